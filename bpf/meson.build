@@ -1,0 +1,31 @@
+# What the binary carries inside it: script headers, its own BPF programs and the toolbox.
+clang = find_program('clang')
+libbpf_headers = dependency('libbpf').get_variable('includedir')
+root = meson.project_source_root()
+
+embedded_names = []
+embedded_files = []
+
+foreach path : run_command(glob, 'bpf/include/**/*.h', 'examples/*.c', check: true).stdout().split()
+	embedded_names += path.startswith('bpf/') ? path.substring(4) : path
+	embedded_files += files(root / path)
+endforeach
+
+foreach name : ['bpf_helpers.h', 'bpf_helper_defs.h', 'bpf_tracing.h', 'bpf_core_read.h', 'bpf_endian.h']
+	embedded_names += 'include/bpf' / name
+	embedded_files += files(libbpf_headers / 'bpf' / name)
+endforeach
+
+foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
+	name = path.split('/')[-1].replace('.bpf.c', '.o')
+	embedded_names += name
+	embedded_files += custom_target(name, input: root / path, output: name, depfile: name + '.d',
+		command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
+			'-Wno-unused-parameter', '-D__TARGET_ARCH_' + arch, '-ffile-prefix-map=' + root + '=.',
+			'-I', root / 'bpf/include', '-idirafter', libbpf_headers,
+			'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
+			'-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
+
+embedded = custom_target('embedded', input: embedded_files, output: 'embedded.c',
+	command: [find_program('../tools/embed.py'), '@OUTPUT@', ' '.join(embedded_names), '@INPUT@'])

@@ -1,0 +1,42 @@
+project('probelet', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 1.0',
+	default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+arch = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
+add_project_arguments('-D_GNU_SOURCE', '-DPL_VERSION="@0@"'.format(meson.project_version()),
+	'-Wno-unused-parameter', '-Wshadow', '-Wmissing-prototypes', language: 'c')
+
+deps = [
+	dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+	dependency('libbpf', version: '>= 1.1'),
+	dependency('libelf'),
+	dependency('libdw'),
+	dependency('libtraceevent', include_type: 'system'),
+	dependency('libzstd'),
+	dependency('zlib'),
+	dependency('threads'),
+	cc.find_library('iberty'),
+	cc.find_library('m'),
+]
+includes = include_directories('src', 'include', 'bpf')
+
+# A file joins the build by being in its folder; ./dev reconfigures when the set of files changes.
+glob = [find_program('tools/glob.py'), meson.project_source_root()]
+
+subdir('bpf')
+
+library_sources = run_command(glob, 'src/*/*.c', '!src/cli/*', check: true).stdout().split()
+core = static_library('probelet-core', library_sources, embedded, dependencies: deps, include_directories: includes,
+	gnu_symbol_visibility: 'hidden', pic: true)
+core_dep = declare_dependency(link_with: core, dependencies: deps, include_directories: includes)
+
+commands = ''
+foreach source : run_command(glob, 'src/cli/cmd_*.c', check: true).stdout().split()
+	commands += 'X(@0@) '.format(source.split('cmd_')[1].split('.')[0])
+endforeach
+configure_file(output: 'commands.h', configuration: {'PL_COMMANDS(X)': commands})
+probelet = executable('probelet', run_command(glob, 'src/cli/*.c', check: true).stdout().split(),
+	dependencies: core_dep, install: true)
+
+subdir('src/api')
+subdir('tests')

@@ -1,0 +1,19 @@
+/* Files that the binary carries: "include/..." for scripts, "NAME.o" from bpf/NAME.bpf.c, and "examples/NAME.c". */
+#pragma once
+
+#include <stddef.h>
+
+struct pl_embedded {
+	const char *name;
+	const char *data; /* followed by a NUL */
+	size_t size;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct pl_embedded pl_embedded_files[];
+
+/* Changes when any file under "include/" does. */
+extern const char pl_embedded_headers_digest[];
+
+/* NULL when there is no such file. */
+const struct pl_embedded *pl_embedded_find(const char *name);

@@ -1,0 +1,50 @@
+/*
+ * The catalog: all that is needed to decode a stream of perf records. It is complete before the first record, so a
+ * recording whose writer was killed still reads. A decoder looks at nothing else: not tracefs, not procfs.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "model/type.h"
+
+/* What an event means beyond its fields. */
+enum pl_role {
+	PL_ROLE_PLAIN,
+	PL_ROLE_PRINT,	    /* print(): one string field, "text" */
+	PL_ROLE_SPAN_BEGIN, /* one string field, "name" */
+	PL_ROLE_SPAN_END,   /* the same */
+	PL_ROLE_COUNTER,    /* "name", and an s64 "value" */
+	PL_ROLE_MAP,	    /* part of a map's contents: not counted as an event */
+	PL_ROLE_TRACE,	    /* one of the events behind "probelet trace" */
+};
+
+struct pl_event {
+	u32 index;  /* in the catalog */
+	char *name; /* "sched:sched_switch", "writes:big_write", "cpu-clock" */
+	enum pl_role role;
+	struct perf_event_attr attr;
+	GArray *ids; /* u64: the sample ids that mean this event */
+	/* A struct laid over the raw record, without the common_ fields. NULL when the event has no typed payload. */
+	const struct pl_type *fields;
+	char *format; /* the kernel's tracepoint format; NULL for an event of ours, whose format follows from @fields */
+};
+
+struct pl_catalog {
+	GPtrArray *events; /* struct pl_event */
+	struct pl_types *types;
+};
+
+struct pl_catalog *pl_catalog_new(void);
+void pl_catalog_free(struct pl_catalog *catalog);
+
+struct pl_event *pl_catalog_add(struct pl_catalog *catalog, const char *name, const struct perf_event_attr *attr);
+void pl_catalog_add_id(struct pl_catalog *catalog, struct pl_event *event, u64 id);
+/* Keeps a kernel tracepoint's @format, and sets the event's fields from it. */
+bool pl_event_set_format(struct pl_catalog *catalog, struct pl_event *event, const char *format, GError **error);
+
+/* A tracepoint's own fields, at their offsets in the raw record, and the tracepoint's id. */
+const struct pl_type *pl_type_from_format(struct pl_types *types, const char *format, u32 *id, GError **error);
+
+/* Every live event samples at least these, with sample_id_all and CLOCK_MONOTONIC. */
+#define PL_SAMPLE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)

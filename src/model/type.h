@@ -1,0 +1,77 @@
+/*
+ * Type trees: the one description of data that every decoder and sink walks. They come from BTF or from a tracepoint
+ * format. Typedefs and qualifiers are resolved away, and a tree is finite: a pointer is just an integer.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct btf;
+
+enum pl_type_kind {
+	PL_TYPE_INT, /* 1, 2, 4, 8 or 16 bytes */
+	PL_TYPE_BOOL,
+	PL_TYPE_ENUM,
+	PL_TYPE_FLOAT,
+	PL_TYPE_CHARS, /* a char array: text up to the first NUL, if it has one */
+	PL_TYPE_ARRAY,
+	PL_TYPE_STRUCT,
+	PL_TYPE_UNION,
+	/* These two are a u32, (length << 16 | offset), that points into the raw record: a tracepoint's __data_loc. */
+	PL_TYPE_STRING,
+	PL_TYPE_SEQUENCE,
+};
+
+/* How people read a value. A script asks for one with a typedef named "pl_as_" and the name in lower case. */
+enum pl_hint {
+	PL_HINT_NONE,
+	PL_HINT_HEX,
+	PL_HINT_POINTER,
+	PL_HINT_ERRNO,
+	PL_HINT_IPV4, /* in network order, as are the next two */
+	PL_HINT_IPV6,
+	PL_HINT_PORT,
+	PL_HINT_SYMBOL,	  /* a kernel address, or one in the event's process */
+	PL_HINT_DURATION, /* nanoseconds */
+	PL_HINT_SIZE,	  /* bytes */
+	PL_HINT_STACK,	  /* a stack in a map's key */
+	PL_HINT_STRING,	  /* on CHARS: declared with STRING(), so an event stores it as a PL_TYPE_STRING */
+	PL_HINT_BYTES,	  /* on STRUCT: declared with BYTES(), so an event stores it as a PL_TYPE_SEQUENCE */
+};
+
+struct pl_member {
+	const char *name; /* "" for an anonymous struct or union */
+	const struct pl_type *type;
+	u32 bit_offset;
+	u32 bit_size; /* 0 unless it is a bitfield */
+};
+
+struct pl_enumerator {
+	const char *name;
+	s64 value;
+};
+
+struct pl_type {
+	enum pl_type_kind kind;
+	enum pl_hint hint;
+	const char *name; /* as C spells it; may be "" */
+	u32 size;
+	bool is_signed;
+	bool is_relative; /* STRING, SEQUENCE: the offset counts from the end of this field (__rel_loc) */
+	u32 count;	  /* of elements, members or enumerators */
+	const struct pl_type *element;
+	const struct pl_member *members;
+	const struct pl_enumerator *enumerators;
+};
+
+/* Owns types, and their members and names. */
+struct pl_types;
+
+struct pl_types *pl_types_new(void);
+void pl_types_free(struct pl_types *types);
+/* Zeroed memory and a copied string that live as long as @types. */
+void *pl_types_alloc(struct pl_types *types, size_t size);
+const char *pl_types_strdup(struct pl_types *types, const char *text);
+
+/* The hint of an array's element typedef, such as STRING()'s "pl_as_string", moves to the array. */
+const struct pl_type *pl_type_from_btf(struct pl_types *types, const struct btf *btf, u32 id, GError **error);

@@ -1,0 +1,18 @@
+/* A source gives perf records in time order, in this machine's byte order: from the live rings, or from a file. */
+#pragma once
+
+#include "model/catalog.h"
+
+enum pl_next {
+	PL_NEXT_RECORD,
+	PL_NEXT_IDLE, /* nothing more for now, and the next call may wait: the moment to flush */
+	PL_NEXT_END,
+	PL_NEXT_ERROR,
+};
+
+struct pl_source {
+	struct pl_catalog *catalog;
+	/* A record is 8-byte aligned, and stays valid until the next call. */
+	enum pl_next (*next)(struct pl_source *source, const struct perf_event_header **record, GError **error);
+	void (*free)(struct pl_source *source);
+};
