@@ -1,0 +1,49 @@
+/*
+ * An ELF file together with its separate debug file. Addresses are the ones it was linked at. Only regular files are
+ * ever opened, so a path from a recording cannot block or touch a device; nothing is executed or downloaded.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "symbols/build_id.h"
+#include "symbols/table.h"
+
+struct pl_binary;
+
+/* Opens @path as process @pid sees it, inside its mount namespace. With @pid 0, as this process does. */
+struct pl_binary *pl_binary_open(const char *path, pid_t pid, GError **error);
+/*
+ * The same for what a user types: a path; a library ("libc", "libssl.so.3", "c"), preferably the one that @pid has
+ * loaded; or a program on PATH.
+ */
+struct pl_binary *pl_binary_find(const char *name, pid_t pid, GError **error);
+/* The running kernel's vDSO, or NULL. */
+struct pl_binary *pl_binary_open_vdso(void);
+/* The running kernel's vmlinux with debug information, from the places where distributions put it. */
+struct pl_binary *pl_binary_open_vmlinux(GError **error);
+void pl_binary_free(struct pl_binary *binary);
+
+/* For messages: the path as its process sees it. */
+const char *pl_binary_path(const struct pl_binary *binary);
+/* The open file, which "/proc/self/fd/N" names whatever has happened to its path; -1 for the vDSO. */
+int pl_binary_fd(const struct pl_binary *binary);
+Elf *pl_binary_elf(const struct pl_binary *binary);
+const struct pl_build_id *pl_binary_build_id(const struct pl_binary *binary);
+/* Whether its code is for this machine's architecture and word size. */
+bool pl_binary_is_native(const struct pl_binary *binary);
+bool pl_binary_is_go(const struct pl_binary *binary);
+
+/* Read at the first call. Never NULL, but empty for a stripped file. */
+struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary);
+/* NULL when there is no debug information. */
+Dwarf *pl_binary_dwarf(struct pl_binary *binary);
+
+/* Between addresses and file offsets. False when no loaded segment holds the place. */
+bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset);
+bool pl_binary_address_of(const struct pl_binary *binary, u64 offset, u64 *address);
+
+typedef struct pl_binary pl_binary;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_binary, pl_binary_free)

@@ -1,0 +1,28 @@
+/* The places in a binary's code that a function's name or a source line stands for. */
+#pragma once
+
+#include "symbols/binary.h"
+
+struct pl_code_site {
+	u64 address;
+	/* The symbol that holds @address; NULL when there is none. It lives as long as the binary. */
+	const struct pl_symbol *symbol;
+	bool is_entry;	 /* the first instruction of a call: the calling convention holds, and a return probe works */
+	bool is_clone;	 /* an entry whose arguments the compiler may have dropped or moved */
+	bool is_inlined; /* the start of a copy inside @symbol */
+	u64 scope;	 /* the offset of the DWARF entry of the function or copy; 0 without debug information */
+};
+
+/*
+ * Where the functions that match @pattern (as in pl_symbol_table_match()) begin: their entries, clones and, where
+ * there is debug information, inlined copies. A call passes exactly one of them. @source, which may be NULL, keeps
+ * those defined in that file. An array of struct pl_code_site in address order; finding none is an error.
+ */
+GArray *pl_sites_of_function(struct pl_binary *binary, const char *pattern, const char *source, GError **error);
+/*
+ * Where the code of a source line begins, once for each copy of it. With a @function, @line counts from the line
+ * that declares it, and @source may be NULL. @source is a file's name, or the end of its path.
+ */
+GArray *pl_sites_of_line(struct pl_binary *binary, const char *function, const char *source, u32 line, GError **error);
+/* Describes one address. */
+bool pl_site_at(struct pl_binary *binary, u64 address, struct pl_code_site *site, GError **error);
