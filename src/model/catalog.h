@@ -6,7 +6,10 @@
 
 #include <linux/perf_event.h>
 
+#include "model/host.h"
 #include "model/type.h"
+
+#define PL_MAX_EVENTS 65536
 
 /* What an event means beyond its fields. */
 enum pl_role {
@@ -30,13 +33,32 @@ struct pl_event {
 	char *format; /* the kernel's tracepoint format; NULL for an event of ours, whose format follows from @fields */
 };
 
+struct pl_build_id {
+	u8 size; /* 0 when it is not known */
+	u8 bytes[20];
+};
+
 struct pl_catalog {
 	GPtrArray *events; /* struct pl_event */
 	struct pl_types *types;
+	struct pl_host host;
+	GHashTable *build_ids; /* path to struct pl_build_id; the kernel's is "[kernel.kallsyms]" */
+	GHashTable *by_id;     /* private */
 };
 
 struct pl_catalog *pl_catalog_new(void);
 void pl_catalog_free(struct pl_catalog *catalog);
+
+typedef struct pl_catalog pl_catalog;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_catalog, pl_catalog_free)
+
+static inline struct pl_event *pl_catalog_event(const struct pl_catalog *catalog, u32 index)
+{
+	return catalog->events->pdata[index];
+}
+
+/* NULL when no event has this sample id. */
+const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 id);
 
 struct pl_event *pl_catalog_add(struct pl_catalog *catalog, const char *name, const struct perf_event_attr *attr);
 void pl_catalog_add_id(struct pl_catalog *catalog, struct pl_event *event, u64 id);
@@ -45,6 +67,11 @@ bool pl_event_set_format(struct pl_catalog *catalog, struct pl_event *event, con
 
 /* A tracepoint's own fields, at their offsets in the raw record, and the tracepoint's id. */
 const struct pl_type *pl_type_from_format(struct pl_types *types, const char *format, u32 *id, GError **error);
+
+static inline bool pl_event_is_bpf_output(const struct pl_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
+}
 
 /* Every live event samples at least these, with sample_id_all and CLOCK_MONOTONIC. */
 #define PL_SAMPLE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)

@@ -8,6 +8,11 @@
 
 struct btf;
 
+/* Limits on a tree, so that a hostile file cannot make a small record take long to print. */
+#define PL_MAX_TYPE_DEPTH 32
+#define PL_MAX_TYPE_SIZE (16 * 1024 * 1024)
+#define PL_MAX_TYPE_VALUES (16 * 1024 * 1024) /* every member and element counted */
+
 enum pl_type_kind {
 	PL_TYPE_INT, /* 1, 2, 4, 8 or 16 bytes */
 	PL_TYPE_BOOL,
@@ -75,3 +80,29 @@ const char *pl_types_strdup(struct pl_types *types, const char *text);
 
 /* The hint of an array's element typedef, such as STRING()'s "pl_as_string", moves to the array. */
 const struct pl_type *pl_type_from_btf(struct pl_types *types, const struct btf *btf, u32 id, GError **error);
+
+/* Walks the named members of a struct or union. As in C, those of an anonymous member stand in its place. */
+struct pl_members {
+	struct pl_member member; /* the current one; its offset counts from the start of the outermost type */
+	unsigned int depth;
+	struct {
+		const struct pl_type *type;
+		u32 next;
+		u32 bit_offset;
+	} levels[PL_MAX_TYPE_DEPTH];
+};
+
+static inline void pl_members_start(struct pl_members *walk, const struct pl_type *type)
+{
+	walk->depth = 1;
+	walk->levels[0] = (typeof(walk->levels[0])){ .type = type };
+}
+
+bool pl_members_next(struct pl_members *walk);
+
+/* Gets a part that is neither struct, union nor array, named by its path: "a", "a.b", "a[2].c". False stops. */
+typedef bool (*pl_leaf_fn)(void *data, const struct pl_member *leaf);
+/* With @whole_arrays, an array of numbers is one leaf. Returns false when @visit stopped it. Not for each event. */
+bool pl_type_walk_leaves(const struct pl_type *type, bool whole_arrays, pl_leaf_fn visit, void *data);
+/* Finds any part of @type by such a path. @found->name is then @path. */
+bool pl_type_find(const struct pl_type *type, const char *path, struct pl_member *found);

@@ -15,4 +15,16 @@ struct pl_source {
 	/* A record is 8-byte aligned, and stays valid until the next call. */
 	enum pl_next (*next)(struct pl_source *source, const struct perf_event_header **record, GError **error);
 	void (*free)(struct pl_source *source);
+	/* Kept up by a source that reads a file. */
+	u64 position;
+	u64 size; /* 0 when it is not known */
+	bool cut; /* it ends before the recording did */
 };
+
+static inline void pl_source_free(struct pl_source *source)
+{
+	source->free(source);
+}
+
+typedef struct pl_source pl_source;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_source, pl_source_free)

@@ -1,0 +1,45 @@
+/*
+ * An output file that appears whole or not at all. It has no name until it is published, so a killed writer leaves
+ * nothing behind. No symbolic link that another user could have planted is followed, anywhere in the path.
+ * "-" is standard output. That, a device or a FIFO is written in place.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* What becomes of a file that already has the name. */
+enum pl_existing {
+	PL_EXISTING_REFUSE, /* an error that suggests -f */
+	PL_EXISTING_REPLACE,
+	PL_EXISTING_KEEP_OLD, /* as NAME.old */
+};
+
+struct pl_outfile {
+	struct pl_buffer out;
+	char *path;
+	bool in_place; /* not a regular file of ours: it may not seek */
+	/* Private. */
+	enum pl_existing existing;
+	int folder;
+	char *name;
+	char *temporary;
+	bool published;
+};
+
+/* Finds out now whether @path can be written, and changes nothing that is there. */
+struct pl_outfile *pl_outfile_open(const char *path, mode_t mode, enum pl_existing existing, GError **error);
+/* Flushes, and gives the file its name. Live output calls this when the run starts, goes on, and calls it again. */
+bool pl_outfile_publish(struct pl_outfile *file, GError **error);
+/* Discards a file that was not published. */
+void pl_outfile_free(struct pl_outfile *file);
+
+typedef struct pl_outfile pl_outfile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_outfile, pl_outfile_free)
+
+/*
+ * Walks @path with the same care, through the last component too. Returns an O_PATH descriptor of the folder that
+ * holds it, or would, and its @name there; -1 on failure.
+ */
+int pl_open_parent(const char *path, char **name, GError **error);

@@ -1,0 +1,116 @@
+/* Perf records, decoded. What a decoded record points to is inside the record, and lives as long as it does. */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/value.h"
+
+/* On PERF_RECORD_LOST_SAMPLES: a filter dropped them. */
+#define PL_MISC_FILTERED 0x8000
+#define PL_NO_CPU UINT32_MAX
+
+struct pl_registers {
+	u64 abi;	   /* PERF_SAMPLE_REGS_ABI_NONE when there are none */
+	u64 mask;	   /* by the numbers of <asm/perf_regs.h> */
+	const u64 *values; /* one for each bit of @mask, lowest first */
+};
+
+/* What was not sampled is 0, except that pid and tid are then -1, cpu is PL_NO_CPU, and period is the attr's. */
+struct pl_sample {
+	const struct pl_event *event;
+	u64 has;    /* PERF_SAMPLE_ bits */
+	u8 cpumode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+	s32 pid;
+	s32 tid;
+	u32 cpu;
+	u64 time;
+	u64 id;
+	u64 stream_id;
+	u64 ip;
+	u64 addr;
+	u64 period;
+	const u8 *raw;
+	u32 raw_size;
+	u32 callchain_count;
+	const u64 *callchain; /* with its PERF_CONTEXT_ markers */
+	u32 read_count;
+	u32 branch_count;
+	const u64 *read; /* laid out by attr.read_format */
+	const struct perf_branch_entry *branches;
+	struct pl_registers user_registers;
+	struct pl_registers interrupt_registers;
+	const u8 *user_stack;
+	const u8 *aux;
+	u32 user_stack_size; /* the part that the kernel filled */
+	u32 aux_size;
+	u64 weight; /* with PERF_SAMPLE_WEIGHT_STRUCT, a union perf_sample_weight */
+	u64 data_src;
+	u64 transaction;
+	u64 phys_addr;
+	u64 cgroup;
+	u64 data_page_size;
+	u64 code_page_size;
+};
+
+/* The typed payload. Only for a sample whose event has fields. */
+static inline struct pl_value pl_sample_fields(const struct pl_sample *sample)
+{
+	return pl_value_of(sample->event->fields, sample->raw, sample->raw_size);
+}
+
+enum pl_item_kind {
+	PL_ITEM_SAMPLE,
+	PL_ITEM_LOST,
+	PL_ITEM_FILTERED,
+	PL_ITEM_THROTTLE,
+	PL_ITEM_COMM,
+	PL_ITEM_FORK,
+	PL_ITEM_EXIT,
+	PL_ITEM_MMAP,  /* MMAP and MMAP2 */
+	PL_ITEM_OTHER, /* only @record, and what @sample says of its time and place */
+};
+
+struct pl_mmap {
+	u64 start;
+	u64 size;
+	u64 offset;
+	const char *path;
+	/* An MMAP2 has a build id, or else a device and an inode. */
+	struct pl_build_id build_id;
+	u32 major;
+	u32 minor;
+	u64 inode;
+	u64 generation;
+	u32 protection;
+	u32 flags;
+};
+
+struct pl_task;
+
+struct pl_item {
+	enum pl_item_kind kind;
+	const struct perf_event_header *record;
+	/* The other kinds fill event, cpumode, time and cpu. Their pid and tid are those of the task that they are
+	 * about. */
+	struct pl_sample sample;
+	const struct pl_task *task; /* set by a stream, and then never NULL */
+	union {
+		u64 count; /* LOST, FILTERED */
+		struct {
+			const char *name;
+			bool is_exec;
+		} comm;
+		struct {
+			s32 pid;
+			s32 tid;
+		} parent; /* FORK, EXIT */
+		struct pl_mmap mmap;
+	};
+};
+
+/* The event that a kernel record belongs to, without decoding it. NULL when its id is not in the catalog. */
+const struct pl_event *pl_record_event(const struct pl_catalog *catalog, const struct perf_event_header *record);
+/* The time of a kernel record, without decoding it. 0 when it has none. */
+u64 pl_record_time(const struct pl_catalog *catalog, const struct perf_event_header *record);
+/* Fails for a record that is too short for what it should hold, and for a sample of an unknown event. */
+bool pl_record_decode(const struct pl_catalog *catalog, const struct perf_event_header *record, struct pl_item *item,
+		      GError **error);

@@ -1,0 +1,60 @@
+/* Typed values inside a raw record, or inside a map's key or value. No access goes outside those bytes. */
+#pragma once
+
+#include "model/type.h"
+
+struct pl_value {
+	const struct pl_type *type;
+	const u8 *data; /* all the bytes; a STRING's or SEQUENCE's offset counts from here */
+	u32 size;
+	u32 bit_offset;
+	u32 bit_size; /* 0 unless it is a bitfield */
+};
+
+static inline struct pl_value pl_value_of(const struct pl_type *type, const void *data, u32 size)
+{
+	return (struct pl_value){ .type = type, .data = data, .size = size };
+}
+
+/* @member is one of the type's own, or comes from pl_members, pl_type_walk_leaves() or pl_type_find(). */
+static inline struct pl_value pl_value_member(const struct pl_value *value, const struct pl_member *member)
+{
+	return (struct pl_value){ member->type, value->data, value->size, value->bit_offset + member->bit_offset,
+				  member->bit_size };
+}
+
+/* False when the bytes end before the value does. Such a number reads as 0, and such text is cut. */
+static inline bool pl_value_is_whole(const struct pl_value *value)
+{
+	return (u64)value->bit_offset + (value->bit_size ?: (u64)value->type->size * 8) <= (u64)value->size * 8;
+}
+
+/* INT, BOOL or ENUM, sign-extended when its type is signed. */
+unsigned __int128 pl_value_int128(const struct pl_value *value);
+
+/* The low 64 bits of that. */
+static inline u64 pl_value_int(const struct pl_value *value)
+{
+	if (G_LIKELY(!value->bit_size && pl_value_is_whole(value))) {
+		const u8 *at = value->data + value->bit_offset / 8;
+		u64 wide;
+		u32 narrow;
+
+		if (value->type->size == 8)
+			return memcpy(&wide, at, 8), wide;
+		if (value->type->size == 4)
+			return memcpy(&narrow, at, 4), value->type->is_signed ? (u64)(s32)narrow : narrow;
+	}
+	return pl_value_int128(value);
+}
+
+double pl_value_float(const struct pl_value *value);
+/* The name of an ENUM's value, or NULL when it has none. */
+const char *pl_value_enumerator(const struct pl_value *value);
+/* CHARS or STRING: the text before the first NUL. It need not be terminated. */
+const char *pl_value_text(const struct pl_value *value, size_t *length);
+/* The bytes that hold any value; for a STRING or SEQUENCE, those that it points to. */
+const u8 *pl_value_bytes(const struct pl_value *value, size_t *size);
+/* ARRAY or SEQUENCE. */
+u32 pl_value_count(const struct pl_value *value);
+struct pl_value pl_value_element(const struct pl_value *value, u32 index);

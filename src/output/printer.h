@@ -1,0 +1,32 @@
+/* Prints typed values and stacks, as text or as JSON. Every output that shows fields does it through these. */
+#pragma once
+
+#include "base/escape.h"
+#include "stream/stream.h"
+
+struct pl_symbolizer;
+
+struct pl_printer {
+	struct pl_buffer *out;
+	struct pl_stream *stream;
+	s32 pid; /* whose addresses a symbol hint means: set it for each event */
+	/* Private. */
+	struct pl_symbolizer *symbolizer;
+};
+
+/* Start one as { .out = out, .stream = stream }. */
+void pl_printer_clear(struct pl_printer *printer);
+
+/* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */
+void pl_print_value(struct pl_printer *printer, const struct pl_value *value);
+/* A struct's members, as a=1 b=2 with @separator between them. */
+void pl_print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator);
+/* One indented line for each frame of the sample's stack, if it has one. */
+void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample);
+
+void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
+/* A list of {"ip","symbol","dso"}, innermost first. */
+void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample);
+/* Whole lines of JSON Lines. The first takes a SAMPLE or a LOST item, and ignores the others. */
+void pl_print_json_item(struct pl_printer *printer, const struct pl_item *item);
+void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *summary);

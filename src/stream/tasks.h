@@ -1,0 +1,60 @@
+/*
+ * Threads and mappings as the records so far describe them. Those of an ended task stay until PL_ENDED_TASKS more
+ * have ended, because samples and maps still refer to them.
+ */
+#pragma once
+
+#include "model/record.h"
+
+#define PL_ENDED_TASKS 16384
+#define PL_KERNEL_PID (-1)
+
+/* One version of a file, or a name such as "[vdso]". It lives as long as the pl_tasks. */
+struct pl_mapped_file {
+	u32 index; /* counts from 0, for tables kept beside */
+	s32 pid;   /* the first process that mapped it */
+	const char *path;
+	struct pl_build_id build_id; /* from its MMAP2, or else from the catalog */
+	u32 major;
+	u32 minor;
+	u64 inode;
+	u64 generation;
+};
+
+struct pl_mapping {
+	u64 start;
+	u64 end;
+	u64 offset; /* of @start in the file; for the kernel, the address of its reference symbol */
+	u32 protection;
+	u32 flags;
+	const struct pl_mapped_file *file;
+};
+
+struct pl_task {
+	s32 pid;
+	s32 tid;
+	bool is_named; /* otherwise @comm is ":TID", as in perf */
+	u8 comm_length;
+	char comm[32]; /* untrusted bytes, terminated */
+};
+
+struct pl_tasks;
+
+struct pl_tasks *pl_tasks_new(const struct pl_catalog *catalog);
+void pl_tasks_free(struct pl_tasks *tasks);
+
+/* Learns from any item, and returns its task. */
+const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item);
+
+/* These give NULL for what is not known. A result is valid until the next update. */
+const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid);
+const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address);
+/* A process's mappings, by rising address. */
+const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count);
+/* Every struct pl_mapped_file, by index. */
+const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks);
+
+struct pl_buffer;
+
+/* Appends the COMM and MMAP2 records, of time 0, that bring a new reader to the same state. */
+void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out);
