@@ -10,4 +10,5 @@ if unit_tests.length() > 0
 	alias_target('unit-tests', unit_tests)
 endif
 
+subdir('fuzz')
 subdir('workloads')
