@@ -1,0 +1,109 @@
+#include "kernel/procfs.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernel/sysfile.h"
+
+/* The kernel gives its first pid namespace a fixed inode number. */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+static u32 status_number(const char *text, const char *label)
+{
+	const char *line = strstr(text, label);
+
+	return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+bool pl_proc_status(pid_t tid, struct pl_task_status *status)
+{
+	g_autofree char *text = pl_sysfile_read("/proc/%d/status", tid);
+
+	if (!text)
+		return false;
+	status->pid = status_number(text, "\nTgid:");
+	status->parent = status_number(text, "\nPPid:");
+	status->uid = status_number(text, "\nUid:");
+	status->dead = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
+	return true;
+}
+
+static GArray *numbered_entries(const char *path)
+{
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		pid_t id = g_ascii_strtoull(name, NULL, 10);
+
+		if (id)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+GArray *pl_proc_processes(void)
+{
+	return numbered_entries("/proc");
+}
+
+GArray *pl_proc_threads(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+
+	return numbered_entries(path);
+}
+
+static bool descends_from(GHashTable *parents, GHashTable *roots, pid_t pid)
+{
+	pid_t self = getpid();
+
+	/* The count bounds the walk, should reused pids have made a loop. */
+	for (guint left = g_hash_table_size(parents); left && pid && pid != self; left--) {
+		if (g_hash_table_contains(roots, GINT_TO_POINTER(pid)))
+			return true;
+		pid = GPOINTER_TO_INT(g_hash_table_lookup(parents, GINT_TO_POINTER(pid)));
+	}
+	return false;
+}
+
+GArray *pl_proc_family(const GArray *roots)
+{
+	g_autoptr(GArray) all = pl_proc_processes();
+	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) root_set = g_hash_table_new(NULL, NULL);
+	GArray *family = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	struct pl_task_status status;
+
+	for (guint i = 0; i < roots->len; i++)
+		g_hash_table_add(root_set, GINT_TO_POINTER(g_array_index(roots, pid_t, i)));
+	for (guint i = 0; i < all->len; i++) {
+		pid_t pid = g_array_index(all, pid_t, i);
+
+		if (pl_proc_status(pid, &status))
+			g_hash_table_insert(parents, GINT_TO_POINTER(pid), GINT_TO_POINTER(status.parent));
+	}
+	for (guint i = 0; i < all->len; i++)
+		if (descends_from(parents, root_set, g_array_index(all, pid_t, i)))
+			g_array_append_val(family, g_array_index(all, pid_t, i));
+	return family;
+}
+
+bool pl_proc_in_pid_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE;
+}
+
+bool pl_proc_check(GError **error)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+	if (self && g_ascii_strtoll(self, NULL, 10) == getpid())
+		return true;
+	return pl_fail(error, PL_ERROR_SYSTEM,
+		       "/proc does not show probelet's own pid namespace, so running processes cannot be found\n"
+		       "mount one that does, as 'unshare --mount-proc' would");
+}

@@ -1,0 +1,27 @@
+/* The processes that exist now, as /proc shows them. A list of ids is a GArray of pid_t. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct pl_task_status {
+	pid_t pid; /* of the process that the thread belongs to */
+	pid_t parent;
+	uid_t uid;
+	bool dead; /* and not yet waited for */
+};
+
+/* False when there is no such thread. */
+bool pl_proc_status(pid_t tid, struct pl_task_status *status);
+
+GArray *pl_proc_processes(void);
+/* Empty when the process has gone. */
+GArray *pl_proc_threads(pid_t pid);
+/* The processes @roots and their living descendants, without probelet itself and what it started. */
+GArray *pl_proc_family(const GArray *roots);
+
+/* Whether this process sees other pids than the kernel's own. */
+bool pl_proc_in_pid_namespace(void);
+/* Fails unless /proc shows this process's own pid namespace. */
+bool pl_proc_check(GError **error);
