@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The machinery behind <probelet.h>. Scripts do not use these names. */
+#pragma once
+
+#include <probelet/abi.h>
+
+#define PL__JOIN_(a, b) a##b
+#define PL__JOIN(a, b) PL__JOIN_(a, b)
+#define PL__TEXT_(x) #x
+#define PL__TEXT(x) PL__TEXT_(x)
+
+/* The number of arguments after the first. */
+#define PL__COUNT(...) PL__COUNT_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )
+#define PL__COUNT_(_, a, b, c, d, e, f, g, h, i, j, k, l, count, ...) count
+#define PL__PICK(prefix, ...) PL__JOIN(prefix, PL__COUNT(__VA_ARGS__))(__VA_ARGS__)
+
+/* Applies step(index, argument) to each argument after the first; the index counts from the last one. */
+#define PL__EACH(...) PL__PICK(PL__EACH_, __VA_ARGS__)
+#define PL__EACH_0(step)
+#define PL__EACH_1(step, x) step(0, x)
+#define PL__EACH_2(step, x, ...) step(1, x) PL__EACH_1(step, __VA_ARGS__)
+#define PL__EACH_3(step, x, ...) step(2, x) PL__EACH_2(step, __VA_ARGS__)
+#define PL__EACH_4(step, x, ...) step(3, x) PL__EACH_3(step, __VA_ARGS__)
+#define PL__EACH_5(step, x, ...) step(4, x) PL__EACH_4(step, __VA_ARGS__)
+#define PL__EACH_6(step, x, ...) step(5, x) PL__EACH_5(step, __VA_ARGS__)
+#define PL__EACH_7(step, x, ...) step(6, x) PL__EACH_6(step, __VA_ARGS__)
+#define PL__EACH_8(step, x, ...) step(7, x) PL__EACH_7(step, __VA_ARGS__)
+#define PL__EACH_9(step, x, ...) step(8, x) PL__EACH_8(step, __VA_ARGS__)
+#define PL__EACH_10(step, x, ...) step(9, x) PL__EACH_9(step, __VA_ARGS__)
+#define PL__EACH_11(step, x, ...) step(10, x) PL__EACH_10(step, __VA_ARGS__)
+#define PL__EACH_12(step, x, ...) step(11, x) PL__EACH_11(step, __VA_ARGS__)
+
+#define PL__INLINE static inline __attribute__((always_inline, unused))
+#define PL__CALL(result, call, number, ...) ((result(*)(__VA_ARGS__))(long)PL_CALL_ID(call, number))
+
+#define PL__NOTE(variable, kind, number, words, ...) \
+	static const struct {                        \
+		struct pl_note_head head;            \
+		char text[sizeof(words)];            \
+	} variable __attribute__((section(PL_NOTE_SECTION), used)) = { { kind, number, { __VA_ARGS__ } }, words }
+
+#define PL__DECLARE(name, kind, ...)            \
+	enum {                                  \
+		pl_number__##name = __COUNTER__ \
+	};                                      \
+	PL__NOTE(pl_note__##name, kind, pl_number__##name, #name, __VA_ARGS__)
+
+#define PL__KEEP_TYPE(name, type) \
+	static __typeof__(type) *pl_type__##name __attribute__((section(".probelet.types"), used))
+
+#define PL__QUIET(...)                                                                            \
+	_Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wint-conversion\"") \
+		__VA_ARGS__ _Pragma("clang diagnostic pop")
+
+/* The body is a function of its own, so that its parameters have the types that the user wrote. */
+#define PL__PROBE(kind, target, ...) PL__PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, ##__VA_ARGS__)
+#define PL__ARGUMENT(index, declaration) , pl_last[-(index)]
+#define PL__PROBE_(function, kind, target, ...)                                                              \
+	__attribute__((section(PL_SECTION_PREFIX kind "/" PL__TEXT(PL__COUNT(_, ##__VA_ARGS__)) "/" target), \
+		       used)) int                                                                            \
+	function(void *ctx, const u64 *pl_arguments);                                                        \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx, ##__VA_ARGS__);                                 \
+	int function(void *ctx, const u64 *pl_arguments)                                                     \
+	{                                                                                                    \
+		const u64 *pl_last __attribute__((unused)) = pl_arguments + PL__COUNT(_, ##__VA_ARGS__) - 1; \
+		PL__QUIET(PL__JOIN(function, _body)(ctx PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));)             \
+		return 0;                                                                                    \
+	}                                                                                                    \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), ##__VA_ARGS__)
+
+/* A probe whose body gets one pointer, to a struct that the loader fills. */
+#define PL__STRUCT_PROBE(kind, target, parameter) \
+	PL__STRUCT_PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, parameter)
+#define PL__STRUCT_PROBE_(function, kind, target, parameter)                                                     \
+	__attribute__((section(PL_SECTION_PREFIX kind "/0/" target), used)) int function(void *ctx,              \
+											 const void *pl_struct); \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx, parameter);                                         \
+	int function(void *ctx, const void *pl_struct)                                                           \
+	{                                                                                                        \
+		PL__JOIN(function, _body)(ctx, pl_struct);                                                       \
+		return 0;                                                                                        \
+	}                                                                                                        \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), parameter __attribute__((unused)))
+
+#define PL__EVERY_SYSCALL_ENTER() PL__STRUCT_PROBE("syscall_enter", "*", const struct pl_system_call *call)
+#define PL__EVERY_SYSCALL_EXIT() PL__STRUCT_PROBE("syscall_exit", "*", const struct pl_system_call *call)
+
+#define PL__PRINT_VALUE(index, x) (u64)(x),
+#define PL__PRINT_WIDTH(index, x) | (sizeof(1 ? (x) : 0) > 4) << (index)
+#define PL__PRINT(number, format, ...)                                                                           \
+	({                                                                                                       \
+		PL__NOTE(pl_note, PL_NOTE_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__),                    \
+			 0 PL__EACH(PL__PRINT_WIDTH, ##__VA_ARGS__));                                            \
+		const u64 pl_values[] = { PL__EACH(PL__PRINT_VALUE, ##__VA_ARGS__) };                            \
+		PL__CALL(void, PL_CALL_PRINT, number, const u64 *)(PL__COUNT(_, ##__VA_ARGS__) ? pl_values : 0); \
+	})
+
+#define PL__DEFAULT_KEYS 4096
+
+/* The value is 128 bits wide only so that both a negative s64 and a huge u64 keep their meaning. */
+#define PL__AGGREGATE_0(adder, name, kind, ...)                                                              \
+	PL__DECLARE(name, kind, 0, __VA_ARGS__);                                                             \
+	PL__INLINE void adder##name(__int128 value)                                                          \
+	{                                                                                                    \
+		PL__CALL(void, PL_CALL_AGGREGATE, pl_number__##name, void *, u64, u64)(0, value, value < 0); \
+	}                                                                                                    \
+	_Static_assert(1, "")
+#define PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, ...)                                                   \
+	PL__DECLARE(name, kind, keys, __VA_ARGS__);                                                                   \
+	PL__KEEP_TYPE(name, key_type);                                                                                \
+	PL__INLINE void adder##name(__typeof__((void)0, *(const __typeof__(key_type) *)0) key, __int128 value)        \
+	{                                                                                                             \
+		PL__CALL(void, PL_CALL_AGGREGATE, pl_number__##name, const void *, u64, u64)(&key, value, value < 0); \
+	}                                                                                                             \
+	_Static_assert((keys) > 0, #name " needs room for at least one key")
+
+/* @what is (adder, name, kind, values...), and the optional arguments are the key's type and the most keys. */
+#define PL__OPEN(...) __VA_ARGS__
+#define PL__APPLY(macro, ...) macro(__VA_ARGS__)
+#define PL__AGGREGATE(...) PL__PICK(PL__AGGREGATE_WITH_, __VA_ARGS__)
+#define PL__AGGREGATE_WITH_0(what) PL__AGGREGATE_0 what
+#define PL__AGGREGATE_WITH_1(what, key_type) PL__AGGREGATE_WITH_2(what, key_type, PL__DEFAULT_KEYS)
+#define PL__AGGREGATE_WITH_2(what, key_type, keys) PL__APPLY(PL__AGGREGATE_REORDER, key_type, keys, PL__OPEN what)
+#define PL__AGGREGATE_REORDER(key_type, keys, adder, name, kind, ...) \
+	PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, __VA_ARGS__)
+
+#define PL__READ_STRING(helper, array, source)                                                            \
+	({                                                                                                \
+		_Static_assert(!__builtin_types_compatible_p(__typeof__(array), __typeof__(&(array)[0])), \
+			       #array " must be an array, so that its size is known");                    \
+		pl_mark_unreadable((char *)(array), sizeof(array),                                        \
+				   helper(array, sizeof(array), (const void *)(source)));                 \
+	})
+
+PL__INLINE long pl_mark_unreadable(char *text, unsigned long size, long result)
+{
+	if (result >= 0)
+		return result;
+	if (size >= sizeof("(unreadable)"))
+		__builtin_memcpy(text, "(unreadable)", sizeof("(unreadable)"));
+	else if (size >= 2)
+		text[0] = '?';
+	return result;
+}

@@ -1,0 +1,90 @@
+/* A probe is one program of a script. A site is one place where it runs, and becomes one kernel program. */
+#pragma once
+
+#include "base/bpf_asm.h"
+#include "model/type.h"
+
+struct pl_script;
+
+struct pl_probe {
+	struct pl_script *script;
+	const char *script_path; /* for messages */
+	const struct btf *btf;	 /* the script's; may be NULL */
+	const char *function;
+	const char *section;
+	/* A probe macro's parts: "kprobe", 2, "vfs_read". @kind is NULL for any other section. */
+	char *kind;
+	u32 argument_count;
+	const char *target;
+	bool any_task;
+	/* Whether the program loads through its context pointer, or lets it go where that cannot be seen. */
+	bool reads_context;
+	GPtrArray *sites;	   /* struct pl_site */
+	const struct pl_asm *body; /* once the script is loaded */
+};
+
+enum pl_check {
+	PL_CHECK_TARGET, /* the CPU and, unless the probe opts out, the current task */
+	PL_CHECK_NONE,	 /* only that the run is on: timers, sample filters, tail-call targets */
+};
+
+struct pl_site {
+	struct pl_probe *probe;
+	char *name; /* for messages and --stats: "kprobe:vfs_read" */
+
+	/* Set by the kind's resolve */
+	enum bpf_prog_type type;
+	enum bpf_attach_type attach_type;
+	u32 attach_btf_id;
+	int attach_btf_fd; /* a module's BTF, or 0 */
+	u32 load_flags;
+	enum pl_check check;
+	bool unattached;  /* loaded only */
+	bool preemptible; /* another task may enter it on the same CPU while it runs: user probes */
+	/* Not a program of its own: the shared dispatcher runs it for this system call. See probe/syscall.h. */
+	char *syscall;
+	bool at_exit;
+
+	/*
+	 * Adds the code that sets r1 to r5 for the body. r6 holds the context; r6 to r9 are free to change, and
+	 * pl_asm_alloc() gives stack that lasts until the program ends. NULL passes the context alone.
+	 */
+	void (*fetch)(struct pl_site *site, struct pl_asm *code);
+	/* The body's r1 is not the real context: helpers that take one then get the real one instead. */
+	bool fakes_context;
+	/* Scratch memory that fetch wants: its address is in r8. */
+	u32 scratch_size;
+
+	/*
+	 * When the body returns non-zero, an event called @hit_name is recorded, which sites of that name share. fetch
+	 * lays its struct, @hit_fields, on the stack at @hit_slot. With @hit_format it is the kernel's tracepoint
+	 * record.
+	 */
+	char *hit_name;
+	const struct pl_type *hit_fields;
+	s16 hit_slot;
+	char *hit_format;
+
+	/* What the kernel gets back. */
+	s32 result;
+	/* Optional: adds the code that turns the body's result, in r0, into the kernel's instead. */
+	void (*finish)(struct pl_site *site, struct pl_asm *code);
+
+	void *data;
+	GDestroyNotify free_data;
+
+	int program_fd; /* once loaded */
+	GArray *fds;	/* int: closed to detach */
+};
+
+/* A zeroed site with the formatted name, which @probe owns. */
+struct pl_site *pl_site_add(struct pl_probe *probe, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void pl_site_keep(struct pl_site *site, int fd);
+void pl_site_free(struct pl_site *site);
+
+/* The rest of a plain section that is @kind, or starts with @kind and a slash. Else NULL. */
+const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind);
+/* Whether @probe comes from the macro of that kind. */
+bool pl_probe_is(const struct pl_probe *probe, const char *kind);
+/* Ends a macro's fetch: r1 is the context from r6, and r2 the u64 array at @slot. */
+void pl_site_pass_arguments(struct pl_asm *code, s16 slot);
