@@ -1,0 +1,1 @@
+"""Each module here is imported, and its @row functions join the benchmark."""

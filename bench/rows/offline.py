@@ -1,0 +1,99 @@
+"""Reading a recording that stock perf made."""
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+
+from ..figures import Figure, ratio
+from ..harness import GETPGID_LOOP, PERF_RECORD, PROBELET, ROOT, Bench, Word, expect, row
+
+OUR_PYTHON = """
+import probelet, sys
+column = probelet.open(sys.argv[1]).to_numpy("syscalls:sys_enter_getpgid")["pid"]
+print(len(column))
+"""
+THEIR_PYTHON = """
+import babeltrace, numpy
+traces = babeltrace.TraceCollection()
+traces.add_trace("ctf", "ctf")
+column = numpy.array([event["pid"] for event in traces.events])
+print(len(column))
+"""
+
+
+def perf_recording(bench: Bench, events: int) -> str:
+    name = f"{events}.data"
+    if not (bench.folder / name).exists():
+        bench.run(*PERF_RECORD, "-o", name, "--", GETPGID_LOOP, events)
+    expect("events that perf recorded", bench.samples(name), events)
+    return name
+
+
+def speed_up(label: str, times: list[list[float]], at_least: float) -> Figure:
+    ours, theirs = times
+    return ratio(label, theirs, ours, "s", at_least=at_least)
+
+
+@row
+def script(bench: Bench) -> Iterator[Figure]:
+    """1,000,000 tracepoint events printed to a file"""
+    events = bench.size(1_000_000)
+    recording = perf_recording(bench, events)
+
+    def by(tool: Word) -> float:
+        run = bench.run(tool, "script", "-i", recording)
+        expect(f"lines from {tool}", bench.take_lines(run.output, "sys_enter_getpgid"), events)
+        return run.seconds
+
+    yield speed_up("speed, to perf script's", bench.interleave(lambda: by(PROBELET), lambda: by("perf")), 10)
+
+
+@row
+def to_ctf(bench: Bench) -> Iterator[Figure]:
+    """The same file converted to CTF"""
+    events = bench.size(1_000_000)
+    recording = perf_recording(bench, events)
+
+    def by(tool: Word) -> float:
+        run = bench.run(tool, "data", "convert", "-i", recording, "--to-ctf", "ctf")
+        counts = bench.run("babeltrace2", "ctf", "-c", "sink.utils.counter", "-p", "step=+0").output.read_text()
+        expect(f"events from {tool}", int(re.findall(r"(\d+) Event message", counts)[0]), events)
+        shutil.rmtree(bench.folder / "ctf")
+        return run.seconds
+
+    yield speed_up("speed, to perf's", bench.interleave(lambda: by(PROBELET), lambda: by("perf")), 30)
+
+
+@row
+def to_json(bench: Bench) -> Iterator[Figure]:
+    """The same file converted to JSON"""
+    events = bench.size(1_000_000)
+    recording = perf_recording(bench, events)
+
+    def by(tool: Word) -> float:
+        run = bench.run(tool, "data", "convert", "-i", recording, "--to-json", "out.json")
+        expect(f"samples from {tool}", bench.take_lines("out.json", '"timestamp"'), events)
+        return run.seconds
+
+    yield speed_up("speed, to perf's", bench.interleave(lambda: by(PROBELET), lambda: by("perf")), 8)
+
+
+@row
+def to_numpy(bench: Bench) -> Iterator[Figure]:
+    """The same file as a NumPy column, Python's start included"""
+    events = bench.size(1_000_000)
+    recording = perf_recording(bench, events)
+
+    def python(code: str) -> float:
+        run = bench.run(sys.executable, "-c", code, recording,
+                        env={"PYTHONPATH": str(ROOT / "python"), "LD_LIBRARY_PATH": str(ROOT / "build/src/api")})
+        expect("values in the column", int(run.output.read_text()), events)
+        return run.seconds
+
+    def theirs() -> float:
+        seconds = bench.run("perf", "data", "convert", "-i", recording, "--to-ctf", "ctf").seconds
+        seconds += python(THEIR_PYTHON)
+        shutil.rmtree(bench.folder / "ctf")
+        return seconds
+
+    yield speed_up("speed, to perf, CTF and babeltrace's", bench.interleave(lambda: python(OUR_PYTHON), theirs), 100)
