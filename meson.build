@@ -24,6 +24,16 @@ includes = include_directories('src', 'include', 'bpf')
 glob = [find_program('tools/glob.py'), meson.project_source_root()]
 
 subdir('bpf')
+subdir('tools')
+
+probe_kinds = ''
+foreach source : run_command(glob, 'src/probe/*.c', check: true).stdout().split()
+	name = source.split('/')[-1].split('.')[0]
+	if run_command('grep', '-q', 'pl_probe_ops pl_probe_@0@ ='.format(name), source, check: false).returncode() == 0
+		probe_kinds += 'X(@0@) '.format(name)
+	endif
+endforeach
+configure_file(output: 'probe_kinds.h', configuration: {'PL_PROBE_KINDS(X)': probe_kinds})
 
 library_sources = run_command(glob, 'src/*/*.c', '!src/cli/*', check: true).stdout().split()
 core = static_library('probelet-core', library_sources, embedded, dependencies: deps, include_directories: includes,
@@ -40,3 +50,4 @@ probelet = executable('probelet', run_command(glob, 'src/cli/*.c', check: true).
 
 subdir('src/api')
 subdir('tests')
+subdir('packaging')

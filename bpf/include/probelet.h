@@ -100,7 +100,7 @@ typedef pl_as_stack as_stack;
 
 #define span_begin(name) PL__CALL(void, PL_CALL_MARK, PL_MARK_SPAN_BEGIN, const char *)(name)
 #define span_end(name) PL__CALL(void, PL_CALL_MARK, PL_MARK_SPAN_END, const char *)(name)
-#define plot(name, value) PL__CALL(void, PL_CALL_MARK, PL_MARK_COUNTER, const char *, s64)(name, value)
+#define counter(name, value) PL__CALL(void, PL_CALL_MARK, PL_MARK_COUNTER, const char *, s64)(name, value)
 
 /* Maps. The optional arguments are a key's type, and the most keys. */
 

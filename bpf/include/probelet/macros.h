@@ -52,34 +52,43 @@
 	_Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wint-conversion\"") \
 		__VA_ARGS__ _Pragma("clang diagnostic pop")
 
+#define PL__SECTION(kind, count, target) \
+	__attribute__((section(PL_SECTION_PREFIX kind "/" PL__TEXT(count) "/" target), used))
+
 /* The body is a function of its own, so that its parameters have the types that the user wrote. */
 #define PL__PROBE(kind, target, ...) PL__PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, ##__VA_ARGS__)
 #define PL__ARGUMENT(index, declaration) , pl_last[-(index)]
-#define PL__PROBE_(function, kind, target, ...)                                                              \
-	__attribute__((section(PL_SECTION_PREFIX kind "/" PL__TEXT(PL__COUNT(_, ##__VA_ARGS__)) "/" target), \
-		       used)) int                                                                            \
-	function(void *ctx, const u64 *pl_arguments);                                                        \
-	PL__INLINE void PL__JOIN(function, _body)(void *ctx, ##__VA_ARGS__);                                 \
-	int function(void *ctx, const u64 *pl_arguments)                                                     \
-	{                                                                                                    \
+/* A struct that is first named in a parameter list would be a new type in each of the body's two declarations. */
+#define PL__NAME_TYPES(index, declaration)        \
+	struct PL__JOIN(pl_scope_, __COUNTER__) { \
+		int pl_first;                     \
+		declaration;                      \
+	};
+/* clang-format off */
+#define PL__PROBE_(function, kind, target, ...) \
+	PL__SECTION(kind, PL__COUNT(_, ##__VA_ARGS__), target) int function(void *ctx, const u64 *pl_arguments); \
+	PL__EACH(PL__NAME_TYPES, ##__VA_ARGS__) \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx, ##__VA_ARGS__); \
+	int function(void *ctx, const u64 *pl_arguments) \
+	{ \
 		const u64 *pl_last __attribute__((unused)) = pl_arguments + PL__COUNT(_, ##__VA_ARGS__) - 1; \
-		PL__QUIET(PL__JOIN(function, _body)(ctx PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));)             \
-		return 0;                                                                                    \
-	}                                                                                                    \
+		PL__QUIET(PL__JOIN(function, _body)(ctx PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));) \
+		return 0; \
+	} \
 	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), ##__VA_ARGS__)
+/* clang-format on */
 
 /* A probe whose body gets one pointer, to a struct that the loader fills. */
 #define PL__STRUCT_PROBE(kind, target, parameter) \
 	PL__STRUCT_PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, parameter)
-#define PL__STRUCT_PROBE_(function, kind, target, parameter)                                                     \
-	__attribute__((section(PL_SECTION_PREFIX kind "/0/" target), used)) int function(void *ctx,              \
-											 const void *pl_struct); \
-	PL__INLINE void PL__JOIN(function, _body)(void *ctx, parameter);                                         \
-	int function(void *ctx, const void *pl_struct)                                                           \
-	{                                                                                                        \
-		PL__JOIN(function, _body)(ctx, pl_struct);                                                       \
-		return 0;                                                                                        \
-	}                                                                                                        \
+#define PL__STRUCT_PROBE_(function, kind, target, parameter)                         \
+	PL__SECTION(kind, 0, target) int function(void *ctx, const void *pl_struct); \
+	PL__INLINE void PL__JOIN(function, _body)(void *ctx, parameter);             \
+	int function(void *ctx, const void *pl_struct)                               \
+	{                                                                            \
+		PL__JOIN(function, _body)(ctx, pl_struct);                           \
+		return 0;                                                            \
+	}                                                                            \
 	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), parameter __attribute__((unused)))
 
 #define PL__EVERY_SYSCALL_ENTER() PL__STRUCT_PROBE("syscall_enter", "*", const struct pl_system_call *call)
