@@ -15,6 +15,8 @@ struct pl_binary;
 
 /* Opens @path as process @pid sees it, inside its mount namespace. With @pid 0, as this process does. */
 struct pl_binary *pl_binary_open(const char *path, pid_t pid, GError **error);
+/* The same for a file that is reached through @stand_in, such as a copy of it or a link under /proc. */
+struct pl_binary *pl_binary_open_through(const char *stand_in, const char *path, pid_t pid, GError **error);
 /*
  * The same for what a user types: a path; a library ("libc", "libssl.so.3", "c"), preferably the one that @pid has
  * loaded; or a program on PATH.
@@ -40,6 +42,10 @@ bool pl_binary_is_go(const struct pl_binary *binary);
 struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary);
 /* NULL when there is no debug information. */
 Dwarf *pl_binary_dwarf(struct pl_binary *binary);
+/* The rule for finding the caller of the code at @address, or NULL. It lives as long as @binary. */
+Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address);
+/* Reads the symbols, and with @frames the rules for unwinding, and closes the files: nothing else can be read then. */
+void pl_binary_detach(struct pl_binary *binary, bool frames);
 
 /* Between addresses and file offsets. False when no loaded segment holds the place. */
 bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset);

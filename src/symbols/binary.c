@@ -1,0 +1,222 @@
+#include "symbols/binary.h"
+
+#include <gelf.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#include "symbols/debug_file.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/registers.h"
+
+struct pl_binary {
+	char *path;
+	pid_t pid;
+	struct pl_elf_file file;
+	void *image; /* the vDSO's bytes */
+	struct pl_build_id build_id;
+	GArray *segments; /* GElf_Phdr */
+
+	/* Each of the rest is read when first needed. */
+	bool sought_debug_file, sought_dwarf;
+	struct pl_elf_file debug_file;
+	struct pl_symbol_table *symbols;
+	Dwarf *dwarf;
+	Dwarf_CFI *eh_frame, *debug_frame;
+	GHashTable *frames; /* address to Dwarf_Frame, or to NULL */
+};
+
+static struct pl_binary *binary_new(struct pl_elf_file file, const char *path, pid_t pid)
+{
+	struct pl_binary *binary = g_new0(struct pl_binary, 1);
+	GElf_Phdr segment;
+
+	binary->path = g_strdup(path);
+	binary->pid = pid;
+	binary->file = file;
+	pl_build_id_of_elf(file.elf, &binary->build_id);
+	binary->segments = g_array_new(false, false, sizeof(segment));
+	for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			g_array_append_val(binary->segments, segment);
+	return binary;
+}
+
+struct pl_binary *pl_binary_open(const char *path, pid_t pid, GError **error)
+{
+	struct pl_elf_file file;
+
+	return pl_elf_file_open(&file, path, pid, error) ? binary_new(file, path, pid) : NULL;
+}
+
+struct pl_binary *pl_binary_open_through(const char *stand_in, const char *path, pid_t pid, GError **error)
+{
+	struct pl_elf_file file;
+
+	return pl_elf_file_open(&file, stand_in, 0, error) ? binary_new(file, path, pid) : NULL;
+}
+
+struct pl_binary *pl_binary_open_vdso(void)
+{
+	const Elf64_Ehdr *header = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+
+	if (!header)
+		return NULL;
+	elf_version(EV_CURRENT);
+
+	/* The section headers come last. */
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	void *image = g_memdup2(header, size);
+	struct pl_binary *binary = binary_new((struct pl_elf_file){ -1, elf_memory(image, size) }, "[vdso]", 0);
+
+	binary->image = image;
+	return binary;
+}
+
+void pl_binary_free(struct pl_binary *binary)
+{
+	if (!binary)
+		return;
+	g_clear_pointer(&binary->frames, g_hash_table_unref);
+	dwarf_cfi_end(binary->eh_frame);
+	dwarf_end(binary->dwarf);
+	pl_symbol_table_free(binary->symbols);
+	pl_elf_file_close(&binary->debug_file);
+	pl_elf_file_close(&binary->file);
+	g_array_unref(binary->segments);
+	g_free(binary->image);
+	g_free(binary->path);
+	g_free(binary);
+}
+
+const char *pl_binary_path(const struct pl_binary *binary)
+{
+	return binary->path;
+}
+
+int pl_binary_fd(const struct pl_binary *binary)
+{
+	return binary->file.fd;
+}
+
+Elf *pl_binary_elf(const struct pl_binary *binary)
+{
+	return binary->file.elf;
+}
+
+const struct pl_build_id *pl_binary_build_id(const struct pl_binary *binary)
+{
+	return &binary->build_id;
+}
+
+bool pl_binary_is_native(const struct pl_binary *binary)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(binary->file.elf, &header) && header.e_machine == pl_machine.elf_machine &&
+	       header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+bool pl_binary_is_go(const struct pl_binary *binary)
+{
+	Elf *elf = binary->file.elf;
+
+	return pl_elf_section(elf, ".go.buildinfo") || pl_elf_section(elf, ".note.go.buildid") ||
+	       pl_elf_section(elf, ".gopclntab");
+}
+
+/* The file itself or its debug file, whichever has the section @name; NULL when neither does. */
+static Elf *elf_with(struct pl_binary *binary, const char *name)
+{
+	if (pl_elf_section(binary->file.elf, name))
+		return binary->file.elf;
+	if (!binary->sought_debug_file)
+		pl_debug_file_open(&binary->debug_file, binary->file.elf, binary->path, binary->pid);
+	binary->sought_debug_file = true;
+	return pl_elf_section(binary->debug_file.elf, name) ? binary->debug_file.elf : NULL;
+}
+
+struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary)
+{
+	if (binary->symbols)
+		return binary->symbols;
+	binary->symbols = pl_symbol_table_new();
+	if (!pl_add_elf_symbols(binary->symbols, elf_with(binary, ".symtab"), ".symtab")) {
+		pl_add_elf_symbols(binary->symbols, binary->file.elf, ".dynsym");
+		if (binary->image)
+			pl_add_vdso_symbols(binary->symbols, binary->file.elf);
+	}
+	pl_add_plt_symbols(binary->symbols, binary->file.elf);
+	pl_symbol_table_seal(binary->symbols);
+	return binary->symbols;
+}
+
+Dwarf *pl_binary_dwarf(struct pl_binary *binary)
+{
+	if (!binary->sought_dwarf)
+		binary->dwarf = dwarf_begin_elf(elf_with(binary, ".debug_info") ?: elf_with(binary, ".zdebug_info"),
+						DWARF_C_READ, NULL);
+	binary->sought_dwarf = true;
+	return binary->dwarf;
+}
+
+static void load_frames(struct pl_binary *binary)
+{
+	if (binary->frames)
+		return;
+	binary->frames = g_hash_table_new_full(NULL, NULL, NULL, free);
+	binary->eh_frame = dwarf_getcfi_elf(binary->file.elf);
+	/* Opening the debug information is slow, and most files have no use for it here. */
+	if (elf_with(binary, ".debug_frame") || elf_with(binary, ".zdebug_frame"))
+		binary->debug_frame = dwarf_getcfi(pl_binary_dwarf(binary));
+}
+
+Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address)
+{
+	Dwarf_Frame *frame = NULL;
+
+	load_frames(binary);
+	if (g_hash_table_lookup_extended(binary->frames, GSIZE_TO_POINTER(address), NULL, (void **)&frame))
+		return frame;
+	if (dwarf_cfi_addrframe(binary->eh_frame, address, &frame) != 0 &&
+	    dwarf_cfi_addrframe(binary->debug_frame, address, &frame) != 0)
+		frame = NULL;
+	g_hash_table_insert(binary->frames, GSIZE_TO_POINTER(address), frame);
+	return frame;
+}
+
+void pl_binary_detach(struct pl_binary *binary, bool frames)
+{
+	pl_binary_symbols(binary);
+	if (frames)
+		load_frames(binary);
+	if (!binary->dwarf)
+		pl_elf_file_close(&binary->debug_file);
+	pl_elf_file_detach(&binary->debug_file);
+	pl_elf_file_detach(&binary->file);
+}
+
+bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset)
+{
+	for (size_t i = 0; i < binary->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+
+		if (address - segment->p_vaddr < segment->p_filesz) {
+			*offset = address - segment->p_vaddr + segment->p_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool pl_binary_address_of(const struct pl_binary *binary, u64 offset, u64 *address)
+{
+	for (size_t i = 0; i < binary->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+
+		if (offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}

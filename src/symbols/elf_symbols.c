@@ -1,0 +1,171 @@
+#include "symbols/elf_symbols.h"
+
+#include <gelf.h>
+
+#include "symbols/file.h"
+
+#define PLT_ENTRY_SIZE 16
+#define X86_JUMP 0xe9
+#define X86_JUMP_SIZE 5
+#define X86_ENDBR64 "\xf3\x0f\x1e\xfa"
+
+struct symbol_section {
+	Elf *elf;
+	Elf_Data *data;
+	size_t names;
+};
+
+static bool open_symbols(struct symbol_section *symbols, Elf *elf, const char *name)
+{
+	Elf_Scn *section = pl_elf_section(elf, name);
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header))
+		return false;
+	*symbols = (struct symbol_section){ .elf = elf, .data = elf_getdata(section, NULL), .names = header.sh_link };
+	return symbols->data;
+}
+
+/* NULL past the end. */
+static const char *read_symbol(const struct symbol_section *symbols, size_t index, GElf_Sym *entry)
+{
+	if (index > INT_MAX || !gelf_getsym(symbols->data, (int)index, entry))
+		return NULL;
+	return elf_strptr(symbols->elf, symbols->names, entry->st_name) ?: "";
+}
+
+static void add_symbol(struct pl_symbol_table *table, Elf *elf, const GElf_Sym *entry, const char *name)
+{
+	int type = GELF_ST_TYPE(entry->st_info);
+	GElf_Shdr home;
+
+	/* Arm's "$x" and "$d" only mark where code and data begin. */
+	if (!name[0] || name[0] == '$' || entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE ||
+	    !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) || !(home.sh_flags & SHF_ALLOC))
+		return;
+
+	bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+	bool is_exported_label =
+		type == STT_NOTYPE && (home.sh_flags & SHF_EXECINSTR) && GELF_ST_BIND(entry->st_info) != STB_LOCAL;
+
+	if (!is_function && !is_exported_label && !(type == STT_OBJECT && entry->st_size > 0))
+		return;
+
+	g_autofree char *unversioned = strchr(name, '@') ? g_strndup(name, strcspn(name, "@")) : NULL;
+	struct pl_symbol symbol = {
+		.address = entry->st_value,
+		.size = entry->st_size,
+		.name = unversioned ?: name,
+		.is_function = is_function,
+		.is_indirect = type == STT_GNU_IFUNC,
+		.binding = GELF_ST_BIND(entry->st_info),
+	};
+
+	pl_symbol_table_add(table, &symbol, home.sh_addr + home.sh_size);
+}
+
+bool pl_add_elf_symbols(struct pl_symbol_table *table, Elf *elf, const char *name)
+{
+	struct symbol_section symbols;
+	const char *symbol_name;
+	GElf_Sym entry;
+
+	if (!open_symbols(&symbols, elf, name))
+		return false;
+	for (size_t i = 0; (symbol_name = read_symbol(&symbols, i, &entry)); i++)
+		add_symbol(table, elf, &entry, symbol_name);
+	return true;
+}
+
+static bool find_plt(Elf *elf, u64 *first, u64 *end)
+{
+	GElf_Ehdr file;
+	GElf_Shdr header;
+
+	if (!gelf_getehdr(elf, &file) || (file.e_machine != EM_X86_64 && file.e_machine != EM_AARCH64))
+		return false;
+	if (gelf_getshdr(pl_elf_section(elf, ".plt.sec"), &header))
+		*first = header.sh_addr;
+	else if (gelf_getshdr(pl_elf_section(elf, ".plt"), &header))
+		*first = header.sh_addr + (file.e_machine == EM_X86_64 ? 16 : 32);
+	else
+		return false;
+	*end = header.sh_addr + header.sh_size;
+	return true;
+}
+
+void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf)
+{
+	Elf_Data *relocations = elf_getdata(pl_elf_section(elf, ".rela.plt"), NULL);
+	struct symbol_section symbols;
+	u64 first, end, first_slot = UINT64_MAX, count = 0;
+	GElf_Rela relocation;
+	GElf_Sym entry;
+
+	if (!relocations || !open_symbols(&symbols, elf, ".dynsym") || !find_plt(elf, &first, &end))
+		return;
+	for (; gelf_getrela(relocations, (int)count, &relocation); count++)
+		first_slot = MIN(first_slot, relocation.r_offset);
+	/* Any other layout would give stubs the wrong names. */
+	if (first + count * PLT_ENTRY_SIZE != end)
+		return;
+
+	/* Stubs are in the order of their slots in the offset table, which the relocations need not be. */
+	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+		const char *target = read_symbol(&symbols, GELF_R_SYM(relocation.r_info), &entry);
+		u64 slot = (relocation.r_offset - first_slot) / sizeof(u64);
+		g_autofree char *name = g_strconcat(target && target[0] ? target : "ifunc", "@plt", NULL);
+		struct pl_symbol stub = { .address = first + slot * PLT_ENTRY_SIZE,
+					  .size = PLT_ENTRY_SIZE,
+					  .name = name };
+
+		if (slot < count)
+			pl_symbol_table_add(table, &stub, end);
+	}
+}
+
+/* .eh_frame_hdr lists where every function starts: 12 bytes of header, then pairs of 32-bit offsets. */
+static u64 next_function(Elf *elf, u64 address, u64 limit)
+{
+	Elf_Scn *section = pl_elf_section(elf, ".eh_frame_hdr");
+	Elf_Data *index = elf_rawdata(section, NULL);
+	GElf_Shdr header;
+	s32 start;
+
+	if (!index || !gelf_getshdr(section, &header))
+		return address;
+	for (size_t at = 12; at + 8 <= index->d_size; at += 8) {
+		memcpy(&start, (const u8 *)index->d_buf + at, sizeof(start));
+		if (header.sh_addr + start > address)
+			return header.sh_addr + start;
+	}
+	return limit;
+}
+
+void pl_add_vdso_symbols(struct pl_symbol_table *table, Elf *elf)
+{
+	size_t size;
+	const char *image = elf_rawfile(elf, &size), *name;
+	struct symbol_section symbols;
+	GElf_Ehdr file;
+	GElf_Sym entry;
+	s32 distance;
+
+	if (!gelf_getehdr(elf, &file) || file.e_machine != EM_X86_64 || !open_symbols(&symbols, elf, ".dynsym"))
+		return;
+	for (size_t i = 0; (name = read_symbol(&symbols, i, &entry)); i++) {
+		u64 jump = entry.st_value, end = jump + entry.st_size;
+
+		if (end > size || entry.st_size < X86_JUMP_SIZE)
+			continue;
+		if (memcmp(image + jump, X86_ENDBR64, strlen(X86_ENDBR64)) == 0)
+			jump += strlen(X86_ENDBR64);
+		if (jump + X86_JUMP_SIZE != end || (u8)image[jump] != X86_JUMP)
+			continue;
+		memcpy(&distance, image + jump + 1, sizeof(distance));
+		entry.st_value = end + distance;
+		entry.st_size = next_function(elf, entry.st_value, size) - entry.st_value;
+		if (entry.st_size > 0)
+			add_symbol(table, elf, &entry, name);
+	}
+}

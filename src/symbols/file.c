@@ -1,0 +1,104 @@
+#include "symbols/file.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/fd.h"
+
+/* O_PATH finds the file without opening it: opening a device or a FIFO has effects of its own. */
+static int find_file(const char *path, pid_t pid)
+{
+	if (pid == 0)
+		return open(path, O_PATH | O_CLOEXEC);
+
+	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", pid);
+	pl_autofd int root = open(root_path, O_PATH | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+/* The kernel's own files pass for regular ones, but reading them may wait, or take what another reader expects. */
+static bool is_stored_file(int fd)
+{
+	struct stat status;
+	struct statfs system;
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || fstatfs(fd, &system) < 0)
+		return false;
+	return system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC && system.f_type != DEBUGFS_MAGIC &&
+	       system.f_type != TRACEFS_MAGIC;
+}
+
+int pl_open_regular(const char *path, pid_t pid, GError **error)
+{
+	pl_autofd int found = find_file(path, pid);
+
+	if (found >= 0 && !is_stored_file(found)) {
+		pl_fail(error, PL_ERROR_DATA, "%s is not a regular file", path);
+		return -1;
+	}
+
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", found);
+	int fd = found < 0 ? -1 : open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		pl_fail_errno(error, errno, "cannot open %s", path);
+	return fd;
+}
+
+bool pl_elf_file_open(struct pl_elf_file *file, const char *path, pid_t pid, GError **error)
+{
+	pl_autofd int fd = pl_open_regular(path, pid, error);
+	GElf_Ehdr header;
+
+	if (fd < 0)
+		return false;
+	elf_version(EV_CURRENT);
+
+	/* Read, not mapped: a file that is rewritten meanwhile must not end in SIGBUS. */
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+
+	if (!elf || !gelf_getehdr(elf, &header) || (header.e_type != ET_EXEC && header.e_type != ET_DYN)) {
+		elf_end(elf);
+		return pl_fail(error, PL_ERROR_DATA, "%s is not an ELF program or shared library", path);
+	}
+	*file = (struct pl_elf_file){ .fd = g_steal_fd(&fd), .elf = elf };
+	return true;
+}
+
+void pl_elf_file_detach(struct pl_elf_file *file)
+{
+	if (!file->elf || file->fd < 0)
+		return;
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	pl_close(&file->fd);
+}
+
+void pl_elf_file_close(struct pl_elf_file *file)
+{
+	pl_elf_file_detach(file);
+	elf_end(g_steal_pointer(&file->elf));
+}
+
+Elf_Scn *pl_elf_section(Elf *elf, const char *name)
+{
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    g_strcmp0(elf_strptr(elf, names, header.sh_name), name) == 0)
+			return section;
+	}
+	return NULL;
+}

@@ -1,0 +1,98 @@
+#include "symbols/names.h"
+
+#include <fnmatch.h>
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+static const struct {
+	const char *word;
+	enum pl_name_kind kind;
+} suffixes[] = {
+	{ "cold", PL_NAME_PIECE },	 { "part", PL_NAME_PIECE },	    { "isra", PL_NAME_CLONE },
+	{ "constprop", PL_NAME_CLONE },	 { "specialized", PL_NAME_CLONE },  { "llvm", PL_NAME_RENAMED },
+	{ "lto_priv", PL_NAME_RENAMED }, { "localalias", PL_NAME_RENAMED }, { "__uniq", PL_NAME_RENAMED },
+};
+
+static enum pl_name_kind kind_of_suffix(const char *suffix)
+{
+	size_t length = strcspn(suffix, ".");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+		if (strlen(suffixes[i].word) == length && memcmp(suffixes[i].word, suffix, length) == 0)
+			return suffixes[i].kind;
+	return PL_NAME_PLAIN;
+}
+
+enum pl_name_kind pl_name_classify(const char *name, size_t *stem)
+{
+	enum pl_name_kind strongest = PL_NAME_PLAIN;
+
+	*stem = strlen(name);
+	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+		enum pl_name_kind kind = kind_of_suffix(dot + 1);
+
+		if (kind != PL_NAME_PLAIN && strongest == PL_NAME_PLAIN)
+			*stem = dot - name;
+		strongest = MAX(strongest, kind);
+	}
+	return strongest;
+}
+
+static void append_piece(const char *piece, size_t length, void *text)
+{
+	g_string_append_len(text, piece, (gssize)length);
+}
+
+char *pl_demangle(const char *name)
+{
+	if (!g_str_has_prefix(name, "_Z") && !g_str_has_prefix(name, "_R"))
+		return NULL;
+
+	size_t stem;
+
+	pl_name_classify(name, &stem);
+
+	g_autofree char *mangled = g_strndup(name, stem);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	/* Rust goes first: its older names are also valid C++ names. */
+	if (!rust_demangle_callback(mangled, DMGL_NO_OPTS, append_piece, text)) {
+		g_string_truncate(text, 0);
+		if (!cplus_demangle_v3_callback(mangled, DMGL_ANSI, append_piece, text))
+			return NULL;
+	}
+	return g_strconcat(text->str, name + stem, NULL);
+}
+
+bool pl_name_is_glob(const char *pattern)
+{
+	/* Go's "main.(*T).f" and C++'s "operator[]" mean themselves. */
+	return strpbrk(pattern, "*?[") && !strstr(pattern, ".(*") && !strstr(pattern, "operator");
+}
+
+static bool spelling_matches(const char *pattern, const char *name)
+{
+	size_t stem;
+
+	if (strcmp(pattern, name) == 0)
+		return true;
+	if (!pl_name_is_glob(pattern))
+		return g_str_has_prefix(name, pattern) && pl_name_classify(name, &stem) != PL_NAME_PIECE &&
+		       stem == strlen(pattern);
+	if (pl_name_classify(name, &stem) == PL_NAME_PIECE)
+		return false;
+
+	g_autofree char *plain = name[stem] ? g_strndup(name, stem) : NULL;
+
+	return fnmatch(pattern, name, 0) == 0 || (plain && fnmatch(pattern, plain, 0) == 0);
+}
+
+bool pl_name_matches(const char *pattern, const char *name)
+{
+	if (spelling_matches(pattern, name))
+		return true;
+
+	g_autofree char *demangled = pl_demangle(name);
+
+	return demangled && spelling_matches(pattern, demangled);
+}

@@ -1,0 +1,195 @@
+/* Finds the binary that a name stands for, the way the shell and the dynamic loader would. */
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "base/fd.h"
+#include "symbols/binary.h"
+#include "symbols/file.h"
+
+#define CACHE_MAGIC "glibc-ld.so.cache1.1"
+#define DELETED " (deleted)"
+
+struct cache_header {
+	char magic[sizeof(CACHE_MAGIC) - 1];
+	u32 count;
+	u32 unused[6];
+};
+
+struct cache_entry {
+	u32 flags;
+	u32 name, path; /* offsets from the header */
+	u32 unused[3];
+};
+
+/* "libc" stands for libc.so.6, and for libc-2.31.so. */
+static bool is_library_called(const char *file, const char *name)
+{
+	if (!g_str_has_prefix(file, name))
+		return false;
+
+	const char *rest = file + strlen(name);
+
+	if (rest[0] == '-' && g_ascii_isdigit(rest[1]))
+		return strstr(rest, ".so");
+	return !rest[0] || g_str_has_prefix(rest, ".so") || (rest[0] == '.' && strstr(name, ".so"));
+}
+
+static struct pl_binary *open_native(const char *path, pid_t pid)
+{
+	/* A debug link is relative to the real file, not to a symbolic link. */
+	g_autofree char *real = pid == 0 ? realpath(path, NULL) : NULL;
+	g_autoptr(pl_binary) binary = pl_binary_open(real ?: path, pid, NULL);
+
+	return binary && pl_binary_is_native(binary) ? g_steal_pointer(&binary) : NULL;
+}
+
+/* Going through map_files reaches the very file that is running, even after an upgrade has replaced it. */
+static struct pl_binary *find_mapped(const char *name, pid_t pid)
+{
+	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
+
+	if (pid == 0 || !g_file_get_contents(maps_path, &maps, NULL, NULL))
+		return NULL;
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		char *path = strchr(line, '/'), *dash;
+
+		if (!path)
+			continue;
+		if (g_str_has_suffix(path, DELETED))
+			path[strlen(path) - strlen(DELETED)] = '\0';
+		if (strcmp(path, name) != 0 && !is_library_called(strrchr(path, '/') + 1, name))
+			continue;
+
+		u64 start = g_ascii_strtoull(line, &dash, 16), end = g_ascii_strtoull(dash + 1, NULL, 16);
+		g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+
+		return pl_binary_open_through(link, path, pid, NULL) ?: pl_binary_open(path, pid, NULL);
+	}
+	return NULL;
+}
+
+static struct pl_binary *find_program(const char *name, pid_t pid)
+{
+	g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "/usr/bin:/bin", ":", 0);
+	struct pl_binary *binary = open_native(name, 0);
+
+	for (char **folder = folders; *folder && !binary; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		binary = open_native(path, pid);
+	}
+	return binary;
+}
+
+static struct pl_binary *find_on_library_path(const char *name)
+{
+	g_auto(GStrv) folders = g_strsplit(g_getenv("LD_LIBRARY_PATH") ?: "", ":", 0);
+	struct pl_binary *binary = NULL;
+
+	for (char **folder = folders; *folder && !binary; folder++) {
+		g_autoptr(GDir) listing = g_dir_open(**folder ? *folder : ".", 0, NULL);
+
+		for (const char *file; listing && !binary && (file = g_dir_read_name(listing));) {
+			g_autofree char *path = g_build_filename(*folder, file, NULL);
+
+			if (is_library_called(file, name) && !g_str_has_suffix(file, ".debug"))
+				binary = open_native(path, 0);
+		}
+	}
+	return binary;
+}
+
+static struct pl_binary *find_in_loader_cache(const char *name, pid_t pid)
+{
+	pl_autofd int fd = pl_open_regular("/etc/ld.so.cache", pid, NULL);
+	g_autoptr(GMappedFile) file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
+	const char *start = file ? g_mapped_file_get_contents(file) : NULL;
+	const char *cache =
+		start ? memmem(start, g_mapped_file_get_length(file), CACHE_MAGIC, strlen(CACHE_MAGIC)) : NULL;
+	size_t size = cache ? g_mapped_file_get_length(file) - (cache - start) : 0;
+	struct pl_binary *binary = NULL;
+	struct cache_header header;
+	struct cache_entry entry;
+
+	if (size < sizeof(header))
+		return NULL;
+	memcpy(&header, cache, sizeof(header));
+	for (size_t i = 0; i < MIN(header.count, (size - sizeof(header)) / sizeof(entry)) && !binary; i++) {
+		memcpy(&entry, cache + sizeof(header) + i * sizeof(entry), sizeof(entry));
+
+		size_t last = MAX(entry.name, entry.path);
+
+		if (last < size && memchr(cache + last, '\0', size - last) &&
+		    is_library_called(cache + entry.name, name))
+			binary = open_native(cache + entry.path, pid);
+	}
+	return binary;
+}
+
+static struct pl_binary *find_library(const char *name, pid_t pid)
+{
+	return (pid == 0 ? find_on_library_path(name) : NULL) ?: find_in_loader_cache(name, pid);
+}
+
+static struct pl_binary *find_path(const char *path, pid_t pid, GError **error)
+{
+	struct pl_binary *binary = NULL;
+
+	/* A relative path, and one that the process does not have (/proc/PID/root/...), are the user's own. */
+	if (pid != 0 && g_path_is_absolute(path))
+		binary = find_mapped(path, pid) ?: pl_binary_open(path, pid, NULL);
+	if (binary)
+		return binary;
+
+	/* Resolving /proc/PID/root would lead out of that process's mount namespace. */
+	g_autofree char *real = g_str_has_prefix(path, "/proc/") ? NULL : realpath(path, NULL);
+
+	return pl_binary_open(real ?: path, 0, error);
+}
+
+struct pl_binary *pl_binary_find(const char *name, pid_t pid, GError **error)
+{
+	if (strchr(name, '/'))
+		return find_path(name, pid, error);
+
+	g_autofree char *library = g_strconcat("lib", name, NULL);
+	struct pl_binary *binary = NULL;
+
+	if (name[0]) {
+		binary = find_mapped(name, pid) ?: find_program(name, pid);
+		binary = binary ?: find_library(name, pid);
+		binary = binary ?: find_mapped(library, pid);
+		binary = binary ?: find_library(library, pid);
+	}
+	if (!binary)
+		pl_fail(error, PL_ERROR_SCRIPT,
+			"found no program or library called '%s' here, on PATH, on LD_LIBRARY_PATH or in the loader's cache; give its path",
+			name);
+	return binary;
+}
+
+struct pl_binary *pl_binary_open_vmlinux(GError **error)
+{
+	static const char *const places[][2] = {
+		{ "/usr/lib/debug/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	struct pl_build_id running;
+	struct utsname system;
+
+	uname(&system);
+	pl_build_id_of_kernel(&running);
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+		g_autofree char *path = g_strconcat(places[i][0], system.release, places[i][1], NULL);
+		g_autoptr(pl_binary) binary = pl_binary_open(path, 0, NULL);
+
+		if (binary && pl_build_id_equal(pl_binary_build_id(binary), &running) && pl_binary_dwarf(binary))
+			return g_steal_pointer(&binary);
+	}
+	pl_fail(error, PL_ERROR_UNSUPPORTED,
+		"found no vmlinux with debug information for the running kernel; on Debian, install linux-image-%s-dbg",
+		system.release);
+	return NULL;
+}
