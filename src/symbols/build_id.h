@@ -1,16 +1,9 @@
-/* Build ids: what tells one build of a file, or of the kernel, from another. */
+/* Reads and compares the build ids of files and of the kernel. */
 #pragma once
 
 #include <libelf.h>
 
-#include "base/types.h"
-
-#define PL_BUILD_ID_MAX 20
-
-struct pl_build_id {
-	u8 size; /* 0 when there is none */
-	u8 bytes[PL_BUILD_ID_MAX];
-};
+#include "base/build_id.h"
 
 /* These return false, and leave *@id empty, when there is no build id to be had. */
 bool pl_build_id_of_file(const char *path, struct pl_build_id *id);
