@@ -1,3 +1,7 @@
+if not get_option('tests')
+	subdir_done()
+endif
+
 fs = import('fs')
 
 unit_tests = []
