@@ -1,0 +1,64 @@
+#include "spec/script_path.h"
+
+#include "spec/scan.h"
+
+static const char *const suffixes[] = { ".c", ".obj", ".o" };
+
+bool pl_has_script_suffix(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+		if (g_str_has_suffix(name, suffixes[i]))
+			return true;
+	return false;
+}
+
+static size_t suffix_length(const char *dot)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+		if (!strncmp(dot, suffixes[i], strlen(suffixes[i])))
+			return strlen(suffixes[i]);
+	return 0;
+}
+
+static bool is_end(const char *rest, bool in_list)
+{
+	rest += strspn(rest, " \t");
+	return !*rest || (in_list && pl_is_one_of(*rest, ",}"));
+}
+
+/* Whether @rest, which follows a '/', is terms rather than more of the path. */
+static bool is_terms(const char *rest, bool in_list)
+{
+	const char *slash = strchr(rest, '/');
+
+	return rest[strcspn(rest, "=,/")] == '=' || (slash && is_end(slash + 1, in_list));
+}
+
+/* In "cycles:x,a.c" the comma ends an event that has a mistake; in "./a,b.c" and "dir/a,b.c" it cannot. */
+static bool can_be_one_path(const char *text, size_t length)
+{
+	const char *comma = memchr(text, ',', length);
+
+	if (!comma || pl_is_one_of(text[0], "./"))
+		return true;
+	return memchr(text, '/', comma - text) && !memchr(text, '=', comma - text);
+}
+
+size_t pl_script_path_length(const char *text, bool in_list)
+{
+	size_t guess = 0; /* for terms with a mistake in them, so that the error is about the terms */
+
+	for (const char *dot = strchr(text, '.'); dot; dot = strchr(dot + 1, '.')) {
+		const char *rest = dot + suffix_length(dot);
+
+		if (rest == dot)
+			continue;
+		if (in_list && !can_be_one_path(text, rest - text))
+			break;
+		if (is_end(rest, in_list) || (*rest == '/' && is_terms(rest + 1, in_list)))
+			return rest - text;
+		if (pl_is_one_of(*rest, "/:"))
+			guess = rest - text;
+	}
+	return guess;
+}

@@ -1,0 +1,11 @@
+/*
+ * Where a script's path ends. '/' separates both folders and terms, and ',' both events and parts of a file's name,
+ * so this is decided by what follows each ".c", ".o" or ".obj", and never by looking at the disk.
+ */
+#pragma once
+
+#include "base/types.h"
+
+bool pl_has_script_suffix(const char *name);
+/* The length of the path that @text starts with, or 0. With @in_list, a ',' or '}' may end the script. */
+size_t pl_script_path_length(const char *text, bool in_list);
