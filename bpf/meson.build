@@ -11,9 +11,27 @@ foreach path : run_command(glob, 'bpf/include/**/*.h', 'examples/*.c', check: tr
 	embedded_files += files(root / path)
 endforeach
 
-foreach name : ['bpf_helpers.h', 'bpf_helper_defs.h', 'bpf_tracing.h', 'bpf_core_read.h', 'bpf_endian.h']
+foreach name : ['bpf_helpers.h', 'bpf_helper_defs.h', 'bpf_tracing.h', 'bpf_core_read.h', 'bpf_endian.h', 'usdt.bpf.h']
 	embedded_names += 'include/bpf' / name
 	embedded_files += files(libbpf_headers / 'bpf' / name)
+endforeach
+
+# The kernel's headers that ordinary libbpf programs include: the name that a script uses, and the file behind it.
+uapi = {
+	'asm/byteorder.h': 'linux/byteorder/little_endian.h',
+	'asm/errno.h': 'asm-generic/errno.h',
+	'asm/ioctl.h': 'asm-generic/ioctl.h',
+	'asm/posix_types.h': 'asm-generic/posix_types.h',
+	'asm-generic/errno-base.h': 'asm-generic/errno-base.h',
+	'errno.h': 'linux/errno.h',
+}
+foreach name : ['bpf', 'bpf_common', 'bpf_perf_event', 'errno', 'ioctl', 'limits', 'perf_event', 'posix_types', 'ptrace',
+		'sched', 'stddef', 'swab', 'types']
+	uapi += {'linux' / name + '.h': 'linux' / name + '.h'}
+endforeach
+foreach name, path : uapi
+	embedded_names += 'include/compat' / name
+	embedded_files += files(libbpf_headers / path)
 endforeach
 
 foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
@@ -22,7 +40,7 @@ foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
 	embedded_files += custom_target(name, input: root / path, output: name, depfile: name + '.d',
 		command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
 			'-Wno-unused-parameter', '-D__TARGET_ARCH_' + arch, '-ffile-prefix-map=' + root + '=.',
-			'-I', root / 'bpf/include', '-idirafter', libbpf_headers,
+			'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-idirafter', libbpf_headers,
 			'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
 			'-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
