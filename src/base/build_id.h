@@ -1,4 +1,4 @@
-/* A build id tells one build of a file, or of the kernel, from another. */
+/* A build id: what tells one build of a file, or of the kernel, from another. */
 #pragma once
 
 #include "base/types.h"

@@ -6,10 +6,12 @@
 
 #include <linux/perf_event.h>
 
+#include "base/build_id.h"
 #include "model/host.h"
 #include "model/type.h"
 
 #define PL_MAX_EVENTS 65536
+#define PL_KERNEL_FILE "[kernel.kallsyms]"
 
 /* What an event means beyond its fields. */
 enum pl_role {
@@ -33,16 +35,11 @@ struct pl_event {
 	char *format; /* the kernel's tracepoint format; NULL for an event of ours, whose format follows from @fields */
 };
 
-struct pl_build_id {
-	u8 size; /* 0 when it is not known */
-	u8 bytes[20];
-};
-
 struct pl_catalog {
 	GPtrArray *events; /* struct pl_event */
 	struct pl_types *types;
 	struct pl_host host;
-	GHashTable *build_ids; /* path to struct pl_build_id; the kernel's is "[kernel.kallsyms]" */
+	GHashTable *build_ids; /* path to struct pl_build_id; the kernel's is PL_KERNEL_FILE */
 	GHashTable *by_id;     /* private */
 };
 

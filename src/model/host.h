@@ -10,7 +10,9 @@ struct pl_host {
 	char *cpu_description;
 	char *cpu_id;
 	char *recorder_version;
+	char *boot_id;
 	char **command_line;
+	bool is_live; /* it is this machine, now */
 	u32 cpus_available;
 	u32 cpus_online;
 	u64 memory_kib;

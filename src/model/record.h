@@ -107,6 +107,15 @@ struct pl_item {
 	};
 };
 
+/* The counters in a sample with PERF_SAMPLE_READ: one, or those of its group. */
+u32 pl_sample_counter_count(const struct pl_sample *sample, u64 read_format);
+u64 pl_sample_counter(const struct pl_sample *sample, u64 read_format, u32 index, u64 *id);
+
+/* Where the id is, in words: from the start of a sample's body, or from the end of another record. -1 for nowhere. */
+int pl_id_position(const struct perf_event_attr *attr, bool is_sample);
+/* The size of what follows the body of each record but a sample. */
+size_t pl_trailer_size(const struct perf_event_attr *attr);
+
 /* The event that a kernel record belongs to, without decoding it. NULL when its id is not in the catalog. */
 const struct pl_event *pl_record_event(const struct pl_catalog *catalog, const struct perf_event_header *record);
 /* The time of a kernel record, without decoding it. 0 when it has none. */

@@ -11,7 +11,7 @@ struct btf;
 /* Limits on a tree, so that a hostile file cannot make a small record take long to print. */
 #define PL_MAX_TYPE_DEPTH 32
 #define PL_MAX_TYPE_SIZE (16 * 1024 * 1024)
-#define PL_MAX_TYPE_VALUES (16 * 1024 * 1024) /* every member and element counted */
+#define PL_MAX_TYPE_VALUES (1024 * 1024) /* every member and element counted */
 
 enum pl_type_kind {
 	PL_TYPE_INT, /* 1, 2, 4, 8 or 16 bytes */
@@ -80,6 +80,17 @@ const char *pl_types_strdup(struct pl_types *types, const char *text);
 
 /* The hint of an array's element typedef, such as STRING()'s "pl_as_string", moves to the array. */
 const struct pl_type *pl_type_from_btf(struct pl_types *types, const struct btf *btf, u32 id, GError **error);
+
+static inline bool pl_type_is_compound(const struct pl_type *type)
+{
+	return type->kind == PL_TYPE_STRUCT || type->kind == PL_TYPE_UNION;
+}
+
+/* Whether pl_value_int() reads it. */
+static inline bool pl_type_is_integer(const struct pl_type *type)
+{
+	return type->kind == PL_TYPE_INT || type->kind == PL_TYPE_BOOL || type->kind == PL_TYPE_ENUM;
+}
 
 /* Walks the named members of a struct or union. As in C, those of an anonymous member stand in its place. */
 struct pl_members {

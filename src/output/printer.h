@@ -4,18 +4,11 @@
 #include "base/escape.h"
 #include "stream/stream.h"
 
-struct pl_symbolizer;
-
 struct pl_printer {
 	struct pl_buffer *out;
 	struct pl_stream *stream;
 	s32 pid; /* whose addresses a symbol hint means: set it for each event */
-	/* Private. */
-	struct pl_symbolizer *symbolizer;
 };
-
-/* Start one as { .out = out, .stream = stream }. */
-void pl_printer_clear(struct pl_printer *printer);
 
 /* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */
 void pl_print_value(struct pl_printer *printer, const struct pl_value *value);

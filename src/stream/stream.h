@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stream/source.h"
+#include "stream/stack.h"
 #include "stream/summary.h"
 #include "stream/tasks.h"
 
@@ -26,6 +27,7 @@ struct pl_stream {
 	struct pl_source *source;
 	const struct pl_catalog *catalog;
 	struct pl_tasks *tasks;
+	struct pl_stacks *stacks;
 	struct pl_notes *notes;
 	struct pl_summary summary;
 	/* Optional. Asked about each sample but a map's; one that it refuses counts as filtered. */
@@ -33,6 +35,8 @@ struct pl_stream {
 	void *keep_data;
 	/* Private. */
 	struct pl_item item;
+	u32 next_counter;
+	GHashTable *counters;
 };
 
 /* Borrows @source, whose catalog must be complete. */

@@ -46,6 +46,9 @@ void pl_tasks_free(struct pl_tasks *tasks);
 /* Learns from any item, and returns its task. */
 const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item);
 
+/* Fails once the records have described more mappings than a real machine has. */
+bool pl_tasks_check(const struct pl_tasks *tasks, GError **error);
+
 /* These give NULL for what is not known. A result is valid until the next update. */
 const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid);
 const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address);

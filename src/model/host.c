@@ -1,0 +1,83 @@
+#include "model/host.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The value on the first line that starts with @label, or NULL. */
+static char *read_labelled(const char *path, const char *label)
+{
+	FILE *file = fopen(path, "re");
+	char *value = NULL;
+	char line[256];
+
+	while (file && !value && fgets(line, sizeof(line), file))
+		if (g_str_has_prefix(line, label))
+			value = g_strstrip(g_strdup(line + strlen(label) + strspn(line + strlen(label), " \t:")));
+	if (file)
+		fclose(file);
+	return value;
+}
+
+static char **read_command_line(void)
+{
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+	g_autofree char *text = NULL;
+	size_t size = 0;
+
+	if (g_file_get_contents("/proc/self/cmdline", &text, &size, NULL))
+		for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+			g_strv_builder_add(words, text + at);
+	return g_strv_builder_end(words);
+}
+
+static u64 read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+void pl_host_describe(struct pl_host *host)
+{
+	struct utsname system;
+	struct stat pid_namespace = {};
+
+	uname(&system);
+	stat("/proc/self/ns/pid", &pid_namespace);
+	pl_host_clear(host);
+	*host = (struct pl_host){
+		.name = g_strdup(system.nodename),
+		.release = g_strdup(system.release),
+		.arch = g_strdup(system.machine),
+		.cpu_description = read_labelled("/proc/cpuinfo", "model name"),
+		.recorder_version = g_strdup("probelet " PL_VERSION),
+		.boot_id = read_labelled("/proc/sys/kernel/random/boot_id", ""),
+		.command_line = read_command_line(),
+		.is_live = true,
+		.cpus_available = sysconf(_SC_NPROCESSORS_CONF),
+		.cpus_online = sysconf(_SC_NPROCESSORS_ONLN),
+		.memory_kib = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 1024,
+		.pid_namespace = pid_namespace.st_ino,
+		.has_clock = true,
+		.clock_id = CLOCK_MONOTONIC,
+	};
+	host->wall_time = read_clock(CLOCK_REALTIME);
+	host->clock_time = read_clock(CLOCK_MONOTONIC);
+}
+
+void pl_host_clear(struct pl_host *host)
+{
+	g_free(host->name);
+	g_free(host->release);
+	g_free(host->arch);
+	g_free(host->cpu_description);
+	g_free(host->cpu_id);
+	g_free(host->recorder_version);
+	g_free(host->boot_id);
+	g_strfreev(host->command_line);
+	*host = (struct pl_host){};
+}

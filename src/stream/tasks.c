@@ -1,0 +1,416 @@
+#include "stream/tasks.h"
+
+#include "model/synthesize.h"
+
+#define MAX_PROCESS_MAPPINGS (256 * 1024)
+#define MAX_MAPPINGS (4 * 1024 * 1024)
+/* A task can still be sampled just after its EXIT record, so a new reader is told about the last few. */
+#define RECENTLY_ENDED 64
+
+/* A child shares its parent's until one of them maps something. */
+struct address_space {
+	unsigned int users;
+	GArray *mappings;
+};
+
+struct process {
+	s32 pid;
+	unsigned int threads;
+	struct address_space *space; /* NULL when nothing is mapped */
+};
+
+struct thread {
+	struct pl_task task;
+	struct process *process;
+	GList ending; /* in the queue of ended threads when it has data */
+	u64 end_number;
+};
+
+struct pl_tasks {
+	const struct pl_catalog *catalog;
+	GHashTable *threads;
+	GHashTable *processes;
+	GHashTable *file_set;
+	GPtrArray *files;
+	GQueue ended;
+	u64 ends;
+	struct thread *latest;
+	size_t mapping_count;
+	size_t largest_space;
+};
+
+static unsigned int hash_file(const void *data)
+{
+	const struct pl_mapped_file *file = data;
+	u32 id;
+
+	memcpy(&id, file->build_id.bytes, sizeof(id));
+	return g_str_hash(file->path) ^ file->inode ^ id;
+}
+
+static gboolean same_file(const void *left, const void *right)
+{
+	const struct pl_mapped_file *a = left, *b = right;
+
+	return a->inode == b->inode && a->generation == b->generation && a->major == b->major && a->minor == b->minor &&
+	       !memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) && !strcmp(a->path, b->path);
+}
+
+static const struct pl_mapped_file *intern_file(struct pl_tasks *tasks, s32 pid, const struct pl_mmap *mmap)
+{
+	struct pl_mapped_file wanted = { tasks->files->len, pid,	 mmap->path,  mmap->build_id,
+					 mmap->major,	    mmap->minor, mmap->inode, mmap->generation };
+	const char *listed_as = g_str_has_prefix(mmap->path, PL_KERNEL_FILE) ? PL_KERNEL_FILE : mmap->path;
+	const struct pl_build_id *listed = g_hash_table_lookup(tasks->catalog->build_ids, listed_as);
+
+	if (listed && !wanted.build_id.size)
+		wanted.build_id = *listed;
+
+	struct pl_mapped_file *file = g_hash_table_lookup(tasks->file_set, &wanted);
+	size_t path_size = strlen(mmap->path) + 1;
+
+	if (file)
+		return file;
+	file = g_malloc(sizeof(*file) + path_size);
+	*file = wanted;
+	file->path = memcpy(file + 1, mmap->path, path_size);
+	g_ptr_array_add(tasks->files, file);
+	g_hash_table_add(tasks->file_set, file);
+	return file;
+}
+
+static void unmap_all(struct pl_tasks *tasks, struct process *process)
+{
+	struct address_space *space = g_steal_pointer(&process->space);
+
+	if (!space || --space->users)
+		return;
+	tasks->mapping_count -= space->mappings->len;
+	g_array_unref(space->mappings);
+	g_free(space);
+}
+
+static GArray *own_mappings(struct pl_tasks *tasks, struct process *process)
+{
+	struct address_space *shared = process->space;
+
+	if (shared && shared->users == 1)
+		return shared->mappings;
+	process->space = g_new(struct address_space, 1);
+	process->space->users = 1;
+	process->space->mappings = g_array_new(false, false, sizeof(struct pl_mapping));
+	if (shared) {
+		shared->users--;
+		g_array_append_vals(process->space->mappings, shared->mappings->data, shared->mappings->len);
+		tasks->mapping_count += shared->mappings->len;
+	}
+	return process->space->mappings;
+}
+
+static size_t first_ending_after(const struct pl_mapping *mappings, size_t count, u64 address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if (mappings[middle].end > address)
+			count = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* No record tells of unmapping, so a new mapping cuts whatever it overlaps. */
+static void map(struct pl_tasks *tasks, struct process *process, const struct pl_mmap *mmap)
+{
+	u64 end = mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start);
+
+	if (end == mmap->start)
+		return;
+
+	GArray *array = own_mappings(tasks, process);
+	const struct pl_mapping *old = (const struct pl_mapping *)array->data;
+	size_t first = first_ending_after(old, array->len, mmap->start);
+	size_t last = first;
+	struct pl_mapping pieces[3];
+	size_t count = 0;
+
+	while (last < array->len && old[last].start < end)
+		last++;
+	if (last > first && old[first].start < mmap->start) {
+		pieces[count] = old[first];
+		pieces[count++].end = mmap->start;
+	}
+	pieces[count++] = (struct pl_mapping){ mmap->start,	 end,	      mmap->offset,
+					       mmap->protection, mmap->flags, intern_file(tasks, process->pid, mmap) };
+	if (last > first && old[last - 1].end > end) {
+		pieces[count] = old[last - 1];
+		pieces[count].offset += end - pieces[count].start;
+		pieces[count++].start = end;
+	}
+	if (last > first)
+		g_array_remove_range(array, first, last - first);
+	g_array_insert_vals(array, first, pieces, count);
+	tasks->mapping_count += count - (last - first);
+	tasks->largest_space = MAX(tasks->largest_space, array->len);
+}
+
+static struct process *find_process(const struct pl_tasks *tasks, s32 pid)
+{
+	return g_hash_table_lookup(tasks->processes, GINT_TO_POINTER(pid));
+}
+
+static void leave_process(struct pl_tasks *tasks, struct thread *thread)
+{
+	struct process *process = g_steal_pointer(&thread->process);
+
+	if (!process || --process->threads)
+		return;
+	if (find_process(tasks, process->pid) == process)
+		g_hash_table_remove(tasks->processes, GINT_TO_POINTER(process->pid));
+	unmap_all(tasks, process);
+	g_free(process);
+}
+
+static void join_process(struct pl_tasks *tasks, struct thread *thread, s32 pid)
+{
+	leave_process(tasks, thread);
+	thread->task.pid = pid;
+	thread->process = find_process(tasks, pid);
+	if (!thread->process) {
+		thread->process = g_new0(struct process, 1);
+		thread->process->pid = pid;
+		g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), thread->process);
+	}
+	thread->process->threads++;
+}
+
+static void set_name(struct thread *thread, const char *name)
+{
+	g_strlcpy(thread->task.comm, name, sizeof(thread->task.comm));
+	thread->task.comm_length = strlen(thread->task.comm);
+	thread->task.is_named = true;
+}
+
+static void revive(struct pl_tasks *tasks, struct thread *thread)
+{
+	if (thread->ending.data)
+		g_queue_unlink(&tasks->ended, &thread->ending);
+	thread->ending.data = NULL;
+}
+
+static void forget(struct pl_tasks *tasks, struct thread *thread)
+{
+	revive(tasks, thread);
+	leave_process(tasks, thread);
+	if (tasks->latest == thread)
+		tasks->latest = NULL;
+	g_hash_table_remove(tasks->threads, GINT_TO_POINTER(thread->task.tid));
+}
+
+static struct thread *find_thread(const struct pl_tasks *tasks, s32 tid)
+{
+	return g_hash_table_lookup(tasks->threads, GINT_TO_POINTER(tid));
+}
+
+static struct thread *get_thread(struct pl_tasks *tasks, s32 pid, s32 tid)
+{
+	struct thread *thread =
+		tasks->latest && tasks->latest->task.tid == tid ? tasks->latest : find_thread(tasks, tid);
+
+	if (!thread) {
+		thread = g_new0(struct thread, 1);
+		thread->task.tid = tid;
+		thread->task.comm_length = g_snprintf(thread->task.comm, sizeof(thread->task.comm), ":%d", tid);
+		g_hash_table_insert(tasks->threads, GINT_TO_POINTER(tid), thread);
+	}
+	/* A task that is being reaped is sampled with -1 for its ids. */
+	if (!thread->process || (thread->task.pid != pid && pid != -1 && tid != -1))
+		join_process(tasks, thread, pid);
+	return tasks->latest = thread;
+}
+
+static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item *item)
+{
+	s32 pid = item->sample.pid, tid = item->sample.tid;
+
+	if (tid <= 0) /* not visible in the recorder's pid namespace */
+		return get_thread(tasks, pid, tid);
+	if (find_thread(tasks, tid))
+		forget(tasks, find_thread(tasks, tid));
+	if (pid == tid)
+		g_hash_table_remove(tasks->processes, GINT_TO_POINTER(pid));
+
+	const struct thread *parent = item->parent.tid > 0 ? find_thread(tasks, item->parent.tid) : NULL;
+	const struct process *origin = find_process(tasks, item->parent.pid);
+	struct thread *thread = get_thread(tasks, pid, tid);
+
+	if (parent && parent->task.is_named)
+		set_name(thread, parent->task.comm);
+	/* Perf sets this flag on the forks that it makes up for tasks that were already running. */
+	if (pid == tid && origin && origin->space && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
+		thread->process->space = origin->space;
+		origin->space->users++;
+	}
+	return thread;
+}
+
+static void end_thread(struct pl_tasks *tasks, struct thread *thread)
+{
+	if (thread->task.tid <= 0)
+		return;
+	revive(tasks, thread);
+	thread->ending.data = thread;
+	thread->end_number = ++tasks->ends;
+	g_queue_push_tail_link(&tasks->ended, &thread->ending);
+	if (tasks->ended.length > PL_ENDED_TASKS)
+		forget(tasks, tasks->ended.head->data);
+}
+
+const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item)
+{
+	if (item->kind == PL_ITEM_FORK)
+		return &start_thread(tasks, item)->task;
+
+	struct thread *thread = get_thread(tasks, item->sample.pid, item->sample.tid);
+
+	if (item->kind == PL_ITEM_COMM) {
+		set_name(thread, item->comm.name);
+		revive(tasks, thread);
+		if (item->comm.is_exec && thread->task.pid != PL_KERNEL_PID)
+			unmap_all(tasks, thread->process);
+	} else if (item->kind == PL_ITEM_EXIT) {
+		end_thread(tasks, thread);
+	} else if (item->kind == PL_ITEM_MMAP) {
+		bool in_kernel = item->sample.cpumode == PERF_RECORD_MISC_KERNEL;
+
+		map(tasks, in_kernel ? find_process(tasks, PL_KERNEL_PID) : thread->process, &item->mmap);
+	}
+	return &thread->task;
+}
+
+bool pl_tasks_check(const struct pl_tasks *tasks, GError **error)
+{
+	if (tasks->mapping_count <= MAX_MAPPINGS && tasks->largest_space <= MAX_PROCESS_MAPPINGS)
+		return true;
+	return pl_fail(error, PL_ERROR_DATA, "too many memory mappings: the limits are %d in a process and %d in all",
+		       MAX_PROCESS_MAPPINGS, MAX_MAPPINGS);
+}
+
+struct pl_tasks *pl_tasks_new(const struct pl_catalog *catalog)
+{
+	struct pl_tasks *tasks = g_new0(struct pl_tasks, 1);
+
+	tasks->catalog = catalog;
+	tasks->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	tasks->processes = g_hash_table_new(NULL, NULL);
+	tasks->file_set = g_hash_table_new(hash_file, same_file);
+	tasks->files = g_ptr_array_new_with_free_func(g_free);
+	get_thread(tasks, PL_KERNEL_PID, -1);
+	set_name(get_thread(tasks, 0, 0), "swapper");
+	return tasks;
+}
+
+void pl_tasks_free(struct pl_tasks *tasks)
+{
+	GHashTableIter iterator;
+	void *thread;
+
+	if (!tasks)
+		return;
+	for (g_hash_table_iter_init(&iterator, tasks->threads); g_hash_table_iter_next(&iterator, NULL, &thread);)
+		leave_process(tasks, thread);
+	g_hash_table_unref(tasks->threads);
+	g_hash_table_unref(tasks->processes);
+	g_hash_table_unref(tasks->file_set);
+	g_ptr_array_unref(tasks->files);
+	g_free(tasks);
+}
+
+const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid)
+{
+	const struct thread *thread = find_thread(tasks, tid);
+
+	return thread ? &thread->task : NULL;
+}
+
+static const struct pl_mapping *mappings_of(const struct process *process, size_t *count)
+{
+	*count = process && process->space ? process->space->mappings->len : 0;
+	return *count ? (const struct pl_mapping *)process->space->mappings->data : NULL;
+}
+
+const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count)
+{
+	return mappings_of(find_process(tasks, pid), count);
+}
+
+const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address)
+{
+	size_t count;
+	const struct pl_mapping *mappings = pl_tasks_mappings(tasks, pid, &count);
+	size_t index = first_ending_after(mappings, count, address);
+
+	return index < count && mappings[index].start <= address ? &mappings[index] : NULL;
+}
+
+const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks)
+{
+	return tasks->files;
+}
+
+static void synthesize_mappings(const struct process *process, struct pl_item *item, struct pl_buffer *out)
+{
+	size_t count;
+	const struct pl_mapping *mappings = mappings_of(process, &count);
+
+	item->kind = PL_ITEM_MMAP;
+	item->sample.cpumode = process->pid == PL_KERNEL_PID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+	for (size_t i = 0; i < count; i++) {
+		const struct pl_mapping *mapping = &mappings[i];
+		const struct pl_mapped_file *file = mapping->file;
+
+		item->mmap = (struct pl_mmap){
+			.start = mapping->start,
+			.size = mapping->end - mapping->start,
+			.offset = mapping->offset,
+			.path = file->path,
+			.build_id = file->build_id,
+			.major = file->major,
+			.minor = file->minor,
+			.inode = file->inode,
+			.generation = file->generation,
+			.protection = mapping->protection,
+			.flags = mapping->flags,
+		};
+		pl_record_synthesize(out, item);
+	}
+}
+
+void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out)
+{
+	g_autoptr(GHashTable) described = g_hash_table_new(NULL, NULL);
+	GHashTableIter iterator;
+	void *value;
+
+	for (g_hash_table_iter_init(&iterator, tasks->threads); g_hash_table_iter_next(&iterator, NULL, &value);) {
+		const struct thread *thread = value;
+		struct pl_item item = {
+			.kind = PL_ITEM_COMM,
+			.sample = { .event = pl_catalog_event(tasks->catalog, 0),
+				    .pid = thread->task.pid,
+				    .tid = thread->task.tid },
+			.comm.name = thread->task.comm,
+		};
+
+		if (thread->ending.data && thread->end_number + RECENTLY_ENDED < tasks->ends)
+			continue;
+		if (thread->task.is_named && thread->task.tid > 0)
+			pl_record_synthesize(out, &item);
+		if (thread->process == find_process(tasks, thread->task.pid) &&
+		    g_hash_table_add(described, thread->process))
+			synthesize_mappings(thread->process, &item, out);
+	}
+}
