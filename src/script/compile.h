@@ -18,6 +18,6 @@ struct pl_compile_options {
 
 /*
  * Returns the ELF object for @path: a ".c" file is compiled, a ".o" or ".obj" file is read, and a bare name such as
- * "opens" is a built-in script. Line information names a script as @path does, and a built-in one as "NAME.c".
+ * "opens" is a built-in script. Line information names the files that the binary carries as script/headers.h does.
  */
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error);

@@ -20,7 +20,8 @@
 
 #define probe_read(...) PL_CALL(int, probe_read, void *, u32, const void *)(__VA_ARGS__)
 #define probe_read_str(...) PL_CALL(int, probe_read_str, void *, u32, const void *)(__VA_ARGS__)
-#define perf_event_output(...) PL_CALL(int, perf_event_output, void *, const void *, u64, const void *, u64)(__VA_ARGS__)
+#define perf_event_output(...) \
+	PL_CALL(int, perf_event_output, void *, const void *, u64, const void *, u64)(__VA_ARGS__)
 
 /* The kernel has a struct bpf_map too. */
 #ifdef __VMLINUX_H__
@@ -44,7 +45,7 @@ struct PL_MAP_TAG {
 	struct ____btf_map_##name {                        \
 		__typeof__(key_type) key;                  \
 		__typeof__(value_type) value;              \
-	} SEC(".maps." #name) ____btf_map_##name = {}
+	} ____btf_map_##name SEC(".maps." #name) = {}
 
 #define pid_map(name, value_type) bpf_map(name, HASH, pid_t, value_type, 64)
 

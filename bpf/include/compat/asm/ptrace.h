@@ -7,8 +7,8 @@
 /* The kernel's own definition is in use. */
 #elif defined(__TARGET_ARCH_x86)
 
-#define PL_REGISTER(kernel_name, user_name)            \
-	union {                                        \
+#define PL_REGISTER(kernel_name, user_name)           \
+	union {                                       \
 		unsigned long kernel_name, user_name; \
 	}
 

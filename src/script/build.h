@@ -1,0 +1,26 @@
+/* One compilation: clang's preprocessor shows what the script needs, that is generated, and clang compiles it. */
+#pragma once
+
+#include "script/clang.h"
+
+/* What an object depends on, besides its source, the flags and the embedded headers. */
+enum pl_input_kind {
+	PL_INPUT_FILE, /* also one that is absent, and that would have been included */
+	PL_INPUT_TRACEPOINT,
+	PL_INPUT_KERNEL_TYPES,
+};
+
+struct pl_build {
+	const char *path; /* of the source, for clang */
+	const char *source;
+	const struct pl_clang *clang;
+	struct pl_tracefs *tracefs;
+};
+
+/* The clang that made it; its inputs, each a kind, a name and a state; clang's warnings; the object. */
+#define PL_BUILT_TYPE "(aya(uayay)ayay)"
+
+GVariant *pl_build_run(const struct pl_build *build, GError **error);
+/* Whether pl_build_run() would make the same again. Without a clang, the one that made it is as good as any. */
+bool pl_build_is_current(const struct pl_build *build, GVariant *built);
+GBytes *pl_built_object(GVariant *built, struct pl_notes *notes);

@@ -1,0 +1,152 @@
+#include "script/compile.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/embedded.h"
+#include "kernel/tracefs.h"
+#include "script/build.h"
+#include "script/builtin.h"
+#include "script/cache.h"
+
+#define MAX_FILE_MIB 64
+
+static GBytes *read_file(const char *path, GError **error)
+{
+	struct stat status;
+	char *data;
+	size_t size;
+
+	if (stat(path, &status))
+		pl_fail(error, PL_ERROR_SCRIPT, "cannot read %s: %s", path, g_strerror(errno));
+	else if (!S_ISREG(status.st_mode))
+		pl_fail(error, PL_ERROR_SCRIPT, "%s is %s", path,
+			S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+	else if (status.st_size > MAX_FILE_MIB << 20)
+		pl_fail(error, PL_ERROR_SCRIPT, "%s is too large for a script: the limit is %d MiB", path,
+			MAX_FILE_MIB);
+	else if (!g_file_get_contents(path, &data, &size, NULL))
+		pl_fail(error, PL_ERROR_SCRIPT, "cannot read %s: %s", path, g_strerror(errno));
+	else
+		return g_bytes_new_take(data, size);
+	return NULL;
+}
+
+static bool is_elf(GBytes *file)
+{
+	return g_bytes_get_size(file) >= sizeof(Elf64_Ehdr) && !memcmp(g_bytes_get_data(file, NULL), ELFMAG, SELFMAG);
+}
+
+static bool is_bpf_object(GBytes *file)
+{
+	return is_elf(file) && ((const Elf64_Ehdr *)g_bytes_get_data(file, NULL))->e_machine == EM_BPF;
+}
+
+static GBytes *read_object(const char *path, GError **error)
+{
+	g_autoptr(GBytes) object = read_file(path, error);
+
+	if (!object || is_bpf_object(object))
+		return g_steal_pointer(&object);
+	pl_fail(error, PL_ERROR_SCRIPT, "%s is not a BPF object: %s\n'probelet build SCRIPT.c -o FILE.o' makes one",
+		path,
+		is_elf(object)		   ? "it was compiled for another machine"
+		: g_bytes_get_size(object) ? "it is not an ELF file"
+					   : "it is empty");
+	return NULL;
+}
+
+static void add_to_key(GChecksum *key, const char *text)
+{
+	g_checksum_update(key, (const u8 *)text, (gssize)strlen(text) + 1);
+}
+
+static char *cache_key(const struct pl_build *build)
+{
+	g_autoptr(GChecksum) key = g_checksum_new(G_CHECKSUM_SHA256);
+
+	add_to_key(key, PL_VERSION PL_BUILT_TYPE);
+	add_to_key(key, pl_embedded_headers_digest);
+	add_to_key(key, build->path);
+	add_to_key(key, build->source);
+	add_to_key(key, g_getenv("CPATH") ?: "");
+	add_to_key(key, g_getenv("C_INCLUDE_PATH") ?: "");
+	for (guint i = 0; i < build->clang->flags->len; i++)
+		add_to_key(key, build->clang->flags->pdata[i]);
+	return g_strdup(g_checksum_get_string(key));
+}
+
+static GBytes *load_cached(const struct pl_build *build, const char *key, struct pl_notes *notes)
+{
+	g_autoptr(GBytes) entry = pl_cache_load(key);
+
+	if (!entry)
+		return NULL;
+
+	g_autoptr(GVariant) built = g_variant_new_from_bytes(G_VARIANT_TYPE(PL_BUILT_TYPE), entry, false);
+
+	return pl_build_is_current(build, built) ? pl_built_object(built, notes) : NULL;
+}
+
+static GBytes *build_and_cache(const struct pl_build *build, const char *key, struct pl_notes *notes, GError **error)
+{
+	g_autoptr(GVariant) built = pl_build_run(build, error);
+
+	if (!built)
+		return NULL;
+
+	g_autoptr(GBytes) object = pl_built_object(built, notes);
+	g_autoptr(GBytes) entry = g_variant_get_data_as_bytes(built);
+	g_autoptr(GError) uncached = NULL;
+
+	if (!is_bpf_object(object)) {
+		pl_fail(error, PL_ERROR_SCRIPT,
+			"%s did not make a BPF object of %s; check --clang-path and --clang-opt", build->clang->path,
+			build->path);
+		return NULL;
+	}
+	/* A file may have been edited while clang ran. */
+	if (pl_build_is_current(build, built) && !pl_cache_store(key, entry, &uncached))
+		pl_note(notes, "compiled scripts are not cached: %s\nXDG_CACHE_HOME names another folder",
+			uncached->message);
+	return g_steal_pointer(&object);
+}
+
+static GBytes *compile(const char *path, const char *source, const struct pl_compile_options *options, GError **error)
+{
+	g_auto(pl_clang) clang = { 0 };
+
+	if (!pl_clang_init(&clang, options, error))
+		return NULL;
+
+	g_autoptr(pl_tracefs) own_tracefs = options->tracefs ? NULL : pl_tracefs_new();
+	struct pl_build build = { path, source, &clang, options->tracefs ?: own_tracefs };
+	g_autofree char *key = cache_key(&build);
+
+	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);
+}
+
+GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
+{
+	if (g_str_has_suffix(path, ".o") || g_str_has_suffix(path, ".obj"))
+		return read_object(path, error);
+	if (g_str_has_suffix(path, ".c")) {
+		g_autoptr(GBytes) source = read_file(path, error);
+
+		if (source && is_elf(source))
+			pl_fail(error, PL_ERROR_SCRIPT, "%s is already compiled; give it a name that ends in .o", path);
+		else if (source)
+			return compile(path, g_bytes_get_data(source, NULL), options, error);
+		return NULL;
+	}
+	if (strpbrk(path, "./")) {
+		pl_fail(error, PL_ERROR_USAGE, "%s is not a script: the name of one ends in .c, .o or .obj", path);
+		return NULL;
+	}
+
+	const char *source = pl_builtin_source(path, error);
+	g_autofree char *virtual = g_strdup_printf(PL_EXAMPLE_FOLDER "/%s.c", path);
+
+	return source ? compile(virtual, source, options, error) : NULL;
+}

@@ -1,0 +1,182 @@
+#include "script/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include "include/probelet/abi.h"
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "kernel/tracefs.h"
+#include "model/catalog.h"
+
+char *pl_kernel_types_identity(void)
+{
+	g_autofree char *notes = NULL;
+	struct stat types = { 0 };
+	struct utsname system;
+	size_t size = 0;
+
+	uname(&system);
+	stat("/sys/kernel/btf/vmlinux", &types);
+	/* The notes hold the kernel's build id. */
+	g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
+
+	g_autofree char *build = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (u8 *)notes, size);
+
+	return g_strdup_printf("%s %s %jd %s", system.release, system.version, (intmax_t)types.st_size, build);
+}
+
+struct reach {
+	const struct btf *btf;
+	const struct pl_survey *survey;
+	bool *wanted; /* by type id */
+};
+
+static bool has(const struct reach *reach, GHashTable *set, u32 name_offset)
+{
+	return name_offset && g_hash_table_contains(set, btf__name_by_offset(reach->btf, name_offset));
+}
+
+/* A struct that is only pointed to stays a forward declaration unless the script names the member that points to it. */
+static void want(struct reach *reach, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(reach->btf, id);
+
+	if (!id || reach->wanted[id] || (btf_is_composite(type) && has(reach, reach->survey->defined, type->name_off)))
+		return;
+	reach->wanted[id] = true;
+	if (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type))
+		want(reach, type->type);
+	else if (btf_is_array(type))
+		want(reach, btf_array(type)->type);
+	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+
+		if (!member->name_off || has(reach, reach->survey->members, member->name_off))
+			want(reach, member->type);
+	}
+}
+
+static bool is_named_by_script(const struct reach *reach, const struct btf_type *type)
+{
+	const struct pl_survey *survey = reach->survey;
+
+	if (btf_is_typedef(type))
+		return has(reach, survey->words, type->name_off);
+	if ((!btf_is_composite(type) && !btf_is_any_enum(type)) || has(reach, survey->defined, type->name_off))
+		return false;
+
+	bool named = has(reach, survey->tags, type->name_off);
+
+	for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++) {
+		u32 name = btf_is_enum(type) ? btf_enum(type)[i].name_off : btf_enum64(type)[i].name_off;
+
+		if (has(reach, survey->defined, name))
+			return false;
+		named |= has(reach, survey->words, name);
+	}
+	return named;
+}
+
+static void G_GNUC_PRINTF(2, 0) append(void *header, const char *format, va_list arguments)
+{
+	g_string_append_vprintf(header, format, arguments);
+}
+
+static bool is_declarable(const struct btf_type *type)
+{
+	return btf_is_typedef(type) || btf_is_any_enum(type) || (btf_is_composite(type) && type->name_off);
+}
+
+bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error)
+{
+	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+
+	if (!btf)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"vmlinux.h is made from the kernel's BTF, and /sys/kernel/btf/vmlinux cannot be read: %s\n"
+			"use a kernel built with CONFIG_DEBUG_INFO_BTF",
+			g_strerror(errno));
+
+	u32 count = btf__type_cnt(btf);
+	g_autofree bool *wanted = g_new0(bool, count);
+	struct reach reach = { btf, survey, wanted };
+
+	for (u32 id = 1; id < count; id++)
+		if (is_named_by_script(&reach, btf__type_by_id(btf, id)))
+			want(&reach, id);
+
+	struct btf_dump *dump = btf_dump__new(btf, append, header, NULL);
+	int failure = dump ? 0 : errno;
+
+	g_string_append(header,
+			"#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+			"#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)\n"
+			"#endif\n");
+	for (u32 id = 1; id < count && !failure; id++)
+		if (wanted[id] && is_declarable(btf__type_by_id(btf, id)))
+			failure = -btf_dump__dump_type(dump, id);
+	g_string_append(header, "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
+	btf_dump__free(dump);
+	btf__free(btf);
+	return !failure || pl_fail_errno(error, failure, "cannot turn the kernel's types into C");
+}
+
+static const char *scalar_name(const struct pl_type *type)
+{
+	static const char *const integers[][2] = {
+		[1] = { "unsigned char", "signed char" },
+		[2] = { "unsigned short", "short" },
+		[4] = { "unsigned int", "int" },
+		[8] = { "unsigned long long", "long long" },
+	};
+
+	if (type->kind == PL_TYPE_STRING)
+		return "const char *";
+	if (type->kind == PL_TYPE_SEQUENCE)
+		return "const void *";
+	if (type->kind == PL_TYPE_BOOL && type->size == 1)
+		return "_Bool";
+	if (type->kind == PL_TYPE_CHARS || type->kind == PL_TYPE_ARRAY || type->size >= G_N_ELEMENTS(integers))
+		return NULL;
+	if (type->hint == PL_HINT_POINTER && type->size == sizeof(void *))
+		return "void *";
+	return integers[type->size][type->is_signed];
+}
+
+static void declare_field(GString *text, const struct pl_member *field)
+{
+	const struct pl_type *type = field->type;
+	const char *element = type->kind == PL_TYPE_ARRAY ? scalar_name(type->element) : NULL;
+
+	if (scalar_name(type))
+		g_string_append_printf(text, "\t%s %s;\n", scalar_name(type), field->name);
+	else if (element)
+		g_string_append_printf(text, "\t%s %s[%u];\n", element, field->name, type->count);
+	else
+		g_string_append_printf(text, "\t%s %s[%u];\n", type->kind == PL_TYPE_CHARS ? "char" : "unsigned char",
+				       field->name, type->size);
+}
+
+char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(tag + strlen(PL_TRACEPOINT_STRUCT_PREFIX), "__", 2);
+	g_autofree char *format =
+		pl_tracefs_format(tracefs, names[0] ?: "", names[0] && names[1] ? names[1] : "", error);
+
+	if (!format)
+		return NULL;
+
+	struct pl_types *types = pl_types_new();
+	u32 id;
+	const struct pl_type *fields = pl_type_from_format(types, format, &id, error);
+	GString *text = g_string_new(NULL);
+
+	g_string_append_printf(text, "struct %s {\n", tag);
+	for (u32 i = 0; fields && i < fields->count; i++)
+		declare_field(text, &fields->members[i]);
+	g_string_append(text, "} __attribute__((preserve_access_index));\n");
+	pl_types_free(types);
+	return g_string_free(text, !fields);
+}

@@ -1,0 +1,29 @@
+/* What a script needs from the compiler, read from the output of "clang -E -dI". */
+#pragma once
+
+#include "base/types.h"
+
+/* The tables are sets of strings. */
+struct pl_survey {
+	GHashTable *files;   /* those that were read, and for each #include "name" the one beside the includer */
+	GHashTable *headers; /* the names in all #include lines of users' files */
+
+	GHashTable *tags;    /* names that follow struct, union or enum */
+	GHashTable *members; /* names that follow . or -> */
+	GHashTable *words;   /* all other names */
+	GHashTable *defined; /* tags and enumerators that the script or its headers define */
+
+	char *vmlinux;	       /* the path of the vmlinux.h that it includes, or NULL */
+	bool vmlinux_is_late;  /* user space's definitions of the same types came first */
+	bool has_sections;     /* it has its own definition of SEC(), or a header's */
+	bool declares_helpers; /* it has pointers such as (*bpf_ktime_get_ns) of its own */
+};
+
+struct pl_survey *pl_survey_new(GBytes *preprocessed);
+void pl_survey_free(struct pl_survey *survey);
+
+/* Whether the script uses this tag without defining it. */
+bool pl_survey_lacks_tag(const struct pl_survey *survey, const char *tag);
+
+typedef struct pl_survey pl_survey;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_survey, pl_survey_free)
