@@ -36,6 +36,8 @@ const struct pl_frame *pl_stacks_of_sample(struct pl_stacks *stacks, const struc
 /* The same for a plain stack, such as bpf_get_stack() gives. Each address is the kernel's, or in process @pid. */
 const struct pl_frame *pl_stacks_of_addresses(struct pl_stacks *stacks, u32 pid, const u64 *addresses,
 					      size_t address_count, size_t *count);
+/* Just the place where @sample was taken. */
+struct pl_frame pl_stacks_of_ip(struct pl_stacks *stacks, const struct pl_sample *sample);
 /* One address: the kernel's, or in process @pid. */
 struct pl_frame pl_stacks_resolve(struct pl_stacks *stacks, u32 pid, u64 address);
 

@@ -5,5 +5,9 @@
 
 #include "symbols/table.h"
 
-/* NULL when the process has no such file. Where code was replaced, the last line about an address wins. */
-struct pl_symbol_table *pl_jit_symbols_load(pid_t pid);
+#define PL_JIT_MAP_LIMIT (1 << 30)
+
+/* A descriptor for the map of process @pid, wherever its namespaces put it; -1 when it has none. */
+int pl_jit_map_open(pid_t pid);
+/* Where code was replaced, the last line about an address wins. */
+struct pl_symbol_table *pl_jit_map_read(int fd);
