@@ -127,9 +127,14 @@ static GBytes *compile(const char *path, const char *source, const struct pl_com
 	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);
 }
 
+bool pl_script_is_object(const char *path)
+{
+	return g_str_has_suffix(path, ".o") || g_str_has_suffix(path, ".obj");
+}
+
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
 {
-	if (g_str_has_suffix(path, ".o") || g_str_has_suffix(path, ".obj"))
+	if (pl_script_is_object(path))
 		return read_object(path, error);
 	if (g_str_has_suffix(path, ".c")) {
 		g_autoptr(GBytes) source = read_file(path, error);

@@ -1,0 +1,83 @@
+/* probelet build: compiles a script ahead of time. */
+#include <sys/stat.h>
+
+#include "base/outfile.h"
+#include "cli/options.h"
+#include "script/compile.h"
+
+struct settings {
+	const char *output;
+	struct pl_compile_options compile;
+};
+
+static const struct pl_option options[] = {
+	{ "output", 'o', "FILE", "where the object goes; the default is the script's name with .o, here", pl_set_text,
+	  offsetof(struct settings, output) },
+	{ "clang-path", 0, "PROGRAM", "the clang to compile with", pl_set_text,
+	  offsetof(struct settings, compile.clang) },
+	{ "clang-opt", 0, "OPTIONS", "further options for clang, such as -DNAME=1", pl_add_text,
+	  offsetof(struct settings, compile.clang_options) },
+	{ 0 },
+};
+
+static char *default_output(const char *script)
+{
+	g_autofree char *name = g_path_get_basename(script);
+
+	if (g_str_has_suffix(name, ".c"))
+		name[strlen(name) - 2] = 0;
+	return g_strconcat(name, ".o", NULL);
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+	struct stat a, b;
+
+	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool build(const char *script, const struct settings *settings, GError **error)
+{
+	g_autofree char *path = settings->output ? g_strdup(settings->output) : default_output(script);
+
+	if (pl_script_is_object(script))
+		return pl_fail(error, PL_ERROR_USAGE, "%s is already compiled; 'probelet run' takes it as it is",
+			       script);
+	if (is_same_file(script, path) || g_str_has_suffix(path, ".c"))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "-o %s names a source file; give the object a name that ends in .o", path);
+
+	g_autoptr(GBytes) object = pl_script_compile(script, &settings->compile, error);
+	g_autoptr(pl_outfile) file = object ? pl_outfile_open(path, 0644, PL_EXISTING_REPLACE, error) : NULL;
+
+	if (!file)
+		return false;
+	pl_put(&file->out, g_bytes_get_data(object, NULL), g_bytes_get_size(object));
+	return pl_outfile_publish(file, error);
+}
+
+static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+{
+	struct settings settings = { .compile.notes = notes };
+	const struct pl_option_group groups[] = { { "Options", options, &settings }, { 0 } };
+	struct pl_arguments arguments;
+	bool parsed = pl_options_parse(argc, argv, groups, true, &arguments, error);
+	g_autoptr(GPtrArray) clang_options = settings.compile.clang_options;
+
+	if (!parsed)
+		return 0;
+	if (arguments.help)
+		pl_options_print_help(&pl_command_build, groups);
+	else if (!arguments.operand || *arguments.rest)
+		pl_fail(error, PL_ERROR_USAGE, "build takes one script: probelet build SCRIPT.c -o FILE.o");
+	else
+		build(arguments.operand, &settings, error);
+	return 0;
+}
+
+const struct pl_command pl_command_build = {
+	.name = "build",
+	.usage = "SCRIPT [-o FILE.o]",
+	.summary = "Compile a script to an object that runs where there is no clang",
+	.run = run,
+};
