@@ -1,0 +1,21 @@
+# DESCRIPTION
+
+Writes the events of scripts, tracepoints and sampling to one perf.data file,
+which stock perf also reads. Events are spelt as in *perf-record*(1). With
+no *-e* it samples cycles, or cpu-clock where there is no PMU. An older file
+of the same name is kept as _FILE.old_.
+
+With *--flight*, only the newest events are kept, in memory, until a script
+calls *snapshot*() or SIGUSR2 arrives.
+
+# EXAMPLES
+
+```
+probelet record -e writes -e sched:sched_switch -- make
+probelet record -g -F 999 -p 1234 --timeout 10
+probelet record -e page-faults -c 1 -d --filter 'addr > 0x7f0000000000' -- ./server
+```
+
+# SEE ALSO
+
+*probelet*(1), *probelet-script*(1), *probelet-report*(1), *probelet-convert*(1), *probelet-repair*(1)

@@ -1,0 +1,18 @@
+# DESCRIPTION
+
+_SCRIPT_ is a _.c_ file, a _.o_ file, or the name of a built-in script. Its
+events are printed in time order as they happen, and its maps when the run
+ends. An event that had to be dropped is counted and reported. With a script,
+*--help* lists that script's parameters.
+
+# EXAMPLES
+
+```
+probelet run writes --param min_count=4096 -- make
+probelet run syscall_time -p 1234 --timeout 10
+probelet run mine.c --format json -a
+```
+
+# SEE ALSO
+
+*probelet*(1), *probelet-new*(1), *probelet-record*(1)
