@@ -1,5 +1,6 @@
 """The fixtures of the end-to-end tests. tests/README.md describes them."""
 import os
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from guest.kernels import PACKAGES, Unavailable
 from guest.qemu import Guest
-from rig import ROOT, SHARED, WORKLOADS, Host, Machine
+from rig import BUILD, ROOT, SHARED, WORKLOADS, Host, Machine
 
 GUESTS = list(PACKAGES)
 MACHINES = ["host", *GUESTS]
@@ -27,6 +28,17 @@ def pytest_collection_modifyitems(items):
 
 def skip_outside_ci(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def keep_fuzz_seed(tmp_path):
+    """A small recording from each test that made one seeds ./dev fuzz."""
+    yield
+    for path in tmp_path.glob("*.data"):
+        if path.is_file() and 0 < path.stat().st_size <= 65536:
+            (BUILD / "recordings").mkdir(exist_ok=True)
+            shutil.copyfile(path, BUILD / "recordings" / tmp_path.name)
+            break
 
 
 @pytest.fixture(scope="session")
