@@ -1,0 +1,40 @@
+/* Run-queue delay: how long threads that could run waited for a CPU. */
+#include <probelet.h>
+
+HASH(_ready_since, int, u64, 65536);
+HIST(microseconds);
+
+static void ready(int thread)
+{
+	u64 now = bpf_ktime_get_ns();
+
+	if (thread && is_target(thread))
+		bpf_map_update_elem(&_ready_since, &thread, &now, BPF_ANY);
+}
+
+/* The current task here is the waker, so these probes run for any task, and ask about the one that is woken. */
+ANY_TASK TRACEPOINT(sched, sched_wakeup)
+{
+	ready(args->pid);
+}
+
+ANY_TASK TRACEPOINT(sched, sched_wakeup_new)
+{
+	ready(args->pid);
+}
+
+ANY_TASK TRACEPOINT(sched, sched_switch)
+{
+	int previous = args->prev_pid, next = args->next_pid;
+	u64 *since = bpf_map_lookup_elem(&_ready_since, &next);
+
+	if (since) {
+		hist_add(microseconds, (bpf_ktime_get_ns() - *since) / 1000);
+		bpf_map_delete_elem(&_ready_since, &next);
+	}
+	/* The low bits are the ways of sleeping. With none set, the thread was preempted and goes back in the queue. */
+	if (args->prev_state & 0xff)
+		bpf_map_delete_elem(&_ready_since, &previous);
+	else
+		ready(previous);
+}
