@@ -94,6 +94,25 @@ static bool looks_like_byte(const u8 *at, const u8 *end)
 	return end - at >= 4 && at[0] == '\\' && at[1] == 'x' && g_ascii_isxdigit(at[2]) && g_ascii_isxdigit(at[3]);
 }
 
+void pl_put_recoverable(struct pl_buffer *out, const void *text, size_t length)
+{
+	const u8 *at = text;
+	const u8 *end = length ? at + length : at;
+
+	while ((at = put_plain(out, at, end)) < end) {
+		gunichar c;
+		size_t size = decode(at, end, &c);
+
+		if (size && !drives_terminal(c) && !looks_like_byte(at, end)) {
+			pl_put(out, at, size);
+			at += size;
+		} else {
+			pl_put_text(out, "\\x");
+			pl_put_hex(out, *at++, 2);
+		}
+	}
+}
+
 void pl_put_json_string(struct pl_buffer *out, const void *text, size_t length)
 {
 	const u8 *at = text;

@@ -15,6 +15,9 @@ void pl_put_lines(struct pl_buffer *out, const void *text, size_t length);
 /* pl_put_escaped() for a message. The caller frees it. */
 char *pl_escaped(const char *text);
 
+/* For a format that has its own quoting: like pl_put_escaped(), but with \xNN as the only escape. */
+void pl_put_recoverable(struct pl_buffer *out, const void *text, size_t length);
+
 /*
  * A JSON string, with its quotes, that the strictest parser takes. Valid UTF-8 is itself. Any other byte becomes the
  * four characters \xNN, and so does a backslash that could be mistaken for the start of those.

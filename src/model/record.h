@@ -57,6 +57,23 @@ static inline struct pl_value pl_sample_fields(const struct pl_sample *sample)
 	return pl_value_of(sample->event->fields, sample->raw, sample->raw_size);
 }
 
+/* Whether it has a raw record that no type describes. Other events sampled with -R have four bytes of nothing. */
+static inline bool pl_sample_has_payload(const struct pl_sample *sample)
+{
+	const struct pl_event *event = sample->event;
+
+	return !event->fields && sample->has & PERF_SAMPLE_RAW &&
+	       (pl_event_is_bpf_output(event) || sample->raw_size > sizeof(u32));
+}
+
+/* Whether it stands for a period of some counter, where a trace event stands for itself. */
+static inline bool pl_sample_is_profile(const struct pl_sample *sample)
+{
+	const struct pl_event *event = sample->event;
+
+	return !event->fields && event->attr.type != PERF_TYPE_TRACEPOINT && !pl_event_is_bpf_output(event);
+}
+
 enum pl_item_kind {
 	PL_ITEM_SAMPLE,
 	PL_ITEM_LOST,

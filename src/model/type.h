@@ -13,6 +13,7 @@ struct btf;
 #define PL_MAX_TYPE_SIZE (16 * 1024 * 1024)
 #define PL_MAX_TYPE_VALUES (1024 * 1024) /* every member and element counted */
 
+/* Recordings hold the values of these two enums. */
 enum pl_type_kind {
 	PL_TYPE_INT, /* 1, 2, 4, 8 or 16 bytes */
 	PL_TYPE_BOOL,
@@ -42,7 +43,11 @@ enum pl_hint {
 	PL_HINT_STACK,	  /* a stack in a map's key */
 	PL_HINT_STRING,	  /* on CHARS: declared with STRING(), so an event stores it as a PL_TYPE_STRING */
 	PL_HINT_BYTES,	  /* on STRUCT: declared with BYTES(), so an event stores it as a PL_TYPE_SEQUENCE */
+	PL_HINT_SYSCALL,  /* a native call's number, or PL_SYSCALL_32_BIT and a number of the 32-bit ABI */
+	PL_HINT_COUNT,
 };
+
+#define PL_SYSCALL_32_BIT (1U << 31)
 
 struct pl_member {
 	const char *name; /* "" for an anonymous struct or union */

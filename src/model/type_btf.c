@@ -17,10 +17,11 @@ struct converter {
 };
 
 static const char *const hint_names[] = {
-	[PL_HINT_HEX] = "hex",	     [PL_HINT_POINTER] = "pointer",   [PL_HINT_ERRNO] = "errno",
-	[PL_HINT_IPV4] = "ipv4",     [PL_HINT_IPV6] = "ipv6",	      [PL_HINT_PORT] = "port",
-	[PL_HINT_SYMBOL] = "symbol", [PL_HINT_DURATION] = "duration", [PL_HINT_SIZE] = "size",
-	[PL_HINT_STACK] = "stack",   [PL_HINT_STRING] = "string",     [PL_HINT_BYTES] = "bytes",
+	[PL_HINT_HEX] = "hex",	       [PL_HINT_POINTER] = "pointer",	[PL_HINT_ERRNO] = "errno",
+	[PL_HINT_IPV4] = "ipv4",       [PL_HINT_IPV6] = "ipv6",		[PL_HINT_PORT] = "port",
+	[PL_HINT_SYMBOL] = "symbol",   [PL_HINT_DURATION] = "duration", [PL_HINT_SIZE] = "size",
+	[PL_HINT_STACK] = "stack",     [PL_HINT_STRING] = "string",	[PL_HINT_BYTES] = "bytes",
+	[PL_HINT_SYSCALL] = "syscall",
 };
 
 static const struct pl_type *convert(struct converter *converter, u32 id);
@@ -122,6 +123,8 @@ static bool convert_members(struct converter *converter, const struct btf_type *
 			members[i].bit_size = btf_int_bits(base);
 		}
 	}
+	if (type->count == 2 && members[0].type->kind == PL_TYPE_INT && members[0].type->hint == PL_HINT_BYTES)
+		type->hint = PL_HINT_BYTES;
 	return true;
 }
 

@@ -16,10 +16,15 @@ void pl_print_value(struct pl_printer *printer, const struct pl_value *value);
 void pl_print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator);
 /* One indented line for each frame of the sample's stack, if it has one. */
 void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample);
+/* symbol+0x1f (file) */
+void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame);
 
+/* Addresses of machines, symbols and system calls are strings. Any other hint leaves the exact number. */
 void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
 /* A list of {"ip","symbol","dso"}, innermost first. */
 void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample);
+/* ,"fields":{...}, and then "raw" and perhaps "text" for a payload that has no type. */
+void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *sample);
 /* Whole lines of JSON Lines. The first takes a SAMPLE or a LOST item, and ignores the others. */
 void pl_print_json_item(struct pl_printer *printer, const struct pl_item *item);
 void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *summary);

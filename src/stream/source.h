@@ -19,6 +19,10 @@ struct pl_source {
 	u64 position;
 	u64 size; /* 0 when it is not known */
 	bool cut; /* it ends before the recording did */
+	/* As its header and its inode say; 0 in pipe mode. */
+	u64 data_offset;
+	u64 data_size;
+	s64 modified;
 };
 
 static inline void pl_source_free(struct pl_source *source)
