@@ -8,7 +8,8 @@ from pathlib import Path
 LEVELS = [
     "base",
     "spec model kernel symbols",
-    "script filter stream syscall",
+    "script stream syscall",
+    "filter",
     "probe perfdata output",
     "live",
     "api",
