@@ -37,11 +37,13 @@ typedef u32 pl_as_bytes;
 	({                                                                                                          \
 		_Static_assert(sizeof(struct name) <= 320,                                                          \
 			       #name " is too large for the BPF stack: fill scratch(" #name "), then submit() it"); \
-		struct name pl_event;                                                                               \
-		__builtin_memset(&pl_event, 0, sizeof(pl_event));                                                   \
-		asm volatile("" : : "r"(&pl_event) : "memory");                                                     \
-		pl_event = (struct name){ __VA_ARGS__ };                                                            \
-		submit(name, &pl_event);                                                                            \
+		struct {                                                                                            \
+			struct name event;                                                                          \
+		} __attribute__((aligned(8))) pl_padded;                                                            \
+		__builtin_memset(&pl_padded, 0, sizeof(pl_padded));                                                 \
+		asm volatile("" : : "r"(&pl_padded) : "memory");                                                    \
+		pl_padded.event = (struct name){ __VA_ARGS__ };                                                     \
+		PL__CALL(void, PL_CALL_EMIT, pl_number__##name, const void *)(&pl_padded);                          \
 	})
 
 #define print(format, ...) PL__PRINT(__COUNTER__, format, ##__VA_ARGS__)
@@ -60,6 +62,7 @@ typedef u64 pl_as_symbol;
 typedef u64 pl_as_duration;
 typedef u64 pl_as_size;
 typedef u64 pl_as_stack;
+typedef u32 pl_as_syscall;
 
 typedef pl_as_hex as_hex;
 typedef pl_as_errno as_errno;
@@ -70,6 +73,7 @@ typedef pl_as_symbol as_symbol;
 typedef pl_as_duration as_duration;
 typedef pl_as_size as_size;
 typedef pl_as_stack as_stack;
+typedef pl_as_syscall as_syscall;
 
 /* Probes */
 
@@ -93,6 +97,7 @@ typedef pl_as_stack as_stack;
 #define is_target(tid) (PL__CALL(long, PL_CALL_IS_TARGET, 0, u32)(tid) != 0)
 #define current_pid() ((int)(PL__CALL(u64, PL_CALL_CURRENT_IDS, 0, void)() >> 32))
 #define current_tid() ((int)PL__CALL(u64, PL_CALL_CURRENT_IDS, 0, void)())
+#define current_syscall() PL__CALL(as_syscall, PL_CALL_CURRENT_SYSCALL, 0, void)()
 #define stop() PL__CALL(void, PL_CALL_STOP, 0, void)()
 #define snapshot() PL__CALL(void, PL_CALL_SNAPSHOT, 0, void)()
 

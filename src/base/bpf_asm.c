@@ -167,6 +167,19 @@ void pl_asm_return(struct pl_asm *code, s32 value)
 	pl_asm_exit(code);
 }
 
+/* Adds @op with its uses of the frame pointer moved down by @depth. */
+static void append_below(struct pl_asm *code, struct pl_op op, u32 depth)
+{
+	const struct bpf_insn insn = op.insn;
+	u8 class = BPF_CLASS(insn.code);
+
+	if (class == BPF_LDX ? insn.src_reg == PL_FP : (class == BPF_ST || class == BPF_STX) && insn.dst_reg == PL_FP)
+		op.insn.off -= depth;
+	g_array_append_val(code->ops, op);
+	if (class == BPF_ALU64 && BPF_SRC(insn.code) == BPF_X && insn.src_reg == PL_FP)
+		pl_asm_address(code, insn.dst_reg, insn.dst_reg, BPF_OP(insn.code) == BPF_SUB ? depth : -depth);
+}
+
 static void append(struct pl_asm *code, const struct pl_asm *function, pl_label end, pl_rewrite_fn rewrite, void *data)
 {
 	const struct pl_line *outer_line = code->line;
@@ -185,13 +198,12 @@ static void append(struct pl_asm *code, const struct pl_asm *function, pl_label 
 			if (i + 1 < function->ops->len)
 				pl_asm_goto(code, end);
 		} else if (!rewrite || !rewrite(code, &op, data)) {
-			g_array_append_val(code->ops, op);
+			append_below(code, op, code->frame);
 		}
 	}
 	moved_to[function->ops->len] = code->ops->len;
 	for (pl_label label = 1; label < function->labels->len; label++)
 		g_array_index(code->labels, u32, shift + label) = moved_to[g_array_index(function->labels, u32, label)];
-	code->frame = MAX(code->frame, function->frame);
 	code->line = outer_line;
 }
 

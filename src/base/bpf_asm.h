@@ -83,9 +83,12 @@ void pl_asm_return(struct pl_asm *code, s32 value);
 /* Adds one instruction's replacement to @code and returns true, or returns false to keep the instruction. */
 typedef bool (*pl_rewrite_fn)(struct pl_asm *code, const struct pl_op *op, void *data);
 
-/* Appends @function, through @rewrite when it is not NULL. */
+/*
+ * Appends @function, through @rewrite when it is not NULL. Its stack lies below what @code has taken so far, and
+ * shares its place with what @code takes later, so @rewrite must take none.
+ */
 void pl_asm_copy(struct pl_asm *code, const struct pl_asm *function, pl_rewrite_fn rewrite, void *data);
-/* The same, but its exits lead to what is added next. It may change every register, and the top of the frame. */
+/* The same, but its exits lead to what is added next. It may change every register. */
 void pl_asm_inline(struct pl_asm *code, const struct pl_asm *function, pl_rewrite_fn rewrite, void *data);
 
 static inline bool pl_insn_is_helper_call(const struct bpf_insn *insn)

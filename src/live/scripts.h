@@ -7,6 +7,7 @@
 
 #include "live/feed.h"
 #include "model/catalog.h"
+#include "script/script.h"
 
 struct pl_event_spec;
 struct pl_filter;
@@ -25,6 +26,18 @@ bool pl_scripts_takes(const struct pl_event_spec *spec, const struct pl_filter *
 /* Compiles and checks, and adds the events to the catalog. @filter may be NULL. */
 bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter,
 		    GError **error);
+
+/* Adds a script that holds sample filters. Returns its struct pl_probe list, whose sites are loaded with the rest. */
+const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const char *path, GError **error);
+/*
+ * Adds the object that the binary carries as @file, with events called "@system:NAME" and of PL_ROLE_TRACE. Its probes
+ * on every system call run outermost, for the calls that @selected has (script/site.h).
+ */
+struct pl_script *pl_scripts_add_builtin(struct pl_scripts *scripts, const char *file, const char *system,
+					 const u8 selected[PL_SYSCALL_SLOTS], GError **error);
+/* The script's parameters with their types, defaults and help, as lines of text. It needs no BPF rights. */
+char *pl_scripts_describe(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_notes *notes,
+			  GError **error);
 
 bool pl_scripts_load(struct pl_scripts *scripts, GError **error);
 /* @command is the held-back child, or 0. */

@@ -28,7 +28,7 @@ struct pl_probe_ops {
 	bool (*resolve)(struct pl_probe_env *env, struct pl_probe *probe, GError **error);
 	/*
 	 * Attaches site->program_fd, and hands every descriptor that keeps it so to pl_site_keep().
-	 * It is not called for a site that has ->syscall or ->unattached.
+	 * It is not called for a site that has ->syscall, ->timer_ns or ->unattached.
 	 */
 	bool (*attach)(struct pl_probe_env *env, struct pl_site *site, GError **error);
 	/* Optional: hits that the kernel dropped, beyond the program's recursion misses. Called before detaching. */

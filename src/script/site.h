@@ -4,6 +4,11 @@
 #include "base/bpf_asm.h"
 #include "model/type.h"
 
+/* A set of system calls has a byte for each number, and a last one for all other numbers. */
+#define PL_SYSCALL_SLOTS 513
+#define PL_SYSCALL_NATIVE 1
+#define PL_SYSCALL_COMPAT 2
+
 struct pl_script;
 
 struct pl_probe {
@@ -42,8 +47,9 @@ struct pl_site {
 	bool unattached;  /* loaded only */
 	bool preemptible; /* another task may enter it on the same CPU while it runs: user probes */
 	/* Not a program of its own: the shared dispatcher runs it for this system call. See probe/syscall.h. */
-	char *syscall;
+	char *syscall; /* "*" for all */
 	bool at_exit;
+	u64 timer_ns; /* not attached either: the session runs it this often */
 
 	/*
 	 * Adds the code that sets r1 to r5 for the body. r6 holds the context; r6 to r9 are free to change, and

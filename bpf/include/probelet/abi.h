@@ -30,6 +30,8 @@ enum pl_call {
 	PL_CALL_AGGREGATE = 10, /* (const key *, u64 value, bool negative); an array key is passed as a pointer to it */
 	PL_CALL_TIMER_START = 11,
 	PL_CALL_TIMER_STOP = 12, /* () -> nanoseconds, or -1 */
+	PL_CALL_EMIT = 13, /* as SUBMIT, for an event that is all initialised, and aligned and padded to 8 bytes */
+	PL_CALL_CURRENT_SYSCALL = 14, /* () -> its number, with the top one of 32 bits set for the 32-bit ABI */
 };
 
 enum pl_mark {
