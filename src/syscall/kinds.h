@@ -71,7 +71,8 @@ enum pl_arg_kind {
 	PL_ARG_SOCKET_OPTION,
 
 	/* Memory that the call reads. */
-	PL_ARG_ARGV,
+	PL_ARG_FIRST_MEMORY,
+	PL_ARG_ARGV = PL_ARG_FIRST_MEMORY,
 	PL_ARG_BUFFER,
 	PL_ARG_CLONE_ARGS,
 	PL_ARG_EPOLL_EVENT,

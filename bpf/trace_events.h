@@ -1,0 +1,114 @@
+/*
+ * What trace.bpf.c and user space agree on. The kernel side knows no system call: a plan for each number tells it what
+ * to capture. Parts are stored in recordings, so their layout and flags never change.
+ */
+#pragma once
+
+#define PL_TRACE_ARGS 6
+#define PL_TRACE_RESULT_SLOT PL_TRACE_ARGS
+#define PL_TRACE_SLOTS (PL_TRACE_ARGS + 1)
+#define PL_TRACE_NUMBERS 512 /* the plan after the last is for every other number */
+#define PL_TRACE_MAX_PATH 4096
+#define PL_TRACE_MAX_PREVIEW 1024
+
+/* An event's data is a run of parts, each followed by @size bytes. */
+struct pl_trace_part {
+	u8 slot; /* the argument's index, or PL_TRACE_RESULT_SLOT */
+	u8 flags;
+	u16 size;
+};
+
+enum pl_trace_part_flag {
+	PL_PART_CUT = 1 << 0,	     /* there was more */
+	PL_PART_UNREADABLE = 1 << 1, /* in a part made of parts: the rest was */
+	PL_PART_FROM_IMAGE =
+		1 << 2,		  /* an argument of exec, as the new program got it; argv is then strings with NULs */
+	PL_PART_DELETED = 1 << 3, /* a descriptor's file */
+	PL_PART_PSEUDO = 1 << 4,  /* a descriptor with no path: struct pl_trace_pseudo_file, then a name */
+};
+
+struct pl_trace_pseudo_file {
+	u64 magic; /* of its file system */
+	u64 inode;
+};
+
+enum pl_trace_method {
+	PL_CAPTURE_NOTHING,
+	PL_CAPTURE_STRING,   /* up to @size bytes, without its NUL */
+	PL_CAPTURE_FIXED,    /* @size bytes */
+	PL_CAPTURE_COUNTED,  /* as many units as the next argument says, up to @size bytes */
+	PL_CAPTURE_RETURNED, /* the same, and no more bytes than the result says */
+	PL_CAPTURE_ADDRESS,  /* a socket address, whose length the next argument points to */
+	PL_CAPTURE_FD,	     /* the path's components, innermost first, each with its NUL */
+	PL_CAPTURE_DIRFD,    /* the same, and AT_FDCWD is the current directory */
+	/* These are made of parts, and a call has one of them at most. */
+	PL_CAPTURE_ARGV,   /* a part for each string */
+	PL_CAPTURE_IOVEC,  /* two parts for each vector: the struct, and up to @size bytes */
+	PL_CAPTURE_MSGHDR, /* parts for the struct and its address, and then as for IOVEC */
+};
+
+struct pl_trace_capture {
+	u8 method;
+	u8 unit;
+	u16 size;
+};
+
+enum pl_trace_plan_flag {
+	PL_PLAN_SELECTED = 1 << 0,
+	PL_PLAN_NEVER_RETURNS = 1 << 1,
+	PL_PLAN_FORKS = 1 << 2,
+	PL_PLAN_EXECS = 1 << 3,
+};
+
+struct pl_trace_plan {
+	u8 flags;
+	/* When to capture: a bit for each slot. */
+	u8 at_entry;
+	u8 at_success;
+	u8 at_positive; /* a result above 0 */
+	struct pl_trace_capture slots[PL_TRACE_SLOTS];
+};
+
+/* The one value of the map "setup". Its arrays are of the native ABI, and then of the 32-bit one. */
+struct pl_trace_setup {
+	u32 abis[2]; /* enum pl_abi */
+	struct pl_trace_plan plans[2][PL_TRACE_NUMBERS + 1];
+	/* Written by the kernel side. */
+	u64 has_begun;
+	u64 uncounted; /* calls that found no room in the maps of counts */
+};
+
+/* Of the maps "counts" and "spilled_counts". */
+struct pl_trace_count_key {
+	s32 tid; /* negative in "spilled_counts", whose rows are for each CPU */
+	u32 abi;
+	s32 number;
+};
+
+struct pl_trace_count {
+	u64 calls;
+	u64 errors;
+	u64 timed; /* the calls that have a duration */
+	u64 total;
+	u64 min;
+	u64 max;
+};
+
+static inline int pl_trace_is_error(s64 result)
+{
+	return result < 0 && result >= -4095;
+}
+
+static inline u32 pl_trace_plan_index(s64 number)
+{
+	return (u64)number < PL_TRACE_NUMBERS ? number : PL_TRACE_NUMBERS;
+}
+
+static inline void pl_trace_count_duration(struct pl_trace_count *count, u64 duration)
+{
+	if (!count->timed++ || duration < count->min)
+		count->min = duration;
+	if (duration > count->max)
+		count->max = duration;
+	count->total += duration;
+}
