@@ -195,17 +195,31 @@ void pl_binary_detach(struct pl_binary *binary, bool frames)
 	pl_elf_file_detach(&binary->file);
 }
 
-bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset)
+static const GElf_Phdr *segment_at(const struct pl_binary *binary, u64 address)
 {
 	for (size_t i = 0; i < binary->segments->len; i++) {
 		const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
 
-		if (address - segment->p_vaddr < segment->p_filesz) {
-			*offset = address - segment->p_vaddr + segment->p_offset;
-			return true;
-		}
+		if (address - segment->p_vaddr < segment->p_filesz)
+			return segment;
 	}
-	return false;
+	return NULL;
+}
+
+bool pl_binary_has_code_at(const struct pl_binary *binary, u64 address)
+{
+	const GElf_Phdr *segment = segment_at(binary, address);
+
+	return segment && (segment->p_flags & PF_X);
+}
+
+bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset)
+{
+	const GElf_Phdr *segment = segment_at(binary, address);
+
+	if (segment)
+		*offset = address - segment->p_vaddr + segment->p_offset;
+	return segment;
 }
 
 bool pl_binary_address_of(const struct pl_binary *binary, u64 offset, u64 *address)

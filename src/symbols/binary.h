@@ -47,6 +47,7 @@ Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address);
 /* Reads the symbols, and with @frames the rules for unwinding, and closes the files: nothing else can be read then. */
 void pl_binary_detach(struct pl_binary *binary, bool frames);
 
+bool pl_binary_has_code_at(const struct pl_binary *binary, u64 address);
 /* Between addresses and file offsets. False when no loaded segment holds the place. */
 bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset);
 bool pl_binary_address_of(const struct pl_binary *binary, u64 offset, u64 *address);

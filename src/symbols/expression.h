@@ -1,10 +1,11 @@
-/* DWARF has several spellings of each simple operation. These recognise them all. */
+/* DWARF's location expressions. Each simple operation has several spellings, and these recognise them all. */
 #pragma once
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/types.h"
+#include "symbols/location.h"
+#include "symbols/sites.h"
 
 static inline bool pl_op_is_constant(const Dwarf_Op *op, u64 *value)
 {
@@ -28,3 +29,16 @@ static inline bool pl_op_is_register_offset(const Dwarf_Op *op, u64 *number, s64
 	*offset = (s64)(op->atom == DW_OP_bregx ? op->number2 : op->number);
 	return op->atom == DW_OP_bregx || (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
 }
+
+/* Where a variable, or a part of it, is. */
+struct pl_storage {
+	struct pl_location location; /* its size and sign are not set */
+	bool in_memory;		     /* @location gives its address, and not its value */
+	u64 offset;		     /* of the wanted bytes from there */
+	bool is_listed; /* the compiler says where it is at each instruction, and not once for the function */
+	bool uses_ip;	/* it counts from the probed instruction */
+};
+
+/* The storage of the byte at @offset in @variable, at @site. A failure's message completes "'x' ...". */
+bool pl_storage_of(struct pl_binary *binary, const struct pl_code_site *site, Dwarf_Die *variable, u64 offset,
+		   struct pl_storage *storage, GError **error);

@@ -10,7 +10,9 @@ struct pl_code_site {
 	bool is_entry;	 /* the first instruction of a call: the calling convention holds, and a return probe works */
 	bool is_clone;	 /* an entry whose arguments the compiler may have dropped or moved */
 	bool is_inlined; /* the start of a copy inside @symbol */
-	u64 scope;	 /* the offset of the DWARF entry of the function or copy; 0 without debug information */
+	bool has_scope;	 /* the debug information describes it, in the next two */
+	Dwarf_Die scope; /* the function, or the inlined copy */
+	Dwarf_Die host;	 /* the function whose frame it runs in */
 };
 
 /*
@@ -24,5 +26,11 @@ GArray *pl_sites_of_function(struct pl_binary *binary, const char *pattern, cons
  * that declares it, and @source may be NULL. @source is a file's name, or the end of its path.
  */
 GArray *pl_sites_of_line(struct pl_binary *binary, const char *function, const char *source, u32 line, GError **error);
+/* Whether the debug information shows that an instruction starts at the site. */
+bool pl_site_starts_instruction(const struct pl_code_site *site);
+/* The address at which the function has checked its stack and made its frame; 0 when that is not known. */
+u64 pl_site_prologue_end(const struct pl_code_site *site);
+/* The function that the source code names there. It lives as long as the binary. */
+const char *pl_site_function(const struct pl_code_site *site);
 /* Describes one address. */
 bool pl_site_at(struct pl_binary *binary, u64 address, struct pl_code_site *site, GError **error);

@@ -15,5 +15,7 @@ struct pl_usdt {
 
 /* An array of struct pl_usdt, whose strings live as long as @binary. */
 GArray *pl_usdt_list(struct pl_binary *binary);
-/* An array of struct pl_location: one for each argument. */
-GArray *pl_usdt_arguments(struct pl_binary *binary, const struct pl_usdt *usdt, GError **error);
+/* One operand for each argument. The caller frees them. */
+GStrv pl_usdt_operands(const struct pl_usdt *usdt);
+bool pl_usdt_locate(struct pl_binary *binary, const struct pl_usdt *usdt, const char *operand,
+		    struct pl_location *location, GError **error);

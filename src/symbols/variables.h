@@ -1,4 +1,4 @@
-/* Finds parameters, local variables and their members at a place in the code, from DWARF. */
+/* Finds parameters, variables and their members at a place in the code, from DWARF. */
 #pragma once
 
 #include "symbols/location.h"
@@ -14,5 +14,11 @@ struct pl_path_step {
 bool pl_variable_locate(struct pl_binary *binary, const struct pl_code_site *site, const char *variable,
 			const struct pl_path_step *steps, size_t step_count, struct pl_location *location,
 			GError **error);
-/* The names of the function's parameters in order, as const char pointers that live as long as @binary. */
-GPtrArray *pl_parameter_names(struct pl_binary *binary, const struct pl_code_site *site, GError **error);
+/*
+ * The names of the function's parameters in order, and then @with_locals its variables. Floating-point ones are left
+ * out, as they are in no register that a probe sees. The strings live as long as @binary.
+ */
+GPtrArray *pl_variable_names(struct pl_binary *binary, const struct pl_code_site *site, bool with_locals,
+			     GError **error);
+/* The function's result as it returns: of its own type where that is known, or else the whole register. */
+struct pl_location pl_result_location(const struct pl_code_site *site);

@@ -1,0 +1,13 @@
+/*
+ * Turns locations into the code that reads them. @saved is the one of r6 to r9 that points to the saved registers:
+ * the context, or an array on the stack. All of this keeps r6 to r9.
+ */
+#pragma once
+
+#include "probe/probe.h"
+#include "symbols/location.h"
+
+/* Stores the value as a u64 at @slot. When a read fails it jumps to @failed, and the slot holds 0. */
+void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *location, s16 slot, pl_label failed);
+/* A probe macro's whole fetch. An argument that cannot be read is 0. */
+void pl_fetch_arguments(struct pl_asm *code, u8 saved, const struct pl_location *locations, u32 count);

@@ -1,0 +1,155 @@
+#include "symbols/scopes.h"
+
+#include <stdlib.h>
+
+#include "symbols/names.h"
+
+bool pl_next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *unit)
+{
+	Dwarf_Die split;
+	u8 type;
+
+	if (!dwarf || dwarf_get_units(dwarf, *cursor, cursor, NULL, &type, unit, &split) != 0)
+		return false;
+	if (type == DW_UT_skeleton && split.addr)
+		*unit = split;
+	return true;
+}
+
+static void walk(Dwarf_Die *parent, const struct pl_scope *caller, pl_scope_fn visit, void *data, u32 depth)
+{
+	if (depth > PL_MAX_SCOPE_DEPTH)
+		return;
+	pl_for_each_child(child, parent) {
+		struct pl_scope scope = { .die = child };
+
+		switch (dwarf_tag(&child)) {
+		case DW_TAG_inlined_subroutine:
+			scope.caller = caller;
+			/* fall through */
+		case DW_TAG_subprogram:
+			visit(data, &scope);
+			walk(&child, &scope, visit, data, depth + 1);
+			break;
+		case DW_TAG_lexical_block:
+		case DW_TAG_namespace:
+		case DW_TAG_structure_type:
+		case DW_TAG_class_type:
+			walk(&child, caller, visit, data, depth + 1);
+			break;
+		default:
+			break;
+		}
+	}
+}
+
+void pl_walk_scopes(Dwarf_Die *unit, pl_scope_fn visit, void *data)
+{
+	walk(unit, NULL, visit, data, 0);
+}
+
+Dwarf_Die pl_scope_host(const struct pl_scope *scope)
+{
+	while (scope->caller)
+		scope = scope->caller;
+	return scope->die;
+}
+
+u64 pl_scope_entry(Dwarf_Die *die)
+{
+	Dwarf_Addr entry, base, end;
+
+	return dwarf_entrypc(die, &entry) == 0 || dwarf_ranges(die, 0, &base, &entry, &end) > 0 ? entry : 0;
+}
+
+Dwarf_Die pl_die_origin(Dwarf_Die *die)
+{
+	Dwarf_Die origin = *die, next;
+	Dwarf_Attribute link;
+
+	for (u32 i = 0; i < PL_MAX_SCOPE_DEPTH; i++, origin = next)
+		if (!dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &link)
+					       ?: dwarf_attr(&origin, DW_AT_specification, &link),
+				       &next))
+			break;
+	return origin;
+}
+
+/* The compiler leaves out the mangled name of a C++ function that other files cannot call. */
+static char *qualified_name(Dwarf_Die *die)
+{
+	Dwarf_Die origin = pl_die_origin(die), *scopes = NULL;
+	GString *name = g_string_new(dwarf_diename(die));
+	int count = dwarf_getscopes_die(&origin, &scopes);
+
+	for (int i = 1; i < count - 1; i++) {
+		g_string_prepend(name, "::");
+		g_string_prepend(name, dwarf_diename(&scopes[i]) ?: "(anonymous namespace)");
+	}
+	free(scopes);
+	return g_string_free(name, false);
+}
+
+bool pl_die_matches(Dwarf_Die *die, const char *pattern)
+{
+	Dwarf_Attribute attribute;
+	const char *mangled = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	const char *name = dwarf_diename(die);
+
+	if (mangled && pl_name_matches(pattern, mangled))
+		return true;
+	if (!name || (mangled && g_str_has_prefix(mangled, "_Z")))
+		return false;
+	if (!pl_name_matches(pattern, name) && !(strstr(pattern, "::") && g_str_has_suffix(pattern, name)))
+		return false;
+
+	g_autofree char *qualified = qualified_name(die);
+
+	return pl_name_matches(pattern, qualified);
+}
+
+u64 pl_die_number(Dwarf_Die *die, unsigned int attribute, u64 otherwise)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &value) == 0 ? value : otherwise;
+}
+
+bool pl_die_type(Dwarf_Die *die, Dwarf_Die *type)
+{
+	Dwarf_Attribute link;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &link), type) &&
+	       dwarf_peel_type(type, type) == 0;
+}
+
+bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source)
+{
+	if (!path || !g_str_has_suffix(path, strrchr(source, '/') ? strrchr(source, '/') + 1 : source))
+		return false;
+
+	Dwarf_Attribute attribute;
+	Dwarf_Die unit;
+	const char *folder =
+		dwarf_formstring(dwarf_attr_integrate(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
+	g_autofree char *root = g_build_filename("/", folder, NULL);
+	g_autofree char *whole = g_canonicalize_filename(path, root), *ending = g_canonicalize_filename(source, "/");
+
+	return g_str_has_suffix(whole, ending);
+}
+
+/* dwarf_decl_file() takes file 0, which DWARF 5 uses, for none. */
+const char *pl_die_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
