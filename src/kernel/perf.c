@@ -18,6 +18,11 @@ int pl_perf_try_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
 	return syscall(SYS_perf_event_open, attr, pid, cpu, group, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
+u64 pl_perf_max_frequency(void)
+{
+	return pl_sysfile_number(SETTINGS "max_sample_rate", G_MAXINT32);
+}
+
 /* The highest perf_event_paranoid at which a user without CAP_PERFMON may open this event. */
 static int paranoia_allowed(const struct perf_event_attr *attr, pid_t pid)
 {
@@ -81,7 +86,7 @@ static const char *unsupported_because(int errnum, const struct perf_event_attr 
 bool pl_perf_fail(GError **error, int errnum, const char *name, const struct perf_event_attr *attr, pid_t pid)
 {
 	const char *reason = unsupported_because(errnum, attr);
-	u64 max_rate = pl_sysfile_number(SETTINGS "max_sample_rate", G_MAXINT64);
+	u64 max_rate = pl_perf_max_frequency();
 
 	if (errnum == EACCES || errnum == EPERM)
 		return fail_refused(error, errnum, name, attr, pid);
@@ -104,6 +109,16 @@ int pl_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, const char *n
 		pl_perf_fail(error, errnum, name, attr, pid);
 	errno = errnum;
 	return fd;
+}
+
+GStrv pl_pmu_names(void)
+{
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	g_autoptr(GDir) entries = g_dir_open(PMUS, 0, NULL);
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));)
+		g_strv_builder_add(names, name);
+	return g_strv_builder_end(names);
 }
 
 static void offer_folder(struct pl_nearest *nearest, const char *pmu, const char *folder)
@@ -162,9 +177,10 @@ bool pl_pmu_set(const char *pmu, const char *term, u64 value, struct perf_event_
 {
 	g_autofree char *format = pl_sysfile_read(PMUS "/%s/format/%s", pmu, term);
 	g_auto(pl_nearest) nearest = { .wanted = term };
+	g_autofree char *whole_word = g_strconcat(term, ":0-63", NULL);
 
-	if (format)
-		return pl_pmu_set_bits(format, term, value, attr, error);
+	if (format || config_word(attr, whole_word))
+		return pl_pmu_set_bits(format ?: whole_word, term, value, attr, error);
 	offer_folder(&nearest, pmu, "format");
 	offer_folder(&nearest, pmu, "events");
 	return pl_fail(error, PL_ERROR_USAGE, "the PMU '%s' has no term '%s'%s", pmu, term, pl_nearest_hint(&nearest));

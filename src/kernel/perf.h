@@ -12,6 +12,10 @@ bool pl_perf_fail(GError **error, int errnum, const char *name, const struct per
 /* The two together, for an event outside any group. errno is kept. */
 int pl_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, const char *name, GError **error);
 
+/* The most samples a second that the kernel allows at present. */
+u64 pl_perf_max_frequency(void);
+
+GStrv pl_pmu_names(void);
 /* The attr.type of a PMU such as "uprobe". Fails with PL_ERROR_UNSUPPORTED when the kernel has none of that name. */
 bool pl_pmu_type(const char *pmu, u32 *type, GError **error);
 /* Stores @value in the bits of @attr that the PMU's format gives to @term, such as "retprobe". */

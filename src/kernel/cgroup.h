@@ -1,0 +1,9 @@
+/* The hierarchy of cgroups that perf events go by. A cgroup's id is the inode number of its folder. */
+#pragma once
+
+#include "base/error.h"
+
+/* Where it is mounted, or NULL. The caller frees it. */
+char *pl_cgroup_root(void);
+/* The folder of the cgroup @name, which counts from the root, with or without the mount point; -1 on failure. */
+int pl_cgroup_open(const char *name, GError **error);
