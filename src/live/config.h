@@ -19,6 +19,8 @@ struct pl_target {
 	GArray *cpus;	 /* narrows any kind; NULL for all (kernel/cpus.h) */
 	bool no_inherit; /* leave out descendants, and threads that start later */
 	bool as_sudo_user;
+	bool divert_output;   /* the command's standard output goes to standard error */
+	bool ids_may_be_gone; /* they were found, not named, so a missing one is no error */
 };
 
 /* Defaults for the kernel's own events. An event's terms override them. */
@@ -31,7 +33,7 @@ struct pl_sampling {
 
 /* What a signal handler or another thread may ask of a running session. */
 struct pl_live_requests {
-	volatile sig_atomic_t stop;
+	volatile sig_atomic_t stop;	     /* the signal's number */
 	volatile sig_atomic_t command_knows; /* the stop came from the terminal, which told the command too */
 	volatile sig_atomic_t snapshots;     /* only ever rises */
 };
@@ -45,7 +47,8 @@ struct pl_live_config {
 
 	struct pl_sampling sampling;
 	bool stacks;
-	u64 ring_size; /* bytes for each CPU: a power of two, and a page at least; 0 for the default */
+	bool all_mappings; /* even if no event has an address to resolve */
+	u64 ring_size;	   /* bytes for each CPU: a power of two, and a page at least; 0 for the default */
 
 	GPtrArray *params; /* "name=value"; may be NULL */
 	const char *clang_path;

@@ -1,7 +1,7 @@
 /*
  * A live session: scripts and the kernel's own events on one target, as a source of records in time order.
- * The order of calls is: new, add..., prepare, (open the output), read the source to its end, finish, free.
- * Nothing is traced, and the command does not run, until the source is first read.
+ * The order of calls is: new, add..., prepare, start, read the source to its end, finish, free.
+ * Nothing is traced, and the command does not run, until the start.
  */
 #pragma once
 
@@ -22,14 +22,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_session, pl_session_free)
 
 /* One -e option, with the options that bind to it. */
 struct pl_event_request {
-	const char *text;
+	const char *text;   /* NULL for cycles, or cpu-clock where there is no PMU */
 	GPtrArray *filters; /* the text of each --filter; may be NULL */
-	const char *cgroup; /* may be NULL */
+	char *cgroup;	    /* may be NULL */
 };
 
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error);
 /* Adds an event that the caller built, and that must outlive the session. */
 bool pl_session_add_spec(struct pl_session *session, const struct pl_event_spec *spec, GError **error);
+/* The same with the text of each --filter. */
+bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *spec, const GPtrArray *filters,
+			     GError **error);
 struct pl_scripts *pl_session_scripts(struct pl_session *session);
 
 /* Loads, forks the held-back command, and attaches. After it the catalog is complete. */
@@ -38,11 +41,14 @@ bool pl_session_prepare(struct pl_session *session, GError **error);
 /* Valid from the start. Freeing the source frees the session: do one or the other. */
 struct pl_source *pl_session_source(struct pl_session *session);
 
-/*
- * Whether a snapshot is due, by snapshot() or by request. Ask at each PL_NEXT_IDLE and at the end: by then every
- * record up to the trigger has been given. Returns how many triggers there were since the last call.
- */
-u64 pl_session_take_snapshots(struct pl_session *session);
+/* Starts the probes and lets the command run. Reading the source does this too, if it has not been done. */
+bool pl_session_start(struct pl_session *session, GError **error);
+/* Ends the run as stop() in a script does. The source still gives what came before. */
+void pl_session_stop(struct pl_session *session);
+
+/* Hears of @count calls of snapshot() or requests, the first at @time, before the source gives any later record. */
+typedef void (*pl_snapshot_fn)(void *data, u64 time, u64 count);
+void pl_session_on_snapshot(struct pl_session *session, pl_snapshot_fn on_snapshot, void *data);
 
 /*
  * After the source's end: notes what was lost and which flag would help, and waits a moment for the command.
