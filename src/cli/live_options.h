@@ -14,18 +14,20 @@ struct pl_live_options {
 	bool all;
 };
 
-/* -a -p -t -u -C --no-inherit --timeout --as-user. There is no -i: a command that wants perf's adds it. */
+/* -a -p -t -u -C -i --timeout --as-sudo-user */
 extern const struct pl_option pl_target_options[];
 /* --param --clang-path --clang-opt --interval --top --map-dump --printk --unsafe --stats -v -g -m */
 extern const struct pl_option pl_script_options[];
 /* -e --filter -G */
 extern const struct pl_option pl_event_options[];
-/* -F -c -d -W -T -R -i --call-graph and the other sample fields */
+/* -F -c -d -W -T -R --call-graph and the other sample fields */
 extern const struct pl_option pl_sampling_options[];
 
 /* What -e and --filter do, for a command with a table of its own. @field is the address of options->events. */
 bool pl_add_event(void *field, const char *argument, GError **error);
 bool pl_add_filter(void *field, const char *argument, GError **error);
+/* The last -e. Without one it makes a request that has no text, which the command fills with its default. */
+struct pl_event_request *pl_last_event(GArray **events);
 
 /*
  * Settles the target, takes over the signals that end a run, and makes a session that has the -e events.
