@@ -14,6 +14,8 @@ struct pl_writer_options {
 	u64 switch_size;	/* start a new file after so many bytes; 0 for never */
 	u64 switch_nanoseconds; /* or after so long */
 	bool switch_on_request; /* or at pl_writer_switch() */
+	bool appears_whole;	/* the file gets its name at the finish, not at the start */
+	bool replaces_nothing;	/* a file of that name is an error, where it would become NAME.old */
 };
 
 struct pl_writer;

@@ -1,0 +1,266 @@
+#include "perfdata/writer.h"
+
+#include "model/synthesize.h"
+#include "perfdata/event_format.h"
+#include "perfdata/stamp.h"
+#include "perfdata/volume.h"
+#include "stream/tasks.h"
+
+/* The parts of a sample that come before its raw record: those of one word each, and the others. */
+#define WORDS_BEFORE_RAW                                                                                   \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+#define LISTS_BEFORE_RAW (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
+
+/* Perf picks a format by the id at the start of the raw record, so that is set in each copy. */
+struct marking {
+	u16 id;		/* 0 for an event that needs none */
+	u16 raw_offset; /* 0 when it varies */
+};
+
+struct pl_writer {
+	struct pl_writer_options options;
+	struct pl_notes *notes;
+	struct pl_description description;
+	struct marking *markings; /* by event */
+	struct pl_volume *volume;
+	struct pl_stamper *stamper;
+	struct pl_tasks *tasks; /* only when it switches */
+	struct pl_summary summary;
+	u64 earlier_size; /* of the finished volumes */
+	u64 switch_position;
+	s64 switch_time;
+	s64 name_time; /* in this volume's name, in hundredths of a second */
+	bool is_full;
+	struct pl_item overflow; /* the events that came when it was full */
+};
+
+static bool switches(const struct pl_writer_options *options)
+{
+	return options->switch_size || options->switch_nanoseconds || options->switch_on_request;
+}
+
+static struct pl_volume *open_volume(struct pl_writer *writer, GError **error)
+{
+	const struct pl_writer_options *options = &writer->options;
+
+	if (!switches(options))
+		return pl_volume_open(options->path,
+				      options->replaces_nothing ? PL_EXISTING_REFUSE : PL_EXISTING_KEEP_OLD, error);
+	writer->name_time = MAX(g_get_real_time() / 10000, writer->name_time + 1);
+
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(writer->name_time / 100);
+	g_autofree char *date = g_date_time_format(time, "%Y%m%d%H%M%S");
+	g_autofree char *path = g_strdup_printf("%s.%s%02d", options->path, date, (int)(writer->name_time % 100));
+
+	return pl_volume_open(path, PL_EXISTING_KEEP_OLD, error);
+}
+
+struct pl_writer *pl_writer_new(const struct pl_writer_options *options, struct pl_notes *notes, GError **error)
+{
+	g_autoptr(pl_writer) writer = g_new0(struct pl_writer, 1);
+
+	writer->options = *options;
+	writer->options.path = g_strdup(options->path);
+	writer->notes = notes;
+	if (switches(options) && !strcmp(options->path, "-"))
+		pl_fail(error, PL_ERROR_USAGE, "--switch-output needs files, so it cannot go with -o -");
+	else
+		writer->volume = open_volume(writer, error);
+	return writer->volume ? g_steal_pointer(&writer) : NULL;
+}
+
+void pl_writer_free(struct pl_writer *writer)
+{
+	if (!writer)
+		return;
+	pl_volume_free(writer->volume);
+	pl_stamper_free(writer->stamper);
+	pl_tasks_free(writer->tasks);
+	g_clear_pointer(&writer->description.build_ids, g_hash_table_unref);
+	g_free(writer->description.attrs);
+	g_free(writer->markings);
+	g_free((char *)writer->options.path);
+	g_free(writer);
+}
+
+static void list_build_id(void *path, void *id, void *table)
+{
+	if (((struct pl_build_id *)id)->size && !g_hash_table_contains(table, path))
+		g_hash_table_insert(table, g_strdup(path), g_memdup2(id, sizeof(struct pl_build_id)));
+}
+
+static bool append(struct pl_writer *writer, const struct perf_event_header *record, bool is_hidden, GError **error)
+{
+	if (is_hidden)
+		pl_parcel_put(writer->volume->records, PL_PARCEL_RECORD, record, record->size);
+	else
+		pl_put(writer->volume->records, record, record->size);
+	return !pl_volume_round_is_due(writer->volume) || pl_volume_end_round(writer->volume, error);
+}
+
+static bool start_volume(struct pl_writer *writer, GError **error)
+{
+	const struct pl_writer_options *options = &writer->options;
+	g_auto(pl_buffer) state = {};
+
+	pl_volume_start(writer->volume, &writer->description);
+	if (writer->tasks)
+		pl_tasks_synthesize(writer->tasks, &state);
+	pl_record_for_each(record, &state) if (!append(writer, record, false, error)) return false;
+	writer->switch_position =
+		options->switch_size ? pl_volume_size(writer->volume) + options->switch_size : UINT64_MAX;
+	writer->switch_time = g_get_monotonic_time() + (s64)(options->switch_nanoseconds / 1000);
+	return options->appears_whole || pl_outfile_publish(writer->volume->file, error);
+}
+
+bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog, GError **error)
+{
+	struct pl_description *description = &writer->description;
+
+	*description = (struct pl_description){ catalog, pl_stored_attrs(catalog),
+						g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+						writer->options.compression };
+	writer->markings = g_new0(struct marking, catalog->events->len);
+	for (u32 i = 0; i < catalog->events->len; i++) {
+		u64 has = description->attrs[i].sample_type;
+
+		if (description->attrs[i].type != PERF_TYPE_TRACEPOINT || !(has & PERF_SAMPLE_RAW))
+			continue;
+		writer->markings[i].id = description->attrs[i].config;
+		if (!(has & LISTS_BEFORE_RAW))
+			writer->markings[i].raw_offset =
+				(1 + __builtin_popcountll(has & WORDS_BEFORE_RAW)) * sizeof(u64) + sizeof(u32);
+	}
+	writer->stamper = catalog->host.is_live ? pl_stamper_new() : NULL;
+	writer->tasks = switches(&writer->options) ? pl_tasks_new(catalog) : NULL;
+	return start_volume(writer, error);
+}
+
+static bool finish_volume(struct pl_writer *writer, GError **error)
+{
+	g_hash_table_foreach(writer->description.catalog->build_ids, list_build_id, writer->description.build_ids);
+	return pl_volume_finish(writer->volume, error);
+}
+
+bool pl_writer_switch(struct pl_writer *writer, GError **error)
+{
+	if (!writer->tasks || writer->is_full)
+		return true;
+	if (!finish_volume(writer, error))
+		return false;
+	pl_note(writer->notes, "finished %s", writer->volume->file->path);
+
+	struct pl_volume *next = open_volume(writer, error);
+
+	if (!next)
+		return false;
+	writer->earlier_size += pl_volume_size(writer->volume);
+	pl_volume_free(writer->volume);
+	writer->volume = next;
+	return start_volume(writer, error);
+}
+
+static bool switch_if_late(struct pl_writer *writer, GError **error)
+{
+	return !writer->options.switch_nanoseconds || g_get_monotonic_time() < writer->switch_time ||
+	       pl_writer_switch(writer, error);
+}
+
+static size_t find_raw(const struct pl_catalog *catalog, const struct perf_event_header *record)
+{
+	struct pl_item item;
+
+	return pl_record_decode(catalog, record, &item, NULL) ? item.sample.raw - (const u8 *)record : record->size;
+}
+
+static bool write_event(struct pl_writer *writer, const struct pl_event *event, const struct perf_event_header *record,
+			GError **error)
+{
+	if (G_UNLIKELY(pl_volume_size(writer->volume) >= writer->switch_position) && !pl_writer_switch(writer, error))
+		return false;
+
+	struct pl_buffer *out = writer->volume->records;
+	struct marking marking = writer->markings[event->index];
+	char *copy = memcpy(pl_buffer_reserve(out, record->size), record, record->size);
+
+	out->length += record->size;
+	writer->summary.events++;
+	if (marking.id) {
+		size_t raw = marking.raw_offset ?: find_raw(writer->description.catalog, record);
+
+		if (raw + PL_COMMON_FIELDS_SIZE <= record->size)
+			memcpy(copy + raw, &marking.id, sizeof(marking.id));
+	}
+	return !pl_volume_round_is_due(writer->volume) ||
+	       (pl_volume_end_round(writer->volume, error) && switch_if_late(writer, error));
+}
+
+static bool write_other(struct pl_writer *writer, const struct perf_event_header *record, GError **error)
+{
+	struct pl_item item;
+
+	if (!pl_record_decode(writer->description.catalog, record, &item, error))
+		return false;
+	if (item.kind == PL_ITEM_SAMPLE)
+		return append(writer, record, true, error);
+	if (item.kind == PL_ITEM_MMAP) {
+		if (writer->stamper)
+			pl_stamp(writer->stamper, &item);
+		list_build_id(g_str_has_prefix(item.mmap.path, PL_KERNEL_FILE) ? PL_KERNEL_FILE
+									       : (char *)item.mmap.path,
+			      &item.mmap.build_id, writer->description.build_ids);
+	}
+	if (writer->tasks)
+		pl_tasks_update(writer->tasks, &item);
+	pl_summary_count(&writer->summary, &item);
+	return append(writer, item.record, item.kind == PL_ITEM_FILTERED, error);
+}
+
+bool pl_writer_write(struct pl_writer *writer, const struct perf_event_header *record, GError **error)
+{
+	const struct pl_catalog *catalog = writer->description.catalog;
+	const struct pl_event *event = record->type == PERF_RECORD_SAMPLE ? pl_record_event(catalog, record) : NULL;
+
+	writer->is_full |= writer->options.max_size && pl_writer_size(writer) >= writer->options.max_size;
+	if (!event || event->role == PL_ROLE_MAP)
+		return write_other(writer, record, error);
+	if (G_LIKELY(!writer->is_full))
+		return write_event(writer, event, record, error);
+	writer->overflow.count++;
+	writer->summary.lost++;
+	return pl_record_decode(catalog, record, &writer->overflow, error);
+}
+
+bool pl_writer_flush(struct pl_writer *writer, GError **error)
+{
+	return pl_volume_end_round(writer->volume, error) && pl_buffer_flush(&writer->volume->file->out, error) &&
+	       switch_if_late(writer, error);
+}
+
+bool pl_writer_finish(struct pl_writer *writer, GError **error)
+{
+	g_auto(pl_buffer) loss = {};
+
+	if (writer->overflow.count) {
+		writer->overflow.kind = PL_ITEM_LOST;
+		pl_record_synthesize(&loss, &writer->overflow);
+		pl_put(writer->volume->records, loss.data, loss.length);
+	}
+	return finish_volume(writer, error);
+}
+
+bool pl_writer_is_full(const struct pl_writer *writer)
+{
+	return writer->is_full;
+}
+
+const struct pl_summary *pl_writer_summary(const struct pl_writer *writer)
+{
+	return &writer->summary;
+}
+
+u64 pl_writer_size(const struct pl_writer *writer)
+{
+	return writer->earlier_size + pl_volume_size(writer->volume);
+}
