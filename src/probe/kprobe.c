@@ -1,0 +1,339 @@
+/* Probes on the kernel's functions: picks the cheapest means for each place, and finds its arguments. */
+#include "base/fd.h"
+#include "kernel/rights.h"
+#include "probe/kprobe_places.h"
+#include "probe/kprobe_site.h"
+#include "probe/kprobe_syscall.h"
+#include "symbols/names.h"
+#include "symbols/variables.h"
+
+struct resolver {
+	const struct pl_kprobe_request *request;
+	struct pl_probe_env *env;
+	struct pl_kernel_functions *functions;
+	bool is_glob;
+	u32 ordinal; /* of the next event of a perf section */
+};
+
+static struct pl_kernel_functions *kernel_functions(struct pl_probe_env *env, GError **error)
+{
+	struct pl_kernel_functions *functions = g_datalist_get_data(&env->shared, "kernel functions");
+
+	if (functions)
+		return functions;
+	functions = pl_kernel_functions_new(env->kernel_btf, env->tracefs, error);
+	if (functions)
+		g_datalist_set_data_full(&env->shared, "kernel functions", functions,
+					 (GDestroyNotify)pl_kernel_functions_free);
+	return functions;
+}
+
+static const struct pl_kernel_function *describe(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	return pl_kernel_functions_describe(resolver->functions, place->point.symbol);
+}
+
+static bool arguments_from_prototype(const struct resolver *resolver, const struct pl_kernel_place *place,
+				     enum pl_saved saved, struct pl_kernel_arguments *arguments, GError **error)
+{
+	const char *name = place->point.symbol->name;
+	struct pl_prototype prototype;
+
+	pl_prototype_of_function(&prototype, describe(resolver, place), saved);
+
+	bool is_return = resolver->request->is_return;
+	u32 available = is_return ? prototype.has_result : prototype.is_open ? PL_MAX_PARAMETERS : prototype.count;
+
+	if (arguments->count > available && !resolver->is_glob)
+		return is_return ? pl_fail(error, PL_ERROR_SCRIPT, "%s returns nothing; write KRETPROBE(%s)", name,
+					   resolver->request->function)
+				 : pl_fail(error, PL_ERROR_SCRIPT,
+					   "KPROBE(%s) has %u parameters, and the function has %u\n"
+					   "'probelet list --functions %s' shows its prototype",
+					   resolver->request->function, arguments->count, available, name);
+	for (u32 i = 0; i < arguments->count; i++)
+		arguments->locations[i] = i >= available ? pl_location_of_constant(0)
+					  : is_return	 ? prototype.result.location
+							 : prototype.parameters[i].location;
+	return true;
+}
+
+/* An argument that the compiler has optimised away is 0. */
+static void arguments_from_dwarf(const struct resolver *resolver, const struct pl_kernel_place *place,
+				 struct pl_kernel_arguments *arguments)
+{
+	struct pl_binary *vmlinux = pl_kernel_functions_vmlinux(resolver->functions, NULL);
+	g_autoptr(GPtrArray) names = pl_variable_names(vmlinux, &place->debug, false, NULL);
+
+	for (u32 i = 0; i < arguments->count; i++) {
+		struct pl_location *location = &arguments->locations[i];
+
+		if (names && i < names->len &&
+		    pl_variable_locate(vmlinux, &place->debug, names->pdata[i], NULL, 0, location, NULL) &&
+		    location->base != pl_machine.registers[pl_machine.ip].offset) {
+			location->kernel_reads = UINT32_MAX;
+			continue;
+		}
+		*location = pl_location_of_constant(0);
+		pl_note(resolver->env->notes, "argument %u of %s is gone in some inlined copies, and reads as 0 there",
+			i + 1, resolver->request->function);
+	}
+}
+
+static bool find_arguments(const struct resolver *resolver, const struct pl_kernel_place *place, enum pl_saved saved,
+			   struct pl_kernel_arguments *arguments, GError **error)
+{
+	*arguments = (struct pl_kernel_arguments){ .count = resolver->request->probe->argument_count };
+	if (!arguments->count)
+		return true;
+	if (place->is_entry)
+		return arguments_from_prototype(resolver, place, saved, arguments, error);
+	arguments_from_dwarf(resolver, place, arguments);
+	return true;
+}
+
+static struct pl_site *add_site(const struct resolver *resolver, const struct pl_kernel_place *place, const char *means)
+{
+	const struct pl_kprobe_point *point = &place->point;
+	g_autofree char *name = point->offset ? g_strdup_printf("%s+%" PRIu64, point->symbol->name, point->offset)
+					      : g_strdup(point->symbol->name);
+	struct pl_site *site = pl_kprobe_site_add(resolver->request, resolver->functions, means, name);
+	struct pl_kprobe_site *kprobe = site->data;
+
+	g_array_append_val(kprobe->points, *point);
+	kprobe->may_skip = resolver->is_glob || place->debug.is_inlined;
+	return site;
+}
+
+static const char *kprobe_means(const struct resolver *resolver)
+{
+	return resolver->request->is_return ? "kretprobe" : "kprobe";
+}
+
+/* Returns 0, or the errno that says why the place cannot have a trampoline. */
+static int add_trampoline(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	const struct pl_kernel_function *function = describe(resolver, place);
+	const struct pl_symbol *symbol = place->point.symbol;
+	enum bpf_attach_type type = resolver->request->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
+	struct pl_kernel_arguments arguments;
+
+	/* The kernel finds a trampoline's function by the name in its BTF. */
+	if (!function || !place->is_entry || place->is_ambiguous || strchr(symbol->name, '.') ||
+	    !find_arguments(resolver, place, PL_SAVED_WORDS, &arguments, NULL))
+		return ENOENT;
+
+	pl_autofd int module = symbol->module ? pl_module_btf_open(symbol->module) : -1;
+
+	if (symbol->module && module < 0)
+		return ENOENT;
+
+	int refused = pl_trampoline_try(type, function->id, MAX(module, 0), arguments.locations, arguments.count);
+
+	if (refused)
+		return refused;
+
+	struct pl_site *site = add_site(resolver, place, type == BPF_TRACE_FEXIT ? "fexit" : "fentry");
+
+	((struct pl_kprobe_site *)site->data)->arguments = arguments;
+	site->type = BPF_PROG_TYPE_TRACING;
+	site->attach_type = type;
+	site->attach_btf_id = function->id;
+	site->attach_btf_fd = MAX(module, 0);
+	if (module >= 0)
+		pl_site_keep(site, g_steal_fd(&module));
+	return 0;
+}
+
+static bool need_kprobes(const struct pl_kernel_place *place, int no_trampoline, GError **error)
+{
+	if (pl_kprobes_check(error))
+		return true;
+	g_prefix_error(error, "cannot probe %s: %s", place->point.symbol->name,
+		       no_trampoline == EPERM ? "fentry is refused here, and " : "");
+	return false;
+}
+
+static bool require_trampoline(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	const char *section = resolver->request->probe->section;
+	int refused = add_trampoline(resolver, place);
+
+	if (refused == ENOENT)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"%s: fentry needs a function that is in the kernel's BTF under a name of its own, and %s is "
+			"not; KPROBE() takes any",
+			section, place->point.symbol->name);
+	return !refused || pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
+}
+
+static bool add_perf_site(struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	const struct pl_section *section = resolver->request->section;
+	struct pl_site *site = add_site(resolver, place, kprobe_means(resolver));
+	struct pl_prologue *prologue = &((struct pl_kprobe_site *)site->data)->prologue;
+	u64 address = place->point.symbol->address;
+	struct pl_prototype prototype;
+	bool found = true;
+
+	prologue->ip = section->is_return || !address ? pl_location_of_register(pl_machine.ip)
+						      : pl_location_of_constant(address + place->point.offset);
+	if (section->argument_count && !place->is_entry && place->debug.symbol) {
+		found = pl_prologue_add_from_dwarf(prologue, resolver->env, section,
+						   pl_kernel_functions_vmlinux(resolver->functions, NULL),
+						   &place->debug, true, error);
+	} else if (section->argument_count) {
+		pl_prototype_of_function(&prototype, place->is_entry ? describe(resolver, place) : NULL,
+					 PL_SAVED_REGISTERS);
+		found = pl_prototype_fill_prologue(&prototype, resolver->env, section, prologue, error);
+	}
+	pl_prologue_describe(prologue, resolver->env, section, resolver->ordinal++, site);
+	return found;
+}
+
+static bool add_place(struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	int no_trampoline = ENOENT;
+
+	if (request->style == PL_KPROBE_TRAMPOLINE)
+		return require_trampoline(resolver, place, error);
+	/* A trampoline's context is no struct pt_regs. */
+	if (request->style == PL_KPROBE_MACRO && !request->probe->reads_context)
+		no_trampoline = add_trampoline(resolver, place);
+	if (!no_trampoline)
+		return true;
+	if (!need_kprobes(place, no_trampoline, error))
+		return false;
+	if (no_trampoline == EPERM)
+		pl_note(resolver->env->notes, "this kernel refuses fentry, so kprobes are used, which cost more");
+	if (request->style == PL_KPROBE_PERF)
+		return add_perf_site(resolver, place, error);
+
+	struct pl_kprobe_site *kprobe = add_site(resolver, place, kprobe_means(resolver))->data;
+
+	return find_arguments(resolver, place, PL_SAVED_REGISTERS, &kprobe->arguments, error);
+}
+
+static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	return place->point.symbol->address && !place->point.offset &&
+	       pl_kernel_functions_know_traceable(resolver->functions) && pl_kprobes_have_multi() &&
+	       (!resolver->request->is_return || pl_missed_returns_in_link(resolver->env->kernel_btf, true));
+}
+
+/* For those that come from a prototype, which are a register or one read from the stack. */
+static bool same_argument(const struct pl_location *a, const struct pl_location *b)
+{
+	return a->base == b->base && a->offsets[0] == b->offsets[0] && a->size == b->size &&
+	       a->is_signed == b->is_signed;
+}
+
+static struct pl_kprobe_site *site_with(const struct pl_probe *probe, const struct pl_kernel_arguments *arguments)
+{
+	for (guint i = 0; i < probe->sites->len; i++) {
+		struct pl_kprobe_site *kprobe = ((struct pl_site *)probe->sites->pdata[i])->data;
+		u32 same = 0;
+
+		while (same < arguments->count &&
+		       same_argument(&kprobe->arguments.locations[same], &arguments->locations[same]))
+			same++;
+		if (same == arguments->count)
+			return kprobe;
+	}
+	return NULL;
+}
+
+/* The matches of a glob share a program wherever their arguments are alike. */
+static bool add_together(const struct resolver *resolver, const GArray *places, GError **error)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const struct pl_kernel_place *first = (struct pl_kernel_place *)places->data;
+	bool is_multi = can_link_at_once(resolver, first);
+
+	if (!is_multi && places->len > PL_MAX_RELEASED_IN_PLACE)
+		pl_note(resolver->env->notes,
+			"the probes of %s are attached one by one, which is slow, and removed in the background; a kernel "
+			"with CONFIG_FPROBE does both at once",
+			request->function);
+	for (const struct pl_kernel_place *place = first; place < first + places->len; place++) {
+		struct pl_kernel_arguments arguments;
+
+		if (!find_arguments(resolver, place, PL_SAVED_REGISTERS, &arguments, error))
+			return false;
+
+		struct pl_kprobe_site *kprobe = site_with(request->probe, &arguments);
+
+		if (!kprobe) {
+			struct pl_site *site = pl_kprobe_site_add(request, resolver->functions, kprobe_means(resolver),
+								  request->function);
+
+			site->attach_type = is_multi ? BPF_TRACE_KPROBE_MULTI : 0;
+			kprobe = site->data;
+			kprobe->arguments = arguments;
+			kprobe->may_skip = true;
+		}
+		g_array_append_val(kprobe->points, place->point);
+	}
+	return true;
+}
+
+static void warn_of_arguments(const struct resolver *resolver, const GArray *places)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const struct pl_probe *probe = request->probe;
+	bool takes_any =
+		probe->argument_count || probe->reads_context || (request->section && request->section->argument_count);
+
+	for (guint i = 0; i < places->len && (takes_any || !resolver->is_glob); i++) {
+		const struct pl_kernel_place *place = &g_array_index(places, struct pl_kernel_place, i);
+		const char *name = place->point.symbol->name;
+
+		if (place->is_clone && place->is_entry && g_strcmp0(name, request->function)) {
+			pl_note(resolver->env->notes,
+				"probing %s, a copy that the compiler has changed: its arguments may have moved", name);
+			return;
+		}
+		if (probe->argument_count && !request->is_return &&
+		    g_regex_match_simple("^__(x64|ia32|arm64)_sys_", name, 0, 0)) {
+			pl_note(resolver->env->notes,
+				"%s gets only a pointer to the saved registers; KPROBE(%s) gives the call's arguments",
+				name, strstr(name, "sys_"));
+			return;
+		}
+	}
+}
+
+static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	g_auto(pl_kprobe_request) request = { 0 };
+
+	if (!pl_kprobe_request_parse(&request, env, probe, error))
+		return false;
+	if (pl_kprobe_is_system_call(&request))
+		return pl_kprobe_resolve_system_call(&request, env, error);
+
+	struct resolver resolver = { &request, env, kernel_functions(env, error),
+				     .is_glob = request.function && pl_name_is_glob(request.function) };
+	g_autoptr(GArray) places =
+		resolver.functions ? pl_kprobe_places(&request, resolver.functions, env->notes, error) : NULL;
+
+	if (!places || (request.section && !pl_kprobe_take_names(&request, env, places->len, &resolver.ordinal, error)))
+		return false;
+	warn_of_arguments(&resolver, places);
+	if (resolver.is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
+	    (request.style == PL_KPROBE_MACRO || request.style == PL_KPROBE_REGISTERS))
+		return add_together(&resolver, places, error);
+	for (guint i = 0; i < places->len; i++)
+		if (!add_place(&resolver, &g_array_index(places, struct pl_kernel_place, i), error))
+			return false;
+	return true;
+}
+
+const struct pl_probe_ops pl_probe_kprobe = {
+	.claims = pl_kprobe_claims,
+	.resolve = resolve,
+	.attach = pl_kprobe_site_attach,
+	.missed = pl_kprobe_site_missed,
+};

@@ -1,0 +1,156 @@
+#include "probe/kprobe_link.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "kernel/cpus.h"
+#include "kernel/perf.h"
+
+bool pl_kprobes_check(GError **error)
+{
+	u32 type;
+
+	return pl_pmu_type("kprobe", &type, NULL) ||
+	       pl_fail(error, PL_ERROR_UNSUPPORTED,
+		       "this kernel has no kprobes\nuse one built with CONFIG_KPROBE_EVENTS, or probe a tracepoint or a "
+		       "system call, which 'probelet list' shows");
+}
+
+int pl_kprobe_load(const struct pl_asm *code, enum bpf_attach_type type, u32 btf_id, int btf_fd)
+{
+	g_autoptr(pl_image) image = pl_asm_link(code, NULL);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type, .attach_btf_id = btf_id,
+		    .attach_btf_obj_fd = btf_fd);
+	int fd = bpf_prog_load(btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_KPROBE, code->name, "Dual MIT/GPL",
+			       (struct bpf_insn *)image->insns->data, image->insns->len, &options);
+
+	return MAX(fd, -1);
+}
+
+/* A kernel that has such links looks for the function, and one that has not never gets that far. */
+bool pl_kprobes_have_multi(void)
+{
+	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+	const char *name = "no such function";
+	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .syms = &name, .cnt = 1 });
+
+	pl_asm_return(code, 0);
+
+	pl_autofd int program = pl_kprobe_load(code, BPF_TRACE_KPROBE_MULTI, 0, 0);
+
+	return program >= 0 && bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
+}
+
+int pl_trampoline_try(enum bpf_attach_type type, u32 btf_id, int btf_fd, const struct pl_location *locations, u32 count)
+{
+	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+
+	for (u32 i = 0; i < count; i++)
+		pl_asm_load(code, 8, BPF_REG_2, BPF_REG_1, (s16)locations[i].base);
+	pl_asm_return(code, 0);
+
+	pl_autofd int program = pl_kprobe_load(code, type, btf_id, btf_fd);
+
+	return program < 0 ? errno : 0;
+}
+
+int pl_module_btf_open(const char *module)
+{
+	for (u32 id = 0; !bpf_btf_get_next_id(id, &id);) {
+		pl_autofd int fd = bpf_btf_get_fd_by_id(id);
+		char name[64] = "";
+		struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
+		u32 size = sizeof(info);
+
+		if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && !strcmp(name, module))
+			return g_steal_fd(&fd);
+	}
+	return -1;
+}
+
+int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program)
+{
+	const struct pl_symbol *symbol = point->symbol;
+	g_autoptr(GArray) cpus = pl_cpus_online(NULL);
+	/* An address tells functions of one name apart. Where the kernel hides it, the name has to do. */
+	struct perf_event_attr attr = { .kprobe_func = symbol->address ? 0 : (uintptr_t)symbol->name,
+					.probe_offset = symbol->address + point->offset };
+
+	if (!cpus || !pl_pmu_type("kprobe", &attr.type, NULL) ||
+	    !pl_pmu_set("kprobe", "retprobe", is_return, &attr, NULL)) {
+		errno = EOPNOTSUPP;
+		return -1;
+	}
+
+	/* The program runs on every CPU, whichever the event is for. */
+	pl_autofd int event = pl_perf_try_open(&attr, -1, g_array_index(cpus, int, 0), -1, 0);
+	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
+
+	return MAX(link, -1);
+}
+
+int pl_kprobe_link_multi(const GArray *points, bool is_return, int program)
+{
+	g_autofree unsigned long *addresses = g_new0(unsigned long, points->len);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .kprobe_multi = { .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
+				      .cnt = points->len,
+				      .addrs = addresses });
+
+	for (guint i = 0; i < points->len; i++)
+		addresses[i] = g_array_index(points, struct pl_kprobe_point, i).symbol->address;
+
+	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
+
+	return MAX(link, -1);
+}
+
+static int compare_descriptors(const void *left, const void *right)
+{
+	return *(const int *)left - *(const int *)right;
+}
+
+/* @kept is sorted, and holds @parent_done, which reads as ended once the parent has closed its copies. */
+static void G_GNUC_NORETURN hold_and_end(const GArray *kept, int parent_done)
+{
+	unsigned int next = 0;
+	char byte;
+
+	prctl(PR_SET_NAME, "probelet-detach");
+	for (guint i = 0; i < kept->len; i++) {
+		unsigned int fd = g_array_index(kept, int, i);
+
+		if (fd > next)
+			close_range(next, fd - 1, 0);
+		next = fd + 1;
+	}
+	close_range(next, ~0U, 0);
+	_exit((int)TEMP_FAILURE_RETRY(read(parent_done, &byte, 1)));
+}
+
+void pl_kprobes_release(GArray *links)
+{
+	int ends[2] = { -1, -1 };
+
+	if (links->len > PL_MAX_RELEASED_IN_PLACE && !pipe2(ends, O_CLOEXEC)) {
+		g_array_append_val(links, ends[0]);
+		g_array_sort(links, compare_descriptors);
+
+		pid_t child = fork();
+
+		/* A grandchild, so that nobody has to wait for it. */
+		if (!child && !fork())
+			hold_and_end(links, ends[0]);
+		if (!child)
+			_exit(0);
+		if (child > 0)
+			TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	}
+	for (guint i = 0; i < links->len; i++)
+		close(g_array_index(links, int, i));
+	pl_close(&ends[1]);
+	g_array_unref(links);
+}

@@ -1,0 +1,185 @@
+#include "probe/kprobe_site.h"
+
+#include <bpf/bpf.h>
+#include <signal.h>
+
+#include "base/fd.h"
+#include "kernel/rights.h"
+#include "probe/kprobe_link.h"
+
+/* The single kprobes of all sites, which are released together when the last site goes. */
+struct pl_kprobe_pool {
+	GArray *links;
+};
+
+static void pool_clear(void *pool)
+{
+	pl_kprobes_release(((struct pl_kprobe_pool *)pool)->links);
+}
+
+static void pool_release(void *pool)
+{
+	g_rc_box_release_full(pool, pool_clear);
+}
+
+static struct pl_kprobe_pool *pool_acquire(struct pl_probe_env *env)
+{
+	struct pl_kprobe_pool *pool = g_datalist_get_data(&env->shared, "kprobe pool");
+
+	if (!pool) {
+		pool = g_rc_box_new(struct pl_kprobe_pool);
+		pool->links = g_array_new(false, false, sizeof(int));
+		g_datalist_set_data_full(&env->shared, "kprobe pool", pool, pool_release);
+	}
+	return g_rc_box_acquire(pool);
+}
+
+static void free_data(void *data)
+{
+	struct pl_kprobe_site *kprobe = data;
+
+	pl_missed_returns_clear(&kprobe->missed);
+	g_clear_pointer(&kprobe->pool, pool_release);
+	g_array_unref(kprobe->points);
+	g_free(kprobe);
+}
+
+static void fetch(struct pl_site *site, struct pl_asm *code)
+{
+	const struct pl_kprobe_site *kprobe = site->data;
+
+	if (kprobe->style == PL_KPROBE_PERF)
+		pl_prologue_fetch(&kprobe->prologue, site, code, BPF_REG_6);
+	else
+		pl_fetch_arguments(code, BPF_REG_6, kprobe->arguments.locations, kprobe->arguments.count);
+}
+
+struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
+				   const char *means, const char *place)
+{
+	struct pl_site *site = pl_site_add(request->probe, "%s:%s", means, place);
+	struct pl_kprobe_site *kprobe = g_new0(struct pl_kprobe_site, 1);
+
+	kprobe->style = request->style;
+	kprobe->is_return = request->is_return;
+	kprobe->points = g_array_new(false, false, sizeof(struct pl_kprobe_point));
+	kprobe->functions = functions;
+	site->data = kprobe;
+	site->free_data = free_data;
+	site->type = BPF_PROG_TYPE_KPROBE;
+	if (request->style == PL_KPROBE_PERF || request->style == PL_KPROBE_MACRO)
+		site->fetch = fetch;
+	return site;
+}
+
+/* What the kernel's answer says about the instruction; NULL when it is about something else. */
+static const char *refusal(int errnum, const struct pl_kprobe_point *point)
+{
+	if (errnum == EILSEQ)
+		return "no instruction starts there";
+	if (errnum == EADDRNOTAVAIL && !point->symbol->address)
+		return "several functions have that name, and /proc/kallsyms hides their addresses; run as root";
+	if (errnum == EINVAL || errnum == ENOENT || errnum == EBUSY || errnum == ERANGE)
+		return "the kernel forbids probes there, as in its entry code and in what tracing itself uses; try a caller";
+	return NULL;
+}
+
+static bool link_point(struct pl_site *site, const struct pl_kprobe_point *point)
+{
+	struct pl_kprobe_site *kprobe = site->data;
+	bool is_watched = kprobe->is_return && kprobe->missed.watcher >= 0;
+	/* The kernel runs the newest probe of an instruction first. */
+	pl_autofd int watcher = is_watched ? pl_kprobe_link(point, false, kprobe->missed.watcher) : -1;
+	int link = is_watched && watcher < 0 ? -1 : pl_kprobe_link(point, kprobe->is_return, site->program_fd);
+
+	if (link < 0)
+		return false;
+	g_array_append_val(kprobe->pool->links, link);
+	if (kprobe->is_return)
+		g_array_append_val(kprobe->missed.links, link);
+	if (is_watched)
+		g_array_append_vals(kprobe->pool->links, &(int){ g_steal_fd(&watcher) }, 1);
+	return true;
+}
+
+/* The session keeps these blocked, and ends the run as soon as it gets to look. */
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	return !sigpending(&pending) &&
+	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP));
+}
+
+static bool attach_each(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	struct pl_kprobe_site *kprobe = site->data;
+	guint skipped = 0;
+
+	kprobe->pool = pool_acquire(env);
+	for (guint i = 0; i < kprobe->points->len && !is_interrupted(); i++) {
+		const struct pl_kprobe_point *point = &g_array_index(kprobe->points, struct pl_kprobe_point, i);
+
+		if (link_point(site, point))
+			continue;
+
+		const char *reason = refusal(errno, point);
+
+		if (!reason)
+			return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
+		if (!kprobe->may_skip)
+			return pl_fail(error, PL_ERROR_SCRIPT, "cannot attach %s: %s", site->name, reason);
+		skipped++;
+	}
+	if (skipped)
+		pl_note(env->notes, "%s: the kernel refuses %u of %u places, and calls there are not seen", site->name,
+			skipped, kprobe->points->len);
+	return true;
+}
+
+static bool keep_link(struct pl_site *site, int link, GError **error)
+{
+	struct pl_kprobe_site *kprobe = site->data;
+
+	if (link < 0)
+		return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
+	pl_site_keep(site, link);
+	if (kprobe->missed.links)
+		g_array_append_val(kprobe->missed.links, link);
+	return true;
+}
+
+static bool count_missed(struct pl_probe_env *env, struct pl_site *site, bool is_multi, GError **error)
+{
+	struct pl_kprobe_site *kprobe = site->data;
+	u64 trampoline = pl_missed_returns_trampoline(kprobe->functions);
+
+	if (!pl_missed_returns_init(&kprobe->missed, env->kernel_btf, is_multi, trampoline, error))
+		return false;
+	if (!kprobe->missed.info_offset && kprobe->missed.watcher < 0)
+		pl_note(env->notes, "returns that this kernel misses cannot be counted while /proc/kallsyms hides "
+				    "addresses; run as root");
+	return true;
+}
+
+bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	struct pl_kprobe_site *kprobe = site->data;
+	bool is_multi = site->attach_type == BPF_TRACE_KPROBE_MULTI;
+
+	if (site->type == BPF_PROG_TYPE_TRACING)
+		return keep_link(site, bpf_raw_tracepoint_open(NULL, site->program_fd), error);
+	if (kprobe->is_return && !count_missed(env, site, is_multi, error))
+		return false;
+	if (is_multi
+		    ? !keep_link(site, pl_kprobe_link_multi(kprobe->points, kprobe->is_return, site->program_fd), error)
+		    : !attach_each(env, site, error))
+		return false;
+	pl_missed_returns_start(&kprobe->missed);
+	return true;
+}
+
+u64 pl_kprobe_site_missed(const struct pl_site *site)
+{
+	return site->syscall ? 0 : pl_missed_returns_count(&((struct pl_kprobe_site *)site->data)->missed);
+}

@@ -1,0 +1,31 @@
+/* A site in the kernel's functions: how it fetches its arguments, and how it is attached. */
+#pragma once
+
+#include "probe/kernel_prototype.h"
+#include "probe/kprobe_missed.h"
+#include "probe/kprobe_request.h"
+
+/* What the body gets. */
+struct pl_kernel_arguments {
+	u32 count;
+	struct pl_location locations[PL_MAX_PARAMETERS];
+};
+
+struct pl_kprobe_site {
+	enum pl_kprobe_style style;
+	bool is_return;
+	bool may_skip;	/* points that the kernel refuses, since the user did not name them */
+	GArray *points; /* struct pl_kprobe_point */
+	struct pl_kernel_arguments arguments;
+	struct pl_prologue prologue;
+	struct pl_kernel_functions *functions; /* until it is attached */
+	/* Private. */
+	struct pl_missed_returns missed;
+	struct pl_kprobe_pool *pool;
+};
+
+/* A kprobe site with no points yet. Its ->data is a struct pl_kprobe_site. */
+struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
+				   const char *means, const char *place);
+bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
+u64 pl_kprobe_site_missed(const struct pl_site *site);
