@@ -75,7 +75,7 @@ struct pl_trace_setup {
 	struct pl_trace_plan plans[2][PL_TRACE_NUMBERS + 1];
 	/* Written by the kernel side. */
 	u64 has_begun;
-	u64 uncounted; /* calls that found no room in the maps of counts */
+	u64 missed; /* calls for which the kernel had no memory */
 };
 
 /* Of the maps "counts" and "spilled_counts". */
@@ -97,11 +97,6 @@ struct pl_trace_count {
 static inline int pl_trace_is_error(s64 result)
 {
 	return result < 0 && result >= -4095;
-}
-
-static inline u32 pl_trace_plan_index(s64 number)
-{
-	return (u64)number < PL_TRACE_NUMBERS ? number : PL_TRACE_NUMBERS;
 }
 
 static inline void pl_trace_count_duration(struct pl_trace_count *count, u64 duration)

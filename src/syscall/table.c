@@ -29,8 +29,7 @@ unsigned int pl_abi_word_size(enum pl_abi abi)
 
 static const struct pl_syscall *find(enum pl_abi abi, const char *name)
 {
-	pl_syscall_for_each(call, abi)
-	{
+	pl_syscall_for_each(call, abi) {
 		if (g_str_equal(call->name, name))
 			return call;
 	}
@@ -49,8 +48,7 @@ const struct pl_syscall *pl_syscall_by_name(enum pl_abi abi, const char *name)
 
 const struct pl_syscall *pl_syscall_by_number(enum pl_abi abi, s64 number)
 {
-	pl_syscall_for_each(call, abi)
-	{
+	pl_syscall_for_each(call, abi) {
 		if (call->numbers[abi] == number)
 			return call;
 	}
@@ -75,5 +73,6 @@ unsigned int pl_syscall_arg_count(const struct pl_syscall *call)
 
 void pl_syscall_offer_names(struct pl_nearest *nearest)
 {
-	pl_syscall_for_each(call, PL_ABI_NATIVE) pl_nearest_offer(nearest, call->name);
+	pl_syscall_for_each(call, PL_ABI_NATIVE)
+		pl_nearest_offer(nearest, call->name);
 }

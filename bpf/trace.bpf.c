@@ -1,0 +1,361 @@
+/* The kernel side of "probelet trace". */
+#include <probelet.h>
+
+#include "trace_capture.h"
+
+#define HELD_SIZE 768
+#define COUNT_ROWS 65536
+
+PARAM(bool, failures_only, false, "Only the calls that fail");
+PARAM(u64, min_duration, 0, "Only the calls that take this many nanoseconds");
+PARAM(bool, count_only, false, "Count the calls, and send no event");
+PARAM(bool, with_paths, false, "Capture the path behind each descriptor");
+PARAM(bool, some_cpus, false, "The probes run on only some of the CPUs");
+
+/* An entry and its exit have the same sequence number. */
+EVENT(sys_enter) {
+	as_hex args[PL_TRACE_ARGS];
+	u32 sequence;
+	s32 number;
+	u32 abi;
+	BYTES(data, DATA_SIZE);
+};
+
+EVENT(sys_exit) {
+	s64 result;
+	u32 sequence;
+	s32 number;
+	u32 abi;
+	BYTES(data, DATA_SIZE);
+};
+
+/* A whole call, sent at its exit. @start is 0 when its entry was not seen. */
+EVENT(syscall) {
+	as_hex args[PL_TRACE_ARGS];
+	u64 start;
+	s64 result;
+	u32 sequence;
+	s32 number;
+	u32 abi;
+	BYTES(data, DATA_SIZE);
+};
+
+/* Whole calls come in the order of their exits. This gives a time before all their entries. */
+EVENT(trace_begin) {
+	u64 min_duration;
+	bool failures_only;
+};
+
+EVENT(signal) {
+	s32 number;
+	s32 code;
+	as_hex origin; /* an address, or a pid and a uid */
+	s32 status;
+};
+
+EVENT(task_exit) {
+	u32 status; /* as wait() gives it */
+};
+
+/* The event of type @name whose data is that of @work. */
+#define EVENT_IN(work, name) ((struct name *)((u8 *)&(work)->length - __builtin_offsetof(struct name, data)))
+_Static_assert(__builtin_offsetof(struct syscall, data) == sizeof(((struct work *)0)->head), "the head is too small");
+
+struct thread {
+	u64 values[PL_TRACE_SLOTS + 1];
+	u64 start;
+	u64 migrations;
+	u32 sequence;
+	s32 number;
+	bool is_compat;
+	bool in_call;
+	bool is_paired; /* at an exit: its entry was seen */
+	u8 again;	/* the slots to capture once more at the exit */
+	u32 held_length;
+	u8 held[HELD_SIZE]; /* the entry's data, while it is not known whether the call is wanted */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct pl_trace_setup);
+} setup SEC(".maps");
+
+/* One for entries and one for exits, since either program may be preempted by the other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, u32);
+	__type(value, struct work);
+} works SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, COUNT_ROWS);
+	__type(key, struct pl_trace_count_key);
+	__type(value, struct pl_trace_count);
+} counts SEC(".maps"), spilled_counts SEC(".maps");
+
+INLINE bool holds_back(void)
+{
+	return failures_only || min_duration;
+}
+
+INLINE struct thread *current_thread(void)
+{
+	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+INLINE const struct pl_trace_plan *plan_of(const struct pl_trace_setup *all, const struct thread *thread)
+{
+	return &all->plans[FRESH(thread->is_compat) & 1][at_most((u32)FRESH(thread->number), PL_TRACE_NUMBERS)];
+}
+
+INLINE u32 abi_of(const struct pl_trace_setup *all, const struct thread *thread)
+{
+	return all->abis[FRESH(thread->is_compat) & 1];
+}
+
+INLINE void remember(struct thread *thread, const struct pl_system_call *call)
+{
+	__builtin_memcpy(thread->values, call->args, sizeof(call->args));
+	thread->number = call->number;
+	thread->is_compat = call->is_compat;
+	thread->start = 0;
+	thread->again = 0;
+	thread->held_length = 0;
+	/* A random start tells apart threads that share an id: a reused one, or 0 from outside the pid namespace. */
+	if (!thread->sequence++)
+		thread->sequence = bpf_get_prandom_u32() | 1;
+}
+
+INLINE struct work *start_work(u32 index, const struct thread *thread)
+{
+	struct work *work = bpf_map_lookup_elem(&works, &index);
+
+	if (work) {
+		work->length = 0;
+		work->unreadable = 0;
+		work->bytes_left = ~0ULL;
+		work->word_size = 8 >> thread->is_compat;
+	}
+	return work;
+}
+
+INLINE struct pl_trace_count *count_row(void *map, const struct pl_trace_count_key *key)
+{
+	struct pl_trace_count *row = bpf_map_lookup_elem(map, key);
+
+	if (row)
+		return row;
+	bpf_map_update_elem(map, key, &(struct pl_trace_count){ 0 }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(map, key);
+}
+
+/* Only one thread, or one CPU, writes a row. @duration is negative when there is none. */
+INLINE void count_call(struct pl_trace_setup *all, const struct thread *thread, bool failed, s64 duration)
+{
+	struct pl_trace_count_key key = { current_tid(), abi_of(all, thread), thread->number };
+	struct pl_trace_count *row = key.tid ? count_row(&counts, &key) : NULL;
+
+	if (!row) {
+		key.tid = ~bpf_get_smp_processor_id();
+		row = count_row(&spilled_counts, &key);
+	}
+	if (!row) {
+		__sync_fetch_and_add(&all->missed, 1);
+		return;
+	}
+	row->calls++;
+	row->errors += failed;
+	if (duration >= 0)
+		pl_trace_count_duration(row, duration);
+}
+
+INLINE void hold_back(struct thread *thread, struct work *work, const struct pl_trace_plan *plan)
+{
+	if (work->length > HELD_SIZE) {
+		thread->again = plan->at_entry;
+	} else if (work->length) {
+		thread->held_length = work->length;
+		bpf_probe_read_kernel(thread->held, at_most(work->length, HELD_SIZE), work->bytes);
+	}
+	thread->start = bpf_ktime_get_ns();
+}
+
+PL__EVERY_SYSCALL_ENTER()
+{
+	struct pl_trace_setup *all = bpf_map_lookup_elem(&setup, &(u32){ 0 });
+	struct thread *thread = current_thread();
+
+	if (!all || !thread)
+		return;
+	remember(thread, call);
+
+	const struct pl_trace_plan *plan = plan_of(all, thread);
+
+	thread->in_call = !(plan->flags & PL_PLAN_NEVER_RETURNS);
+	if (!(plan->flags & PL_PLAN_SELECTED) || (holds_back() && !thread->in_call))
+		return;
+	if (some_cpus)
+		thread->migrations = bpf_get_current_task_btf()->se.nr_migrations;
+	if (count_only) {
+		if (!thread->in_call)
+			count_call(all, thread, false, -1);
+		thread->start = bpf_ktime_get_ns();
+		return;
+	}
+
+	struct work *work = start_work(0, thread);
+
+	if (!work)
+		return;
+	if (plan->at_entry)
+		capture(work, plan, thread->values, plan->at_entry, with_paths);
+	thread->again = FRESH(work->unreadable);
+	if (holds_back()) {
+		if (!all->has_begun) {
+			emit(trace_begin, .min_duration = min_duration, .failures_only = failures_only);
+			all->has_begun = true;
+		}
+		return hold_back(thread, work, plan);
+	}
+
+	struct sys_enter *event = EVENT_IN(work, sys_enter);
+
+	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+	event->sequence = thread->sequence;
+	event->number = thread->number;
+	event->abi = abi_of(all, thread);
+	submit(sys_enter, event);
+}
+
+/* Whether the call that @thread last entered is the one that now returns. */
+INLINE bool saw_entry(const struct pl_trace_setup *all, const struct thread *thread, const struct pl_system_call *call)
+{
+	/* A thread that left the traced CPUs and came back may have made other calls meanwhile. */
+	if (!thread->in_call || (some_cpus && bpf_get_current_task_btf()->se.nr_migrations - thread->migrations > 1))
+		return false;
+	/* Any exec that succeeds returns as execve, in the new program's ABI. */
+	return thread->number == (s32)call->number || plan_of(all, thread)->flags & PL_PLAN_EXECS;
+}
+
+INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan, struct thread *thread, s64 result)
+{
+	u32 slots = thread->again;
+
+	if (thread->held_length) {
+		work->length = thread->held_length;
+		bpf_probe_read_kernel(work->bytes, at_most(thread->held_length, HELD_SIZE), thread->held);
+	}
+	if (!pl_trace_is_error(result))
+		slots |= plan->at_success | (result > 0 ? plan->at_positive : 0);
+	if (!slots)
+		return;
+	if (plan->flags & PL_PLAN_EXECS && !result)
+		return capture_from_image(work, plan, slots);
+	thread->values[PL_TRACE_RESULT_SLOT] = result;
+	work->result = result;
+	if (plan->at_success) /* vectors that the call filled hold no more than its result says */
+		work->bytes_left = result;
+	capture(work, plan, thread->values, slots, with_paths);
+}
+
+PL__EVERY_SYSCALL_EXIT()
+{
+	struct pl_trace_setup *all = bpf_map_lookup_elem(&setup, &(u32){ 0 });
+	struct thread *thread = current_thread();
+	s64 result = call->ret;
+
+	if (!all)
+		return;
+	if (!thread) {
+		__sync_fetch_and_add(&all->missed, 1);
+		return;
+	}
+	/* The way back from a signal handler has no number. */
+	if (!thread->in_call && (s32)call->number == -1)
+		return;
+	if (!saw_entry(all, thread, call)) {
+		remember(thread, call);
+		thread->in_call = false;
+		thread->again = plan_of(all, thread)->at_entry;
+	}
+
+	const struct pl_trace_plan *plan = plan_of(all, thread);
+
+	thread->is_paired = thread->in_call;
+	thread->in_call = false;
+	/* A new task starts with a return from its parent's call. */
+	if (!(plan->flags & PL_PLAN_SELECTED) || (!FRESH(thread->is_paired) && plan->flags & PL_PLAN_FORKS && !result))
+		return;
+	if (failures_only && !pl_trace_is_error(result))
+		return;
+	if (min_duration || count_only) {
+		s64 duration = thread->start ? (s64)(bpf_ktime_get_ns() - thread->start) : -1;
+
+		if (min_duration && duration < (s64)min_duration)
+			return;
+		if (count_only)
+			return count_call(all, thread, pl_trace_is_error(result), duration);
+	}
+
+	struct work *work = start_work(1, thread);
+
+	if (!work)
+		return;
+	capture_at_exit(work, plan, thread, result);
+	if (FRESH(thread->is_paired) && !holds_back()) {
+		struct sys_exit *event = EVENT_IN(work, sys_exit);
+
+		event->result = call->ret;
+		event->sequence = thread->sequence;
+		event->number = thread->number;
+		event->abi = abi_of(all, thread);
+		submit(sys_exit, event);
+		return;
+	}
+
+	struct syscall *event = EVENT_IN(work, syscall);
+
+	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+	event->start = thread->start;
+	event->result = call->ret;
+	event->sequence = thread->sequence;
+	event->number = thread->number;
+	event->abi = abi_of(all, thread);
+	submit(syscall, event);
+}
+
+/* The start of siginfo_t, which is the same on every 64-bit machine that probelet runs on. */
+struct signal_info {
+	s32 number;
+	s32 error;
+	s32 code;
+	u64 origin;
+	s32 status;
+};
+
+/* Without @info, the whole process is dying, and its exit says of what. */
+RAW_TRACEPOINT(signal_deliver, int number, u64 info)
+{
+	struct signal_info copy;
+
+	if (!holds_back() && !count_only && info && !bpf_probe_read_kernel(&copy, sizeof(copy), (void *)info))
+		emit(signal, .number = number, .code = copy.code, .origin = copy.origin, .status = copy.status);
+}
+
+RAW_TRACEPOINT(sched_process_exit)
+{
+	if (!holds_back() && !count_only)
+		emit(task_exit, .status = bpf_get_current_task_btf()->exit_code);
+}

@@ -1,0 +1,22 @@
+/* Adds the kernel side of "probelet trace" to a session. The order of calls is: add, (prepare), start, (run), finish.
+ */
+#pragma once
+
+#include "live/session.h"
+#include "syscall/counts.h"
+#include "syscall/plan.h"
+
+struct pl_syscall_trace {
+	struct pl_call_selection selection;
+	struct pl_capture_options capture;
+	bool count_only; /* the kernel counts the calls, and sends no event */
+	/* Private. */
+	struct pl_script *script;
+	struct pl_trace_setup setup;
+};
+
+bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *session,
+			  const struct pl_live_config *config, GError **error);
+bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error);
+/* After the source's end: adds what the kernel counted to @counts, which may be NULL, and notes what it missed. */
+void pl_syscall_trace_finish(struct pl_syscall_trace *trace, struct pl_call_counts *counts, struct pl_notes *notes);
