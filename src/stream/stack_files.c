@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "base/fd.h"
+#include "stream/keeper.h"
 #include "stream/stack_kernel.h"
 #include "symbols/debug_file.h"
 #include "symbols/jit.h"
@@ -78,13 +79,6 @@ bool pl_mapped_file_is_anonymous(const struct pl_mapped_file *file)
 		if (g_str_has_prefix(file->path, prefixes[i]))
 			return true;
 	return g_str_has_prefix(file->path, "/memfd:") && !file->build_id.size;
-}
-
-char *pl_kept_file_path(const struct pl_build_id *id)
-{
-	g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "probelet", NULL);
-
-	return pl_build_id_path(folder, id);
 }
 
 /* Without a build id: the same inode, not reused since, and not written to after it was sampled. */

@@ -21,5 +21,3 @@ struct pl_binary *pl_stack_files_binary(struct pl_stack_files *files, const stru
 					u64 time);
 /* Fills in @frame, if process @pid has a map of the code that it generated. */
 void pl_stack_files_jit(struct pl_stack_files *files, s32 pid, u64 address, struct pl_frame *frame);
-/* The path of the copy that a recorder keeps of a file from another mount namespace. The caller frees it. */
-char *pl_kept_file_path(const struct pl_build_id *id);
