@@ -14,13 +14,13 @@ struct pl_live_options {
 	bool all;
 };
 
-/* -a -p -t -u -C -i --timeout --as-sudo-user */
+/* -a -p -t -u -C --no-inherit --timeout --as-sudo-user */
 extern const struct pl_option pl_target_options[];
 /* --param --clang-path --clang-opt --interval --top --map-dump --printk --unsafe --stats -v -g -m */
 extern const struct pl_option pl_script_options[];
 /* -e --filter -G */
 extern const struct pl_option pl_event_options[];
-/* -F -c -d -W -T -R --call-graph and the other sample fields */
+/* -F -c -d -W -T -R -i --call-graph and the other sample fields */
 extern const struct pl_option pl_sampling_options[];
 
 /* What -e and --filter do, for a command with a table of its own. @field is the address of options->events. */

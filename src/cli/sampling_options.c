@@ -94,6 +94,8 @@ const struct pl_option pl_sampling_options[] = {
 	SAMPLE_FLAG("timestamp", 'T', "as in perf; the time is always there", add_base),
 	SAMPLE_FLAG("sample-cpu", 0, "as in perf; the CPU is always there", add_base),
 	SAMPLE_FLAG("sample-identifier", 0, "as in perf; the event's id is always there", add_base),
+	{ "no-inherit", 'i', NULL, "as in perf, the short form of the target option", pl_set_flag,
+	  AT(target.no_inherit) },
 	{ "clockid", 'k', "CLOCK", "as in perf; the clock is always monotonic", check_clock, 0 },
 	{ 0 },
 };

@@ -1,10 +1,14 @@
 #include "live/existing.h"
 
+#include <fts.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "kernel/cgroup.h"
 #include "kernel/procfs.h"
 #include "kernel/sysfile.h"
+#include "live/perf_ring.h"
 #include "symbols/build_id.h"
 #include "symbols/kallsyms.h"
 
@@ -118,7 +122,7 @@ static bool parse_module(const char *line, char **name, u64 *start, u64 *size)
 	return *start;
 }
 
-bool pl_describe_kernel(struct pl_made_records *out, const struct pl_event *event)
+void pl_describe_kernel(struct pl_made_records *out, const struct pl_event *event)
 {
 	u64 text = pl_kallsyms_address("_text");
 	g_autofree char *modules = pl_sysfile_read("/proc/modules");
@@ -129,7 +133,7 @@ bool pl_describe_kernel(struct pl_made_records *out, const struct pl_event *even
 	struct pl_item kernel = kernel_mapping(event, "[kernel.kallsyms]_text", text, UINT64_MAX - text);
 
 	if (!text)
-		return false;
+		return;
 	for (char **line = lines; *line; line++) {
 		g_autofree char *name = NULL;
 		u64 start, size;
@@ -149,5 +153,32 @@ bool pl_describe_kernel(struct pl_made_records *out, const struct pl_event *even
 	g_array_prepend_val(items, kernel);
 	for (guint i = 0; i < items->len; i++)
 		pl_made_records_add(out, &g_array_index(items, struct pl_item, i));
-	return true;
+}
+
+static void describe_cgroup(struct pl_buffer *out, const struct pl_event *event, u64 id, const char *path)
+{
+	size_t length = strlen(path), padded = PL_ROUND_UP(length + 1, sizeof(u64));
+	struct pl_sideband_trailer trailer = { .id = g_array_index(event->ids, u64, 0) };
+	struct perf_event_header header = { PERF_RECORD_CGROUP, 0,
+					    sizeof(header) + sizeof(id) + padded + sizeof(trailer) };
+
+	pl_put(out, &header, sizeof(header));
+	pl_put(out, &id, sizeof(id));
+	pl_put(out, path, length);
+	pl_put_repeated(out, 0, padded - length);
+	pl_put(out, &trailer, sizeof(trailer));
+}
+
+void pl_describe_cgroups(struct pl_made_records *out, const struct pl_event *event)
+{
+	g_autofree char *root = pl_cgroup_root();
+	FTS *tree = root ? fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL) : NULL;
+
+	if (!tree)
+		return;
+	for (const FTSENT *entry; (entry = fts_read(tree));)
+		if (entry->fts_info == FTS_D)
+			describe_cgroup(&out->records, event, entry->fts_statp->st_ino,
+					entry->fts_level ? entry->fts_path + strlen(root) : "/");
+	fts_close(tree);
 }

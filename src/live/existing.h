@@ -8,5 +8,7 @@ void pl_describe_name(struct pl_made_records *out, const struct pl_event *event,
 		      const char *name);
 /* The names of the process's threads, and its mappings. A process that has gone is left out. */
 void pl_describe_process(struct pl_made_records *out, const struct pl_event *event, pid_t pid);
-/* The kernel and its modules. False when their addresses are hidden from this user. */
-bool pl_describe_kernel(struct pl_made_records *out, const struct pl_event *event);
+/* The kernel and its modules, unless their addresses are hidden from this user. */
+void pl_describe_kernel(struct pl_made_records *out, const struct pl_event *event);
+/* The path that each cgroup's id stands for. */
+void pl_describe_cgroups(struct pl_made_records *out, const struct pl_event *event);

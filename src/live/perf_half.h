@@ -13,6 +13,7 @@ struct pl_perf_half {
 	struct pl_perf_set sideband; /* has one event, from the open on */
 	struct pl_made_records made;
 	struct pl_hotplug *hotplug;
+	GThread *warm_up;
 	pid_t self;
 	u64 sideband_lost;
 };

@@ -26,14 +26,6 @@ struct pl_ring_entry {
 	u64 needed_from; /* the lowest position of this entry and those after it */
 };
 
-/* What ends a side-band record. */
-struct trailer {
-	s32 pid, tid;
-	u64 time;
-	u64 cpu;
-	u64 id;
-};
-
 static struct pl_perf_ring *ring_of(struct pl_feed *feed)
 {
 	return pl_container_of(feed, struct pl_perf_ring, feed);
@@ -61,9 +53,9 @@ static const struct perf_event_header *whole_record(struct pl_perf_ring *ring, u
 	return G_LIKELY((position & (ring->size - 1)) + record->size <= ring->size) ? record : copy_out(ring, position);
 }
 
-static struct trailer *trailer_of(struct perf_event_header *record)
+static struct pl_sideband_trailer *trailer_of(struct perf_event_header *record)
 {
-	return (struct trailer *)((char *)record + record->size) - 1;
+	return (struct pl_sideband_trailer *)((char *)record + record->size) - 1;
 }
 
 static void rename_id(const struct pl_perf_ring *ring, u64 *id)

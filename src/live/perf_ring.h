@@ -39,6 +39,14 @@ struct pl_lost_record {
 	u64 count;
 };
 
+/* What ends a side-band record. */
+struct pl_sideband_trailer {
+	s32 pid, tid;
+	u64 time;
+	u64 cpu;
+	u64 id;
+};
+
 /* The start of each sample in these rings. */
 struct pl_perf_sample_head {
 	struct perf_event_header header;
