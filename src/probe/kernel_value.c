@@ -144,12 +144,16 @@ static bool read_value(struct walk *walk)
 {
 	const struct btf_type *type = resolve(walk->btf, walk->type);
 	struct pl_location *location = &walk->location;
+	bool is_array = !walk->pointers && btf_is_array(type);
 
-	if (!walk->pointers && (btf_is_composite(type) || btf_is_array(type)))
-		return fail(walk, "an argument is a number or a pointer; name a member or an element of this one");
-	read_memory(walk);
+	if (!walk->pointers && btf_is_composite(type))
+		return fail(walk, "an argument is a number or a pointer; name a member of this struct");
+	if (is_array)
+		location->final_addend = walk->bit_offset / 8;
+	else
+		read_memory(walk);
 	pl_kernel_value_narrow(walk->btf, walk->pointers ? 0 : walk->type, location);
-	location->is_pointer |= walk->pointers > 0;
+	location->is_pointer |= walk->pointers || is_array;
 	if (!walk->bit_size)
 		return true;
 	location->bit_offset = walk->bit_offset & 7;

@@ -5,6 +5,6 @@
 
 /* Gives @location the size and the sign of @type. A struct keeps its first word. */
 void pl_kernel_value_narrow(const struct btf *btf, u32 type, struct pl_location *location);
-/* The value that @argument's steps lead to from @parameter. */
+/* The value that @argument's steps lead to from @parameter. An array gives its address. */
 bool pl_kernel_value_locate(const struct pl_prototype *prototype, const struct pl_parameter *parameter,
 			    const struct pl_section_argument *argument, struct pl_location *location, GError **error);

@@ -1,7 +1,7 @@
 /* Probes on the kernel's functions: picks the cheapest means for each place, and finds its arguments. */
 #include "base/fd.h"
 #include "kernel/rights.h"
-#include "probe/kprobe_places.h"
+#include "probe/kprobe_section.h"
 #include "probe/kprobe_site.h"
 #include "probe/kprobe_syscall.h"
 #include "symbols/names.h"
@@ -12,7 +12,6 @@ struct resolver {
 	struct pl_probe_env *env;
 	struct pl_kernel_functions *functions;
 	bool is_glob;
-	u32 ordinal; /* of the next event of a perf section */
 };
 
 static struct pl_kernel_functions *kernel_functions(struct pl_probe_env *env, GError **error)
@@ -92,24 +91,6 @@ static bool find_arguments(const struct resolver *resolver, const struct pl_kern
 	return true;
 }
 
-static struct pl_site *add_site(const struct resolver *resolver, const struct pl_kernel_place *place, const char *means)
-{
-	const struct pl_kprobe_point *point = &place->point;
-	g_autofree char *name = point->offset ? g_strdup_printf("%s+%" PRIu64, point->symbol->name, point->offset)
-					      : g_strdup(point->symbol->name);
-	struct pl_site *site = pl_kprobe_site_add(resolver->request, resolver->functions, means, name);
-	struct pl_kprobe_site *kprobe = site->data;
-
-	g_array_append_val(kprobe->points, *point);
-	kprobe->may_skip = resolver->is_glob || place->debug.is_inlined;
-	return site;
-}
-
-static const char *kprobe_means(const struct resolver *resolver)
-{
-	return resolver->request->is_return ? "kretprobe" : "kprobe";
-}
-
 /* Returns 0, or the errno that says why the place cannot have a trampoline. */
 static int add_trampoline(const struct resolver *resolver, const struct pl_kernel_place *place)
 {
@@ -133,7 +114,8 @@ static int add_trampoline(const struct resolver *resolver, const struct pl_kerne
 	if (refused)
 		return refused;
 
-	struct pl_site *site = add_site(resolver, place, type == BPF_TRACE_FEXIT ? "fexit" : "fentry");
+	struct pl_site *site = pl_kprobe_site_add_at(resolver->request, resolver->functions, place,
+						     type == BPF_TRACE_FEXIT ? "fexit" : "fentry");
 
 	((struct pl_kprobe_site *)site->data)->arguments = arguments;
 	site->type = BPF_PROG_TYPE_TRACING;
@@ -168,31 +150,7 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 	return !refused || pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
 }
 
-static bool add_perf_site(struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
-{
-	const struct pl_section *section = resolver->request->section;
-	struct pl_site *site = add_site(resolver, place, kprobe_means(resolver));
-	struct pl_prologue *prologue = &((struct pl_kprobe_site *)site->data)->prologue;
-	u64 address = place->point.symbol->address;
-	struct pl_prototype prototype;
-	bool found = true;
-
-	prologue->ip = section->is_return || !address ? pl_location_of_register(pl_machine.ip)
-						      : pl_location_of_constant(address + place->point.offset);
-	if (section->argument_count && !place->is_entry && place->debug.symbol) {
-		found = pl_prologue_add_from_dwarf(prologue, resolver->env, section,
-						   pl_kernel_functions_vmlinux(resolver->functions, NULL),
-						   &place->debug, true, error);
-	} else if (section->argument_count) {
-		pl_prototype_of_function(&prototype, place->is_entry ? describe(resolver, place) : NULL,
-					 PL_SAVED_REGISTERS);
-		found = pl_prototype_fill_prologue(&prototype, resolver->env, section, prologue, error);
-	}
-	pl_prologue_describe(prologue, resolver->env, section, resolver->ordinal++, site);
-	return found;
-}
-
-static bool add_place(struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+static bool add_place(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
 {
 	const struct pl_kprobe_request *request = resolver->request;
 	int no_trampoline = ENOENT;
@@ -208,10 +166,8 @@ static bool add_place(struct resolver *resolver, const struct pl_kernel_place *p
 		return false;
 	if (no_trampoline == EPERM)
 		pl_note(resolver->env->notes, "this kernel refuses fentry, so kprobes are used, which cost more");
-	if (request->style == PL_KPROBE_PERF)
-		return add_perf_site(resolver, place, error);
 
-	struct pl_kprobe_site *kprobe = add_site(resolver, place, kprobe_means(resolver))->data;
+	struct pl_kprobe_site *kprobe = pl_kprobe_site_add_at(request, resolver->functions, place, NULL)->data;
 
 	return find_arguments(resolver, place, PL_SAVED_REGISTERS, &kprobe->arguments, error);
 }
@@ -266,8 +222,8 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 		struct pl_kprobe_site *kprobe = site_with(request->probe, &arguments);
 
 		if (!kprobe) {
-			struct pl_site *site = pl_kprobe_site_add(request, resolver->functions, kprobe_means(resolver),
-								  request->function);
+			struct pl_site *site =
+				pl_kprobe_site_add(request, resolver->functions, NULL, request->function);
 
 			site->attach_type = is_multi ? BPF_TRACE_KPROBE_MULTI : 0;
 			kprobe = site->data;
@@ -319,9 +275,12 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_autoptr(GArray) places =
 		resolver.functions ? pl_kprobe_places(&request, resolver.functions, env->notes, error) : NULL;
 
-	if (!places || (request.section && !pl_kprobe_take_names(&request, env, places->len, &resolver.ordinal, error)))
+	if (!places)
 		return false;
 	warn_of_arguments(&resolver, places);
+	if (request.section)
+		return need_kprobes((struct pl_kernel_place *)places->data, 0, error) &&
+		       pl_kprobe_resolve_section(&request, env, resolver.functions, places, error);
 	if (resolver.is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
 	    (request.style == PL_KPROBE_MACRO || request.style == PL_KPROBE_REGISTERS))
 		return add_together(&resolver, places, error);

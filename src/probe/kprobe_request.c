@@ -1,8 +1,5 @@
 #include "probe/kprobe_request.h"
 
-/* Perf's own limit. */
-#define MAX_EVENTS_OF_SECTION 128
-
 static const struct libbpf_section {
 	const char *name;
 	enum pl_kprobe_style style;
@@ -110,24 +107,4 @@ void pl_kprobe_request_clear(struct pl_kprobe_request *request)
 	g_free(request->function);
 	g_free(request->module);
 	pl_section_free(request->section);
-}
-
-bool pl_kprobe_take_names(const struct pl_kprobe_request *request, struct pl_probe_env *env, u32 count, u32 *first,
-			  GError **error)
-{
-	const struct pl_section *section = request->section;
-	g_autofree char *key = g_strconcat(PL_SECTION_GROUP ":", section->name, section->is_return ? "%" : "", NULL);
-
-	*first = GPOINTER_TO_UINT(g_datalist_get_data(&env->shared, key));
-	if (*first && !section->force)
-		return pl_fail(error, PL_ERROR_SCRIPT,
-			       "another program already makes the event " PL_SECTION_GROUP ":%s\n"
-			       "rename one, or start this section with force=yes; to have a number added",
-			       section->name);
-	if (count > MAX_EVENTS_OF_SECTION)
-		return pl_fail(error, PL_ERROR_SCRIPT,
-			       "'%s' stands for %u places, and a section may have %d; narrow it, or use KPROBE()",
-			       section->text, count, MAX_EVENTS_OF_SECTION);
-	g_datalist_set_data(&env->shared, key, GUINT_TO_POINTER(*first + count));
-	return true;
 }

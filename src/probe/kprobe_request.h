@@ -28,12 +28,5 @@ bool pl_kprobe_request_parse(struct pl_kprobe_request *request, struct pl_probe_
 			     GError **error);
 void pl_kprobe_request_clear(struct pl_kprobe_request *request);
 
-/*
- * Takes the event names for @count sites of a section, and gives the first one's number for pl_prologue_describe().
- * As in perf, a name that is taken is an error without "force=yes".
- */
-bool pl_kprobe_take_names(const struct pl_kprobe_request *request, struct pl_probe_env *env, u32 count, u32 *first,
-			  GError **error);
-
 typedef struct pl_kprobe_request pl_kprobe_request;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pl_kprobe_request, pl_kprobe_request_clear)

@@ -5,7 +5,7 @@
 
 #include "base/fd.h"
 #include "kernel/rights.h"
-#include "probe/kprobe_link.h"
+#include "symbols/names.h"
 
 /* The single kprobes of all sites, which are released together when the last site goes. */
 struct pl_kprobe_pool {
@@ -57,7 +57,11 @@ static void fetch(struct pl_site *site, struct pl_asm *code)
 struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
 				   const char *means, const char *place)
 {
-	struct pl_site *site = pl_site_add(request->probe, "%s:%s", means, place);
+	struct pl_site *site = pl_site_add(request->probe, "%s:%s",
+					   means
+						   ?: request->is_return ? "kretprobe"
+									 : "kprobe",
+					   place);
 	struct pl_kprobe_site *kprobe = g_new0(struct pl_kprobe_site, 1);
 
 	kprobe->style = request->style;
@@ -69,6 +73,20 @@ struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, stru
 	site->type = BPF_PROG_TYPE_KPROBE;
 	if (request->style == PL_KPROBE_PERF || request->style == PL_KPROBE_MACRO)
 		site->fetch = fetch;
+	return site;
+}
+
+struct pl_site *pl_kprobe_site_add_at(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
+				      const struct pl_kernel_place *place, const char *means)
+{
+	const struct pl_kprobe_point *point = &place->point;
+	g_autofree char *name = point->offset ? g_strdup_printf("%s+%" PRIu64, point->symbol->name, point->offset)
+					      : g_strdup(point->symbol->name);
+	struct pl_site *site = pl_kprobe_site_add(request, functions, means, name);
+	struct pl_kprobe_site *kprobe = site->data;
+
+	g_array_append_val(kprobe->points, *point);
+	kprobe->may_skip = place->debug.is_inlined || (request->function && pl_name_is_glob(request->function));
 	return site;
 }
 

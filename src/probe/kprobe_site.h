@@ -3,7 +3,7 @@
 
 #include "probe/kernel_prototype.h"
 #include "probe/kprobe_missed.h"
-#include "probe/kprobe_request.h"
+#include "probe/kprobe_places.h"
 
 /* What the body gets. */
 struct pl_kernel_arguments {
@@ -24,8 +24,11 @@ struct pl_kprobe_site {
 	struct pl_kprobe_pool *pool;
 };
 
-/* A kprobe site with no points yet. Its ->data is a struct pl_kprobe_site. */
+/* A site with no points yet, whose ->data is a struct pl_kprobe_site. It is named after @means, or NULL for kprobes. */
 struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
 				   const char *means, const char *place);
+/* The same, with one place. */
+struct pl_site *pl_kprobe_site_add_at(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
+				      const struct pl_kernel_place *place, const char *means);
 bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
 u64 pl_kprobe_site_missed(const struct pl_site *site);

@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 
+#include "probe/hit_names.h"
 #include "probe/kernel_prototype.h"
 #include "probe/kprobe_link.h"
 #include "probe/syscall.h"
@@ -215,7 +216,7 @@ bool pl_kprobe_resolve_system_call(const struct pl_kprobe_request *request, stru
 	if (!names->len)
 		g_ptr_array_add(names, (char *)call_pattern(request));
 	if (!check_request(request, error) ||
-	    (request->section && !pl_kprobe_take_names(request, env, names->len, &first, error)))
+	    (request->section && !pl_hit_names_take(env, request->section, names->len, &first, error)))
 		return false;
 	for (guint i = 0; i < names->len; i++) {
 		struct pl_site *site = pl_syscall_site_add(request->probe, names->pdata[i], request->is_return, error);

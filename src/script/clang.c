@@ -158,6 +158,18 @@ static bool check_status(const struct pl_clang *clang, int status, const char *s
 	return true;
 }
 
+static void add_source(GPtrArray *argv, const struct pl_headers *headers, const char *source)
+{
+	/* Clang looks for its input on the disk only, and for what is included in the overlay too. */
+	if (g_hash_table_contains(headers->files, source)) {
+		g_ptr_array_add(argv, g_strconcat("-include", source, NULL));
+		g_ptr_array_add(argv, g_strdup("-xc"));
+		source = "/dev/null";
+	}
+	/* It would take a name that starts with one of these for options. */
+	g_ptr_array_add(argv, g_strconcat(strchr("-@", *source) ? "./" : "", source, NULL));
+}
+
 GBytes *pl_clang_run(const struct pl_clang *clang, struct pl_headers *headers, const char *const *step,
 		     const char *source, char **warnings, GError **error)
 {
@@ -181,8 +193,7 @@ GBytes *pl_clang_run(const struct pl_clang *clang, struct pl_headers *headers, c
 	for (guint i = 0; i < clang->flags->len; i++)
 		g_ptr_array_add(argv, g_strdup(clang->flags->pdata[i]));
 	g_ptr_array_add(argv, g_strdup("-o-"));
-	/* Clang would take a name that starts with one of these for options. */
-	g_ptr_array_add(argv, g_strconcat(strchr("-@", *source) ? "./" : "", source, NULL));
+	add_source(argv, headers, source);
 
 	pl_autofd int output = pl_memory_file("", error);
 	pl_autofd int messages = output < 0 ? -1 : pl_memory_file("", error);

@@ -2,12 +2,14 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
-#include "include/probelet/abi.h"
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "include/probelet/abi.h"
 #include "kernel/tracefs.h"
 #include "model/catalog.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 char *pl_kernel_types_identity(void)
 {
@@ -17,7 +19,7 @@ char *pl_kernel_types_identity(void)
 	size_t size = 0;
 
 	uname(&system);
-	stat("/sys/kernel/btf/vmlinux", &types);
+	stat(KERNEL_BTF, &types);
 	/* The notes hold the kernel's build id. */
 	g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
 
@@ -83,6 +85,23 @@ static void G_GNUC_PRINTF(2, 0) append(void *header, const char *format, va_list
 	g_string_append_vprintf(header, format, arguments);
 }
 
+struct btf_dump *pl_btf_dump_new(const struct btf *btf, GString *text)
+{
+	return btf_dump__new(btf, append, text, NULL);
+}
+
+struct btf *pl_kernel_types_read(GError **error)
+{
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
+
+	if (!btf)
+		pl_fail(error, PL_ERROR_UNSUPPORTED,
+			"cannot read the kernel's types from " KERNEL_BTF
+			": %s\nuse a kernel built with CONFIG_DEBUG_INFO_BTF",
+			g_strerror(errno));
+	return btf;
+}
+
 static bool is_declarable(const struct btf_type *type)
 {
 	return btf_is_typedef(type) || btf_is_any_enum(type) || (btf_is_composite(type) && type->name_off);
@@ -90,14 +109,10 @@ static bool is_declarable(const struct btf_type *type)
 
 bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error)
 {
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	struct btf *btf = pl_kernel_types_read(error);
 
 	if (!btf)
-		return pl_fail(
-			error, PL_ERROR_UNSUPPORTED,
-			"vmlinux.h is made from the kernel's BTF, and /sys/kernel/btf/vmlinux cannot be read: %s\n"
-			"use a kernel built with CONFIG_DEBUG_INFO_BTF",
-			g_strerror(errno));
+		return false;
 
 	u32 count = btf__type_cnt(btf);
 	g_autofree bool *wanted = g_new0(bool, count);
@@ -107,7 +122,7 @@ bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GE
 		if (is_named_by_script(&reach, btf__type_by_id(btf, id)))
 			want(&reach, id);
 
-	struct btf_dump *dump = btf_dump__new(btf, append, header, NULL);
+	struct btf_dump *dump = pl_btf_dump_new(btf, header);
 	int failure = dump ? 0 : errno;
 
 	g_string_append(header,
@@ -145,25 +160,23 @@ static const char *scalar_name(const struct pl_type *type)
 	return integers[type->size][type->is_signed];
 }
 
-static void declare_field(GString *text, const struct pl_member *field)
+static char *declare_field(const struct pl_member *field)
 {
 	const struct pl_type *type = field->type;
+	const char *scalar = scalar_name(type);
 	const char *element = type->kind == PL_TYPE_ARRAY ? scalar_name(type->element) : NULL;
 
-	if (scalar_name(type))
-		g_string_append_printf(text, "\t%s %s;\n", scalar_name(type), field->name);
-	else if (element)
-		g_string_append_printf(text, "\t%s %s[%u];\n", element, field->name, type->count);
-	else
-		g_string_append_printf(text, "\t%s %s[%u];\n", type->kind == PL_TYPE_CHARS ? "char" : "unsigned char",
-				       field->name, type->size);
+	if (scalar)
+		return g_strconcat(scalar, g_str_has_suffix(scalar, "*") ? "" : " ", field->name, NULL);
+	if (element)
+		return g_strdup_printf("%s %s[%u]", element, field->name, type->count);
+	return g_strdup_printf("%s %s[%u]", type->kind == PL_TYPE_CHARS ? "char" : "unsigned char", field->name,
+			       type->size);
 }
 
-char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error)
+char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error)
 {
-	g_auto(GStrv) names = g_strsplit(tag + strlen(PL_TRACEPOINT_STRUCT_PREFIX), "__", 2);
-	g_autofree char *format =
-		pl_tracefs_format(tracefs, names[0] ?: "", names[0] && names[1] ? names[1] : "", error);
+	g_autofree char *format = pl_tracefs_format(tracefs, system, name, error);
 
 	if (!format)
 		return NULL;
@@ -171,12 +184,23 @@ char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError 
 	struct pl_types *types = pl_types_new();
 	u32 id;
 	const struct pl_type *fields = pl_type_from_format(types, format, &id, error);
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new("{");
 
-	g_string_append_printf(text, "struct %s {\n", tag);
-	for (u32 i = 0; fields && i < fields->count; i++)
-		declare_field(text, &fields->members[i]);
-	g_string_append(text, "} __attribute__((preserve_access_index));\n");
+	for (u32 i = 0; fields && i < fields->count; i++) {
+		g_autofree char *field = declare_field(&fields->members[i]);
+
+		g_string_append_printf(text, " %s;", field);
+	}
+	g_string_append(text, " }");
 	pl_types_free(types);
 	return g_string_free(text, !fields);
+}
+
+char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(tag + strlen(PL_TRACEPOINT_STRUCT_PREFIX), "__", 2);
+	g_autofree char *fields =
+		pl_tracepoint_fields(tracefs, names[0] ?: "", names[0] && names[1] ? names[1] : "", error);
+
+	return fields ? g_strdup_printf("struct %s %s __attribute__((preserve_access_index));\n", tag, fields) : NULL;
 }

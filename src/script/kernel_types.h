@@ -4,7 +4,12 @@
 #include "base/error.h"
 #include "script/survey.h"
 
+struct btf;
 struct pl_tracefs;
+
+struct btf *pl_kernel_types_read(GError **error);
+/* libbpf's writer of C declarations, appending to @text. */
+struct btf_dump *pl_btf_dump_new(const struct btf *btf, GString *text);
 
 /* Changes when the kernel's types may have. It does not read them. */
 char *pl_kernel_types_identity(void);
@@ -15,5 +20,7 @@ char *pl_kernel_types_identity(void);
  */
 bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error);
 
+/* What TRACEPOINT()'s args has, on one line: "{ char comm[16]; int pid; }". */
+char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error);
 /* The struct behind TRACEPOINT()'s args, given its @tag: "pl_tp__SYSTEM__NAME". */
 char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error);

@@ -1,0 +1,288 @@
+/* probelet list: what can be probed, one line each. */
+#include <bpf/btf.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "cli/options.h"
+#include "kernel/tracefs.h"
+#include "probe/kernel_declaration.h"
+#include "script/builtin.h"
+#include "script/kernel_types.h"
+#include "symbols/names.h"
+#include "symbols/usdt.h"
+#include "syscall/table.h"
+
+enum kind {
+	FUNCTIONS,
+	TRACEPOINTS,
+	SYSCALLS,
+	SCRIPTS,
+	KIND_COUNT,
+};
+
+struct settings {
+	bool kinds[KIND_COUNT];
+	const char *binary;
+};
+
+static const struct pl_option options[] = {
+	{ "scripts", 0, NULL, "the built-in scripts", pl_set_flag, offsetof(struct settings, kinds[SCRIPTS]) },
+	{ "syscalls", 0, NULL, "system calls, with their arguments", pl_set_flag,
+	  offsetof(struct settings, kinds[SYSCALLS]) },
+	{ "tracepoints", 0, NULL, "tracepoints, with their fields", pl_set_flag,
+	  offsetof(struct settings, kinds[TRACEPOINTS]) },
+	{ "functions", 0, NULL, "kernel functions, with their prototypes", pl_set_flag,
+	  offsetof(struct settings, kinds[FUNCTIONS]) },
+	{ "binary", 'x', "FILE", "the functions and USDT probes of a program or a library", pl_set_text,
+	  offsetof(struct settings, binary) },
+	{ 0 },
+};
+
+struct listing {
+	const char *pattern;
+	struct pl_buffer out;
+	size_t count;
+	struct pl_tracefs *tracefs;
+	struct btf *btf;
+	struct pl_kernel_functions *functions;
+};
+
+static void listing_clear(struct listing *listing)
+{
+	g_clear_pointer(&listing->functions, pl_kernel_functions_free);
+	btf__free(listing->btf);
+	pl_tracefs_free(listing->tracefs);
+	pl_buffer_clear(&listing->out);
+}
+
+static void G_GNUC_PRINTF(3, 4) put_line(struct listing *listing, const char *kind, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	pl_put_format(&listing->out, "%-11s", kind);
+	pl_put_escaped(&listing->out, text, strlen(text));
+	pl_put_char(&listing->out, '\n');
+	listing->count++;
+}
+
+/* "GROUP:NAME" also goes by either of its halves. */
+static bool matches_pair(const struct listing *listing, const char *group, const char *name)
+{
+	g_autofree char *whole = g_strconcat(group, ":", name, NULL);
+
+	return !fnmatch(listing->pattern, whole, 0) || !fnmatch(listing->pattern, name, 0) ||
+	       !strcmp(listing->pattern, group);
+}
+
+static bool list_scripts(struct listing *listing, GError **error)
+{
+	g_autoptr(GArray) scripts = pl_builtin_list();
+
+	for (guint i = 0; i < scripts->len; i++) {
+		const struct pl_builtin *script = &g_array_index(scripts, struct pl_builtin, i);
+
+		if (!fnmatch(listing->pattern, script->name, 0))
+			put_line(listing, "script", "%-15s %s", script->name, script->summary);
+	}
+	return true;
+}
+
+static bool list_syscalls(struct listing *listing, GError **error)
+{
+	pl_syscall_for_each(call, PL_ABI_NATIVE)
+	{
+		g_autofree char *as_function = g_strconcat("sys_", call->name, NULL);
+		const char *names[PL_SYSCALL_ARGS + 1] = { NULL };
+
+		for (unsigned int i = 0; i < pl_syscall_arg_count(call); i++)
+			names[i] = call->args[i].name;
+
+		g_autofree char *arguments = g_strjoinv(", ", (char **)names);
+
+		if (!fnmatch(listing->pattern, call->name, 0) || !fnmatch(listing->pattern, as_function, 0))
+			put_line(listing, "syscall", "%s(%s)", call->name, arguments);
+	}
+	return true;
+}
+
+static bool list_tracepoints(struct listing *listing, GError **error)
+{
+	const GPtrArray *all = pl_tracefs_list(listing->tracefs, error);
+
+	for (guint i = 0; all && i < all->len; i++) {
+		g_auto(GStrv) names = g_strsplit(all->pdata[i], ":", 2);
+
+		if (!matches_pair(listing, names[0], names[1]))
+			continue;
+
+		g_autofree char *fields = pl_tracepoint_fields(listing->tracefs, names[0], names[1], NULL);
+
+		put_line(listing, "tracepoint", "%s:%s %s", names[0], names[1],
+			 fields ?: "(its format cannot be read)");
+	}
+	return all;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct pl_symbol *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return g_strcmp0(a->module, b->module) ?: strcmp(a->name, b->name);
+}
+
+static bool repeats_previous(const GPtrArray *symbols, guint index)
+{
+	return index && !compare_symbols(&symbols->pdata[index - 1], &symbols->pdata[index]);
+}
+
+static bool list_functions(struct listing *listing, GError **error)
+{
+	if (!listing->functions) {
+		listing->btf = listing->btf ?: pl_kernel_types_read(NULL);
+		listing->functions = pl_kernel_functions_new(listing->btf, listing->tracefs, error);
+	}
+	if (!listing->functions)
+		return false;
+
+	const char *colon = strchr(listing->pattern, ':');
+	g_autofree char *module = colon ? g_strndup(listing->pattern, colon - listing->pattern) : NULL;
+	g_autoptr(GPtrArray) symbols =
+		pl_kernel_functions_match(listing->functions, colon ? colon + 1 : listing->pattern, module, NULL);
+	g_auto(pl_declarer) declarer = { 0 };
+
+	if (symbols)
+		g_ptr_array_sort(symbols, compare_symbols);
+	for (guint i = 0; symbols && i < symbols->len; i++) {
+		const struct pl_symbol *symbol = symbols->pdata[i];
+		const struct pl_kernel_function *function = pl_kernel_functions_describe(listing->functions, symbol);
+		const char *text = function ? pl_declare_function(&declarer, function, symbol->name) : symbol->name;
+
+		if (!repeats_previous(symbols, i))
+			put_line(listing, "kernel", symbol->module ? "%s [%s]" : "%s%s", text, symbol->module ?: "");
+	}
+	return true;
+}
+
+static void list_user_functions(struct listing *listing, struct pl_symbol_table *table)
+{
+	g_autoptr(GPtrArray) symbols = g_ptr_array_new();
+	size_t count;
+	const struct pl_symbol *all = pl_symbol_table_all(table, &count);
+
+	/* Every alias, since a probe may use any. */
+	for (size_t i = 0; i < count; i++)
+		if (all[i].is_function && pl_name_matches(listing->pattern, all[i].name))
+			g_ptr_array_add(symbols, (void *)&all[i]);
+	g_ptr_array_sort(symbols, compare_symbols);
+	for (guint i = 0; i < symbols->len; i++)
+		if (!repeats_previous(symbols, i))
+			put_line(listing, "function", "%s", pl_symbol_readable(table, symbols->pdata[i]));
+}
+
+static void list_usdt(struct listing *listing, struct pl_binary *binary)
+{
+	g_autoptr(GArray) probes = pl_usdt_list(binary);
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint i = 0; i < probes->len; i++) {
+		const struct pl_usdt *probe = &g_array_index(probes, struct pl_usdt, i);
+		g_auto(GStrv) operands = pl_usdt_operands(probe);
+		guint count = g_strv_length(operands);
+
+		if (matches_pair(listing, probe->provider, probe->name) &&
+		    g_hash_table_add(seen, g_strconcat(probe->provider, ":", probe->name, NULL)))
+			put_line(listing, "usdt", "%s:%s (%u argument%s)", probe->provider, probe->name, count,
+				 count == 1 ? "" : "s");
+	}
+}
+
+static bool list_binary(struct listing *listing, const char *name, GError **error)
+{
+	g_autoptr(pl_binary) binary = pl_binary_find(name, 0, error);
+
+	if (binary) {
+		list_user_functions(listing, pl_binary_symbols(binary));
+		list_usdt(listing, binary);
+	}
+	return binary;
+}
+
+/* Scripts come last, so that they stay on the screen. A kind that nobody asked for may be out of reach. */
+static bool list_chosen(struct listing *listing, const struct settings *settings, struct pl_notes *notes,
+			GError **error)
+{
+	static bool (*const listers[KIND_COUNT])(struct listing *, GError **) = {
+		[FUNCTIONS] = list_functions,
+		[TRACEPOINTS] = list_tracepoints,
+		[SYSCALLS] = list_syscalls,
+		[SCRIPTS] = list_scripts,
+	};
+	bool lists_all = !settings->binary && !memchr(settings->kinds, true, sizeof(settings->kinds));
+
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		g_autoptr(GError) skipped = NULL;
+
+		if (settings->kinds[kind] && !listers[kind](listing, error))
+			return false;
+		if (lists_all && !listers[kind](listing, &skipped))
+			pl_note(notes, "%s", skipped->message);
+	}
+	return !settings->binary || list_binary(listing, settings->binary, error);
+}
+
+static bool list(const struct settings *settings, const char *pattern, struct pl_notes *notes, GError **error)
+{
+	__attribute__((cleanup(listing_clear))) struct listing listing = { pattern, .tracefs = pl_tracefs_new() };
+	g_autofree char *anywhere = g_strconcat("*", pattern, "*", NULL);
+
+	pl_buffer_init_fd(&listing.out, STDOUT_FILENO, "standard output");
+	if (!list_chosen(&listing, settings, notes, error))
+		return false;
+	listing.pattern = anywhere;
+	if (!listing.count && !pl_name_is_glob(pattern) && !list_chosen(&listing, settings, notes, error))
+		return false;
+	if (!listing.count)
+		return pl_fail(error, PL_ERROR_DATA, "nothing matches '%s'%s", pattern,
+			       settings->binary ? "; a stripped file shows only what it exports" : "");
+	return pl_buffer_flush(&listing.out, error);
+}
+
+static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+{
+	struct settings settings = { 0 };
+	const struct pl_option_group groups[] = {
+		{ "What to list; without these, all but a binary", options, &settings }, { 0 }
+	};
+	struct pl_arguments arguments;
+
+	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
+		return 0;
+	if (arguments.help) {
+		pl_options_print_help(&pl_command_list, groups);
+		return 0;
+	}
+
+	const char *pattern = arguments.operand ?: "*";
+
+	if (!settings.binary && strchr(pattern, '/')) {
+		settings.binary = pattern;
+		pattern = *arguments.rest ? *arguments.rest++ : "*";
+	}
+	if (*arguments.rest)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "list takes one pattern; quote it, so that the shell leaves it alone");
+	list(&settings, pattern, notes, error);
+	return 0;
+}
+
+const struct pl_command pl_command_list = {
+	.name = "list",
+	.usage = "[PATH] [GLOB]",
+	.summary = "Show what can be probed, and the built-in scripts",
+	.run = run,
+};
