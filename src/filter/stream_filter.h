@@ -5,7 +5,7 @@
 
 struct pl_stream_filter;
 
-/* @texts holds each --filter argument. A term that no event of @stream has data for is an error. */
+/* @texts holds each --filter argument, one at least. A term that no event of @stream has data for is an error. */
 struct pl_stream_filter *pl_stream_filter_new(const struct pl_stream *stream, const GPtrArray *texts, GError **error);
 void pl_stream_filter_free(struct pl_stream_filter *filter);
 

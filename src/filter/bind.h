@@ -1,0 +1,11 @@
+/* Binds a filter's expressions to an event. */
+#pragma once
+
+#include "filter/names.h"
+
+/*
+ * A comparison with a name that @event does not have is false: pl_filter_check_names() says whether that is an
+ * error. The result refers to @filter and @event.
+ */
+struct pl_test *pl_filter_bind(const struct pl_filter *filter, const struct pl_event *event, enum pl_filter_time time,
+			       struct pl_notes *notes, GError **error);
