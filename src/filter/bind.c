@@ -1,7 +1,11 @@
 #include "filter/bind.h"
 
 #include <arpa/inet.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
+#include "base/fd.h"
 #include "filter/evaluate.h"
 #include "filter/literal.h"
 #include "kernel/cgroup.h"
@@ -79,21 +83,33 @@ static struct pl_test *bind_place(const struct binder *binder, const struct pl_e
 	return pl_test_text(expr, &place, pl_glob_parse(expr->value) ?: pl_glob_literal(expr->value));
 }
 
+static struct pl_test *bind_live_cgroup(const struct binder *binder, const struct pl_expr *expr,
+					const struct pl_datum *datum, const char *path)
+{
+	g_autoptr(GError) cause = NULL;
+	pl_autofd int fd = pl_cgroup_open(path, &cause);
+	struct statfs hierarchy;
+	struct stat folder;
+
+	if (fd < 0 || fstat(fd, &folder) || fstatfs(fd, &hierarchy))
+		return REFUSE(binder, expr->value_span, "%s", cause ? cause->message : g_strerror(errno));
+	if (datum->is_unrecorded && hierarchy.f_type != CGROUP2_SUPER_MAGIC)
+		return REFUSE(binder, expr->value_span,
+			      "script events and tracepoints know only version 2 cgroups, and this one is of version 1");
+	return pl_test_number(expr, datum, expr->op, folder.st_ino);
+}
+
 static struct pl_test *bind_cgroup(const struct binder *binder, const struct pl_expr *expr,
 				   const struct pl_datum *datum)
 {
 	g_autofree char *path = g_canonicalize_filename(expr->value, "/");
-	g_autoptr(GError) cause = NULL;
 	struct pl_datum recorded = { .kind = PL_DATUM_CGROUP_PATH };
-	u64 id;
 
 	if (!is_equality(expr))
 		return REFUSE(binder, expr->op_span, "a cgroup's path takes == and !=");
 	if (binder->time == PL_FILTER_RECORDED)
 		return negate_if_unequal(expr, pl_test_text(expr, &recorded, pl_glob_literal(path)));
-	if (!pl_cgroup_id(path, datum->is_unrecorded, &id, &cause))
-		return REFUSE(binder, expr->value_span, "%s", cause->message);
-	return pl_test_number(expr, datum, expr->op, id);
+	return bind_live_cgroup(binder, expr, datum, path);
 }
 
 static struct pl_test *bind_ipv6(const struct binder *binder, const struct pl_expr *expr, const struct pl_member *field)

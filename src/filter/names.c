@@ -56,8 +56,8 @@ static void apply_term(struct pl_meaning *meaning, const struct pl_sample_term *
 	if (event->attr.sample_type & term->word.sample_bits)
 		return;
 	if (origin == PL_ORIGIN_PERIOD && !event->attr.freq) {
-		meaning->kind = PL_MEANS_ATTR;
-		meaning->attr_value = event->attr.sample_period;
+		/* Never ask for a fixed period: a software event would then sample every hit. */
+		*meaning = (struct pl_meaning){ PL_MEANS_ATTR, .attr_value = event->attr.sample_period };
 	} else if (is_of_task && time == PL_FILTER_LIVE) {
 		meaning->datum.is_unrecorded = true;
 	} else {

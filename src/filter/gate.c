@@ -1,0 +1,144 @@
+#include "filter/gate.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+#include "filter/generate.h"
+#include "kernel/rights.h"
+
+struct pl_gate {
+	/* The first is the expression's, and NULL without one. */
+	const int *programs[1 + PL_GATE_MAX_PROGRAMS];
+	u32 length;
+	int expression;
+	int chain;
+	bool is_chained;
+	int counts;
+	int cpu_count;
+	u64 cpu_counts[];
+};
+
+struct pl_gate *pl_gate_new(GError **error)
+{
+	int cpu_count = libbpf_num_possible_cpus();
+
+	if (cpu_count < 0) {
+		pl_fail_errno(error, -cpu_count, "cannot count this machine's CPUs");
+		return NULL;
+	}
+
+	struct pl_gate *gate = g_malloc0(sizeof(*gate) + cpu_count * sizeof(u64));
+
+	*gate = (struct pl_gate){ .length = 1, .expression = -1, .chain = -1, .cpu_count = cpu_count };
+	gate->counts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "pl_filtered", sizeof(u32), sizeof(u64), 1, NULL);
+	if (gate->counts >= 0)
+		gate->chain = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "pl_filters", sizeof(u32), sizeof(int),
+					     G_N_ELEMENTS(gate->programs), NULL);
+	if (gate->chain >= 0)
+		return gate;
+	pl_fail_kernel(error, errno, "cannot create the maps for --filter");
+	pl_gate_free(gate);
+	return NULL;
+}
+
+void pl_gate_free(struct pl_gate *gate)
+{
+	if (!gate)
+		return;
+	pl_close(&gate->expression);
+	pl_close(&gate->chain);
+	pl_close(&gate->counts);
+	g_free(gate);
+}
+
+bool pl_gate_add(struct pl_gate *gate, const int *fd, u32 *position, GError **error)
+{
+	if (gate->length == G_N_ELEMENTS(gate->programs))
+		return pl_fail(error, PL_ERROR_USAGE, "an event takes at most %d filters in C; merge some",
+			       PL_GATE_MAX_PROGRAMS);
+	*position = gate->length++;
+	gate->programs[*position] = fd;
+	return true;
+}
+
+void pl_gate_generate_verdict(const struct pl_gate *gate, struct pl_asm *code, u32 position)
+{
+	pl_label keep = pl_asm_label(code), done = pl_asm_label(code);
+	s16 key = pl_asm_alloc(code, sizeof(u32));
+
+	/* The kernel runs no other filter on this CPU meanwhile, so the count needs no atomic. */
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, keep);
+	pl_asm_store_imm(code, sizeof(u32), PL_FP, key, 0);
+	pl_asm_map(code, BPF_REG_1, &gate->counts);
+	pl_asm_address(code, BPF_REG_2, PL_FP, key);
+	pl_asm_helper(code, BPF_FUNC_map_lookup_elem);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, done);
+	pl_asm_load(code, sizeof(u64), BPF_REG_1, BPF_REG_0, 0);
+	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_1, 1);
+	pl_asm_store(code, sizeof(u64), BPF_REG_0, 0, BPF_REG_1);
+	pl_asm_set(code, BPF_REG_0, 0);
+	pl_asm_goto(code, done);
+
+	pl_asm_place(code, keep);
+	if (position + 1 < gate->length) {
+		pl_asm_mov(code, BPF_REG_1, PL_REG_CONTEXT);
+		pl_asm_map(code, BPF_REG_2, &gate->chain);
+		pl_asm_set(code, BPF_REG_3, position + 1);
+		pl_asm_helper(code, BPF_FUNC_tail_call);
+	}
+	pl_asm_set(code, BPF_REG_0, 1);
+	pl_asm_place(code, done);
+}
+
+bool pl_gate_add_test(struct pl_gate *gate, const struct pl_access *access, const struct pl_test *test, GError **error)
+{
+	g_autoptr(pl_asm) code = pl_asm_new("filter");
+	struct pl_access_code out = pl_access_code_of(access, code);
+
+	pl_asm_mov(code, PL_REG_CONTEXT, BPF_REG_1);
+	pl_access_find_sample(&out);
+	pl_generate_test(&out, test);
+	pl_gate_generate_verdict(gate, code, 0);
+	pl_asm_exit(code);
+
+	g_autoptr(pl_image) image = pl_asm_link(code, error);
+
+	if (!image)
+		return false;
+	gate->expression = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "pl_filter", "Dual MIT/GPL",
+					 (const struct bpf_insn *)image->insns->data, image->insns->len, NULL);
+	if (gate->expression < 0)
+		return pl_fail_kernel(error, errno, "cannot load the program for --filter");
+	gate->programs[0] = &gate->expression;
+	return true;
+}
+
+bool pl_gate_attach(struct pl_gate *gate, int fd, const char *event_name, GError **error)
+{
+	u32 first = gate->programs[0] ? 0 : 1;
+
+	for (u32 position = first + 1; !gate->is_chained && position < gate->length; position++)
+		if (bpf_map_update_elem(gate->chain, &position, gate->programs[position], BPF_ANY))
+			return pl_fail_kernel(error, errno, "cannot join the filters of %s", event_name);
+	gate->is_chained = true;
+	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, *gate->programs[first]))
+		return true;
+	if (errno == EPROTO)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s is precise, so a filter that takes stacks needs -g, and neither :u nor :k", event_name);
+	return pl_fail_kernel(error, errno, "cannot put the filter on %s", event_name);
+}
+
+u64 pl_gate_count(struct pl_gate *gate)
+{
+	u32 key = 0;
+	u64 total = 0;
+
+	/* Should the look-up fail, the last counts stand. */
+	bpf_map_lookup_elem(gate->counts, &key, gate->cpu_counts);
+	for (int cpu = 0; cpu < gate->cpu_count; cpu++)
+		total += gate->cpu_counts[cpu];
+	return total;
+}

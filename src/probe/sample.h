@@ -1,0 +1,14 @@
+/* Sample filters in C: SAMPLE_FILTER, and plain SEC("perf_event") programs. One gets a site for each event it guards. */
+#pragma once
+
+#include "filter/gate.h"
+#include "probe/probe.h"
+
+bool pl_probe_is_sample_filter(const struct pl_probe *probe);
+
+/*
+ * Makes @event sample what @probe reads, and adds a site for the two to @gate. Fails for a field that this kernel
+ * cannot give. All four must outlive the loading of the script.
+ */
+bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
+			struct pl_gate *gate, GError **error);
