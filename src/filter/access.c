@@ -68,9 +68,9 @@ struct pl_access pl_access_for_samples(struct pl_types *types)
 
 const char *pl_access_obstacle(const struct pl_access *access, const struct pl_sample_term *term)
 {
-	const char *unfilled = access->is_sampling ?
-				       "this kernel does not show BPF a whole sample (bpf_cast_to_kern_ctx, Linux 6.3)" :
-				       "it is known only once the record is written";
+	const char *unfilled =
+		access->is_sampling ? "this kernel does not show BPF a whole sample (bpf_cast_to_kern_ctx, Linux 6.3)"
+				    : "it is known only once the record is written";
 
 	if (access->cast_function || (!term && !access->is_sampling))
 		return NULL;

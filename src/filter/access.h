@@ -19,7 +19,8 @@ struct pl_access {
 	bool is_sampling;
 	u32 direct_raw_size; /* how much of the raw record it can then load without a helper */
 	bool in_pid_namespace;
-	/* The BTF id of bpf_cast_to_kern_ctx(). 0 unless the kernel also fills in the sample before the program runs. */
+	/* The BTF id of bpf_cast_to_kern_ctx(). 0 unless the kernel also fills in the sample before the program runs.
+	 */
 	u32 cast_function;
 	/* The kernel's structs; NULL without its BTF. */
 	const struct pl_type *context, *sample_data, *raw_record, *branch_stack;

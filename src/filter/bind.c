@@ -35,11 +35,12 @@ static struct pl_test *negate_if_unequal(const struct pl_expr *expr, struct pl_t
 static struct pl_glob *glob_of(const struct binder *binder, const struct pl_expr *expr)
 {
 	if (!is_equality(expr))
-		return pl_glob_parse(expr->value) ?:
-			       REFUSE(binder, expr->value_span,
-				      "a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
+		return pl_glob_parse(expr->value)
+			       ?: REFUSE(binder, expr->value_span,
+					 "a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
 	if (strpbrk(expr->value, "*?"))
-		pl_note(binder->notes, "--filter: '%s' takes * and ? as they are; to match a pattern, write %s ~ PATTERN",
+		pl_note(binder->notes,
+			"--filter: '%s' takes * and ? as they are; to match a pattern, write %s ~ PATTERN",
 			expr->op == PL_OP_EQ ? "==" : "!=", expr->name);
 	return pl_glob_literal(expr->value);
 }
@@ -48,8 +49,8 @@ static u32 longest_text(const struct pl_datum *datum)
 {
 	if (datum->kind == PL_DATUM_COMM)
 		return COMM_LENGTH;
-	return datum->kind == PL_DATUM_RAW && datum->field.type->kind == PL_TYPE_CHARS ? datum->field.type->size :
-											 UINT32_MAX;
+	return datum->kind == PL_DATUM_RAW && datum->field.type->kind == PL_TYPE_CHARS ? datum->field.type->size
+										       : UINT32_MAX;
 }
 
 static struct pl_test *bind_text(const struct binder *binder, const struct pl_expr *expr,
@@ -66,8 +67,8 @@ static struct pl_test *bind_text(const struct binder *binder, const struct pl_ex
 	if (meaning->kind == PL_MEANS_EVENT_NAME)
 		return negate_if_unequal(expr, pl_test_constant(pl_glob_matches(glob, name, strlen(name))));
 	if (glob->count > longest_text(&meaning->datum))
-		return REFUSE(binder, expr->value_span, "%s holds at most %u bytes, so this can never match", expr->name,
-			      longest_text(&meaning->datum));
+		return REFUSE(binder, expr->value_span, "%s holds at most %u bytes, so this can never match",
+			      expr->name, longest_text(&meaning->datum));
 	if (!glob->count && glob->ends_with_star)
 		return pl_test_constant(true);
 	return negate_if_unequal(expr, pl_test_text(expr, &meaning->datum, g_steal_pointer(&glob)));
@@ -94,8 +95,9 @@ static struct pl_test *bind_live_cgroup(const struct binder *binder, const struc
 	if (fd < 0 || fstat(fd, &folder) || fstatfs(fd, &hierarchy))
 		return REFUSE(binder, expr->value_span, "%s", cause ? cause->message : g_strerror(errno));
 	if (datum->is_unrecorded && hierarchy.f_type != CGROUP2_SUPER_MAGIC)
-		return REFUSE(binder, expr->value_span,
-			      "script events and tracepoints know only version 2 cgroups, and this one is of version 1");
+		return REFUSE(
+			binder, expr->value_span,
+			"script events and tracepoints know only version 2 cgroups, and this one is of version 1");
 	return pl_test_number(expr, datum, expr->op, folder.st_ino);
 }
 
@@ -103,12 +105,11 @@ static struct pl_test *bind_cgroup(const struct binder *binder, const struct pl_
 				   const struct pl_datum *datum)
 {
 	g_autofree char *path = g_canonicalize_filename(expr->value, "/");
-	struct pl_datum recorded = { .kind = PL_DATUM_CGROUP_PATH };
 
 	if (!is_equality(expr))
 		return REFUSE(binder, expr->op_span, "a cgroup's path takes == and !=");
 	if (binder->time == PL_FILTER_RECORDED)
-		return negate_if_unequal(expr, pl_test_text(expr, &recorded, pl_glob_literal(path)));
+		return REFUSE(binder, expr->value_span, "in a recording, a cgroup goes by its id");
 	return bind_live_cgroup(binder, expr, datum, path);
 }
 
@@ -193,9 +194,9 @@ static struct pl_test *bind_all(const struct binder *binder, const GPtrArray *ex
 	for (guint i = 0; i < expressions->len; i++) {
 		const struct pl_expr *expr = expressions->pdata[i];
 		struct pl_test *test =
-			expr->kind == PL_EXPR_COMPARE ?
-				bind_comparison(binder, expr) :
-				bind_all(binder, expr->children, expr->kind == PL_EXPR_OR ? PL_TEST_OR : PL_TEST_AND);
+			expr->kind == PL_EXPR_COMPARE
+				? bind_comparison(binder, expr)
+				: bind_all(binder, expr->children, expr->kind == PL_EXPR_OR ? PL_TEST_OR : PL_TEST_AND);
 
 		if (!test)
 			return NULL;

@@ -127,7 +127,8 @@ bool pl_gate_attach(struct pl_gate *gate, int fd, const char *event_name, GError
 		return true;
 	if (errno == EPROTO)
 		return pl_fail(error, PL_ERROR_USAGE,
-			       "%s is precise, so a filter that takes stacks needs -g, and neither :u nor :k", event_name);
+			       "%s is precise, so a filter that takes stacks needs -g, and neither :u nor :k",
+			       event_name);
 	return pl_fail_kernel(error, errno, "cannot put the filter on %s", event_name);
 }
 

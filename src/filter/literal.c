@@ -23,7 +23,8 @@ static struct constants terminated(const struct pl_enumerator *items)
 
 static const struct pl_type *field_type(const struct pl_meaning *meaning)
 {
-	return meaning->kind == PL_MEANS_DATUM && meaning->datum.kind == PL_DATUM_RAW ? meaning->datum.field.type : NULL;
+	return meaning->kind == PL_MEANS_DATUM && meaning->datum.kind == PL_DATUM_RAW ? meaning->datum.field.type
+										      : NULL;
 }
 
 static struct constants constants_of(const struct pl_meaning *meaning)
@@ -57,8 +58,8 @@ static bool fail_constant(const struct pl_expr *expr, struct constants constants
 	}
 	for (const struct pl_sample_term *term = pl_sample_terms; term->name; term++)
 		if (find_constant(terminated(term->constants), expr->value))
-			return pl_fail_span(error, expr->value_span, "'%s' is a constant of %s; %s takes %s", expr->value,
-					    term->name, expr->name, choices->str);
+			return pl_fail_span(error, expr->value_span, "'%s' is a constant of %s; %s takes %s",
+					    expr->value, term->name, expr->name, choices->str);
 	return pl_fail_span(error, expr->value_span, "%s takes %s%s", expr->name, choices->str,
 			    pl_nearest_hint(&nearest));
 }
@@ -123,9 +124,10 @@ static bool parse_number(const struct pl_expr *expr, const struct pl_meaning *me
 	if (!parse_magnitude(expr, text, is_time(meaning), number, error))
 		return false;
 	if (is_negative && !is_signed)
-		return pl_fail_span(error, expr->value_span,
-				    "%s is unsigned, so it is never negative; compare it with the value that it prints as",
-				    expr->name);
+		return pl_fail_span(
+			error, expr->value_span,
+			"%s is unsigned, so it is never negative; compare it with the value that it prints as",
+			expr->name);
 	if (is_signed && *number > (u64)INT64_MAX + is_negative && (is_negative || expr->op != PL_OP_ANY_BIT))
 		return pl_fail_span(error, expr->value_span, "%s is signed, and this number does not fit in it",
 				    expr->name);

@@ -210,7 +210,8 @@ static bool check_name(const struct pl_expr *expr, const GPtrArray *events, enum
 		pl_note(notes, "--filter: not every event has '%s', and for the others its comparison is false",
 			expr->name);
 	if (hides_term)
-		pl_note(notes, "--filter: '%s' means the event's own field, fields.%s; for the sample's, write sample.%s",
+		pl_note(notes,
+			"--filter: '%s' means the event's own field, fields.%s; for the sample's, write sample.%s",
 			expr->name, expr->name, expr->name);
 	return true;
 }

@@ -95,7 +95,8 @@ static struct pl_test *kernel_ranges(struct splitter *splitter, const struct pl_
 		/* Of several names for one address, the one that reports show counts. */
 		const struct pl_symbol *symbol = pl_symbol_table_at(table, symbols[i].address);
 
-		if (symbol != &symbols[i] || symbol->address < FIRST_KERNEL_ADDRESS || !is_in_place(place, table, symbol))
+		if (symbol != &symbols[i] || symbol->address < FIRST_KERNEL_ADDRESS ||
+		    !is_in_place(place, table, symbol))
 			continue;
 		if (symbol->address > end && start)
 			add_range(&ranges, place, start, end);
@@ -115,7 +116,8 @@ static struct pl_test *approximate_place(struct splitter *splitter, const struct
 	g_autoptr(pl_test) ranges = attr->exclude_kernel ? NULL : kernel_ranges(splitter, place);
 
 	if (!ranges || !afford(splitter, ranges)) {
-		leave_undecided(splitter, place, ranges ? "it covers too many of the kernel's functions" : user_addresses);
+		leave_undecided(splitter, place,
+				ranges ? "it covers too many of the kernel's functions" : user_addresses);
 		return pl_test_constant(in_doubt);
 	}
 	if (!attr->exclude_user) {
@@ -186,8 +188,9 @@ static bool split_condition(struct splitter *splitter, struct pl_test *condition
 	const struct pl_test *unrecorded = pl_test_find(condition, is_unrecorded);
 
 	if (unrecorded && !splitter->access)
-		return pl_fail_span(error, unrecorded->source->name_span, "'%s' can be tested only in the kernel, and %s",
-				    unrecorded->source->name, splitter->reason);
+		return pl_fail_span(error, unrecorded->source->name_span,
+				    "'%s' can be tested only in the kernel, and %s", unrecorded->source->name,
+				    splitter->reason);
 	if (unrecorded)
 		return pl_fail_span(error, unrecorded->source->name_span,
 				    "'%s' can be tested only in the kernel, and '%s' only in user space, because %s; "
@@ -213,7 +216,7 @@ static void note_user_part(struct splitter *splitter, struct pl_notes *notes)
 }
 
 bool pl_filter_split(const struct pl_filter *filter, const struct pl_event *event, const struct pl_access *access,
-		   struct pl_notes *notes, struct pl_split *split, GError **error)
+		     struct pl_notes *notes, struct pl_split *split, GError **error)
 {
 	g_autoptr(pl_test) test = pl_filter_bind(filter, event, PL_FILTER_LIVE, notes, error);
 	g_autoptr(GPtrArray) names = g_ptr_array_new();

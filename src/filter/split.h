@@ -15,7 +15,7 @@ struct pl_split {
  * something that no record holds would have to be tested there.
  */
 bool pl_filter_split(const struct pl_filter *filter, const struct pl_event *event, const struct pl_access *access,
-		   struct pl_notes *notes, struct pl_split *split, GError **error);
+		     struct pl_notes *notes, struct pl_split *split, GError **error);
 void pl_split_clear(struct pl_split *split);
 
 typedef struct pl_split pl_split;

@@ -1,9 +1,9 @@
 #include "filter/terms.h"
 
-#define WORD(bits, option, field, member, origin)                                                               \
-	{                                                                                                       \
+#define WORD(bits, option, field, member, origin)                                                                \
+	{                                                                                                        \
 		bits, option, offsetof(struct pl_sample, field), sizeof(((struct pl_sample *)0)->field), member, \
-			PL_ORIGIN_##origin                                                                      \
+			PL_ORIGIN_##origin                                                                       \
 	}
 #define WEIGHT_PART WORD(PERF_SAMPLE_WEIGHT_STRUCT, "-W", weight, "weight", NONE)
 #define DATA_SOURCE WORD(PERF_SAMPLE_DATA_SRC, "-d", data_src, "data_src", NONE)

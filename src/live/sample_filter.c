@@ -86,7 +86,8 @@ static bool add_script(struct pl_sample_filters *filters, const struct pl_event_
 		if (pl_probe_is_sample_filter(probes->pdata[i]))
 			g_ptr_array_add(programs, probes->pdata[i]);
 	return programs->len > before ||
-	       pl_fail(error, PL_ERROR_USAGE, "%s has neither a SAMPLE_FILTER nor a SEC(\"perf_event\") program", spec->name);
+	       pl_fail(error, PL_ERROR_USAGE, "%s has neither a SAMPLE_FILTER nor a SEC(\"perf_event\") program",
+		       spec->name);
 }
 
 static bool open_gate(struct event_filter *own, GError **error)

@@ -219,7 +219,8 @@ static const struct btf_type *plain_type(const struct btf *btf, u32 id)
 static bool takes_kernel_context(const struct pl_probe *probe)
 {
 	s32 id = probe->btf ? btf__find_by_name_kind(probe->btf, probe->function, BTF_KIND_FUNC) : -1;
-	const struct btf_type *prototype = id > 0 ? plain_type(probe->btf, btf__type_by_id(probe->btf, id)->type) : NULL;
+	const struct btf_type *prototype =
+		id > 0 ? plain_type(probe->btf, btf__type_by_id(probe->btf, id)->type) : NULL;
 
 	if (!prototype || !btf_is_func_proto(prototype) || !btf_vlen(prototype))
 		return false;
@@ -308,10 +309,12 @@ static void free_filter_site(void *data)
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
 			struct pl_gate *gate, GError **error)
 {
-	struct pl_site *site = pl_site_add(probe, "filter:%s:%s", probe->kind ? probe->target : probe->function, event->name);
+	struct pl_site *site =
+		pl_site_add(probe, "filter:%s:%s", probe->kind ? probe->target : probe->function, event->name);
 	struct filter_site *filter = g_new0(struct filter_site, 1);
 
-	*filter = (struct filter_site){ event, access, gate, .members = g_array_new(FALSE, FALSE, sizeof(struct member)) };
+	*filter = (struct filter_site){ event, access, gate,
+					.members = g_array_new(FALSE, FALSE, sizeof(struct member)) };
 	g_array_set_clear_func(filter->members, clear_member);
 	site->data = filter;
 	site->free_data = free_filter_site;

@@ -1,4 +1,5 @@
-/* Sample filters in C: SAMPLE_FILTER, and plain SEC("perf_event") programs. One gets a site for each event it guards. */
+/* Sample filters in C: SAMPLE_FILTER, and plain SEC("perf_event") programs. One gets a site for each event it guards.
+ */
 #pragma once
 
 #include "filter/gate.h"

@@ -29,13 +29,13 @@ struct pl_sample {
 } __attribute__((preserve_access_index));
 
 /* The body returns whether to keep `sample`. */
-#define SAMPLE_FILTER(name)                                                                              \
-	PL__INLINE _Bool pl_filter__##name(void *ctx, const struct pl_sample *sample);                   \
+#define SAMPLE_FILTER(name)                                                                                   \
+	PL__INLINE _Bool pl_filter__##name(void *ctx, const struct pl_sample *sample);                        \
 	PL__SECTION("sample_filter", 0, #name) int pl_probe_##name(void *ctx, const struct pl_sample *sample) \
-	{                                                                                                \
-		return pl_filter__##name(ctx, sample);                                                   \
-	}                                                                                                \
-	PL__INLINE _Bool pl_filter__##name(void *ctx __attribute__((unused)),                            \
+	{                                                                                                     \
+		return pl_filter__##name(ctx, sample);                                                        \
+	}                                                                                                     \
+	PL__INLINE _Bool pl_filter__##name(void *ctx __attribute__((unused)),                                 \
 					   const struct pl_sample *sample __attribute__((unused)))
 
 /* The helper zeroes what it cannot read, and it never can read the address 0. */
@@ -57,9 +57,10 @@ PL__INLINE _Bool pl_read_within(void *to, u64 size, u64 address, u64 offset, u64
 	(bpf_probe_read_user(to, sizeof(*(to)), (const void *)((sample)->pl_user_stack + (offset))) == 0)
 
 /* An entry of the call chain, innermost first and with perf's PERF_CONTEXT_ marks; 0 past its end. */
-#define sample_callchain(sample, index)                                                                             \
-	({                                                                                                          \
-		u64 pl_entry;                                                                                       \
-		pl_read_within(&pl_entry, 8, (sample)->pl_callchain, (u32)(index)*8ull, (sample)->callchain_count * 8); \
-		pl_entry;                                                                                           \
+#define sample_callchain(sample, index)                                                 \
+	({                                                                              \
+		u64 pl_entry;                                                           \
+		pl_read_within(&pl_entry, 8, (sample)->pl_callchain, (u32)(index)*8ull, \
+			       (sample)->callchain_count * 8);                          \
+		pl_entry;                                                               \
 	})
