@@ -67,7 +67,7 @@ struct thread {
 	u64 migrations;
 	u32 sequence;
 	s32 number;
-	bool is_compat;
+	u8 is_compat;
 	bool in_call;
 	bool is_paired; /* at an exit: its entry was seen */
 	u8 again;	/* the slots to capture once more at the exit */

@@ -44,14 +44,17 @@ struct work {
 
 INLINE u64 at_most(u64 value, u64 limit)
 {
+	if (__builtin_constant_p(value))
+		return value < limit ? value : limit;
 	/* Keeps the compiler from checking one copy of the value and using another. */
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(limit));
 	return value;
 }
 
+/* has_room() keeps @offset in range. The mask tells the verifier so, without a branch to follow. */
 INLINE struct pl_trace_part *part_at(struct work *work, u32 offset)
 {
-	return (void *)&work->bytes[at_most(offset, DATA_ROOM)];
+	return (void *)&work->bytes[offset % DATA_ROOM];
 }
 
 INLINE bool has_room(struct work *work, u32 size)
@@ -121,7 +124,7 @@ INLINE void close_part(struct work *work)
 /* Reads a pointer or a long of the process. A failure ends the open part. */
 INLINE bool read_word(struct work *work, u32 into, u64 address, u32 index)
 {
-	u64 size = at_most(FRESH(work->word_size), sizeof(u64));
+	u64 size = FRESH(work->word_size) & (4 | 8);
 
 	work->words[into] = 0;
 	if (!bpf_probe_read_user(&work->words[into], size, (void *)(address + index * size)))
@@ -306,7 +309,7 @@ INLINE void capture(struct work *work, const struct pl_trace_plan *plan, const u
 	{
 		const struct pl_trace_capture *how = &plan->slots[slot];
 
-		if (!(FRESH(work->wanted) & 1 << slot) || !has_room(work, 0))
+		if (!(FRESH(work->wanted) & 1 << slot) || !has_room(work, 32))
 			continue;
 		FRESH(work->slot) = slot;
 		if (how->method == PL_CAPTURE_FD || how->method == PL_CAPTURE_DIRFD) {

@@ -72,12 +72,14 @@ static void read_counts(int map, struct pl_call_counts *counts)
 	}
 }
 
-void pl_syscall_trace_finish(struct pl_syscall_trace *trace, struct pl_call_counts *counts, struct pl_notes *notes)
+void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts)
 {
-	if (counts) {
-		read_counts(pl_script_map_fd(trace->script, "counts"), counts);
-		read_counts(pl_script_map_fd(trace->script, "spilled_counts"), counts);
-	}
+	read_counts(pl_script_map_fd(trace->script, "counts"), counts);
+	read_counts(pl_script_map_fd(trace->script, "spilled_counts"), counts);
+}
+
+void pl_syscall_trace_note_misses(struct pl_syscall_trace *trace, struct pl_notes *notes)
+{
 	bpf_map_lookup_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup);
 	if (trace->setup.missed)
 		pl_note(notes, "%" PRIu64 " system calls were missed, because the kernel had no memory to track them",

@@ -1,4 +1,4 @@
-/* Adds the kernel side of "probelet trace" to a session. The order of calls is: add, (prepare), start, (run), finish.
+/* Adds the kernel side of "probelet trace" to a session. The order of calls is: add, (prepare), start, (run).
  */
 #pragma once
 
@@ -18,5 +18,6 @@ struct pl_syscall_trace {
 bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *session,
 			  const struct pl_live_config *config, GError **error);
 bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error);
-/* After the source's end: adds what the kernel counted to @counts, which may be NULL, and notes what it missed. */
-void pl_syscall_trace_finish(struct pl_syscall_trace *trace, struct pl_call_counts *counts, struct pl_notes *notes);
+/* These are for after the source's end. */
+void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts);
+void pl_syscall_trace_note_misses(struct pl_syscall_trace *trace, struct pl_notes *notes);

@@ -9,6 +9,7 @@ struct trace_sink {
 	struct pl_trace_options options;
 	struct pl_trace_lines lines;
 	struct pl_calls *calls;
+	struct pl_call_counts *counts; /* NULL when there is to be no table */
 	struct pl_sink *plain; /* prints what looks the same as under "run" */
 	const struct pl_item *item;
 	/* A call in progress that is not printed yet. If it returns before anything else happens, it takes one line. */
@@ -83,8 +84,8 @@ static void on_ended(void *data, const struct pl_traced_call *call)
 
 	if (!pl_call_selection_keeps(trace->options.selection, call))
 		return;
-	if (trace->options.counts)
-		name_thread(trace, pl_call_counts_add(trace->options.counts, call));
+	if (trace->counts)
+		name_thread(trace, pl_call_counts_add(trace->counts, call));
 	if (trace->options.hide_calls)
 		return;
 	trace->printed++;
@@ -153,7 +154,7 @@ static bool flush(struct pl_sink *sink, GError **error)
 
 static void print_counts(struct trace_sink *trace, u64 lost)
 {
-	g_autoptr(GList) threads = pl_call_counts_finish(trace->options.counts);
+	g_autoptr(GList) threads = pl_call_counts_finish(trace->counts);
 
 	for (const GList *at = threads; at; at = at->next)
 		if (!((struct pl_thread_counts *)at->data)->comm[0])
@@ -170,9 +171,9 @@ static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GErro
 	struct pl_summary of_lines = *summary;
 
 	pl_calls_finish(trace->calls);
-	if (trace->options.complete_counts)
-		trace->options.complete_counts(trace->options.data);
-	if (trace->options.counts)
+	if (trace->counts && trace->options.add_counts)
+		trace->options.add_counts(trace->options.data, trace->counts);
+	if (trace->counts)
 		print_counts(trace, summary->lost);
 	of_lines.events = trace->printed;
 	return trace->plain->finish(trace->plain, &of_lines, error);
@@ -184,6 +185,7 @@ static void free_sink(struct pl_sink *sink)
 
 	pl_sink_free(trace->plain);
 	pl_calls_free(trace->calls);
+	pl_call_counts_free(trace->counts);
 	pl_buffer_clear(&trace->lines.label);
 	g_free(trace);
 }
@@ -198,6 +200,7 @@ struct pl_sink *pl_trace_sink_new(struct pl_buffer *out, struct pl_stream *strea
 	trace->lines =
 		(struct pl_trace_lines){ .printer = { .out = out, .stream = stream }, .colour = options->colour };
 	trace->calls = pl_calls_new(stream->catalog, on_entered, on_ended, trace);
+	trace->counts = options->with_counts ? pl_call_counts_new() : NULL;
 	trace->plain = pl_text_sink_new(out, stream, &options->text);
 	return &trace->sink;
 }

@@ -8,13 +8,13 @@
 struct pl_trace_options {
 	struct pl_text_options text;
 	const struct pl_call_selection *selection;
-	struct pl_call_counts *counts; /* where to count the calls; may be NULL */
-	bool hide_calls;	       /* and signals and exits */
+	bool hide_calls; /* and signals and exits */
+	bool with_counts;
 	bool colour;
 	/* Someone is watching, so a call that blocks is shown before it returns. The output then depends on timing. */
 	bool is_watched;
-	/* Optional. Called at the end, before @counts is printed. */
-	void (*complete_counts)(void *data);
+	/* Optional. At the end, adds the calls that were counted elsewhere. */
+	void (*add_counts)(void *data, struct pl_call_counts *counts);
 	void *data;
 };
 

@@ -26,9 +26,6 @@ struct pl_call_counts;
 struct pl_call_counts *pl_call_counts_new(void);
 void pl_call_counts_free(struct pl_call_counts *counts);
 
-typedef struct pl_call_counts pl_call_counts;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_call_counts, pl_call_counts_free)
-
 /* Each returns the thread that it added to. */
 struct pl_thread_counts *pl_call_counts_add(struct pl_call_counts *counts, const struct pl_traced_call *call);
 struct pl_thread_counts *pl_call_counts_merge(struct pl_call_counts *counts, const struct pl_trace_count_key *key,
