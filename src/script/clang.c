@@ -21,7 +21,7 @@ static const char *const fixed_flags[] = {
 	"-fno-stack-protector",
 	"-fno-crash-diagnostics",
 	"-fno-color-diagnostics",
-	"-ferror-limit=5",
+	"-ferror-limit=20",
 	"-Qunused-arguments",
 	"-Werror=implicit-function-declaration",
 	"-Wno-unused-value",

@@ -4,4 +4,4 @@
 #include "base/types.h"
 
 /* Leaves out repeats and what only concerns the inside of probelet's headers, and adds the fix for common errors. */
-char *pl_diagnostics_tidy(GBytes *messages);
+char *pl_diagnostics_tidy(GBytes *output);
