@@ -25,6 +25,8 @@ extern const struct pl_option pl_input_options[];
 /* A plain word in @arguments is taken as the file, like -i. */
 bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments, struct pl_notes *notes,
 		   GError **error);
+/* Notes the counts, if anything was lost, filtered or throttled. */
+void pl_input_note_summary(const struct pl_input *input);
 void pl_input_clear(struct pl_input *input);
 
 typedef struct pl_input pl_input;

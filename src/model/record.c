@@ -4,7 +4,6 @@
 
 #include "base/cursor.h"
 
-#define BRANCH_COUNTERS (1 << 19) /* in branch_sample_type, since Linux 6.8 */
 #define FIRST_USER_RECORD 64
 
 #define TRAILER_FIELDS                                                                                   \
@@ -13,8 +12,6 @@
 #define RARE_FIELDS                                                                                          \
 	(~(u64)(TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | \
 		PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-#define READ_EXTRAS (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
 /* Baseline x86-64 has no instruction for this, and few bits are ever set. */
 static int count_bits(u64 bits)
@@ -105,9 +102,9 @@ u32 pl_sample_counter_count(const struct pl_sample *sample, u64 read_format)
 
 u64 pl_sample_counter(const struct pl_sample *sample, u64 read_format, u32 index, u64 *id)
 {
-	size_t times = count_bits(read_format & READ_TIMES);
+	size_t times = count_bits(read_format & PL_READ_TIMES);
 	bool is_group = read_format & PERF_FORMAT_GROUP;
-	size_t at = is_group ? 1 + times + (size_t)index * (1 + count_bits(read_format & READ_EXTRAS)) : 0;
+	size_t at = is_group ? 1 + times + (size_t)index * (1 + count_bits(read_format & PL_READ_EXTRAS)) : 0;
 
 	*id = read_format & PERF_FORMAT_ID ? sample->read[at + 1 + (is_group ? 0 : times)] : 0;
 	return sample->read[at];
@@ -148,8 +145,8 @@ static void take_counters(struct pl_cursor *cursor, u64 format, struct pl_sample
 	const u8 *start = cursor->at;
 	u64 count = format & PERF_FORMAT_GROUP ? pl_take_u64(cursor) : 1;
 
-	pl_take_array(cursor, count_bits(format & READ_TIMES), sizeof(u64));
-	pl_take_array(cursor, count, (1 + count_bits(format & READ_EXTRAS)) * sizeof(u64));
+	pl_take_array(cursor, count_bits(format & PL_READ_TIMES), sizeof(u64));
+	pl_take_array(cursor, count, (1 + count_bits(format & PL_READ_EXTRAS)) * sizeof(u64));
 	sample->read = (const u64 *)start;
 	sample->read_count = (cursor->at - start) / sizeof(u64);
 }
@@ -162,7 +159,7 @@ static void take_branches(struct pl_cursor *cursor, u64 format, struct pl_sample
 		pl_take_u64(cursor);
 	sample->branches = pl_take_array(cursor, count, sizeof(*sample->branches));
 	sample->branch_count = count;
-	if (format & BRANCH_COUNTERS)
+	if (format & PL_BRANCH_COUNTERS)
 		pl_take_array(cursor, count, sizeof(u64));
 }
 
@@ -328,6 +325,11 @@ static bool decode_side_band(const struct perf_event_header *record, struct pl_i
 		item->kind = PL_ITEM_MMAP;
 		take_task(&cursor, &item->sample);
 		take_mmap(&cursor, record, &item->mmap);
+		break;
+	case PERF_RECORD_CGROUP:
+		item->kind = PL_ITEM_CGROUP;
+		item->cgroup.id = pl_take_u64(&cursor);
+		item->cgroup.path = pl_take_string(&cursor);
 		break;
 	default:
 		break;

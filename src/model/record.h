@@ -7,6 +7,11 @@
 /* On PERF_RECORD_LOST_SAMPLES: a filter dropped them. */
 #define PL_MISC_FILTERED 0x8000
 #define PL_NO_CPU UINT32_MAX
+/* In branch_sample_type, since Linux 6.8. */
+#define PL_BRANCH_COUNTERS (1 << 19)
+/* In read_format: what adds a word for the whole group, and what adds one for each counter. */
+#define PL_READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+#define PL_READ_EXTRAS (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
 struct pl_registers {
 	u64 abi;	   /* PERF_SAMPLE_REGS_ABI_NONE when there are none */
@@ -82,7 +87,8 @@ enum pl_item_kind {
 	PL_ITEM_COMM,
 	PL_ITEM_FORK,
 	PL_ITEM_EXIT,
-	PL_ITEM_MMAP,  /* MMAP and MMAP2 */
+	PL_ITEM_MMAP, /* MMAP and MMAP2 */
+	PL_ITEM_CGROUP,
 	PL_ITEM_OTHER, /* only @record, and what @sample says of its time and place */
 };
 
@@ -120,9 +126,19 @@ struct pl_item {
 			s32 pid;
 			s32 tid;
 		} parent; /* FORK, EXIT */
+		struct {
+			u64 id;
+			const char *path;
+		} cgroup;
 		struct pl_mmap mmap;
 	};
 };
+
+/* Whether it is a sample, and no part of a map's contents. */
+static inline bool pl_item_is_event(const struct pl_item *item)
+{
+	return item->kind == PL_ITEM_SAMPLE && item->sample.event->role != PL_ROLE_MAP;
+}
 
 /* The counters in a sample with PERF_SAMPLE_READ: one, or those of its group. */
 u32 pl_sample_counter_count(const struct pl_sample *sample, u64 read_format);

@@ -85,6 +85,10 @@ static struct perf_event_header put_body(struct pl_buffer *out, const struct pl_
 			.type = PERF_RECORD_MMAP2,
 			.misc = item->sample.cpumode | (item->mmap.build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0),
 		};
+	case PL_ITEM_CGROUP:
+		pl_put_binary(out, u64, item->cgroup.id);
+		put_name(out, item->cgroup.path);
+		return (struct perf_event_header){ .type = PERF_RECORD_CGROUP };
 	default:
 		g_assert_not_reached();
 	}

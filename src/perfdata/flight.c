@@ -141,7 +141,9 @@ static bool save(struct pl_flight *flight, GError **error)
 	if (!writer || !pl_writer_start(writer, flight->catalog, error))
 		return false;
 	pl_tasks_synthesize(flight->tasks, &state);
-	pl_record_for_each(record, &state) if (!pl_writer_write(writer, record, error)) return false;
+	pl_record_for_each(record, &state)
+		if (!pl_writer_write(writer, record, error))
+			return false;
 	for (u64 at = flight->oldest; at < flight->end; at += record_at(flight, at)->size)
 		if (!pl_writer_write(writer, record_at(flight, at), error))
 			return false;

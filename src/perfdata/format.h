@@ -71,22 +71,3 @@ enum pl_feature {
 	PL_FEATURE_PID_NAMESPACE = 257,
 	PL_FEATURE_EVENTS = 258,
 };
-
-#define PL_PARCEL_MAGIC UINT64_C(0x54454c45424f5250) /* "PROBELET" */
-#define PL_FORMAT_VERSION 1
-
-enum pl_parcel_kind {
-	PL_PARCEL_CATALOG = 1, /* the first thing in the data */
-	PL_PARCEL_RECORD = 2,  /* a record that would mislead perf: a map's contents, or a count of filtered samples */
-	PL_PARCEL_END = 3,     /* without it, the recording was cut */
-};
-
-/* One piece of something that perf is not to see. @size bytes follow, and padding. */
-struct pl_parcel {
-	struct perf_event_header header;
-	u64 magic;
-	u16 version;
-	u8 kind;
-	u8 has_more; /* the next record goes on with it */
-	u32 size;
-};

@@ -6,8 +6,6 @@
 
 #define ZSTD_TYPE 1
 #define MAX_IDS_IN_RECORD 8000
-/* The newest perf refuses a PL_RECORD_EVENT_TYPE that is smaller. */
-#define MIN_PARCEL_SIZE 80
 
 G_STATIC_ASSERT(sizeof(struct perf_event_attr) >= PL_PERF_ATTR_SIZE);
 
@@ -176,28 +174,4 @@ void pl_header_put_end(struct pl_buffer *out, const struct pl_description *descr
 		sections[i].offset += data_end + count * sizeof(*sections);
 	pl_put(out, sections, count * sizeof(*sections));
 	pl_put(out, bodies.data, bodies.length);
-}
-
-void pl_parcel_put(struct pl_buffer *out, enum pl_parcel_kind kind, const void *data, size_t size)
-{
-	const char *at = data;
-
-	do {
-		size_t piece = MIN(size, PL_MAX_RECORD_SIZE - sizeof(struct pl_parcel));
-		size_t used = sizeof(struct pl_parcel) + piece;
-		struct pl_parcel parcel = {
-			.header = { PL_RECORD_EVENT_TYPE, 0, MAX(PL_ROUND_UP(used, sizeof(u64)), MIN_PARCEL_SIZE) },
-			.magic = PL_PARCEL_MAGIC,
-			.version = PL_FORMAT_VERSION,
-			.kind = kind,
-			.has_more = piece < size,
-			.size = piece,
-		};
-
-		pl_put(out, &parcel, sizeof(parcel));
-		pl_put(out, at, piece);
-		pl_put_repeated(out, 0, parcel.header.size - used);
-		at += piece;
-		size -= piece;
-	} while (size);
 }

@@ -22,6 +22,3 @@ void pl_header_put_pipe(struct pl_buffer *out, const struct pl_description *desc
 void pl_header_put_start(struct pl_buffer *out, const struct pl_description *description,
 			 struct pl_file_header *header);
 void pl_header_put_end(struct pl_buffer *out, const struct pl_description *description, struct pl_file_header *header);
-
-/* Appends @data as one parcel or several. */
-void pl_parcel_put(struct pl_buffer *out, enum pl_parcel_kind kind, const void *data, size_t size);

@@ -5,6 +5,7 @@
 
 #include "base/outfile.h"
 #include "perfdata/header_write.h"
+#include "perfdata/parcel.h"
 
 #define PL_BATCH_SIZE (256 * 1024)
 

@@ -107,7 +107,9 @@ static bool start_volume(struct pl_writer *writer, GError **error)
 	pl_volume_start(writer->volume, &writer->description);
 	if (writer->tasks)
 		pl_tasks_synthesize(writer->tasks, &state);
-	pl_record_for_each(record, &state) if (!append(writer, record, false, error)) return false;
+	pl_record_for_each(record, &state)
+		if (!append(writer, record, false, error))
+			return false;
 	writer->switch_position =
 		options->switch_size ? pl_volume_size(writer->volume) + options->switch_size : UINT64_MAX;
 	writer->switch_time = g_get_monotonic_time() + (s64)(options->switch_nanoseconds / 1000);

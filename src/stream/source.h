@@ -19,6 +19,7 @@ struct pl_source {
 	u64 position;
 	u64 size; /* 0 when it is not known */
 	bool cut; /* it ends before the recording did */
+	bool is_compressed;
 	/* As its header and its inode say; 0 in pipe mode. */
 	u64 data_offset;
 	u64 data_size;

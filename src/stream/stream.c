@@ -62,8 +62,12 @@ static enum pl_next take_record(struct pl_stream *stream, GError **error)
 		stream->summary.cut = stream->source->cut;
 		return next;
 	}
-	if (!pl_record_decode(stream->catalog, record, item, error))
+	if (!pl_record_decode(stream->catalog, record, item, error)) {
+		if (stream->source->position)
+			g_prefix_error(error, "the recording is damaged at offset %" PRIu64 ": ",
+				       stream->source->position);
 		return PL_NEXT_ERROR;
+	}
 	item->task = pl_tasks_update(stream->tasks, item);
 	return item->kind != PL_ITEM_MMAP || pl_tasks_check(stream->tasks, error) ? PL_NEXT_RECORD : PL_NEXT_ERROR;
 }

@@ -14,8 +14,8 @@ struct pl_summary {
 /* Only kind, count and sample.event of @item are read. */
 static inline void pl_summary_count(struct pl_summary *summary, const struct pl_item *item)
 {
-	if (item->kind == PL_ITEM_SAMPLE)
-		summary->events += item->sample.event->role != PL_ROLE_MAP;
+	if (pl_item_is_event(item))
+		summary->events++;
 	else if (item->kind == PL_ITEM_LOST)
 		summary->lost += item->count;
 	else if (item->kind == PL_ITEM_FILTERED)

@@ -30,6 +30,7 @@ struct pl_tasks {
 	const struct pl_catalog *catalog;
 	GHashTable *threads;
 	GHashTable *processes;
+	GHashTable *cgroups; /* id to path */
 	GHashTable *file_set;
 	GPtrArray *files;
 	GQueue ended;
@@ -287,6 +288,8 @@ const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_it
 		bool in_kernel = item->sample.cpumode == PERF_RECORD_MISC_KERNEL;
 
 		map(tasks, in_kernel ? find_process(tasks, PL_KERNEL_PID) : thread->process, &item->mmap);
+	} else if (item->kind == PL_ITEM_CGROUP) {
+		g_hash_table_insert(tasks->cgroups, GSIZE_TO_POINTER(item->cgroup.id), g_strdup(item->cgroup.path));
 	}
 	return &thread->task;
 }
@@ -306,6 +309,7 @@ struct pl_tasks *pl_tasks_new(const struct pl_catalog *catalog)
 	tasks->catalog = catalog;
 	tasks->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	tasks->processes = g_hash_table_new(NULL, NULL);
+	tasks->cgroups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	tasks->file_set = g_hash_table_new(hash_file, same_file);
 	tasks->files = g_ptr_array_new_with_free_func(g_free);
 	get_thread(tasks, PL_KERNEL_PID, -1);
@@ -324,6 +328,7 @@ void pl_tasks_free(struct pl_tasks *tasks)
 		leave_process(tasks, thread);
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
+	g_hash_table_unref(tasks->cgroups);
 	g_hash_table_unref(tasks->file_set);
 	g_ptr_array_unref(tasks->files);
 	g_free(tasks);
@@ -354,6 +359,11 @@ const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32
 	size_t index = first_ending_after(mappings, count, address);
 
 	return index < count && mappings[index].start <= address ? &mappings[index] : NULL;
+}
+
+const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id)
+{
+	return g_hash_table_lookup(tasks->cgroups, GSIZE_TO_POINTER(id));
 }
 
 const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks)
@@ -393,8 +403,12 @@ void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out)
 {
 	g_autoptr(GHashTable) described = g_hash_table_new(NULL, NULL);
 	GHashTableIter iterator;
-	void *value;
+	void *id, *value;
 
+	for (g_hash_table_iter_init(&iterator, tasks->cgroups); g_hash_table_iter_next(&iterator, &id, &value);)
+		pl_record_synthesize(out, &(struct pl_item){ .kind = PL_ITEM_CGROUP,
+							     .sample.event = pl_catalog_event(tasks->catalog, 0),
+							     .cgroup = { GPOINTER_TO_SIZE(id), value } });
 	for (g_hash_table_iter_init(&iterator, tasks->threads); g_hash_table_iter_next(&iterator, NULL, &value);) {
 		const struct thread *thread = value;
 		struct pl_item item = {

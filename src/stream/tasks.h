@@ -52,6 +52,8 @@ bool pl_tasks_check(const struct pl_tasks *tasks, GError **error);
 /* These give NULL for what is not known. A result is valid until the next update. */
 const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid);
 const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address);
+/* The path of a cgroup, from the root of its hierarchy. */
+const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id);
 /* A process's mappings, by rising address. */
 const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count);
 /* Every struct pl_mapped_file, by index. */
@@ -59,5 +61,5 @@ const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks);
 
 struct pl_buffer;
 
-/* Appends the COMM and MMAP2 records, of time 0, that bring a new reader to the same state. */
+/* Appends the records, of time 0, that bring a new reader to the same state. */
 void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out);

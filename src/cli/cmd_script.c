@@ -1,0 +1,46 @@
+#include <unistd.h>
+
+#include "cli/input.h"
+#include "output/text.h"
+
+static const struct pl_option output_options[] = {
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, offsetof(struct pl_text_options, format) },
+	{ "top", 0, "N", "Show only the N largest rows of each map", pl_set_count, offsetof(struct pl_text_options, top) },
+	{},
+};
+
+static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+{
+	g_auto(pl_input) input = {};
+	g_auto(pl_buffer) out = {};
+	struct pl_text_options options = {};
+	const struct pl_option_group groups[] = {
+		{ "Input", pl_input_options, &input },
+		{ "Output", output_options, &options },
+		{},
+	};
+	struct pl_arguments arguments;
+
+	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
+		return 0;
+	if (arguments.help) {
+		pl_options_print_help(&pl_command_script, groups);
+		return 0;
+	}
+	if (!pl_input_open(&input, &arguments, notes, error))
+		return 0;
+	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
+
+	g_autoptr(pl_sink) sink = pl_text_sink_new(&out, input.stream, &options);
+
+	if (pl_stream_run(input.stream, sink, error))
+		pl_input_note_summary(&input);
+	return 0;
+}
+
+const struct pl_command pl_command_script = {
+	.name = "script",
+	.usage = "[-i FILE] [OPTION...]",
+	.summary = "Print the events and maps of a recording",
+	.run = run,
+};

@@ -1,0 +1,29 @@
+/* Builds a catalog from what perf says about a recording: in its header, or in pipe mode in its first records. */
+#pragma once
+
+#include "base/cursor.h"
+#include "perfdata/format.h"
+#include "perfdata/window.h"
+
+/* Starts with the first three set, and the rest zeroed. */
+struct pl_heading {
+	const char *name;
+	struct pl_catalog *catalog;
+	struct pl_window *input;
+	struct pl_file_header header; /* in this machine's byte order */
+	bool swapped;
+	bool is_pipe_mode;
+	bool is_cut;
+	bool has_data_files; /* its samples are in data.0, data.1 and so on beside it */
+	u64 unknown_features;
+};
+
+/* Reads the header at the start of the input. What is no perf.data is named for what it is. */
+bool pl_heading_read_start(struct pl_heading *heading, GError **error);
+/* File mode. The second only checks that the features are there unless @takes_them. It goes on past a bad one. */
+bool pl_heading_read_attrs(struct pl_heading *heading, u64 file_size, GError **error);
+bool pl_heading_read_features(struct pl_heading *heading, u64 file_size, bool takes_them, GError **error);
+/* Learns from the body of an ATTR, EVENT_UPDATE or FEATURE record. It ignores the others. */
+bool pl_heading_take_record(struct pl_heading *heading, u32 type, struct pl_cursor *body, GError **error);
+/* Names the events that still have no name, and checks that their samples can be told apart. */
+bool pl_heading_finish(struct pl_heading *heading, GError **error);

@@ -1,0 +1,54 @@
+/* A moving view of part of a file, or of a pipe. Several can share a file. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+/* Starts with the first five set, and the rest zeroed. It allocates at the first read. */
+struct pl_window {
+	int fd;
+	bool is_pipe;
+	u64 offset; /* of the next byte */
+	u64 limit;  /* where the part ends */
+	size_t capacity;
+	int errnum;
+	/* Private. */
+	u8 *data;
+	size_t start;
+	size_t end;
+};
+
+/* Moves what is held to the front, with room for @size bytes in all. */
+void pl_window_compact(struct pl_window *window, size_t size);
+bool pl_window_fill(struct pl_window *window, size_t size);
+/* Passes over any number of bytes. False when the input ends first. */
+bool pl_window_skip(struct pl_window *window, u64 size);
+/* Frees the memory. A window on a file can be read on afterwards. */
+void pl_window_release(struct pl_window *window);
+
+static inline size_t pl_window_held(const struct pl_window *window)
+{
+	return window->end - window->start;
+}
+
+/* The next @size bytes, not aligned, without passing them. NULL when the input ends first, or fails. */
+static inline void *pl_window_peek(struct pl_window *window, size_t size)
+{
+	return G_LIKELY(pl_window_held(window) >= size) || pl_window_fill(window, size) ? window->data + window->start
+											: NULL;
+}
+
+/* Passes @size bytes that are held, and returns them aligned. They are valid until the next call. */
+static inline void *pl_window_take(struct pl_window *window, size_t size)
+{
+	u8 *bytes = window->data + window->start;
+	size_t excess = window->start % sizeof(u64);
+
+	window->start += size;
+	window->offset += size;
+	return G_LIKELY(!excess) ? bytes : memmove(bytes - excess, bytes, size);
+}
+
+/* A file without a name under $TMPDIR, for what cannot be read twice; -1 on failure. */
+int pl_open_scratch_file(GError **error);
