@@ -108,7 +108,7 @@ void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog)
 {
 	flight->catalog = catalog;
 	flight->tasks = pl_tasks_new(catalog);
-	flight->stamper = pl_stamper_new();
+	flight->stamper = pl_stamper_new(flight->notes);
 }
 
 void pl_flight_trigger(struct pl_flight *flight, u64 time, u64 count)
@@ -190,7 +190,7 @@ bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *r
 	item.sample.event = record->type == PERF_RECORD_SAMPLE ? pl_record_event(flight->catalog, record) : NULL;
 	if (!item.sample.event && !pl_record_decode(flight->catalog, record, &item, error))
 		return false;
-	if (item.kind == PL_ITEM_MMAP)
+	if (item.kind != PL_ITEM_SAMPLE)
 		pl_stamp(flight->stamper, &item);
 	pl_summary_count(&flight->counts.seen, &item);
 	while (flight->end + record->size - flight->oldest > flight->options.size)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "stream/keeper.h"
 #include "symbols/build_id.h"
 
 /* In an MMAP2, a build id takes the place of the device and the inode. */
@@ -15,14 +16,16 @@ struct mmap2_start {
 
 struct pl_stamper {
 	GHashTable *known; /* a version of a file, to its struct pl_build_id */
+	struct pl_keeper *keeper;
 	struct pl_buffer copy;
 };
 
-struct pl_stamper *pl_stamper_new(void)
+struct pl_stamper *pl_stamper_new(struct pl_notes *notes)
 {
 	struct pl_stamper *stamper = g_new0(struct pl_stamper, 1);
 
 	stamper->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	stamper->keeper = pl_keeper_new(notes);
 	return stamper;
 }
 
@@ -30,6 +33,7 @@ void pl_stamper_free(struct pl_stamper *stamper)
 {
 	if (!stamper)
 		return;
+	pl_keeper_finish(stamper->keeper);
 	g_hash_table_unref(stamper->known);
 	pl_buffer_clear(&stamper->copy);
 	g_free(stamper);
@@ -54,7 +58,7 @@ static const struct pl_build_id *id_at(struct pl_stamper *stamper, const char *p
 	return id;
 }
 
-void pl_stamp(struct pl_stamper *stamper, struct pl_item *item)
+static void add_build_id(struct pl_stamper *stamper, struct pl_item *item)
 {
 	struct pl_mmap *mmap = &item->mmap;
 
@@ -78,4 +82,10 @@ void pl_stamp(struct pl_stamper *stamper, struct pl_item *item)
 	memcpy(copy->build_id, id->bytes, sizeof(copy->build_id));
 	mmap->build_id = *id;
 	item->record = &copy->header;
+}
+
+void pl_stamp(struct pl_stamper *stamper, struct pl_item *item)
+{
+	add_build_id(stamper, item);
+	pl_keeper_see(stamper->keeper, item);
 }

@@ -134,7 +134,7 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 			writer->markings[i].raw_offset =
 				(1 + __builtin_popcountll(has & WORDS_BEFORE_RAW)) * sizeof(u64) + sizeof(u32);
 	}
-	writer->stamper = catalog->host.is_live ? pl_stamper_new() : NULL;
+	writer->stamper = catalog->host.is_live ? pl_stamper_new(writer->notes) : NULL;
 	writer->tasks = switches(&writer->options) ? pl_tasks_new(catalog) : NULL;
 	return start_volume(writer, error);
 }
@@ -206,9 +206,9 @@ static bool write_other(struct pl_writer *writer, const struct perf_event_header
 		return false;
 	if (item.kind == PL_ITEM_SAMPLE)
 		return append(writer, record, true, error);
+	if (writer->stamper)
+		pl_stamp(writer->stamper, &item);
 	if (item.kind == PL_ITEM_MMAP) {
-		if (writer->stamper)
-			pl_stamp(writer->stamper, &item);
 		list_build_id(g_str_has_prefix(item.mmap.path, PL_KERNEL_FILE) ? PL_KERNEL_FILE
 									       : (char *)item.mmap.path,
 			      &item.mmap.build_id, writer->description.build_ids);
