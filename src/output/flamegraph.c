@@ -73,7 +73,14 @@ static const char script[] =
 
 static void put_xml(struct pl_buffer *out, const char *text)
 {
-	g_autofree char *printable = pl_escaped(text), *markup = g_markup_escape_text(printable, -1);
+	g_autofree char *printable = pl_escaped(text);
+	g_autoptr(GString) allowed = g_string_new(printable);
+
+	/* XML has no way to write these two. */
+	g_string_replace(allowed, "\ufffe", "\ufffd", 0);
+	g_string_replace(allowed, "\uffff", "\ufffd", 0);
+
+	g_autofree char *markup = g_markup_escape_text(allowed->str, -1);
 
 	pl_put_text(out, markup);
 }

@@ -1,4 +1,5 @@
 /* perf's sections for user code: "exec=FILE;NAME=PLACE ARGUMENTS". */
+#include "probe/hit_names.h"
 #include "probe/user.h"
 
 struct request {
@@ -76,8 +77,7 @@ static bool resolve_in_file(struct pl_user_probe *user, void *request_data, GErr
 		if (!make_prologue_of_copy(user, section, places, place, &data->prologue, error) ||
 		    !pl_user_site_add_place(site, place->address, 0, 0, error))
 			return false;
-		pl_prologue_describe(&data->prologue, user->env, section, ordinal_of(request, pl_site_function(place)),
-				     site);
+		data->ordinal = ordinal_of(request, pl_site_function(place));
 		site->fetch = fetch;
 	}
 	return places;
@@ -92,8 +92,18 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	g_autoptr(GHashTable) ordinals = g_hash_table_new(g_str_hash, g_str_equal);
 	struct pl_user_probe user = { .env = env, .probe = probe, .is_return = section->is_return };
+	u32 first;
 
-	return pl_user_resolve(&user, section->exec, resolve_in_file, &(struct request){ section, ordinals }, error);
+	if (!pl_user_resolve(&user, section->exec, resolve_in_file, &(struct request){ section, ordinals }, error) ||
+	    !pl_hit_names_take(env, section, g_hash_table_size(ordinals), &first, error))
+		return false;
+	for (u32 i = 0; i < probe->sites->len; i++) {
+		struct pl_site *site = probe->sites->pdata[i];
+		const struct pl_user_site *data = site->data;
+
+		pl_prologue_describe(&data->prologue, env, section, first + data->ordinal, site);
+	}
+	return true;
 }
 
 const struct pl_probe_ops pl_probe_exec = { .claims = claims, .resolve = resolve, .attach = pl_user_attach };

@@ -127,18 +127,10 @@ static void fetch_arguments(struct pl_site *site, struct pl_asm *code)
 	pl_fetch_arguments(code, BPF_REG_6, data->locations, data->count);
 }
 
-static bool is_same_fetch(const struct pl_location *a, const struct pl_location *b)
-{
-	return a->base == b->base && a->index == b->index && a->scale == b->scale && a->addend == b->addend &&
-	       a->read_count == b->read_count && memcmp(a->offsets, b->offsets, sizeof(a->offsets)) == 0 &&
-	       a->final_addend == b->final_addend && a->size == b->size && a->bit_offset == b->bit_offset &&
-	       a->bit_size == b->bit_size && a->is_signed == b->is_signed;
-}
-
 static bool fetches(const struct pl_user_site *data, const struct pl_location *locations, u32 count)
 {
 	for (u32 i = 0; i < MIN(count, data->count); i++)
-		if (!is_same_fetch(&data->locations[i], &locations[i]))
+		if (!pl_location_equal(&data->locations[i], &locations[i]))
 			return false;
 	return count == data->count;
 }

@@ -13,7 +13,9 @@ struct pl_user_site {
 	bool is_return;
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
+	/* For a section of perf's */
 	struct pl_prologue prologue;
+	u32 ordinal; /* of its function, among those that the section matches */
 };
 
 /* A probe as it is resolved in one file. */

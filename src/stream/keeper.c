@@ -1,6 +1,8 @@
 #include "stream/keeper.h"
 
 #include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <errno.h>
 
 #include "base/outfile.h"
@@ -36,12 +38,26 @@ struct pl_keeper *pl_keeper_new(struct pl_notes *notes)
 	return keeper;
 }
 
+/* Under sudo, the home may be another user's, who could then neither use nor remove what root put there. */
+static bool is_own_place(const char *path)
+{
+	g_autofree char *parent = g_path_get_dirname(path);
+	struct stat status;
+
+	if (stat(path, &status) == 0)
+		return status.st_uid == geteuid() || (status.st_mode & S_ISVTX);
+	return strcmp(parent, path) != 0 && is_own_place(parent);
+}
+
 static bool copy_file(struct pl_binary *binary, GError **error)
 {
 	g_autofree char *path = pl_kept_file_path(pl_binary_build_id(binary)), *folder = g_path_get_dirname(path);
 	off_t copied = 0;
 	ssize_t size;
 
+	if (!is_own_place(folder))
+		return pl_fail(error, PL_ERROR_SYSTEM, "%s would be in another user's folder; set XDG_CACHE_HOME",
+			       folder);
 	if (g_mkdir_with_parents(folder, 0700) < 0)
 		return pl_fail_errno(error, errno, "cannot create %s", folder);
 

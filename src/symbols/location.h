@@ -77,3 +77,11 @@ static inline void pl_location_set_size(struct pl_location *location, u8 size, b
 	location->bit_size = 8 * size;
 	location->is_signed = is_signed;
 }
+
+static inline bool pl_location_equal(const struct pl_location *a, const struct pl_location *b)
+{
+	return a->base == b->base && a->index == b->index && a->scale == b->scale && a->addend == b->addend &&
+	       a->read_count == b->read_count && memcmp(a->offsets, b->offsets, sizeof(a->offsets)) == 0 &&
+	       a->final_addend == b->final_addend && a->kernel_reads == b->kernel_reads && a->size == b->size &&
+	       a->bit_offset == b->bit_offset && a->bit_size == b->bit_size && a->is_signed == b->is_signed;
+}
