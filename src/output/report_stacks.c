@@ -29,7 +29,7 @@ static bool add_item(struct pl_sink *sink, const struct pl_item *item, GError **
 	const struct pl_sample *sample = &item->sample;
 	size_t count;
 
-	if (item->kind != PL_ITEM_SAMPLE || sample->event->role == PL_ROLE_MAP)
+	if (!pl_item_is_event(item))
 		return true;
 
 	const struct pl_frame *frames = pl_stacks_of_sample(profile->stream->stacks, sample, &count);

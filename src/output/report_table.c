@@ -65,7 +65,7 @@ static bool add_item(struct pl_sink *sink, const struct pl_item *item, GError **
 	struct table *table = pl_container_of(sink, struct table, sink);
 	const struct pl_sample *sample = &item->sample;
 
-	if (item->kind != PL_ITEM_SAMPLE || sample->event->role == PL_ROLE_MAP)
+	if (!pl_item_is_event(item))
 		return true;
 
 	struct pl_frame frame = table->needs_frame ? frame_of(table->stream->stacks, sample) : (struct pl_frame){ 0 };
