@@ -10,7 +10,7 @@ struct trace_sink {
 	struct pl_trace_lines lines;
 	struct pl_calls *calls;
 	struct pl_call_counts *counts; /* NULL when there is to be no table */
-	struct pl_sink *plain; /* prints what looks the same as under "run" */
+	struct pl_sink *plain;	       /* prints what looks the same as under "run" */
 	const struct pl_item *item;
 	/* A call in progress that is not printed yet. If it returns before anything else happens, it takes one line. */
 	const struct pl_traced_call *pending;

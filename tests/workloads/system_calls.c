@@ -78,7 +78,8 @@ static void use_sockets(void)
 	syscall(SYS_ppoll, &(struct pollfd){ fd, POLLIN | POLLPRI }, 1, NULL, NULL, 8);
 	syscall(SYS_recvfrom, fd, text, sizeof(text), 0, &own, &(int){ sizeof(own) });
 	syscall(SYS_ppoll, &(struct pollfd){ fd, POLLIN }, 1, &(struct timespec){ 0, 1000 }, NULL, 8);
-	syscall(SYS_epoll_ctl, -1, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN | EPOLLET, { .u64 = 0x1122334455 } });
+	syscall(SYS_epoll_ctl, -1, EPOLL_CTL_ADD, fd,
+		&(struct epoll_event){ EPOLLIN | EPOLLET, { .u64 = 0x1122334455 } });
 }
 
 static void use_signals(void)
@@ -140,8 +141,14 @@ static void descriptors(void)
 	if (pipe(ends) || unlink("gone"))
 		abort();
 
-	int fds[] = { gone, ends[0], socket(AF_UNIX, SOCK_STREAM, 0), eventfd(0, 0), memfd_create("note", 0),
-		      open("/", O_RDONLY), open("/proc/self/stat", O_RDONLY), open("/dev/null", O_RDONLY) };
+	int fds[] = { gone,
+		      ends[0],
+		      socket(AF_UNIX, SOCK_STREAM, 0),
+		      eventfd(0, 0),
+		      memfd_create("note", 0),
+		      open("/", O_RDONLY),
+		      open("/proc/self/stat", O_RDONLY),
+		      open("/dev/null", O_RDONLY) };
 
 	mark();
 	for (size_t i = 0; i < sizeof(fds) / sizeof(*fds); i++) {
@@ -203,7 +210,10 @@ static void int80(void)
 	long result, path = (long)strcpy(low, "/none/int80") | 0xabcdL << 32;
 
 	mark();
-	__asm__ volatile("int $0x80" : "=a"(result) : "a"(5), "b"(path), "c"(O_WRONLY) : "r8", "r9", "r10", "r11", "memory");
+	__asm__ volatile("int $0x80"
+			 : "=a"(result)
+			 : "a"(5), "b"(path), "c"(O_WRONLY)
+			 : "r8", "r9", "r10", "r11", "memory");
 	syscall(5, -1, NULL);
 }
 #endif
@@ -212,8 +222,13 @@ static const struct {
 	const char *name;
 	void (*play)(void);
 } scenes[] = {
-	{ "decode", decode }, { "page_in", page_in }, { "descriptors", descriptors }, { "exec_in_thread", exec_in_thread },
-	{ "slow", slow },     { "nap", nap },	      { "flood", flood },
+	{ "decode", decode },
+	{ "page_in", page_in },
+	{ "descriptors", descriptors },
+	{ "exec_in_thread", exec_in_thread },
+	{ "slow", slow },
+	{ "nap", nap },
+	{ "flood", flood },
 #ifdef __x86_64__
 	{ "int80", int80 },
 #endif

@@ -1,0 +1,46 @@
+"""The system call table, against the kernel's headers and its tracepoints."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rig import ROOT
+
+ABIS = ["x86-64", "i386", "arm64", "arm"]
+ARM64 = ["RENAMEAT", "NEW_STAT", "SET_GET_RLIMIT", "TIME32_SYSCALLS", "SYS_CLONE3", "MEMFD_SECRET"]
+HEADERS = {"x86-64": "x86_64-linux-gnu/asm/unistd_64.h", "i386": "x86_64-linux-gnu/asm/unistd_32.h",
+           "arm64": "asm-generic/unistd.h"}
+
+
+def table(abi):
+    """The number and the argument names of each call."""
+    rows = re.findall(r"^CALL\((\w+), (\w+), (\w+), (\w+), (\w+),(.*(?:\n .*)*)",
+                      (ROOT / "src/syscall/calls.def").read_text(), re.M)
+    return {name: (int(numbers[ABIS.index(abi)]), re.findall(r"A\(\w+, (\w+)\)", rest))
+            for name, *numbers, rest in rows if numbers[ABIS.index(abi)] != "NO"}
+
+
+@pytest.mark.parametrize("abi", HEADERS)
+def test_numbers_are_those_of_the_headers(abi):
+    header = Path("/usr/include", HEADERS[abi])
+    if not header.exists():
+        pytest.skip(f"there is no {header}")
+    text = subprocess.check_output(["cc", "-E", "-dM", *(f"-D__ARCH_WANT_{want}" for want in ARM64), header], text=True)
+    macros = dict(re.findall(r"#define (__NR\w+) (\w+)$", text, re.M))
+    numbers = {name.removeprefix("__NR_"): int(macros.get(value, value)) for name, value in macros.items()
+               if name.startswith("__NR_") and name not in ("__NR_syscalls", "__NR_arch_specific_syscall")}
+    ours = table(abi)
+    assert len(numbers) > 300 and {name: ours.get(name, [None])[0] for name in numbers} == numbers
+
+
+@pytest.mark.parametrize("guest", ["6.12"], indirect=True)
+def test_arguments_are_those_of_the_tracepoints(guest):
+    text = guest.run("unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing && "
+                     "cat /sys/kernel/tracing/events/syscalls/sys_enter_*/format").stdout
+    kernels = {name: re.findall(r'[" ]_*(\w+): 0x', line)
+               for name, line in re.findall(r"^name: sys_enter_(\w+)$.*?^print fmt: ([^\n]*)", text, re.M | re.S)}
+    ours = table("x86-64")
+    shared = kernels.keys() & ours.keys()
+    assert len(shared) > 330
+    assert {name: ours[name][1] for name in shared} == {name: kernels[name] for name in shared}
