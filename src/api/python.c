@@ -1,0 +1,71 @@
+#include "api/python.h"
+
+#include "api/table.h"
+#include "api/trace.h"
+
+const char *probelet_private_describe(struct probelet_trace *trace)
+{
+	const struct pl_catalog *catalog = trace->stream->catalog;
+	struct pl_buffer *out = &trace->json;
+
+	pl_put_text(out, "{\"events\":[");
+	for (u32 i = 0; i < catalog->events->len; i++) {
+		const struct pl_event *event = pl_catalog_event(catalog, i);
+
+		pl_put_text(out, i ? "," : "");
+		if (event->role == PL_ROLE_MAP)
+			pl_put_text(out, "null");
+		else
+			pl_put_json_text(out, event->name);
+	}
+	pl_put_text(out, "],\"host\":");
+	pl_put_json_text(out, catalog->host.name ?: "");
+	pl_put_text(out, ",\"wall_clock_offset\":");
+	if (catalog->host.has_clock)
+		pl_put_signed(out, (s64)(catalog->host.wall_time - catalog->host.clock_time));
+	else
+		pl_put_text(out, "null");
+	pl_put_char(out, '}');
+	return pl_trace_take_json(trace);
+}
+
+void probelet_private_collect(struct probelet_trace *trace, unsigned int index, const char *const *columns)
+{
+	const struct pl_catalog *catalog = trace->stream->catalog;
+
+	if (!trace->tables) {
+		trace->tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_table_free);
+		g_ptr_array_set_size(trace->tables, (int)catalog->events->len);
+	}
+	trace->tables->pdata[index] =
+		pl_table_new(trace->stream, pl_catalog_event(catalog, index), columns, &trace->error);
+}
+
+enum probelet_step probelet_private_fill(struct probelet_trace *trace, size_t bytes)
+{
+	const struct probelet_event *event;
+
+	for (size_t added = 0; added < bytes;) {
+		enum probelet_step step = probelet_next(trace, &event);
+
+		if (step != PROBELET_EVENT)
+			return step;
+
+		struct pl_table *table = trace->tables ? trace->tables->pdata[event->item->sample.event->index] : NULL;
+
+		/* Other events count a little, so that Python gets to handle Ctrl-C now and then. */
+		added += table ? pl_table_add(table, event->item) + 1 : 1;
+	}
+	return PROBELET_IDLE;
+}
+
+const char *probelet_private_take(struct probelet_trace *trace, unsigned int index)
+{
+	pl_table_take(trace->tables->pdata[index], &trace->json);
+	return pl_trace_take_json(trace);
+}
+
+void probelet_private_free(void *column)
+{
+	g_free(column);
+}

@@ -1,0 +1,18 @@
+/* What the Python package needs beyond the public API. The two are installed together, so this may change. */
+#pragma once
+
+#include <probelet/probelet.h>
+
+#pragma GCC visibility push(default)
+
+/* JSON: {"events": [NAME or null for a map, ...], "host": NAME, "wall_clock_offset": NANOSECONDS or null} */
+const char *probelet_private_describe(struct probelet_trace *trace);
+/* Collects the events of class @index into a table. When that fails, so does the trace. */
+void probelet_private_collect(struct probelet_trace *trace, unsigned int index, const char *const *columns);
+/* Reads until the tables have grown by about @bytes. Then it returns PROBELET_IDLE. */
+enum probelet_step probelet_private_fill(struct probelet_trace *trace, size_t bytes);
+/* See pl_table_take(). */
+const char *probelet_private_take(struct probelet_trace *trace, unsigned int index);
+void probelet_private_free(void *column);
+
+#pragma GCC visibility pop

@@ -1,0 +1,26 @@
+/*
+ * The events of one class as columns. A number is stored as itself. Any other value is stored as a u32 that counts
+ * into the column's list of distinct values, which are kept as JSON.
+ */
+#pragma once
+
+#include "output/printer.h"
+
+#define PL_MAX_COLUMNS 16384
+
+struct pl_table;
+
+/* @wanted ends with NULL, and is NULL for every column. */
+struct pl_table *pl_table_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,
+			      GError **error);
+/* Takes NULL too. */
+void pl_table_free(struct pl_table *table);
+
+/* Returns about how many bytes the row took. */
+size_t pl_table_add(struct pl_table *table, const struct pl_item *item);
+/*
+ * Empties the table, and appends to @out where its rows went: {"rows": N, "columns": [...]}. A column has a "name",
+ * a "type" (NumPy's name, "text", "raw" or "stack"), "is_list", and the "address" of its data, which the caller
+ * frees. It also has either "values", or the "count" of numbers in each row.
+ */
+void pl_table_take(struct pl_table *table, struct pl_buffer *out);
