@@ -3,8 +3,7 @@
 #include "base/escape.h"
 
 #define ROW_HEIGHT 18
-#define HEAD_HEIGHT 44
-#define FOOT_HEIGHT 30
+#define HEAD_HEIGHT 60
 /* A frame with less than this part of all samples is left out, which bounds the size of the file. */
 #define SMALLEST_SHARE 10000
 /* In percent of the width. The script has the same figure. */
@@ -61,13 +60,15 @@ static const char script[] =
 	"});\n"
 	"byId('reset').addEventListener('click', () => zoom(all));\n"
 	"byId('search').addEventListener('input', event => search(event.target.value));\n"
+	"addEventListener('scroll', () => byId('head').setAttribute('transform', `translate(0 ${scrollY})`));\n"
+	"addEventListener('load', () => scrollTo(0, document.documentElement.height.baseVal.value));\n"
 	"addEventListener('keydown', event => {\n"
 	"  if (event.key == 'Escape') {\n"
 	"    search(byId('search').value = '');\n"
 	"    zoom(all);\n"
 	"  } else if (event.key == 'f' && (event.ctrlKey || event.metaKey)) {\n"
 	"    event.preventDefault();\n"
-	"    byId('search').focus();\n"
+	"    byId('search').focus({preventScroll: true});\n"
 	"  }\n"
 	"});\n";
 
@@ -165,29 +166,36 @@ static void put_frames(struct pl_buffer *out, const struct pl_call_tree *tree, u
 	} while (index != PL_CALL_ROOT);
 }
 
+static void put_head(struct pl_buffer *out, const char *title)
+{
+	pl_put_format(out, "<g id=\"head\">\n<rect width=\"100%%\" height=\"%u\" fill=\"white\"/>\n", HEAD_HEIGHT);
+	pl_put_text(out, "<text id=\"title\" x=\"1%\" y=\"26\">");
+	put_xml(out, title);
+	pl_put_text(
+		out,
+		"</text>\n"
+		"<text id=\"reset\" class=\"hidden\" x=\"60%\" y=\"26\" text-anchor=\"end\">Reset zoom</text>\n"
+		"<text id=\"matched\" x=\"78%\" y=\"26\" text-anchor=\"end\"></text>\n"
+		"<foreignObject x=\"79%\" y=\"10\" width=\"20%\" height=\"28\">"
+		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" placeholder=\"Search\"/>"
+		"</foreignObject>\n"
+		"<text id=\"details\" x=\"1%\" y=\"50\"></text>\n"
+		"</g>\n");
+}
+
 void pl_put_flamegraph(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, const char *title)
 {
-	u32 rows = count_rows(tree, top), height = HEAD_HEIGHT + rows * ROW_HEIGHT + FOOT_HEIGHT;
+	u32 rows = count_rows(tree, top);
 
 	pl_put_format(out,
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n"
 		      "<style>\n%s</style>\n"
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
-		      "<text id=\"title\" x=\"1%%\" y=\"26\">",
-		      height, style);
-	put_xml(out, title);
-	pl_put_format(
-		out,
-		"</text>\n"
-		"<text id=\"reset\" class=\"hidden\" x=\"60%%\" y=\"26\" text-anchor=\"end\">Reset zoom</text>\n"
-		"<text id=\"matched\" x=\"78%%\" y=\"26\" text-anchor=\"end\"></text>\n"
-		"<foreignObject x=\"79%%\" y=\"10\" width=\"20%%\" height=\"28\">"
-		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" placeholder=\"Search\" aria-label=\"Search\"/>"
-		"</foreignObject>\n"
-		"<text id=\"details\" x=\"1%%\" y=\"%u\"></text>\n"
-		"<svg id=\"frames\" x=\"1%%\" y=\"%u\" width=\"98%%\" height=\"%u\">\n",
-		height - 10, HEAD_HEIGHT, rows * ROW_HEIGHT);
+		      "<svg id=\"frames\" x=\"1%%\" y=\"%u\" width=\"98%%\" height=\"%u\">\n",
+		      HEAD_HEIGHT + (rows + 1) * ROW_HEIGHT, style, HEAD_HEIGHT, rows * ROW_HEIGHT);
 	put_frames(out, tree, top, rows);
-	pl_put_format(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+	pl_put_text(out, "</svg>\n");
+	put_head(out, title);
+	pl_put_format(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 }

@@ -8,6 +8,8 @@
 #include "symbols/elf_symbols.h"
 #include "symbols/registers.h"
 
+#define MAX_CACHED_FRAMES 8192
+
 struct pl_binary {
 	char *path;
 	pid_t pid;
@@ -140,12 +142,19 @@ struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary)
 	if (binary->symbols)
 		return binary->symbols;
 	binary->symbols = pl_symbol_table_new();
-	if (!pl_add_elf_symbols(binary->symbols, elf_with(binary, ".symtab"), ".symtab")) {
-		pl_add_elf_symbols(binary->symbols, binary->file.elf, ".dynsym");
+
+	bool in_debug_file = elf_with(binary, ".symtab") != binary->file.elf;
+	/* libelf keeps all that it has read, so the symbols are copied through a handle that is then dropped. */
+	g_auto(pl_elf_file) own = { .fd = -1,
+				    .elf = binary->image ? NULL : elf_begin(binary->file.fd, ELF_C_READ, NULL) };
+	Elf *elf = own.elf ?: binary->file.elf;
+
+	if (!pl_add_elf_symbols(binary->symbols, in_debug_file ? binary->debug_file.elf : elf, ".symtab")) {
+		pl_add_elf_symbols(binary->symbols, elf, ".dynsym");
 		if (binary->image)
-			pl_add_vdso_symbols(binary->symbols, binary->file.elf);
+			pl_add_vdso_symbols(binary->symbols, elf);
 	}
-	pl_add_plt_symbols(binary->symbols, binary->file.elf);
+	pl_add_plt_symbols(binary->symbols, elf);
 	pl_symbol_table_seal(binary->symbols);
 	return binary->symbols;
 }
@@ -180,6 +189,8 @@ Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address)
 	if (dwarf_cfi_addrframe(binary->eh_frame, address, &frame) != 0 &&
 	    dwarf_cfi_addrframe(binary->debug_frame, address, &frame) != 0)
 		frame = NULL;
+	if (g_hash_table_size(binary->frames) == MAX_CACHED_FRAMES)
+		g_hash_table_remove_all(binary->frames);
 	g_hash_table_insert(binary->frames, GSIZE_TO_POINTER(address), frame);
 	return frame;
 }

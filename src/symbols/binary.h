@@ -42,7 +42,7 @@ bool pl_binary_is_go(const struct pl_binary *binary);
 struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary);
 /* NULL when there is no debug information. */
 Dwarf *pl_binary_dwarf(struct pl_binary *binary);
-/* The rule for finding the caller of the code at @address, or NULL. It lives as long as @binary. */
+/* The rule for finding the caller of the code at @address, or NULL. It is valid until the next call. */
 Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address);
 /* Reads the symbols, and with @frames the rules for unwinding, and closes the files: nothing else can be read then. */
 void pl_binary_detach(struct pl_binary *binary, bool frames);
