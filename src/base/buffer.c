@@ -1,158 +1,122 @@
 #include "base/buffer.h"
 
 #include <errno.h>
-#include <math.h>
 #include <poll.h>
 #include <unistd.h>
 
 #define FD_CAPACITY (256 * 1024)
-#define MAX_DIGITS 20
 
 void pl_buffer_init_fd(struct pl_buffer *out, int fd, const char *name)
 {
 	*out = (struct pl_buffer){ .data = g_malloc(FD_CAPACITY), .capacity = FD_CAPACITY, .fd = fd, .name = name };
 }
 
-void pl_buffer_clear(struct pl_buffer *out)
+/* Returns 0, or the error number. */
+static int write_all(int fd, const char *data, size_t length)
 {
-	g_free(out->data);
-	*out = (struct pl_buffer){};
-}
-
-static void drain(struct pl_buffer *out)
-{
-	for (size_t done = 0; done < out->length && !out->errnum;) {
-		ssize_t written = write(out->fd, out->data + done, out->length - done);
+	for (size_t done = 0; done < length;) {
+		ssize_t written = write(fd, data + done, length - done);
 
 		if (written >= 0)
 			done += written;
 		else if (errno == EAGAIN) /* another user of the terminal or pipe made it non-blocking */
-			poll(&(struct pollfd){ .fd = out->fd, .events = POLLOUT }, 1, -1);
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
 		else if (errno != EINTR)
-			out->errnum = errno;
+			return errno;
 	}
+	return 0;
+}
+
+/* The thread has @block from when it is pushed to @work until it is pushed to @done. Anything else ends it. */
+struct pl_write_behind {
+	GThread *thread;
+	GAsyncQueue *work;
+	GAsyncQueue *done;
+	struct pl_buffer block;
+	bool is_busy;
+};
+
+static void *write_blocks(void *data)
+{
+	struct pl_write_behind *behind = data;
+	struct pl_buffer *block = &behind->block;
+
+	while (g_async_queue_pop(behind->work) == block) {
+		block->errnum = write_all(block->fd, block->data, block->length);
+		g_async_queue_push(behind->done, block);
+	}
+	return NULL;
+}
+
+void pl_buffer_write_behind(struct pl_buffer *out)
+{
+	struct pl_write_behind *behind = out->behind = g_new0(struct pl_write_behind, 1);
+
+	behind->work = g_async_queue_new();
+	behind->done = g_async_queue_new();
+	pl_buffer_init_fd(&behind->block, out->fd, out->name);
+	behind->thread = g_thread_try_new("write", write_blocks, behind, NULL);
+}
+
+static void wait_for_block(struct pl_buffer *out)
+{
+	if (!out->behind || !out->behind->is_busy)
+		return;
+	g_async_queue_pop(out->behind->done);
+	out->behind->is_busy = false;
+	out->errnum = out->behind->block.errnum;
+}
+
+static void hand_over(struct pl_buffer *out)
+{
+	struct pl_buffer *block = &out->behind->block;
+	struct pl_buffer spare = *block;
+
+	*block = *out;
+	out->data = spare.data;
+	out->capacity = spare.capacity;
+	out->behind->is_busy = true;
+	g_async_queue_push(out->behind->work, block);
+}
+
+static void drain(struct pl_buffer *out, bool may_defer)
+{
+	wait_for_block(out);
+	if (!out->errnum && may_defer && out->behind && out->behind->thread)
+		hand_over(out);
+	else if (!out->errnum)
+		out->errnum = write_all(out->fd, out->data, out->length);
 	out->flushed += out->length;
 	out->length = 0;
+}
+
+void pl_buffer_clear(struct pl_buffer *out)
+{
+	if (out->behind) {
+		g_async_queue_push(out->behind->work, out);
+		g_clear_pointer(&out->behind->thread, g_thread_join);
+		g_async_queue_unref(out->behind->work);
+		g_async_queue_unref(out->behind->done);
+		g_free(out->behind->block.data);
+		g_free(out->behind);
+	}
+	g_free(out->data);
+	*out = (struct pl_buffer){};
 }
 
 bool pl_buffer_flush(struct pl_buffer *out, GError **error)
 {
 	if (out->name)
-		drain(out);
+		drain(out, false);
 	return !out->errnum || pl_fail_errno(error, out->errnum, "cannot write to %s", out->name);
 }
 
 void pl_buffer_make_room(struct pl_buffer *out, size_t size)
 {
 	if (out->name)
-		drain(out);
+		drain(out, true);
 	if (out->capacity - out->length > size)
 		return;
 	out->capacity = MAX(out->capacity * 2, out->length + size + 256);
 	out->data = g_realloc(out->data, out->capacity);
-}
-
-static unsigned int count_digits(u64 value)
-{
-	static const u64 powers[MAX_DIGITS] = {
-		0,    1e1,  1e2,  1e3,	1e4,  1e5,  1e6,  1e7,	1e8,  1e9,
-		1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
-	};
-	unsigned int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* 1233 / 4096 is log10(2) */
-
-	return guess + (value >= powers[guess]);
-}
-
-static void write_digits_before(char *end, u64 value)
-{
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-				    "25262728293031323334353637383940414243444546474849"
-				    "50515253545556575859606162636465666768697071727374"
-				    "75767778798081828384858687888990919293949596979899";
-
-	for (; value >= 100; value /= 100)
-		memcpy(end -= 2, pairs + value % 100 * 2, 2);
-	if (value >= 10)
-		memcpy(end - 2, pairs + value * 2, 2);
-	else
-		end[-1] = (char)('0' + value);
-}
-
-void pl_put_unsigned(struct pl_buffer *out, u64 value)
-{
-	unsigned int digits = count_digits(value);
-
-	write_digits_before(pl_buffer_reserve(out, digits) + digits, value);
-	out->length += digits;
-}
-
-void pl_put_signed(struct pl_buffer *out, s64 value)
-{
-	if (value < 0)
-		pl_put_char(out, '-');
-	pl_put_unsigned(out, value < 0 ? -(u64)value : (u64)value);
-}
-
-void pl_put_padded(struct pl_buffer *out, u64 value, unsigned int width, char fill)
-{
-	unsigned int size = MAX(count_digits(value), width);
-	char *start = pl_buffer_reserve(out, MAX(size, 16));
-
-	if (width <= 16)
-		memset(start, fill, 16); /* a constant size is one store, and no call */
-	else
-		memset(start, fill, width);
-	write_digits_before(start + size, value);
-	out->length += size;
-}
-
-void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signed)
-{
-	const u64 group = 1e19;
-
-	if (is_signed && (__int128)value < 0) {
-		pl_put_char(out, '-');
-		value = -value;
-	}
-	if (value <= UINT64_MAX) {
-		pl_put_unsigned(out, value);
-		return;
-	}
-	pl_put_int128(out, value / group, false);
-	pl_put_padded(out, value % group, 19, '0');
-}
-
-void pl_put_hex(struct pl_buffer *out, u64 value, unsigned int width)
-{
-	unsigned int digits = (67 - __builtin_clzll(value | 1)) / 4;
-	unsigned int size = MAX(digits, width);
-	char *start = pl_buffer_reserve(out, size);
-
-	for (unsigned int i = size; i--; value >>= 4)
-		start[i] = "0123456789abcdef"[value & 15];
-	out->length += size;
-}
-
-void pl_put_double(struct pl_buffer *out, double value, bool is_single)
-{
-	static const char *const formats[] = { "%.6g", "%.7g", "%.8g", "%.9g", "%.15g", "%.16g", "%.17g" };
-	char text[G_ASCII_DTOSTR_BUF_SIZE] = "nan";
-
-	for (size_t i = is_single ? 0 : 4; i < G_N_ELEMENTS(formats) && !isnan(value); i++) {
-		double back = g_ascii_strtod(g_ascii_formatd(text, sizeof(text), formats[i], value), NULL);
-
-		if ((is_single ? (float)back : back) == value)
-			break;
-	}
-	pl_put_text(out, text);
-}
-
-void pl_put_format(struct pl_buffer *out, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	pl_put_text(out, text);
 }

@@ -15,10 +15,13 @@ struct pl_buffer {
 	const char *name; /* of the descriptor, for messages; NULL when there is none */
 	int fd;
 	int errnum;
+	struct pl_write_behind *behind; /* private */
 };
 
 /* Borrows @fd and @name. */
 void pl_buffer_init_fd(struct pl_buffer *out, int fd, const char *name);
+/* From now on a second thread writes each full buffer, while the next is filled. A flush still waits for all. */
+void pl_buffer_write_behind(struct pl_buffer *out);
 /* Frees without flushing. */
 void pl_buffer_clear(struct pl_buffer *out);
 bool pl_buffer_flush(struct pl_buffer *out, GError **error);
@@ -80,6 +83,8 @@ void pl_put_signed(struct pl_buffer *out, s64 value);
 void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signed);
 /* Decimal, right-aligned in @width columns of @fill. */
 void pl_put_padded(struct pl_buffer *out, u64 value, unsigned int width, char fill);
+/* Nine digits, for what follows the point in a time. */
+void pl_put_nanoseconds(struct pl_buffer *out, u32 value);
 /* Lower case, without "0x", and with leading zeros up to @width digits. */
 void pl_put_hex(struct pl_buffer *out, u64 value, unsigned int width);
 /* The shortest text that reads back as @value, in any locale; "nan", "inf" or "-inf" when it is no number. */

@@ -1,11 +1,14 @@
+#include <signal.h>
 #include <unistd.h>
 
 #include "cli/input.h"
 #include "output/text.h"
 
 static const struct pl_option output_options[] = {
-	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, offsetof(struct pl_text_options, format) },
-	{ "top", 0, "N", "Show only the N largest rows of each map", pl_set_count, offsetof(struct pl_text_options, top) },
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format,
+	  offsetof(struct pl_text_options, format) },
+	{ "top", 0, "N", "Show only the N largest rows of each map", pl_set_count,
+	  offsetof(struct pl_text_options, top) },
 	{},
 };
 
@@ -30,6 +33,8 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	if (!pl_input_open(&input, &arguments, notes, error))
 		return 0;
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
+	pl_buffer_write_behind(&out);
+	signal(SIGPIPE, SIG_IGN);
 
 	g_autoptr(pl_sink) sink = pl_text_sink_new(&out, input.stream, &options);
 

@@ -9,9 +9,7 @@
 #define TRAILER_FIELDS                                                                                   \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
-#define RARE_FIELDS                                                                                          \
-	(~(u64)(TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | \
-		PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
+#define RARE_FIELDS (~(u64)(PL_SAMPLE_WORDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
 
 /* Baseline x86-64 has no instruction for this, and few bits are ever set. */
 static int count_bits(u64 bits)
@@ -122,15 +120,6 @@ static inline void take_task(struct pl_cursor *cursor, struct pl_sample *sample)
 	sample->tid = (s32)pl_take_u32(cursor);
 }
 
-/* What a sample and a trailer have in common, after the time and the address. */
-static inline void take_place(struct pl_cursor *cursor, struct pl_sample *sample)
-{
-	take_if(cursor, sample->has & PERF_SAMPLE_ID, &sample->id);
-	take_if(cursor, sample->has & PERF_SAMPLE_STREAM_ID, &sample->stream_id);
-	if (sample->has & PERF_SAMPLE_CPU)
-		sample->cpu = pl_take_u64(cursor);
-}
-
 /* Bytes, and their padding up to the next word. */
 static inline const u8 *take_padded(struct pl_cursor *cursor, u64 size)
 {
@@ -185,8 +174,10 @@ static void take_user_stack(struct pl_cursor *cursor, struct pl_sample *sample)
 	sample->user_stack_size = MIN(filled, size);
 }
 
-static void take_rare_fields(struct pl_cursor *cursor, const struct perf_event_attr *attr, struct pl_sample *sample)
+G_GNUC_NO_INLINE static bool take_rare_fields(struct pl_cursor rest, const struct perf_event_attr *attr,
+					      struct pl_sample *sample)
 {
+	struct pl_cursor *cursor = &rest;
 	u64 has = sample->has;
 
 	if (has & PERF_SAMPLE_BRANCH_STACK)
@@ -210,38 +201,51 @@ static void take_rare_fields(struct pl_cursor *cursor, const struct perf_event_a
 		sample->aux = pl_take(cursor, size);
 		sample->aux_size = size;
 	}
+	return !cursor->overrun;
 }
 
-static bool decode_sample(const struct perf_event_header *record, struct pl_sample *sample)
+/* Apart from decode_sample(), whose cursor can then stay in registers. */
+G_GNUC_NO_INLINE static struct pl_cursor take_lists(struct pl_cursor cursor, struct pl_sample *sample)
 {
-	const struct perf_event_attr *attr = &sample->event->attr;
-	struct pl_cursor cursor = body_of(record);
-	u64 has = sample->has = attr->sample_type;
-
-	sample->period = attr->sample_period;
-	take_if(&cursor, has & PERF_SAMPLE_IDENTIFIER, &sample->id);
-	take_if(&cursor, has & PERF_SAMPLE_IP, &sample->ip);
-	if (has & PERF_SAMPLE_TID)
-		take_task(&cursor, sample);
-	take_if(&cursor, has & PERF_SAMPLE_TIME, &sample->time);
-	take_if(&cursor, has & PERF_SAMPLE_ADDR, &sample->addr);
-	take_place(&cursor, sample);
-	take_if(&cursor, has & PERF_SAMPLE_PERIOD, &sample->period);
-	if (has & PERF_SAMPLE_READ)
-		take_counters(&cursor, attr->read_format, sample);
-	if (has & PERF_SAMPLE_CALLCHAIN) {
+	if (sample->has & PERF_SAMPLE_READ)
+		take_counters(&cursor, sample->event->attr.read_format, sample);
+	if (sample->has & PERF_SAMPLE_CALLCHAIN) {
 		u64 count = pl_take_u64(&cursor);
 
 		sample->callchain = pl_take_array(&cursor, count, sizeof(u64));
 		sample->callchain_count = count;
 	}
+	return cursor;
+}
+
+static bool decode_sample(const struct perf_event_header *record, struct pl_sample *sample)
+{
+	const struct pl_event *event = sample->event;
+	struct pl_cursor cursor = body_of(record);
+	const u64 *word = pl_take_array(&cursor, count_bits(event->attr.sample_type & PL_SAMPLE_WORDS), sizeof(u64));
+	u64 has = sample->has = event->attr.sample_type;
+
+	if (!word)
+		return false;
+	sample->id = has & PERF_SAMPLE_IDENTIFIER ? *word++ : 0;
+	sample->ip = has & PERF_SAMPLE_IP ? *word++ : 0;
+	if (has & PERF_SAMPLE_TID) {
+		sample->pid = (s32)*word;
+		sample->tid = (s32)(*word++ >> 32);
+	}
+	sample->time = has & PERF_SAMPLE_TIME ? *word++ : 0;
+	sample->addr = has & PERF_SAMPLE_ADDR ? *word++ : 0;
+	sample->id = has & PERF_SAMPLE_ID ? *word++ : sample->id;
+	sample->stream_id = has & PERF_SAMPLE_STREAM_ID ? *word++ : 0;
+	sample->cpu = has & PERF_SAMPLE_CPU ? *word++ : PL_NO_CPU;
+	sample->period = has & PERF_SAMPLE_PERIOD ? *word : event->attr.sample_period;
+	if (has & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+		cursor = take_lists(cursor, sample);
 	if (has & PERF_SAMPLE_RAW) {
 		sample->raw_size = pl_take_u32(&cursor);
 		sample->raw = take_padded(&cursor, sample->raw_size);
 	}
-	if (has & RARE_FIELDS)
-		take_rare_fields(&cursor, attr, sample);
-	return !cursor.overrun;
+	return has & RARE_FIELDS ? take_rare_fields(cursor, &event->attr, sample) : !cursor.overrun;
 }
 
 static void decode_trailer(const struct perf_event_header *record, struct pl_sample *sample)
@@ -256,7 +260,10 @@ static void decode_trailer(const struct perf_event_header *record, struct pl_sam
 	if (sample->has & PERF_SAMPLE_TID)
 		take_task(&cursor, sample);
 	take_if(&cursor, sample->has & PERF_SAMPLE_TIME, &sample->time);
-	take_place(&cursor, sample);
+	take_if(&cursor, sample->has & PERF_SAMPLE_ID, &sample->id);
+	take_if(&cursor, sample->has & PERF_SAMPLE_STREAM_ID, &sample->stream_id);
+	if (sample->has & PERF_SAMPLE_CPU)
+		sample->cpu = pl_take_u64(&cursor);
 	take_if(&cursor, sample->has & PERF_SAMPLE_IDENTIFIER, &sample->id);
 }
 
@@ -287,7 +294,7 @@ static void take_mmap(struct pl_cursor *cursor, const struct perf_event_header *
 	mmap->path = pl_take_string(cursor);
 }
 
-static bool decode_side_band(const struct perf_event_header *record, struct pl_item *item)
+G_GNUC_NO_INLINE static bool decode_side_band(const struct perf_event_header *record, struct pl_item *item)
 {
 	struct pl_cursor cursor = body_of(record);
 
@@ -340,14 +347,16 @@ static bool decode_side_band(const struct perf_event_header *record, struct pl_i
 bool pl_record_decode(const struct pl_catalog *catalog, const struct perf_event_header *record, struct pl_item *item,
 		      GError **error)
 {
-	/* Copying a constant is several times faster than the string instruction that clears this much. */
-	static const struct pl_sample blank = { .pid = -1, .tid = -1, .cpu = PL_NO_CPU };
+	/* Told the size, GCC clears with a string instruction that is several times slower than libc's memset(). */
+	volatile size_t sample_size = sizeof(item->sample);
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 
 	item->kind = is_sample ? PL_ITEM_SAMPLE : PL_ITEM_OTHER;
 	item->record = record;
 	item->task = NULL;
-	item->sample = blank;
+	memset(&item->sample, 0, sample_size);
+	item->sample.pid = item->sample.tid = -1;
+	item->sample.cpu = PL_NO_CPU;
 	item->sample.cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	item->sample.event = layout_event(catalog, record);
 	if (!item->sample.event)

@@ -7,6 +7,10 @@
 /* On PERF_RECORD_LOST_SAMPLES: a filter dropped them. */
 #define PL_MISC_FILTERED 0x8000
 #define PL_NO_CPU UINT32_MAX
+/* The parts that a sample starts with, of one word each. */
+#define PL_SAMPLE_WORDS                                                                                    \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 /* In branch_sample_type, since Linux 6.8. */
 #define PL_BRANCH_COUNTERS (1 << 19)
 /* In read_format: what adds a word for the whole group, and what adds one for each counter. */

@@ -32,19 +32,24 @@ static inline bool pl_value_is_whole(const struct pl_value *value)
 /* INT, BOOL or ENUM, sign-extended when its type is signed. */
 unsigned __int128 pl_value_int128(const struct pl_value *value);
 
-/* The low 64 bits of that. */
+/* The integer of 4 or 8 bytes at @at. */
+static inline u64 pl_value_word(const struct pl_type *type, const u8 *at)
+{
+	u64 wide;
+	u32 narrow;
+
+	if (type->size == sizeof(wide))
+		return memcpy(&wide, at, sizeof(wide)), wide;
+	memcpy(&narrow, at, sizeof(narrow));
+	return type->is_signed ? (u64)(s32)narrow : narrow;
+}
+
+/* The low 64 bits of pl_value_int128(). */
 static inline u64 pl_value_int(const struct pl_value *value)
 {
-	if (G_LIKELY(!value->bit_size && pl_value_is_whole(value))) {
-		const u8 *at = value->data + value->bit_offset / 8;
-		u64 wide;
-		u32 narrow;
-
-		if (value->type->size == 8)
-			return memcpy(&wide, at, 8), wide;
-		if (value->type->size == 4)
-			return memcpy(&narrow, at, 4), value->type->is_signed ? (u64)(s32)narrow : narrow;
-	}
+	if (G_LIKELY(!value->bit_size && (value->type->size == 8 || value->type->size == 4) &&
+		     pl_value_is_whole(value)))
+		return pl_value_word(value->type, value->data + value->bit_offset / 8);
 	return pl_value_int128(value);
 }
 

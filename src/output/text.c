@@ -1,6 +1,7 @@
 #include "output/text.h"
 
 #include "output/hints.h"
+#include "output/line_plan.h"
 
 #define COMM_COLUMNS 16
 #define DUMP_ROW 8
@@ -15,7 +16,8 @@ struct text_sink {
 	struct pl_task task;
 	u32 cpu;
 	u64 second;
-	GPtrArray *labels; /* by event: ": NAME:" */
+	struct pl_line_plan **plans; /* by event, made at its first sample */
+	u32 event_count;
 };
 
 static void make_start(struct text_sink *text, const struct pl_item *item)
@@ -47,7 +49,6 @@ static void make_start(struct text_sink *text, const struct pl_item *item)
 static void print_heading(struct text_sink *text, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
-	const GString *label = text->labels->pdata[sample->event->index];
 	struct pl_buffer *out = text->printer.out;
 
 	if (!text->start.length || sample->tid != text->task.tid || sample->cpu != text->cpu ||
@@ -55,8 +56,7 @@ static void print_heading(struct text_sink *text, const struct pl_item *item)
 	    memcmp(item->task->comm, text->task.comm, sizeof(text->task.comm)))
 		make_start(text, item);
 	pl_put(out, text->start.data, text->start.length);
-	pl_put_padded(out, sample->time % NANOSECONDS, 9, '0');
-	pl_put(out, label->str, label->len);
+	pl_put_nanoseconds(out, sample->time % NANOSECONDS);
 }
 
 static void print_place(struct pl_printer *printer, const struct pl_sample *sample)
@@ -111,12 +111,14 @@ static void print_dump(struct pl_buffer *out, const struct pl_sample *sample)
 }
 
 /* What a script gave to print(), as a line of its own. */
-static bool print_message(struct pl_buffer *out, const struct pl_value *fields)
+static bool print_message(struct pl_buffer *out, const struct pl_sample *sample)
 {
-	if (fields->type->count != 1)
+	struct pl_value fields = pl_sample_fields(sample);
+
+	if (!fields.type || fields.type->count != 1)
 		return false;
 
-	struct pl_value member = pl_value_member(fields, &fields->type->members[0]);
+	struct pl_value member = pl_value_member(&fields, &fields.type->members[0]);
 	size_t length;
 	const char *message = pl_value_text(&member, &length);
 
@@ -130,19 +132,17 @@ static void print_sample(struct text_sink *text, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
 	struct pl_printer *printer = &text->printer;
-	struct pl_value fields = pl_sample_fields(sample);
-	bool has_fields = fields.type && fields.type->count && sample->has & PERF_SAMPLE_RAW;
+	struct pl_line_plan **plan = &text->plans[sample->event->index];
 
 	printer->pid = sample->pid;
-	if (sample->event->role == PL_ROLE_PRINT && has_fields && print_message(printer->out, &fields))
+	if (sample->event->role == PL_ROLE_PRINT && print_message(printer->out, sample))
 		return pl_print_stack(printer, sample);
 	print_heading(text, item);
-	if (has_fields) {
-		pl_put_char(printer->out, ' ');
-		pl_print_members(printer, &fields, " ");
-	} else if (pl_sample_is_profile(sample)) {
+	if (!*plan)
+		*plan = pl_line_plan_new(sample->event);
+	pl_line_plan_print(*plan, printer, sample);
+	if (pl_sample_is_profile(sample))
 		print_place(printer, sample);
-	}
 	pl_put_char(printer->out, '\n');
 	if (!pl_sample_has_stack(sample) && !pl_sample_has_payload(sample))
 		return;
@@ -197,9 +197,9 @@ static void free_sink(struct pl_sink *sink)
 {
 	struct text_sink *text = pl_container_of(sink, struct text_sink, sink);
 
-	for (u32 i = 0; i < text->labels->len; i++)
-		g_string_free(text->labels->pdata[i], true);
-	g_ptr_array_unref(text->labels);
+	for (u32 i = 0; i < text->event_count; i++)
+		pl_line_plan_free(text->plans[i]);
+	g_free(text->plans);
 	pl_buffer_clear(&text->start);
 	g_free(text);
 }
@@ -211,14 +211,8 @@ struct pl_sink *pl_text_sink_new(struct pl_buffer *out, struct pl_stream *stream
 	text->sink = (struct pl_sink){ take_item, flush, finish, free_sink };
 	text->printer = (struct pl_printer){ .out = out, .stream = stream };
 	text->options = *options;
-	text->labels = g_ptr_array_new();
-	for (u32 i = 0; i < stream->catalog->events->len; i++) {
-		g_autofree char *name = pl_escaped(pl_catalog_event(stream->catalog, i)->name);
-		GString *label = g_string_new(NULL);
-
-		g_string_printf(label, ": %s:", name);
-		g_ptr_array_add(text->labels, label);
-	}
+	text->event_count = stream->catalog->events->len;
+	text->plans = g_new0(struct pl_line_plan *, text->event_count);
 	return &text->sink;
 }
 

@@ -6,10 +6,6 @@
 #include "perfdata/volume.h"
 #include "stream/tasks.h"
 
-/* The parts of a sample that come before its raw record: those of one word each, and the others. */
-#define WORDS_BEFORE_RAW                                                                                   \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
-	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 #define LISTS_BEFORE_RAW (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
 
 /* Perf picks a format by the id at the start of the raw record, so that is set in each copy. */
@@ -132,7 +128,7 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 		writer->markings[i].id = description->attrs[i].config;
 		if (!(has & LISTS_BEFORE_RAW))
 			writer->markings[i].raw_offset =
-				(1 + __builtin_popcountll(has & WORDS_BEFORE_RAW)) * sizeof(u64) + sizeof(u32);
+				(1 + __builtin_popcountll(has & PL_SAMPLE_WORDS)) * sizeof(u64) + sizeof(u32);
 	}
 	writer->stamper = catalog->host.is_live ? pl_stamper_new(writer->notes) : NULL;
 	writer->tasks = switches(&writer->options) ? pl_tasks_new(catalog) : NULL;
