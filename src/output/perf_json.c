@@ -2,10 +2,30 @@
 
 #include "output/printer.h"
 
+#define CONTEXT_BITS 10
+
+/* What settles the text between a sample's time and its address, unless the sample has a stack. */
+struct context_key {
+	const struct pl_event *event;
+	u64 generation;
+	u64 ip;
+	u64 period;
+	u64 task;  /* pid and tid */
+	u64 place; /* cpu and cpumode */
+};
+
+struct context {
+	struct context_key key;
+	struct pl_buffer text;
+};
+
 struct perf_json {
 	struct pl_sink sink;
 	struct pl_printer printer;
 	bool has_samples;
+	u64 generation; /* rises with each record that may change a name or a mapping */
+	/* A thread hits the same few places again and again, and finding their symbols is most of the work. */
+	struct context contexts[1 << CONTEXT_BITS];
 };
 
 static void put_header_text(struct pl_buffer *out, const char *key, const char *text)
@@ -53,11 +73,10 @@ static void put_headers(struct pl_buffer *out, const struct pl_source *source)
 	pl_put_text(out, "]\n\t},\n");
 }
 
-static void put_callchain(struct pl_printer *printer, const struct pl_sample *sample)
+static void put_callchain(struct pl_buffer *out, struct pl_stacks *stacks, const struct pl_sample *sample)
 {
-	struct pl_buffer *out = printer->out;
 	size_t count;
-	const struct pl_frame *frames = pl_stacks_of_sample(printer->stream->stacks, sample, &count);
+	const struct pl_frame *frames = pl_stacks_of_sample(stacks, sample, &count);
 
 	pl_put_text(out, ",\"callchain\":[");
 	for (const struct pl_frame *frame = frames; count--; frame++) {
@@ -81,19 +100,10 @@ static void put_callchain(struct pl_printer *printer, const struct pl_sample *sa
 	pl_put_char(out, ']');
 }
 
-static bool perf_json_item(struct pl_sink *sink, const struct pl_item *item, GError **error)
+static void put_context(struct pl_buffer *out, struct pl_stacks *stacks, const struct pl_item *item)
 {
-	struct perf_json *json = pl_container_of(sink, struct perf_json, sink);
 	const struct pl_sample *sample = &item->sample;
-	struct pl_buffer *out = json->printer.out;
 
-	if (!pl_item_is_event(item))
-		return true;
-	if (json->has_samples)
-		pl_put_char(out, ',');
-	json->has_samples = true;
-	pl_put_text(out, "\n\t\t{\"timestamp\":");
-	pl_put_unsigned(out, sample->time);
 	pl_put_text(out, ",\"pid\":");
 	pl_put_signed(out, sample->pid);
 	pl_put_text(out, ",\"tid\":");
@@ -104,13 +114,56 @@ static bool perf_json_item(struct pl_sink *sink, const struct pl_item *item, GEr
 	}
 	pl_put_text(out, ",\"comm\":");
 	pl_put_json_string(out, item->task->comm, item->task->comm_length);
-	put_callchain(&json->printer, sample);
+	put_callchain(out, stacks, sample);
 	pl_put_text(out, ",\"event\":");
 	pl_put_json_text(out, sample->event->name);
 	if (sample->has & PERF_SAMPLE_PERIOD || pl_sample_is_profile(sample)) {
 		pl_put_text(out, ",\"period\":");
 		pl_put_unsigned(out, sample->period);
 	}
+}
+
+static void put_cached_context(struct perf_json *json, const struct pl_item *item)
+{
+	const u64 golden_ratio = 0x9e3779b97f4a7c15;
+	const struct pl_sample *sample = &item->sample;
+	struct context_key key = {
+		.event = sample->event,
+		.generation = json->generation,
+		.ip = sample->ip,
+		.period = sample->period,
+		.task = (u64)sample->pid << 32 | (u32)sample->tid,
+		.place = (u64)sample->cpu << 32 | sample->cpumode,
+	};
+	u64 hash = (key.ip + key.task + key.place + (uintptr_t)key.event) * golden_ratio;
+	struct context *context = &json->contexts[hash >> (64 - CONTEXT_BITS)];
+
+	if (memcmp(&context->key, &key, sizeof(key)) != 0) {
+		context->key = key;
+		context->text.length = 0;
+		put_context(&context->text, json->printer.stream->stacks, item);
+	}
+	pl_put(json->printer.out, context->text.data, context->text.length);
+}
+
+static bool perf_json_item(struct pl_sink *sink, const struct pl_item *item, GError **error)
+{
+	struct perf_json *json = pl_container_of(sink, struct perf_json, sink);
+	const struct pl_sample *sample = &item->sample;
+	struct pl_buffer *out = json->printer.out;
+
+	json->generation += item->kind != PL_ITEM_SAMPLE;
+	if (!pl_item_is_event(item))
+		return true;
+	if (json->has_samples)
+		pl_put_char(out, ',');
+	json->has_samples = true;
+	pl_put_text(out, "\n\t\t{\"timestamp\":");
+	pl_put_unsigned(out, sample->time);
+	if (pl_sample_has_stack(sample))
+		put_context(out, json->printer.stream->stacks, item);
+	else
+		put_cached_context(json, item);
 	if (sample->has & PERF_SAMPLE_ADDR) {
 		pl_put_text(out, ",\"addr\":\"0x");
 		pl_put_hex(out, sample->addr, 0);
@@ -133,7 +186,11 @@ static bool perf_json_finish(struct pl_sink *sink, const struct pl_summary *summ
 
 static void perf_json_free(struct pl_sink *sink)
 {
-	g_free(pl_container_of(sink, struct perf_json, sink));
+	struct perf_json *json = pl_container_of(sink, struct perf_json, sink);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(json->contexts); i++)
+		pl_buffer_clear(&json->contexts[i].text);
+	g_free(json);
 }
 
 struct pl_sink *pl_perf_json_sink_new(struct pl_buffer *out, struct pl_stream *stream)
