@@ -9,7 +9,7 @@ PARAM(u64, min_ms, 100, "Take a snapshot when a call takes at least this many mi
 
 EVENT(call) {
 	as_syscall name;
-	as_errno result;
+	s64 result;
 	as_duration took;
 };
 

@@ -4,7 +4,8 @@
 PARAM(bool, failed, false, "Show only the calls that failed");
 
 EVENT(opened) {
-	as_errno result;
+	int fd;
+	as_errno error;
 	as_hex flags;
 	STRING(path, 4096);
 };
@@ -35,7 +36,8 @@ static void end(long result)
 	if (!failed || result < 0) {
 		struct opened *event = scratch(opened);
 
-		event->result = result;
+		event->fd = result < 0 ? -1 : result;
+		event->error = result < 0 ? -result : 0;
 		event->flags = call->flags;
 		read_user_str(event->path, call->path);
 		submit(opened, event);

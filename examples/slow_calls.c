@@ -6,7 +6,7 @@ PARAM(u64, min_ms, 10, "Show calls that took at least this many milliseconds");
 EVENT(slow) {
 	as_syscall call;
 	as_duration took;
-	as_errno result;
+	s64 result;
 	as_stack stack;
 };
 

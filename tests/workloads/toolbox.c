@@ -1,4 +1,7 @@
-/* toolbox WHAT [ARGUMENT...]: does one known thing for a script of examples/ to find. */
+/*
+ * toolbox [together] JOB [ARGUMENT]: does one known thing for a script of examples/ to find. With "together", it first
+ * opens the FIFO "begin" and then "end", between which a bystander does its own work.
+ */
 /* build: -O0 */
 #include <arpa/inet.h>
 #include <err.h>
@@ -15,7 +18,7 @@
 /* Makes the call itself, since the C library has no frame pointers and would hide its caller. */
 static void nap(long milliseconds)
 {
-	struct timespec time = { 0, milliseconds * 1000000 };
+	struct timespec time = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
 #ifdef __x86_64__
 	long result = SYS_nanosleep;
 
@@ -35,14 +38,49 @@ static void short_wait(void)
 	nap(20);
 }
 
-static void waits(char **unused)
+static void quick_calls(void)
+{
+	for (int i = 0; i < 50; i++)
+		getpgid(0);
+}
+
+static void short_waits(char **unused)
 {
 	for (int i = 0; i < 3; i++)
 		short_wait();
-	for (int i = 0; i < 50; i++)
-		getpgid(0);
+}
+
+static void waits(char **unused)
+{
+	short_waits(NULL);
+	quick_calls();
 	long_wait();
 	getsid(0);
+}
+
+static void stalls(char **unused)
+{
+	quick_calls();
+	nap(1500);
+}
+
+static void writes(char **unused)
+{
+	static const int sizes[] = { 100, 4096, 64, 4095, 5000, 127 };
+	static char data[5000];
+	int fd = open("/dev/null", O_WRONLY);
+
+	for (int i = 0; i < 6; i++)
+		if (write(fd, data, sizes[i]) != sizes[i])
+			err(1, "/dev/null");
+}
+
+/* One line that is a little longer than the script keeps, and one that is a little shorter. */
+static void execs(char **unused)
+{
+	char word[506] = "";
+
+	execl("/usr/bin/env", "env", "true", memset(word, 'x', sizeof(word) - 1), NULL);
 }
 
 static void opens(char **unused)
@@ -112,47 +150,70 @@ static void disk(char **device)
 			err(1, "%s", *device);
 }
 
-static int connect_to(int family, void *address, socklen_t size)
+/* Binds to a free port, and writes it into @address. */
+static int bound(void *address, socklen_t size)
 {
-	return connect(socket(family, SOCK_STREAM, 0), address, size);
+	int fd = socket(((struct sockaddr *)address)->sa_family, SOCK_STREAM, 0);
+
+	if (bind(fd, address, size) || getsockname(fd, address, &size))
+		err(1, "cannot bind");
+	return fd;
+}
+
+static int connect_to(void *address, socklen_t size)
+{
+	return connect(socket(((struct sockaddr *)address)->sa_family, SOCK_STREAM, 0), address, size);
 }
 
 /* To its own two sockets on loopback: one that listens, by both protocols, and one that does not. */
-static void connects(char **ports)
+static void connects(char **unused)
 {
-	struct sockaddr_in6 six = { AF_INET6, htons(atoi(ports[0])) };
-	struct sockaddr_in four = { AF_INET, six.sin6_port, { htonl(INADDR_LOOPBACK) } }, deaf = four;
-	int listener = socket(AF_INET6, SOCK_STREAM, 0);
+	struct sockaddr_in6 six = { AF_INET6 };
+	struct sockaddr_in four = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } }, deaf = four;
 
-	deaf.sin_port = htons(atoi(ports[1]));
-	if (bind(listener, (void *)&six, sizeof(six)) || listen(listener, 5) ||
-	    bind(socket(AF_INET, SOCK_STREAM, 0), (void *)&deaf, sizeof(deaf)))
-		err(1, "cannot listen");
+	listen(bound(&six, sizeof(six)), 5);
+	bound(&deaf, sizeof(deaf));
+	four.sin_port = six.sin6_port;
 	six.sin6_addr = in6addr_loopback;
-	if (connect_to(AF_INET, &four, sizeof(four)) || connect_to(AF_INET6, &six, sizeof(six)) ||
-	    !connect_to(AF_INET, &deaf, sizeof(deaf)))
+	fprintf(stderr, "ports %d %d\n", ntohs(four.sin_port), ntohs(deaf.sin_port));
+	if (connect_to(&four, sizeof(four)) || connect_to(&six, sizeof(six)) || !connect_to(&deaf, sizeof(deaf)))
 		err(1, "a connection did not go as planned");
 }
 
-/* Sleeps 50 times, so that it is always woken while another task is current. Prints the kernel's own account. */
-static void wakes(char **unused)
+static void print_schedstat(void)
 {
 	char line[100];
 
-	for (int i = 0; i < 50; i++)
-		nap(2);
 	if (fgets(line, sizeof(line), fopen("/proc/self/schedstat", "r")))
 		fputs(line, stderr);
 }
 
+/* Sleeps 500 times, so that it is woken while another task is current, between two of the kernel's own accounts. */
+static void wakes(char **unused)
+{
+	print_schedstat();
+	for (int i = 0; i < 500; i++)
+		nap(1);
+	print_schedstat();
+}
+
+static const struct {
+	const char *name;
+	void (*run)(char **arguments);
+} jobs[] = {
+	{ "short_waits", short_waits }, { "waits", waits }, { "stalls", stalls },
+	{ "writes", writes },		{ "execs", execs }, { "opens", opens },
+	{ "faults", faults },		{ "leaks", leaks }, { "disk", disk },
+	{ "connects", connects },	{ "wakes", wakes },
+};
+
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(char **arguments);
-	} jobs[] = { { "waits", waits }, { "opens", opens },	   { "faults", faults }, { "leaks", leaks },
-		     { "disk", disk },	 { "connects", connects }, { "wakes", wakes } };
-
+	if (!strcmp(argv[1], "together")) {
+		close(open("begin", O_WRONLY));
+		close(open("end", O_RDONLY));
+		argv++;
+	}
 	for (size_t i = 0; i < sizeof(jobs) / sizeof(jobs[0]); i++) {
 		if (!strcmp(jobs[i].name, argv[1])) {
 			jobs[i].run(argv + 2);
