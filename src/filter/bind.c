@@ -105,11 +105,12 @@ static struct pl_test *bind_cgroup(const struct binder *binder, const struct pl_
 				   const struct pl_datum *datum)
 {
 	g_autofree char *path = g_canonicalize_filename(expr->value, "/");
+	struct pl_datum recorded = { .kind = PL_DATUM_CGROUP_PATH };
 
 	if (!is_equality(expr))
 		return REFUSE(binder, expr->op_span, "a cgroup's path takes == and !=");
 	if (binder->time == PL_FILTER_RECORDED)
-		return REFUSE(binder, expr->value_span, "in a recording, a cgroup goes by its id");
+		return negate_if_unequal(expr, pl_test_text(expr, &recorded, pl_glob_literal(path)));
 	return bind_live_cgroup(binder, expr, datum, path);
 }
 

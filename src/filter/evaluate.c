@@ -63,11 +63,23 @@ bool pl_test_names_place(const struct pl_test *test, const char *name)
 	return name[0] && pl_glob_matches(test->glob, name, 1 + strcspn(name + 1, "(."));
 }
 
+static bool cgroup_passes(const struct pl_test *test, u64 id, const struct pl_surroundings *around)
+{
+	const char *path = pl_tasks_cgroup(around->tasks, id);
+
+	if (!path)
+		pl_note(around->notes, "the recording does not name some of its cgroups, and no path matches those; "
+				       "record with --all-cgroups, or compare cgroup with an id");
+	return path && matches(test, path);
+}
+
 static bool text_passes(const struct pl_test *test, const struct pl_item *item, const struct pl_surroundings *around)
 {
 	switch (test->datum.kind) {
 	case PL_DATUM_COMM:
 		return matches(test, item->task->comm);
+	case PL_DATUM_CGROUP_PATH:
+		return cgroup_passes(test, item->sample.cgroup, around);
 	case PL_DATUM_SYMBOL:
 		return pl_test_names_place(test, pl_stacks_of_ip(around->stacks, &item->sample).symbol);
 	case PL_DATUM_FILE:

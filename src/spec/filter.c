@@ -211,11 +211,11 @@ static bool add_expression(struct pl_filter *filter, const char *text, GError **
 	return true;
 }
 
-/* "name == a.c" and "name = a.c" are expressions; "./a&b.c" and "a.c/limit=1/" are not. */
+/* "name == a.c" and "name = a.c" are expressions; "./a&b.c", "a (1).c" and "a.c/limit=1/" are not. */
 static bool is_script(const char *text)
 {
 	size_t length = pl_script_path_length(text, false);
-	size_t first_mark = strcspn(text, "/=<>&~(");
+	size_t first_mark = strcspn(text, pl_has_script_suffix(text) ? "/=<>&~" : "/=<>&~(");
 
 	return length && (first_mark >= length || text[first_mark] == '/');
 }

@@ -30,8 +30,15 @@ static bool is_end(const char *rest, bool in_list)
 static bool is_terms(const char *rest, bool in_list)
 {
 	const char *slash = strchr(rest, '/');
+	size_t first = strcspn(rest, "=,/");
 
-	return rest[strcspn(rest, "=,/")] == '=' || (slash && is_end(slash + 1, in_list));
+	if (rest[first] == '=' || (slash && is_end(slash + 1, in_list)))
+		return true;
+
+	/* The '=' may follow a comma, as in "no-inherit,n=1", unless that ends a file, as in "a.c,evt=bpf-output". */
+	g_autofree char *piece = g_strndup(rest, first);
+
+	return rest[strcspn(rest, "=/")] == '=' && !pl_has_script_suffix(piece);
 }
 
 /* In "cycles:x,a.c" the comma ends an event that has a mistake; in "./a,b.c" and "dir/a,b.c" it cannot. */

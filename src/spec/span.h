@@ -10,4 +10,8 @@ struct pl_span {
 };
 
 /* A usage error with a caret under @span. */
-#define pl_fail_span(error, span, ...) pl_fail_at(error, (span).text, (span).offset, (span).length, __VA_ARGS__)
+#define pl_fail_span(error, span, ...)                                                     \
+	({                                                                                 \
+		struct pl_span marked = (span);                                            \
+		pl_fail_at(error, marked.text, marked.offset, marked.length, __VA_ARGS__); \
+	})
