@@ -67,5 +67,5 @@ const char *probelet_private_take(struct probelet_trace *trace, unsigned int ind
 
 void probelet_private_free(void *column)
 {
-	g_free(column);
+	g_aligned_free(column);
 }

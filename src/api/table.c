@@ -1,6 +1,11 @@
 #include "api/table.h"
 
+#include <sys/mman.h>
+
 #include "base/nearest.h"
+
+#define FIRST_ROWS 16
+#define HUGE_PAGE (2 << 20)
 
 /* Where a column's values come from. Those from COMM on are coded. */
 enum origin {
@@ -19,7 +24,7 @@ struct column {
 	enum origin origin;
 	u32 offset; /* in struct pl_sample, or in the raw record */
 	u32 size;   /* of a row */
-	struct pl_buffer data;
+	char *data;
 	char *name;
 	const char *type;
 	bool is_list;
@@ -34,6 +39,7 @@ struct column {
 struct pl_table {
 	GArray *columns; /* struct column */
 	u64 rows;
+	u64 room; /* for rows */
 	size_t row_size;
 	struct pl_buffer json;
 	struct pl_printer printer; /* into @json */
@@ -122,16 +128,35 @@ static u64 number_of(const struct column *column, const struct pl_sample *sample
 	return value.type->kind == PL_TYPE_BOOL ? number != 0 : number;
 }
 
+/* Room that is never written costs nothing, while copying and small page faults cost as much as the decoding. */
+static void grow(struct pl_table *table)
+{
+	table->room = MAX(table->room * (table->room * table->row_size < 4 * HUGE_PAGE ? 16 : 2), FIRST_ROWS);
+	for (guint i = 0; i < table->columns->len; i++) {
+		struct column *column = column_at(table, i);
+		size_t size = table->room * column->size + sizeof(u64); /* a narrow number is stored as a wide one */
+		char *old = column->data;
+
+		column->data = g_aligned_alloc(1, size, size > HUGE_PAGE ? HUGE_PAGE : sizeof(u64));
+		if (size > HUGE_PAGE)
+			madvise(column->data, size, MADV_HUGEPAGE);
+		if (old)
+			memcpy(column->data, old, table->rows * column->size);
+		g_aligned_free(old);
+	}
+}
+
 size_t pl_table_add(struct pl_table *table, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
 	size_t size = table->row_size;
 
+	if (table->rows == table->room)
+		grow(table);
 	for (guint i = 0; i < table->columns->len; i++) {
 		struct column *column = column_at(table, i);
-		char *to = pl_buffer_reserve(&column->data, column->size + sizeof(u64));
+		char *to = column->data + table->rows * column->size;
 
-		column->data.length += column->size;
 		switch (column->origin) {
 		case FROM_SAMPLE_32:
 			memcpy(to, (const u8 *)sample + column->offset, sizeof(u32));
@@ -159,12 +184,10 @@ size_t pl_table_add(struct pl_table *table, const struct pl_item *item)
 
 static void take_column(struct column *column, struct pl_buffer *out)
 {
-	pl_buffer_reserve(&column->data, 0); /* an empty column has an address too */
 	pl_put_text(out, "{\"name\":");
 	pl_put_json_text(out, column->name);
 	pl_put_format(out, ",\"type\":\"%s\",\"is_list\":%s,\"address\":%" PRIuPTR, column->type,
-		      column->is_list ? "true" : "false", (uintptr_t)column->data.data);
-	column->data = (struct pl_buffer){};
+		      column->is_list ? "true" : "false", (uintptr_t)g_steal_pointer(&column->data));
 	if (column->codes) {
 		pl_put_text(out, ",\"values\":[");
 		pl_put(out, column->values.data, column->values.length);
@@ -178,13 +201,15 @@ static void take_column(struct column *column, struct pl_buffer *out)
 
 void pl_table_take(struct pl_table *table, struct pl_buffer *out)
 {
+	if (!table->room) /* an empty column has an address too */
+		grow(table);
 	pl_put_format(out, "{\"rows\":%" PRIu64 ",\"columns\":[", table->rows);
 	for (guint i = 0; i < table->columns->len; i++) {
 		pl_put_text(out, i ? "," : "");
 		take_column(column_at(table, i), out);
 	}
 	pl_put_text(out, "]}");
-	table->rows = 0;
+	table->rows = table->room = 0;
 }
 
 /* NumPy's name for a number that JSON shows as one too. NULL for any other type. */
@@ -298,7 +323,7 @@ static void clear_column(void *data)
 	struct column *column = data;
 
 	g_clear_pointer(&column->codes, g_hash_table_unref);
-	pl_buffer_clear(&column->data);
+	g_aligned_free(column->data);
 	pl_buffer_clear(&column->values);
 	pl_buffer_clear(&column->last);
 	g_free(column->name);

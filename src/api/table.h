@@ -20,7 +20,7 @@ void pl_table_free(struct pl_table *table);
 size_t pl_table_add(struct pl_table *table, const struct pl_item *item);
 /*
  * Empties the table, and appends to @out where its rows went: {"rows": N, "columns": [...]}. A column has a "name",
- * a "type" (NumPy's name, "text", "raw" or "stack"), "is_list", and the "address" of its data, which the caller
- * frees. It also has either "values", or the "count" of numbers in each row.
+ * a "type" (NumPy's name, "text", "raw" or "stack"), "is_list", and the "address" of its data, for the caller to
+ * g_aligned_free(). It also has either "values", or the "count" of numbers in each row.
  */
 void pl_table_take(struct pl_table *table, struct pl_buffer *out);

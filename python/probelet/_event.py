@@ -1,0 +1,74 @@
+"""Events as Python objects."""
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Summary(NamedTuple):
+    """Events, lost and filtered add up to all that was sent."""
+    events: int
+    lost: int
+    filtered: int
+    throttled: int = 0
+    cut: bool = False
+
+
+class Frame(NamedTuple):
+    ip: int
+    symbol: str | None
+    dso: str | None
+
+
+def frames(stack: list[dict[str, Any]]) -> list[Frame]:
+    return [Frame(int(frame["ip"], 16), frame["symbol"], frame["dso"]) for frame in stack]
+
+
+class Event:
+    """
+    One event, with its fields as attributes. A field hides an attribute below that has the same name;
+    `common_NAME` always gives the one below. The last five are there only when they were recorded.
+    """
+    event: str
+    time: int
+    cpu: int
+    pid: int
+    tid: int
+    comm: str
+    fields: dict[str, Any]
+    ip: int
+    addr: int
+    period: int
+    stack: list[Frame]
+    raw: bytes
+
+    __slots__ = ("__common", "__dict__")
+
+    def __init__(self, line: dict[str, Any]) -> None:
+        """Takes over a line of --format json."""
+        del line["type"]
+        if "ip" in line:
+            line["ip"] = int(line["ip"], 16)
+        if "addr" in line:
+            line["addr"] = int(line["addr"], 16)
+        if "stack" in line:
+            line["stack"] = frames(line["stack"])
+        if "raw" in line:
+            line["raw"] = bytes.fromhex(line["raw"])
+        self.__common = line
+        self.__dict__ = line | line["fields"]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name.removeprefix("common_") in self.__common:
+            return self.__common[name.removeprefix("common_")]
+        raise AttributeError(f"{self.__common['event']} has no '{name}'; it has {', '.join(self.__dict__)}")
+
+    def __getitem__(self, field: str) -> Any:
+        return self.__common["fields"][field]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Event) and self.__common == other.__common
+
+    def __repr__(self) -> str:
+        return f"Event({', '.join(f'{name}={value!r}' for name, value in self.__common.items())})"

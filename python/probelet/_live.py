@@ -1,0 +1,74 @@
+"""A running script."""
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ._event import Event, Summary
+from ._library import Options, Path, Trace, c_string, c_strings, library
+
+
+class Run:
+    """An iterator over a script's events. Leaving a `with` block ends the script, and so does dropping the object."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._events = trace.events()
+
+    def __iter__(self) -> Run:
+        return self
+
+    def __next__(self) -> Event:
+        try:
+            return next(self._events)
+        except StopIteration:
+            self._trace.close()
+            raise
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._trace.stop()
+        self._trace.read_rest()
+        self._trace.close()
+
+    @property
+    def exit_status(self) -> int | None:
+        """The command's, or 0 without one or after a stop. None until the run has ended."""
+        return self._trace.exit_status
+
+    @property
+    def summary(self) -> Summary | None:
+        """None until the run has ended."""
+        return self._trace.summary
+
+    @property
+    def maps(self) -> dict[str, Any]:
+        """The script's maps by name, as --format json prints them. Empty until the run has ended."""
+        return self._trace.maps
+
+    def stop(self) -> None:
+        """Ends the run after the events that have been sent. Another thread may call this."""
+        self._trace.stop()
+
+
+def run(script: Path, command: Sequence[Path] | None = None, *, pid: int | None = None,
+        params: Mapping[str, int | str] | None = None, timeout: float | None = None, stacks: bool = False,
+        buffer_size: int | None = None) -> Run:
+    """
+    Runs a script on `command`, on the process `pid`, or else on everything. The script is compiled now;
+    tracing and the command start when the first event is asked for. `timeout` is in seconds,
+    and `buffer_size` in bytes for each CPU.
+    """
+    if pid is not None and not 0 < pid < 2**31:
+        raise ValueError(f"{pid} is not a process id")
+    if timeout is not None and not 1e-9 <= timeout <= 1e9:
+        raise ValueError(f"{timeout} is not a time in seconds above 0")
+    settings = [f"{name}={value:d}" if isinstance(value, int) else f"{name}={value}"
+                for name, value in (params or {}).items()]
+    options = Options(size=ctypes.sizeof(Options), command=None if command is None else c_strings(command),
+                      params=c_strings(settings), timeout_ns=int((timeout or 0) * 1e9), pid=pid or 0, stacks=stacks,
+                      buffer_size=buffer_size or 0)
+    return Run(Trace(library.probelet_start(c_string(script), options)))

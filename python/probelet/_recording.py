@@ -1,0 +1,140 @@
+"""A perf.data file."""
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _columns
+from ._event import Event, Summary
+from ._library import Error, Path, Trace, TraceWarning, c_string, c_strings, library
+
+if TYPE_CHECKING:
+    import pandas
+    from numpy.typing import NDArray
+
+
+class Recording:
+    """Each loop over it, and each conversion, reads the file from its start. A pipe can be read once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = os.fspath(path)
+        self._absolute = self.path if self.path == "-" else os.path.join(os.getcwd(), self.path)
+        self._unread: Trace | None = Trace(library.probelet_open(c_string(path)))
+        self._finished: Trace | None = None
+        found = json.loads(library.probelet_private_describe(self._unread.handle))
+        self._classes: list[str | None] = found["events"]
+        self.event_names: list[str] = [name for name in dict.fromkeys(self._classes) if name is not None]
+        self.host: str = found["host"]
+        self.wall_clock_offset: int | None = found["wall_clock_offset"]
+
+    def __iter__(self) -> Iterator[Event]:
+        trace = self._start()
+        yield from trace.events()
+        self._finish(trace)
+
+    def __repr__(self) -> str:
+        return f"probelet.open({self.path!r})"
+
+    @property
+    def summary(self) -> Summary:
+        """The counts of the whole recording."""
+        summary = self._read_through().summary
+        assert summary
+        return summary
+
+    @property
+    def maps(self) -> dict[str, Any]:
+        """A script's maps by name, as --format json prints them."""
+        return self._read_through().maps
+
+    def to_numpy(self, name: str, columns: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+        """The events called `name`, as an array for each column, or for each of `columns`."""
+        indexes = self._find(name)
+        _import_meanwhile("numpy")
+        trace = self._collect(indexes, columns)
+        trace.read_rest()
+        filled = [table for rows, table in (_columns.take(trace, index) for index in indexes) if rows]
+        table = filled[0] if filled else _columns.take(trace, indexes[0])[1]
+        self._finish(trace)
+        if len(filled) > 1:
+            raise Error(f"{self.path} has {len(filled)} different events called {name}; iterate over them, "
+                        "or record each with a name= of its own")
+        return {column: table[column].to_numpy() for column in columns or table}
+
+    def to_pandas(self, name: str, columns: Sequence[str] | None = None) -> pandas.DataFrame:
+        """The same as a DataFrame."""
+        import pandas
+
+        return pandas.DataFrame({column: list(array) if array.ndim > 1 else array
+                                 for column, array in self.to_numpy(name, columns).items()}, copy=False)
+
+    def _batches(self) -> Iterator[tuple[int, str, dict[str, _columns.Column]]]:
+        """All events, in tables of limited size, each with the index and name of its class."""
+        classes = {index: name for index, name in enumerate(self._classes) if name is not None}
+        trace = self._collect(list(classes), None)
+        goes_on = True
+        while goes_on:
+            goes_on = trace.fill()
+            for index, name in classes.items():
+                rows, table = _columns.take(trace, index)
+                if rows:
+                    yield index, name, table
+        self._finish(trace)
+
+    def _find(self, name: str) -> list[int]:
+        names = [name] if name in self.event_names else [
+            full for full in self.event_names if full.partition(":")[2] == name]
+        if len(names) != 1:
+            raise Error(f"{self.path} has {'more than one' if names else 'no'} event called {name!r}; "
+                        f"choose one of {', '.join(map(repr, names or self.event_names))}")
+        return [index for index, full in enumerate(self._classes) if full == names[0]]
+
+    def _start(self) -> Trace:
+        trace, self._unread = self._unread, None
+        if trace:
+            return trace
+        if self.path == "-" or os.path.exists(self._absolute) and not os.path.isfile(self._absolute):
+            raise Error(f"{self.path} is a pipe, which can be read only once; save it to a file first")
+        trace = Trace(library.probelet_open(c_string(self._absolute)))
+        if json.loads(library.probelet_private_describe(trace.handle))["events"] != self._classes:
+            raise Error(f"{self.path} has been replaced by another recording; open it again")
+        return trace
+
+    def _collect(self, indexes: list[int], columns: Sequence[str] | None) -> Trace:
+        wanted = None if columns is None else c_strings(columns)
+        trace = self._start()
+        for index in indexes:
+            library.probelet_private_collect(trace.handle, index, wanted)
+            trace.check()
+        return trace
+
+    def _finish(self, trace: Trace) -> None:
+        self._finished = trace
+        trace.close()
+        if trace.summary and trace.summary.lost:
+            warnings.warn(f"{self.path}: {trace.summary.lost} events were lost while recording", TraceWarning, 3)
+
+    def _read_through(self) -> Trace:
+        if not self._finished:
+            trace = self._start()
+            trace.read_rest()
+            trace.close()
+            self._finished = trace
+        return self._finished
+
+
+def _import_meanwhile(module: str) -> None:
+    """Importing NumPy takes as long as reading a million events, and the library reads without the GIL."""
+    if module not in sys.modules and importlib.util.find_spec(module):
+        threading.Thread(target=importlib.import_module, args=[module]).start()
+
+
+def open(path: Path = "perf.data") -> Recording:
+    """Opens a recording by probelet or by perf. "-" is standard input."""
+    return Recording(path)
