@@ -141,6 +141,8 @@ GBytes *pl_script_compile(const char *path, const struct pl_compile_options *opt
 
 		if (source && is_elf(source))
 			pl_fail(error, PL_ERROR_SCRIPT, "%s is already compiled; give it a name that ends in .o", path);
+		else if (source && !g_bytes_get_size(source))
+			pl_fail(error, PL_ERROR_SCRIPT, "%s is empty", path);
 		else if (source)
 			return compile(path, g_bytes_get_data(source, NULL), options, error);
 		return NULL;
