@@ -7,17 +7,23 @@ from collections.abc import Iterator
 from ..figures import Figure, ratio
 from ..harness import GETPGID_LOOP, PERF_RECORD, PROBELET, ROOT, Bench, Word, expect, row
 
+# Each prints how many values it got, and the seconds that this took once its modules were loaded.
 OUR_PYTHON = """
-import probelet, sys
-column = probelet.open(sys.argv[1]).to_numpy("syscalls:sys_enter_getpgid")["pid"]
-print(len(column))
+import probelet, sys, time
+if "loaded" in sys.argv:
+    import numpy
+started = time.perf_counter()
+wanted = None if "all" in sys.argv else ["pid"]
+column = probelet.open(sys.argv[1]).to_numpy("syscalls:sys_enter_getpgid", wanted)["pid"]
+print(len(column), time.perf_counter() - started)
 """
 THEIR_PYTHON = """
-import babeltrace, numpy
+import babeltrace, numpy, time
+started = time.perf_counter()
 traces = babeltrace.TraceCollection()
 traces.add_trace("ctf", "ctf")
 column = numpy.array([event["pid"] for event in traces.events])
-print(len(column))
+print(len(column), time.perf_counter() - started)
 """
 
 
@@ -80,20 +86,29 @@ def to_json(bench: Bench) -> Iterator[Figure]:
 
 @row
 def to_numpy(bench: Bench) -> Iterator[Figure]:
-    """The same file as a NumPy column, Python's start included"""
+    """The same file as NumPy columns; perf, CTF and babeltrace's Python make one column"""
     events = bench.size(1_000_000)
     recording = perf_recording(bench, events)
+    their_starts = []
 
-    def python(code: str) -> float:
-        run = bench.run(sys.executable, "-c", code, recording,
-                        env={"PYTHONPATH": str(ROOT / "python"), "LD_LIBRARY_PATH": str(ROOT / "build/src/api")})
-        expect("values in the column", int(run.output.read_text()), events)
-        return run.seconds
+    def python(code: str, *words: str) -> tuple[float, float]:
+        """The seconds of the work, and those of the whole process."""
+        run = bench.run(sys.executable, "-c", code, recording, *words, env={"PYTHONPATH": str(ROOT / "python")})
+        count, seconds = run.output.read_text().split()
+        expect("values in the column", int(count), events)
+        return float(seconds), run.seconds
 
-    def theirs() -> float:
-        seconds = bench.run("perf", "data", "convert", "-i", recording, "--to-ctf", "ctf").seconds
-        seconds += python(THEIR_PYTHON)
+    def by_perf() -> float:
+        converting = bench.run("perf", "data", "convert", "-i", recording, "--to-ctf", "ctf").seconds
+        work, whole = python(THEIR_PYTHON)
+        their_starts.append(whole - work)
         shutil.rmtree(bench.folder / "ctf")
-        return seconds
+        return converting + work
 
-    yield speed_up("speed, to perf, CTF and babeltrace's", bench.interleave(lambda: python(OUR_PYTHON), theirs), 100)
+    one, every, started, theirs = bench.interleave(
+        lambda: python(OUR_PYTHON, "loaded")[0], lambda: python(OUR_PYTHON, "loaded", "all")[0],
+        lambda: python(OUR_PYTHON)[1], by_perf)
+    yield speed_up("speed for that column, to theirs", [one, theirs], 100)
+    yield ratio("for all nine columns", theirs, every, "s")
+    yield ratio("for that column, with Python's start and imports",
+                list(map(sum, zip(theirs, their_starts))), started, "s")

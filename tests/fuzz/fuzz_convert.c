@@ -1,0 +1,64 @@
+/* A recording through every format of "convert", and into the columns that Python gets. */
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "api/table.h"
+#include "base/fd.h"
+#include "output/ctf_events.h"
+#include "output/perf_json.h"
+#include "output/perfetto.h"
+#include "output/pprof.h"
+#include "perfdata/reader.h"
+
+/* A small file may be compressed, and describe a great deal. */
+#define MAX_ITEMS 2000
+#define MAX_OUTPUT (16 << 20)
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+static void convert(struct pl_stream *stream, struct pl_buffer *out)
+{
+	struct pl_sink *sinks[] = { pl_perf_json_sink_new(out, stream), pl_perfetto_sink_new(out, stream),
+				    pl_pprof_sink_new(out, stream) };
+	const struct pl_event *tabled = NULL;
+	struct pl_table *table = NULL;
+	struct pl_ctf_types types = {};
+	const struct pl_item *item;
+
+	for (int count = 0; count < MAX_ITEMS && pl_buffer_position(out) < MAX_OUTPUT; count++) {
+		if (pl_stream_next(stream, &item, NULL) != PL_NEXT_RECORD)
+			break;
+		for (size_t i = 0; i < G_N_ELEMENTS(sinks); i++)
+			sinks[i]->item(sinks[i], item, NULL);
+		if (pl_item_is_event(item) || pl_ctf_is_task_record(item))
+			pl_ctf_put_event(&types, out, item, item->sample.time);
+		if (pl_item_is_event(item) && !tabled)
+			table = pl_table_new(stream, tabled = item->sample.event, NULL, NULL);
+		if (pl_item_is_event(item) && table && item->sample.event == tabled)
+			pl_table_add(table, item);
+	}
+	pl_ctf_declare_events(&types, out, stream->catalog, true);
+	pl_ctf_types_clear(&types);
+	pl_table_free(table);
+	for (size_t i = 0; i < G_N_ELEMENTS(sinks); i++) {
+		sinks[i]->finish(sinks[i], &stream->summary, NULL);
+		pl_sink_free(sinks[i]);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	int recording = memfd_create("recording", MFD_CLOEXEC);
+	pl_autofd int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	g_assert_cmpint(pwrite(recording, data, size, 0), ==, size);
+
+	g_autoptr(pl_source) source = pl_perfdata_open_fd(recording, "recording", NULL, NULL);
+	g_autoptr(pl_stream) stream = source ? pl_stream_new(source, NULL) : NULL;
+	g_auto(pl_buffer) out = {};
+
+	pl_buffer_init_fd(&out, nowhere, "/dev/null");
+	if (stream)
+		convert(stream, &out);
+	return 0;
+}
