@@ -94,8 +94,7 @@ static bool list_scripts(struct listing *listing, GError **error)
 
 static bool list_syscalls(struct listing *listing, GError **error)
 {
-	pl_syscall_for_each(call, PL_ABI_NATIVE)
-	{
+	pl_syscall_for_each(call, PL_ABI_NATIVE) {
 		g_autofree char *as_function = g_strconcat("sys_", call->name, NULL);
 		const char *names[PL_SYSCALL_ARGS + 1] = { NULL };
 
@@ -252,6 +251,23 @@ static bool list(const struct settings *settings, const char *pattern, struct pl
 	return pl_buffer_flush(&listing.out, error);
 }
 
+/* Takes the file out of PATH, PATH:GLOB or libNAME:GLOB. Returns the glob. */
+static const char *split_binary(char *operand, struct settings *settings)
+{
+	char *slash = strrchr(operand, '/');
+	char *colon = strchr(slash ?: operand, ':');
+	g_autofree char *library =
+		colon && g_str_has_prefix(operand, "lib") ? g_strndup(operand, colon - operand) : NULL;
+	g_autoptr(pl_binary) found = library && !slash ? pl_binary_find(library, 0, NULL) : NULL;
+
+	if (!slash && !found)
+		return operand;
+	settings->binary = operand;
+	if (colon)
+		*colon = 0;
+	return colon ? colon + 1 : "*";
+}
+
 static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 {
 	struct settings settings = { 0 };
@@ -267,12 +283,9 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 		return 0;
 	}
 
-	const char *pattern = arguments.operand ?: "*";
+	g_autofree char *operand = g_strdup(arguments.operand ?: "*");
+	const char *pattern = settings.binary ? operand : split_binary(operand, &settings);
 
-	if (!settings.binary && strchr(pattern, '/')) {
-		settings.binary = pattern;
-		pattern = *arguments.rest ? *arguments.rest++ : "*";
-	}
 	if (*arguments.rest)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "list takes one pattern; quote it, so that the shell leaves it alone");
@@ -282,7 +295,7 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 
 const struct pl_command pl_command_list = {
 	.name = "list",
-	.usage = "[PATH] [GLOB]",
+	.usage = "[GLOB | PATH[:GLOB]]",
 	.summary = "Show what can be probed, and the built-in scripts",
 	.run = run,
 };

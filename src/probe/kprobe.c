@@ -179,13 +179,6 @@ static bool can_link_at_once(const struct resolver *resolver, const struct pl_ke
 	       (!resolver->request->is_return || pl_missed_returns_in_link(resolver->env->kernel_btf, true));
 }
 
-/* For those that come from a prototype, which are a register or one read from the stack. */
-static bool same_argument(const struct pl_location *a, const struct pl_location *b)
-{
-	return a->base == b->base && a->offsets[0] == b->offsets[0] && a->size == b->size &&
-	       a->is_signed == b->is_signed;
-}
-
 static struct pl_kprobe_site *site_with(const struct pl_probe *probe, const struct pl_kernel_arguments *arguments)
 {
 	for (guint i = 0; i < probe->sites->len; i++) {
@@ -193,7 +186,7 @@ static struct pl_kprobe_site *site_with(const struct pl_probe *probe, const stru
 		u32 same = 0;
 
 		while (same < arguments->count &&
-		       same_argument(&kprobe->arguments.locations[same], &arguments->locations[same]))
+		       pl_location_equal(&kprobe->arguments.locations[same], &arguments->locations[same]))
 			same++;
 		if (same == arguments->count)
 			return kprobe;

@@ -88,17 +88,36 @@ static bool wants_inlined_copies(const struct pl_kprobe_request *request)
 	return request->section ? request->section->inlines : request->style == PL_KPROBE_MACRO;
 }
 
+/* The compiler splits a function so that it can inline the first part. */
+static void warn_if_split(const struct search *search)
+{
+	g_autofree char *prefix = g_strconcat(search->request->function, ".part.", NULL);
+	size_t count;
+	const struct pl_symbol *symbols = pl_symbol_table_all(search->functions->symbols, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (g_str_has_prefix(symbols[i].name, prefix) && !strstr(symbols[i].name, ".cold"))
+			pl_note(search->notes,
+				"%s is partly inlined, and those calls are not seen without the kernel's debug package; the rest of it is %s",
+				search->request->function, symbols[i].name);
+}
+
 static void add_inlined_copies(struct search *search)
 {
-	const char *name = search->request->function;
+	const struct pl_kprobe_request *request = search->request;
 	struct pl_binary *vmlinux = pl_kernel_functions_vmlinux(search->functions, NULL);
-	g_autoptr(GArray) sites = vmlinux ? pl_sites_of_function(vmlinux, name, NULL, NULL) : NULL;
+	g_autoptr(GArray) sites = vmlinux ? pl_sites_of_function(vmlinux, request->function, NULL, NULL) : NULL;
 
+	if (!vmlinux)
+		warn_if_split(search);
 	for (guint i = 0; sites && i < sites->len; i++) {
 		const struct pl_code_site *site = &g_array_index(sites, struct pl_code_site, i);
 
-		if (site->is_inlined && search->request->is_return)
-			pl_note(search->notes, "%s is inlined in places; those calls have no return to probe", name);
+		if (site->is_inlined && (request->is_return || request->probe->reads_context))
+			pl_note(search->notes, "%s is inlined in places, and those calls are not seen: %s",
+				request->function,
+				request->is_return ? "they have no return"
+						   : "their arguments are not in the usual registers");
 		else if (site->is_inlined)
 			add_debug_site(search, site);
 	}

@@ -48,7 +48,8 @@ static bool parse_target(struct pl_kprobe_request *request, const char *target, 
 	g_autoptr(GRegex) form = g_regex_new(
 		"^\\s*(?:([\\w-]+)\\s*:)?\\s*([^\\s:+]+)\\s*(?:\\+\\s*(0x[[:xdigit:]]{1,8}|\\d{1,9}))?\\s*$",
 		G_REGEX_RAW, 0, NULL);
-	g_auto(GStrv) parts = g_regex_split(form, target, 0);
+	g_autofree char *unquoted = g_strdelimit(g_strdup(target), "\"", ' ');
+	g_auto(GStrv) parts = g_regex_split(form, unquoted, 0);
 
 	if (g_strv_length(parts) < 4)
 		return pl_fail(error, PL_ERROR_SCRIPT,

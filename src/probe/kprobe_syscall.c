@@ -40,8 +40,9 @@ static GPtrArray *matching_calls(const char *pattern)
 	if (pl_syscall_by_name(PL_ABI_NATIVE, pattern) || pl_syscall_by_name(PL_ABI_COMPAT, pattern))
 		g_ptr_array_add(names, (char *)pattern);
 	else
-		pl_syscall_for_each(call, PL_ABI_NATIVE) if (pl_name_matches(pattern, call->name))
-			g_ptr_array_add(names, (char *)call->name);
+		pl_syscall_for_each(call, PL_ABI_NATIVE)
+			if (pl_name_matches(pattern, call->name))
+				g_ptr_array_add(names, (char *)call->name);
 	return names;
 }
 

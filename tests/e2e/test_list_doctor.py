@@ -43,13 +43,13 @@ def test_a_binarys_functions_are_those_of_nm(host, workload):
     symbols = [line.split() for line in host.run("readelf", "-sW", program).lines]
     expected = sorted({words[7] for words in symbols if words[3:4] == ["FUNC"] and words[6] != "UND"})
     assert listed(host, program) == [("function", name) for name in expected] and "main" in expected
-    assert listed(host, "--binary", "libc", "getpgi?") == [("function", "getpgid")]
+    assert listed(host, "--binary", "c", "getpgi?") == listed(host, "libc:getpgi?") == [("function", "getpgid")]
 
 
 def test_a_binarys_usdt_probes_are_those_of_readelf(host):
     notes = re.findall(r"Provider: (\S+)\s+Name: (\S+)\n.*\n\s+Arguments:(.*)",
                        host.run("readelf", "-n", "/usr/bin/python3").stdout)
-    found = [re.match(r"(\w+):(\w+) \((\d+)", text).groups() for _, text in listed(host, "/usr/bin/python3", "python:*")]
+    found = [re.match(r"(\w+):(\w+) \((\d+)", text).groups() for _, text in listed(host, "/usr/bin/python3:python:*")]
     assert notes and sorted(found) == sorted({(provider, name, str(len(text.split()))) for provider, name, text in notes})
 
 

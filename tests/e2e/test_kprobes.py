@@ -1,0 +1,187 @@
+"""Probes on kernel functions and on sys_NAME, in all three styles. tests/workloads/kernel_calls.c makes the calls."""
+import errno
+import re
+
+import pytest
+
+HEAD = """
+#include <vmlinux.h>
+#include <probelet.h>
+EVENT(got) { char probe[16]; s64 values[7]; };
+#define GOT(name, ...) emit(got, .probe = name, .values = { __VA_ARGS__ })
+"""
+SPLICE = [11, 22, 33, 44, 55, 66]
+FUTEX_WAKE_BITSET = 10
+FMODE_READ_WRITE = 3
+V9FS_MAGIC = 0x01021997
+
+
+def seen(output):
+    """The values of each GOT() by its name, without the zeros at their end."""
+    found = {}
+    for fields in output.fields("got"):
+        values = fields["values"]
+        while values and not values[-1]:
+            values.pop()
+        found.setdefault(fields["probe"], []).append(values)
+    return found
+
+
+def hits(output):
+    """The fields of perf's events by name, without the addresses."""
+    found = {}
+    for event in output.events:
+        group, _, name = event["event"].partition(":")
+        if group == "perf_bpf_probe":
+            found.setdefault(name, []).append({k: v for k, v in event["fields"].items() if not k.startswith("__")})
+    return found
+
+
+def test_a_system_call_goes_by_its_plain_name_with_its_real_arguments(machine, compiled):
+    calls = compiled(HEAD + """
+        #define SIX(regs) regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9
+
+        KPROBE(sys_splice, int a, long b, int c, long d, long e, int f) { GOT("macro", a, b, c, d, e, f); }
+        KRETPROBE(sys_splice, long ret) { GOT("macro return", ret); }
+        KPROBE(sys_spli?e, int a) { GOT("glob", a); }
+        KPROBE(sys_splice, int a) { GOT("macro ctx", a, PT_REGS_PARM4((struct pt_regs *)ctx)); }
+
+        SEC("kprobe/sys_splice") int entry(struct pt_regs *regs) { GOT("kprobe", SIX(regs)); return 0; }
+        SEC("kretprobe/sys_splice") int BPF_KRETPROBE(leave, int ret) { GOT("kretprobe", ret); return 0; }
+        SEC("ksyscall/splice") int BPF_KSYSCALL(call, int a, long b, int c, long d, long e)
+        {
+            GOT("ksyscall", a, b, c, d, e);
+            return 0;
+        }
+        SEC("kretsyscall/splice") int BPF_KRETPROBE(result, int ret) { GOT("kretsyscall", ret); return 0; }
+
+        SEC("raw=sys_splice") int raw(struct pt_regs *regs) { GOT("section", SIX(regs)); return 0; }
+        SEC("named=sys_splice fd_in len flags") int named(void *ctx, int err, int fd, long length, int flags)
+        {
+            GOT("prologue", err, fd, length, flags);
+            return 1;
+        }
+        SEC("named=sys_splice%return $retval") int back(void *ctx, int err, long ret) { return 1; }
+    """)
+    output = machine.json("run", calls, "--", "sh", "-c", "kernel_calls && kernel_calls_32")
+    failure = [-errno.EINVAL]
+    assert seen(output) == {name: [values] * 2 for name, values in {
+        "macro": SPLICE, "kprobe": SPLICE, "section": SPLICE, "ksyscall": SPLICE[:5], "glob": [11],
+        "macro ctx": [11, 44], "prologue": [0, 11, 55, 66],
+        "macro return": failure, "kretprobe": failure, "kretsyscall": failure}.items()}
+    assert hits(output) == {"named": [{"fd_in": 11, "len": 55, "flags": 66}] * 2,
+                            "named__return": [{"arg1": -errno.EINVAL}] * 2}
+
+
+def test_the_prologue_reads_a_system_calls_user_memory(host, compiled):
+    sleeps = compiled(HEAD + """
+        SEC("sleep=sys_nanosleep rqtp->tv_nsec") int sleep(void *ctx, int err, long ns)
+        {
+            GOT("ns", err, ns);
+            return 0;
+        }
+        SEC("write=sys_write letter=buf[2] count") int write(void *ctx, int err, char c, long n) { return n > 3; }
+    """)
+    output = host.json("run", sleeps, "--", "kernel_calls")
+    assert seen(output) == {"ns": [[0, 1234567], [1]]}
+    assert hits(output) == {"write": [{"letter": ord("c"), "count": 5}, {"letter": ord("c"), "count": 7}]}
+
+
+def test_kernel_functions_in_every_style(guest, compiled):
+    # Linux 6.12 has an endbr64 before the five bytes that call ftrace.
+    past_ftrace = 5 if guest.name == "6.1" else 9
+    functions = compiled(HEAD + f'#define OFFSET "{past_ftrace}"' + """
+        #define REGISTERS ((struct pt_regs *)ctx)
+
+        KPROBE(vfs_fallocate, struct file *file, long mode, long offset, long length)
+        {
+            GOT("fentry", file->f_mode & 3, mode, offset, length);
+        }
+        KRETPROBE(vfs_fallocate, long ret) { GOT("fexit", ret); }
+        KPROBE(do_futex, void *word, int op, u32 count, void *timeout, void *other, u32 more, u32 bits)
+        {
+            GOT("seventh", op, count, bits, PT_REGS_PARM3(REGISTERS));
+        }
+        KRETPROBE(vfs_fallocate, long ret) { GOT("kretprobe", ret, (int)PT_REGS_RC(REGISTERS)); }
+        KPROBE(9p:v9fs_file_open) { GOT("module"); }
+        KPROBE(vfs_write*, void *file, void *buffer, long count) { GOT("glob", count); }
+        KRETPROBE(vfs_[fr][ae][la][ld]*, long ret) { GOT("glob return", ret); }
+        KPROBE(finish_task_switch) { GOT("clone"); }
+
+        SEC("kprobe/vfs_fallocate") int BPF_KPROBE(entry, void *file, int mode, long offset)
+        {
+            GOT("SEC kprobe", mode, offset);
+            return 0;
+        }
+        SEC("fexit/vfs_fallocate") int BPF_PROG(leave, struct file *file, int mode, long offset, long length, int ret)
+        {
+            GOT("SEC fexit", mode, offset, length, ret);
+            return 0;
+        }
+
+        SEC("write=vfs_write file->f_path.dentry->d_name.len first=buf[0]@user count")
+        int write(void *ctx, int err, u32 name_length, char first, long count) { return count != 5; }
+        SEC("force=yes;write=vfs_write+" OFFSET " %dx") int inside(void *ctx) { return 1; }
+        SEC("failed=vfs_fallocate%return $retval") int failed(void *ctx, int err, long ret)
+        {
+            GOT("$retval", ret);
+            return 1;
+        }
+        SEC("bad=vfs_fallocate offset file->f_inode->i_link[0]") int bad(void *ctx, int err, long offset)
+        {
+            GOT("bad read", err, offset);
+            return 0;
+        }
+        SEC("module=9p;open=v9fs_file_open inode->i_sb->s_magic") int open(void *ctx) { return 1; }
+    """)
+    output = guest.json("run", functions, "--stats", "--", "kernel_calls")
+    found = seen(output)
+    assert found.pop("clone")
+    assert found == {
+        "fentry": [[FMODE_READ_WRITE, 1, -7, 9]], "fexit": [[-errno.EINVAL]],
+        "seventh": [[FUTEX_WAKE_BITSET, 3, 77, 3]], "kretprobe": [[-errno.EINVAL] * 2], "module": [[]],
+        "glob": [[3], [5], [7]], "glob return": [[6], [-errno.EINVAL]],
+        "SEC kprobe": [[1, -7]], "SEC fexit": [[1, -7, 9, -errno.EINVAL]],
+        "$retval": [[-errno.EINVAL]], "bad read": [[1]]}
+    assert hits(output) == {
+        "write": [{"len": len("memfd:known"), "first": ord("a"), "count": count} for count in (3, 7)],
+        "write_1": [{"arg1": count} for count in (3, 5, 7)],
+        "failed__return": [{"arg1": -errno.EINVAL}], "open": [{"s_magic": V9FS_MAGIC}]}
+    assert "fentry:vfs_fallocate" in output.stderr and "fentry:v9fs_file_open" in output.stderr
+    assert re.search(r"finish_task_switch\.isra\.0.*arguments may have moved", output.stderr)
+    assert ".cold" not in output.stderr
+
+
+def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled):
+    returns = compiled(HEAD + """
+        KRETPROBE(pipe_read, long ret) { GOT("fexit", ret); }
+        SEC("kretprobe/pipe_read") int leave(void *ctx) { GOT("kretprobe"); return 0; }
+        KRETPROBE(pipe_[rw][er][ai][dt]*, long ret) { if (ret == 1) GOT("glob"); }
+    """)
+    output = guest.json("run", returns, "--", "kernel_calls", "block", 200)
+    print(output.stderr, output.summary, {k: len(v) for k, v in seen(output).items()})
+    assert seen(output)["fexit"] == [[1]] * 200
+    assert 0
+
+
+@pytest.mark.parametrize("probe, expected", [
+    ("KPROBE(vfs_reed) {}", "did you mean 'vfs_read'"),
+    ("KPROBE(sys_wirte) {}", "did you mean 'write'"),
+    ("KPROBE(no_such_*) {}", "no function that matches"),
+    ("KPROBE(no_such_module:f) {}", "'modprobe no_such_module'"),
+    ("KRETPROBE(vfs_read, long a, long b) {}", "takes one parameter"),
+    ('SEC("kprobe") int f(void *ctx) { return 0; }', "names no kernel function"),
+    ('SEC("kprobe/vfs_read+0x99999") int f(void *ctx) { return 0; }', "past the end of the function"),
+    ('SEC("fentry/sys_write") int f(void *ctx) { return 0; }', 'SEC("ksyscall/write")'),
+    ('SEC("f=sys_write+4") int f(void *ctx) { return 0; }', "no offsets or lines"),
+    ('SEC("f=sys_write cout") int f(void *ctx) { return 0; }', "fd, buf, count"),
+    ('SEC("f=sys_nanosleep rqtp->tv_usec") int f(void *ctx) { return 0; }', "did you mean 'tv_"),
+    ('SEC("f=sys_nanosleep rqtp.tv_sec") int f(void *ctx) { return 0; }', "use '->'"),
+    ('SEC("f=sys_splice $params") int f(void *ctx) { return 0; }', "KPROBE()"),
+    ('SEC("f=sys_write%return count") int f(void *ctx) { return 0; }', "$retval"),
+    ('SEC("f=sys_read") int f(void *c) { return 0; } SEC("f=sys_write") int g(void *c) { return 0; }', "force=yes"),
+], ids=lambda text: text[:28])
+def test_a_probe_that_cannot_work_is_refused_with_the_reason(host, script, probe, expected):
+    result = host.probelet("run", script("#include <probelet.h>\n" + probe), "--", "touch", "started", check=False)
+    assert result.status and expected in result.stderr
+    assert not (host.folder / "started").exists()
