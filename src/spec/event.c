@@ -2,7 +2,6 @@
 
 #include <linux/hw_breakpoint.h>
 
-#include "base/embedded.h"
 #include "spec/event_names.h"
 #include "spec/script_path.h"
 #include "spec/terms.h"
@@ -39,13 +38,6 @@ void pl_event_spec_free(struct pl_event_spec *spec)
 	g_free(spec->alias);
 	g_free(spec->label);
 	g_free(spec);
-}
-
-static bool is_builtin(const char *name)
-{
-	g_autofree char *file = g_strdup_printf("examples/%s.c", name);
-
-	return pl_embedded_find(file) != NULL;
 }
 
 /* Whether the cursor is at a ':' and a word made of @letters alone. */
@@ -152,7 +144,7 @@ static bool parse_name(struct pl_scanner *scanner, struct pl_event_spec *spec)
 
 		spec->kind = is_output ? PL_EVENT_BPF_OUTPUT : PL_EVENT_GENERIC;
 	} else {
-		spec->is_builtin = !spec->alias && is_builtin(spec->name);
+		spec->is_builtin = !spec->alias && pl_script_is_builtin(spec->name);
 		spec->kind = spec->is_builtin ? PL_EVENT_SCRIPT : PL_EVENT_OTHER;
 	}
 	return true;

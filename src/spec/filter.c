@@ -220,6 +220,13 @@ static bool is_script(const char *text)
 	return length && (first_mark >= length || text[first_mark] == '/');
 }
 
+static bool is_builtin(const char *text)
+{
+	g_autofree char *name = g_strndup(text, strcspn(text, "/"));
+
+	return pl_script_is_builtin(name);
+}
+
 bool pl_filter_add(struct pl_filter **filter, const char *text, GError **error)
 {
 	if (!*filter) {
@@ -231,7 +238,7 @@ bool pl_filter_add(struct pl_filter **filter, const char *text, GError **error)
 	if ((*filter)->text_size + strlen(text) > PL_FILTER_MAX_TEXT)
 		return pl_fail(error, PL_ERROR_USAGE, "this filter has %zu bytes, and the limit is %d",
 			       (*filter)->text_size + strlen(text), PL_FILTER_MAX_TEXT);
-	if (!is_script(text))
+	if (!is_script(text) && !is_builtin(text))
 		return add_expression(*filter, text, error);
 
 	struct pl_event_spec *script = pl_script_spec_parse(text, error);

@@ -1,5 +1,6 @@
 #include "spec/script_path.h"
 
+#include "base/embedded.h"
 #include "spec/scan.h"
 
 static const char *const suffixes[] = { ".c", ".obj", ".o" };
@@ -10,6 +11,13 @@ bool pl_has_script_suffix(const char *name)
 		if (g_str_has_suffix(name, suffixes[i]))
 			return true;
 	return false;
+}
+
+bool pl_script_is_builtin(const char *name)
+{
+	g_autofree char *file = g_strdup_printf("examples/%s.c", name);
+
+	return pl_embedded_find(file) != NULL;
 }
 
 static size_t suffix_length(const char *dot)

@@ -7,5 +7,7 @@
 #include "base/types.h"
 
 bool pl_has_script_suffix(const char *name);
+/* Whether the binary carries a script called @name. */
+bool pl_script_is_builtin(const char *name);
 /* The length of the path that @text starts with, or 0. With @in_list, a ',' or '}' may end the script. */
 size_t pl_script_path_length(const char *text, bool in_list);

@@ -92,6 +92,7 @@ static const struct reading filters[] = {
 	{ "raw.u32[0x8]==0, peer.ports[1]>2", "and(eq<raw.u32[0x8]|0> gt<peer.ports[1]|2>)" },
 	{ "name==a.c", "eq<name|a.c>" },
 	{ "a.c", "script<a.c>" },
+	{ "request_profile/function=f/", "builtin<request_profile> term<function|f>" },
 	{ "./my (1)/a&b.o/low=1/", "script<./my (1)/a&b.o> term<low|1|1>" },
 	{ "my filter (1).c", "script<my filter (1).c>" },
 };
