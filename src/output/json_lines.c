@@ -1,5 +1,6 @@
 /* The lines of --format json. */
 #include "output/hints.h"
+#include "output/plans.h"
 
 static inline void put_address(struct pl_buffer *out, const char *key, u64 address)
 {
@@ -52,7 +53,10 @@ void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *s
 		struct pl_value fields = pl_sample_fields(sample);
 
 		printer->pid = sample->pid;
-		pl_print_json_value(printer, &fields);
+		if (printer->json_plans)
+			pl_plans_print(printer->json_plans, printer, sample);
+		else
+			pl_print_json_value(printer, &fields);
 		return;
 	}
 	pl_put_text(out, "{}");

@@ -7,7 +7,8 @@
 struct pl_printer {
 	struct pl_buffer *out;
 	struct pl_stream *stream;
-	s32 pid; /* whose addresses a symbol hint means: set it for each event */
+	s32 pid;		     /* whose addresses a symbol hint means: set it for each event */
+	struct pl_plans *json_plans; /* optional: see output/plans.h */
 };
 
 /* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */

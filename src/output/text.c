@@ -1,7 +1,7 @@
 #include "output/text.h"
 
 #include "output/hints.h"
-#include "output/line_plan.h"
+#include "output/plans.h"
 
 #define COMM_COLUMNS 16
 #define DUMP_ROW 8
@@ -16,8 +16,7 @@ struct text_sink {
 	struct pl_task task;
 	u32 cpu;
 	u64 second;
-	struct pl_line_plan **plans; /* by event, made at its first sample */
-	u32 event_count;
+	struct pl_plans *plans;
 };
 
 static void make_start(struct text_sink *text, const struct pl_item *item)
@@ -132,15 +131,12 @@ static void print_sample(struct text_sink *text, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
 	struct pl_printer *printer = &text->printer;
-	struct pl_line_plan **plan = &text->plans[sample->event->index];
 
 	printer->pid = sample->pid;
 	if (sample->event->role == PL_ROLE_PRINT && print_message(printer->out, sample))
 		return pl_print_stack(printer, sample);
 	print_heading(text, item);
-	if (!*plan)
-		*plan = pl_line_plan_new(sample->event);
-	pl_line_plan_print(*plan, printer, sample);
+	pl_plans_print(text->plans, printer, sample);
 	if (pl_sample_is_profile(sample))
 		print_place(printer, sample);
 	pl_put_char(printer->out, '\n');
@@ -197,9 +193,7 @@ static void free_sink(struct pl_sink *sink)
 {
 	struct text_sink *text = pl_container_of(sink, struct text_sink, sink);
 
-	for (u32 i = 0; i < text->event_count; i++)
-		pl_line_plan_free(text->plans[i]);
-	g_free(text->plans);
+	pl_plans_free(text->plans);
 	pl_buffer_clear(&text->start);
 	g_free(text);
 }
@@ -211,8 +205,8 @@ struct pl_sink *pl_text_sink_new(struct pl_buffer *out, struct pl_stream *stream
 	text->sink = (struct pl_sink){ take_item, flush, finish, free_sink };
 	text->printer = (struct pl_printer){ .out = out, .stream = stream };
 	text->options = *options;
-	text->event_count = stream->catalog->events->len;
-	text->plans = g_new0(struct pl_line_plan *, text->event_count);
+	text->plans = pl_plans_new(stream->catalog, options->format == PL_FORMAT_JSON);
+	text->printer.json_plans = options->format == PL_FORMAT_JSON ? text->plans : NULL;
 	return &text->sink;
 }
 

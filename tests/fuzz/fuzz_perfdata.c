@@ -1,0 +1,52 @@
+/* Reads the input as a recording, prints it in both formats, and writes it again as "repair" would. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "output/text.h"
+#include "perfdata/reader.h"
+#include "perfdata/writer.h"
+
+/* A few bytes can unpack to any number of records, and a record can print a million values. */
+#define MAX_RECORDS 2000
+#define MAX_OUTPUT (4 * 1024 * 1024)
+
+static void print_and_copy(struct pl_source *source)
+{
+	g_autoptr(pl_stream) stream = pl_stream_new(source, NULL);
+	g_auto(pl_buffer) out = {};
+	g_autoptr(pl_sink) text = pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT });
+	g_autoptr(pl_sink) json = pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON });
+	g_autoptr(pl_writer) writer = pl_writer_new(&(struct pl_writer_options){ .path = "/dev/null" }, NULL, NULL);
+	g_autoptr(GError) error = NULL;
+	const struct pl_item *item;
+
+	g_assert_true(pl_writer_start(writer, source->catalog, NULL));
+	for (int i = 0; i < MAX_RECORDS && out.length < MAX_OUTPUT; i++) {
+		if (pl_stream_next(stream, &item, &error) != PL_NEXT_RECORD)
+			break;
+		text->item(text, item, NULL);
+		json->item(json, item, NULL);
+		g_assert_true(pl_writer_write(writer, item->record, NULL));
+	}
+	text->finish(text, &stream->summary, NULL);
+	json->finish(json, &stream->summary, NULL);
+	g_assert_true(pl_writer_finish(writer, NULL));
+	g_assert_true(!out.length ||
+		      (g_utf8_validate_len(out.data, out.length, NULL) && !memchr(out.data, '\033', out.length)));
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	int fd = memfd_create("recording", MFD_CLOEXEC);
+	g_autoptr(GError) error = NULL;
+
+	g_assert_true(write(fd, data, size) == (ssize_t)size);
+
+	g_autoptr(pl_source) source = pl_perfdata_open_fd(fd, "input", NULL, &error);
+
+	g_assert_true(!source != !error);
+	if (source)
+		print_and_copy(source);
+	return 0;
+}
