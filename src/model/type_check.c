@@ -4,6 +4,9 @@
 
 /* What a value of variable length counts as. */
 #define VARIABLE_VALUES 256
+/* A name is printed with each value, and an enum is searched for each, so these many bytes or enumerators cost one. */
+#define NAME_COST 32
+#define ENUM_COST 256
 
 struct extent {
 	u32 depth;
@@ -38,6 +41,7 @@ static bool is_sound(GHashTable *checker, const struct pl_type *type, struct ext
 	case PL_TYPE_INT:
 	case PL_TYPE_BOOL:
 	case PL_TYPE_ENUM:
+		extent->values += type->kind == PL_TYPE_ENUM ? type->count / ENUM_COST : 0;
 		return type->size <= (type->kind == PL_TYPE_INT ? 16 : 8) && __builtin_popcount(type->size) == 1;
 	case PL_TYPE_FLOAT:
 		return type->size == 4 || type->size == 8;
@@ -54,6 +58,7 @@ static bool is_sound(GHashTable *checker, const struct pl_type *type, struct ext
 			if (!member_fits(type, &type->members[i]))
 				return false;
 			include(checker, extent, type->members[i].type, 1);
+			extent->values += strlen(type->members[i].name) / NAME_COST;
 		}
 		return true;
 	case PL_TYPE_SEQUENCE:

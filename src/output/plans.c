@@ -2,6 +2,8 @@
 
 /* Labels are copied in blocks of this size, which takes no call, and so are followed by as much spare room. */
 #define BLOCK 32
+/* Past this, the plans so far are dropped, to be made again when they are needed. */
+#define BUDGET (8 * 1024 * 1024)
 
 struct step {
 	struct pl_member member;
@@ -18,6 +20,7 @@ struct plan {
 struct pl_plans {
 	bool is_json;
 	u32 count;
+	size_t memory;
 	struct plan by_event[];
 };
 
@@ -30,12 +33,19 @@ struct pl_plans *pl_plans_new(const struct pl_catalog *catalog, bool is_json)
 	return plans;
 }
 
-void pl_plans_free(struct pl_plans *plans)
+static void drop_all(struct pl_plans *plans)
 {
-	for (u32 i = 0; plans && i < plans->count; i++) {
+	plans->memory = 0;
+	for (u32 i = 0; i < plans->count; i++) {
 		pl_buffer_clear(&plans->by_event[i].labels);
 		g_clear_pointer(&plans->by_event[i].steps, g_array_unref);
 	}
+}
+
+void pl_plans_free(struct pl_plans *plans)
+{
+	if (plans)
+		drop_all(plans);
 	g_free(plans);
 }
 
@@ -53,11 +63,15 @@ static void add_step(struct plan *plan, const struct pl_member *member, bool is_
 	g_array_append_val(plan->steps, step);
 }
 
-G_GNUC_NO_INLINE static void make_plan(struct plan *plan, const struct pl_event *event, bool is_json)
+G_GNUC_NO_INLINE static void make_plan(struct pl_plans *plans, const struct pl_event *event)
 {
+	struct plan *plan = &plans->by_event[event->index];
+	bool is_json = plans->is_json;
 	g_autofree char *name = pl_escaped(event->name);
 	struct pl_members members;
 
+	if (plans->memory > BUDGET)
+		drop_all(plans);
 	plan->steps = g_array_new(false, false, sizeof(struct step));
 	if (is_json)
 		pl_put_char(&plan->labels, '{');
@@ -68,6 +82,7 @@ G_GNUC_NO_INLINE static void make_plan(struct plan *plan, const struct pl_event 
 		for (pl_members_start(&members, event->fields); pl_members_next(&members);)
 			add_step(plan, &members.member, is_json);
 	pl_put_repeated(&plan->labels, 0, BLOCK);
+	plans->memory += plan->labels.length + plan->steps->len * sizeof(struct step);
 }
 
 static inline void put_label(struct pl_buffer *out, const char *label, size_t length)
@@ -93,7 +108,7 @@ void pl_plans_print(struct pl_plans *plans, struct pl_printer *printer, const st
 	struct plan *plan = &plans->by_event[sample->event->index];
 
 	if (G_UNLIKELY(!plan->steps))
-		make_plan(plan, sample->event, plans->is_json);
+		make_plan(plans, sample->event);
 
 	const struct step *step = (const struct step *)plan->steps->data;
 	struct pl_buffer *out = printer->out;

@@ -194,7 +194,8 @@ static inline const struct perf_event_header *peek(struct pl_order *order, struc
 
 	const struct perf_event_header *record = pl_window_peek(window, sizeof(*record));
 
-	record = record && record->size && record->size % sizeof(u64) == 0 ? pl_window_peek(window, record->size) : NULL;
+	record =
+		record && record->size && record->size % sizeof(u64) == 0 ? pl_window_peek(window, record->size) : NULL;
 	if (G_UNLIKELY(window->capacity != run->memory))
 		account(order, run);
 	return record;
@@ -260,6 +261,11 @@ enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_heade
 		pl_fail(error, PL_ERROR_DATA, "the recording changed at offset %" PRIu64 " while it was read", *offset);
 	order->must_advance = false;
 	return PL_NEXT_ERROR;
+}
+
+u64 pl_order_newest(const struct pl_order *order)
+{
+	return order->newest;
 }
 
 u64 pl_order_late_count(const struct pl_order *order)

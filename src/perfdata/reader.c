@@ -7,6 +7,7 @@
 #include "model/record.h"
 #include "perfdata/features.h"
 #include "perfdata/header_read.h"
+#include "perfdata/losses.h"
 #include "perfdata/order.h"
 #include "perfdata/parcel.h"
 #include "perfdata/scanner.h"
@@ -26,7 +27,8 @@ struct reader {
 	struct pl_scanner scanner;
 	struct pl_heading heading;
 	struct pl_parcels parcels;
-	struct pl_order *order; /* NULL for a recording of ours, which is in order */
+	struct pl_losses losses;
+	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
 	struct perf_event_header *first; /* read while looking for the end of the heading */
 	bool is_open;			 /* the catalog is complete */
 	bool is_ours;
@@ -38,7 +40,8 @@ struct reader {
 };
 
 /* Returns the record that the parcel held, if it held one. */
-static struct perf_event_header *take_parcel(struct reader *reader, const struct perf_event_header *record, GError **error)
+static struct perf_event_header *take_parcel(struct reader *reader, const struct perf_event_header *record,
+					     GError **error)
 {
 	struct pl_buffer *contents = &reader->parcels.contents;
 	enum pl_parcel_kind kind = pl_parcels_take(&reader->parcels, record, error);
@@ -54,7 +57,8 @@ static struct perf_event_header *take_parcel(struct reader *reader, const struct
 		reader->source.catalog = reader->heading.catalog = catalog;
 		reader->is_ours = true;
 	} else if (kind == PL_PARCEL_RECORD && reader->is_ours) {
-		if (contents->length >= sizeof(*inner) && inner->size == contents->length && inner->size % sizeof(u64) == 0)
+		if (contents->length >= sizeof(*inner) && inner->size == contents->length &&
+		    inner->size % sizeof(u64) == 0)
 			return inner;
 		pl_fail(error, PL_ERROR_DATA, "a record has an impossible size");
 	} else if (kind == PL_PARCEL_END) {
@@ -68,7 +72,8 @@ static struct perf_event_header *take_parcel(struct reader *reader, const struct
 static void take_tracing_data(struct reader *reader, u32 size, GError **error)
 {
 	if (size > PL_MAX_DESCRIPTION_SIZE) {
-		pl_fail(error, PL_ERROR_DATA, "the tracepoint formats pass the limit of %d MiB", PL_MAX_DESCRIPTION_SIZE >> 20);
+		pl_fail(error, PL_ERROR_DATA, "the tracepoint formats pass the limit of %d MiB",
+			PL_MAX_DESCRIPTION_SIZE >> 20);
 		return;
 	}
 
@@ -99,7 +104,8 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 			pl_order_end_round(reader->order, false);
 		break;
 	case PL_RECORD_AUXTRACE:
-		pl_note(reader->notes, "%s holds a processor trace, which only perf decodes; it is left out", reader->name);
+		pl_note(reader->notes, "%s holds a processor trace, which only perf decodes; it is left out",
+			reader->name);
 		pl_scanner_skip_tail(&reader->scanner, pl_take_u64(&body));
 		break;
 	default:
@@ -107,6 +113,8 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 			reader->unknown_records++;
 		else if (!reader->is_open)
 			pl_heading_take_record(&reader->heading, record->type, &body, error);
+		else if (record->type == PL_RECORD_ATTR)
+			pl_fail(error, PL_ERROR_DATA, "an event is described after the first samples");
 	}
 	return NULL;
 }
@@ -157,7 +165,8 @@ static void end(struct reader *reader, GError *failure)
 	reader->has_ended = true;
 	if (!failure && reader->scanner.is_cut && input->limit != UINT64_MAX && reader->fds->len == 1)
 		pl_scanner_fail(&reader->scanner, &failure, "a record runs past the end of the data");
-	reader->source.cut |= reader->heading.is_cut || reader->scanner.is_cut || (reader->is_ours && !reader->has_end_mark);
+	reader->source.cut |=
+		reader->heading.is_cut || reader->scanner.is_cut || (reader->is_ours && !reader->has_end_mark);
 	if (reader->failure)
 		g_clear_error(&failure);
 	else
@@ -172,8 +181,13 @@ static void note_count(const struct reader *reader, u64 count, const char *what)
 		pl_note(reader->notes, "%s: %s: %" PRIu64, reader->name, what, count);
 }
 
-static enum pl_next finish(struct reader *reader, GError **error)
+static enum pl_next finish(struct reader *reader, const struct perf_event_header **record, GError **error)
 {
+	*record = reader->order
+			  ? pl_losses_rest(&reader->losses, reader->source.catalog, pl_order_newest(reader->order))
+			  : NULL;
+	if (*record)
+		return PL_NEXT_RECORD;
 	note_count(reader, reader->unknown_records, "skipped records of unknown types");
 	note_count(reader, reader->heading.unknown_features, "skipped unknown header features");
 	note_count(reader, reader->orphans, "skipped samples of events that it does not describe");
@@ -199,6 +213,9 @@ static inline bool queue(struct reader *reader, struct perf_event_header *record
 
 	if (G_UNLIKELY(scanner->swapped))
 		pl_swap_record(catalog, record);
+	if ((record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) &&
+	    pl_losses_take(&reader->losses, catalog, record))
+		return false;
 
 	u64 time = pl_record_time(catalog, record);
 
@@ -229,7 +246,7 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 				return next;
 		}
 		if (reader->has_ended)
-			return finish(reader, error);
+			return finish(reader, result, error);
 		next = record ? PL_NEXT_RECORD : scan(reader, &record, &failure);
 		source->is_compressed = reader->scanner.unpacker;
 		if (next == PL_NEXT_IDLE)
@@ -258,6 +275,7 @@ static void free_reader(struct pl_source *source)
 	pl_order_free(reader->order);
 	pl_scanner_clear(&reader->scanner);
 	pl_buffer_clear(&reader->parcels.contents);
+	pl_buffer_clear(&reader->losses.rest);
 	pl_catalog_free(source->catalog);
 	g_array_unref(reader->fds);
 	pl_close(&reader->folder);
