@@ -1,5 +1,7 @@
 #include "live/kernel_events.h"
 
+#include <sched.h>
+
 #include "base/fd.h"
 #include "base/nearest.h"
 #include "kernel/cgroup.h"
@@ -15,6 +17,23 @@ static struct pl_perf_event *first_event_of(const struct pl_perf_set *set, const
 	return NULL;
 }
 
+/* The kernel says only ENOENT, as it does for an event that the machine lacks. So this asks with one that all have. */
+static int open_cgroup(const char *name, GError **error)
+{
+	pl_autofd int cgroup = pl_cgroup_open(name, error);
+	struct perf_event_attr attr = pl_dummy_attr();
+	pl_autofd int trial =
+		cgroup < 0 ? -1 : pl_perf_try_open(&attr, cgroup, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
+
+	if (cgroup < 0 || trial >= 0 || errno != ENOENT)
+		return g_steal_fd(&cgroup);
+	pl_fail(error, PL_ERROR_UNSUPPORTED,
+		"the cgroup %s has no perf_event controller\n"
+		"it comes with any other: write +pids to the top cgroup's cgroup.subtree_control",
+		name);
+	return -1;
+}
+
 static struct pl_perf_event *add_event(struct pl_perf_set *set, const struct pl_kernel_event_request *request,
 				       const char *name, const struct perf_event_attr *attr, GError **error)
 {
@@ -27,7 +46,7 @@ static struct pl_perf_event *add_event(struct pl_perf_set *set, const struct pl_
 	}
 	event->spec = request->spec;
 	if (request->cgroup)
-		event->cgroup_fd = pl_cgroup_open(request->cgroup, error);
+		event->cgroup_fd = open_cgroup(request->cgroup, error);
 	return !request->cgroup || event->cgroup_fd >= 0 ? event : NULL;
 }
 
@@ -129,7 +148,7 @@ GArray *pl_kernel_events_open_counter(const struct pl_perf_set *set, const struc
 	pid_t task = task_to_count(set, event, target, command);
 	struct perf_event_attr attr = event->event->attr;
 
-	attr.sample_period = attr.sample_type = attr.read_format = 0;
+	attr.sample_period = attr.sample_type = 0;
 	attr.freq = attr.inherit = attr.precise_ip = 0;
 	attr.disabled = attr.enable_on_exec = task == command;
 	g_array_set_clear_func(fds, (GDestroyNotify)pl_close);

@@ -79,7 +79,7 @@ static void add_sideband_event(struct pl_perf_half *half)
 	attr.mmap2 = attr.build_id = attr.mmap;
 	attr.inherit = kind != PL_TARGET_ALL;
 	attr.enable_on_exec = kind == PL_TARGET_COMMAND;
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	half->sideband.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	pl_perf_set_add(&half->sideband, "dummy:u", &attr);
 }
 
@@ -164,12 +164,6 @@ static bool keep_sample(void *data, struct pl_perf_ring *ring, const struct perf
 	return ((const struct pl_perf_sample_head *)record)->pid != half->self;
 }
 
-static void ask_for_losses(struct pl_perf_set *set)
-{
-	for (guint i = 0; i < set->events->len; i++)
-		((struct pl_perf_event *)set->events->pdata[i])->event->attr.read_format |= PERF_FORMAT_LOST;
-}
-
 bool pl_perf_half_open(struct pl_perf_half *half, pid_t command, GError **error)
 {
 	bool whole_system = half->config->target.kind == PL_TARGET_ALL;
@@ -177,8 +171,8 @@ bool pl_perf_half_open(struct pl_perf_half *half, pid_t command, GError **error)
 	g_clear_pointer(&half->warm_up, g_thread_join);
 	add_sideband_event(half);
 	if (pl_perf_counts_losses()) {
-		ask_for_losses(&half->samples);
-		ask_for_losses(&half->sideband);
+		half->samples.read_format |= PERF_FORMAT_LOST;
+		half->sideband.read_format |= PERF_FORMAT_LOST;
 	} else if (half->samples.events->len) {
 		pl_note(half->samples.notes, "this kernel does not count the samples that are lost as a run ends");
 	}

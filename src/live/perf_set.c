@@ -52,12 +52,13 @@ struct pl_perf_event *pl_perf_set_add(struct pl_perf_set *set, const char *name,
 	return event;
 }
 
-static int open_event(struct pl_perf_event *event, pid_t task, int cpu)
+static int open_event(const struct pl_perf_set *set, const struct pl_perf_event *event, pid_t task, int cpu)
 {
-	struct perf_event_attr *attr = &event->event->attr;
+	struct perf_event_attr attr = event->event->attr;
 	bool in_cgroup = event->cgroup_fd >= 0;
 
-	return pl_perf_try_open(attr, in_cgroup ? event->cgroup_fd : task, cpu,
+	attr.read_format = set->read_format;
+	return pl_perf_try_open(&attr, in_cgroup ? event->cgroup_fd : task, cpu,
 				event->leader ? event->leader->latest_fd : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
@@ -76,7 +77,7 @@ bool pl_perf_set_open(struct pl_perf_set *set, pid_t task, struct pl_perf_ring *
 	for (guint i = 0; i < set->events->len; i++) {
 		struct pl_perf_event *event = set->events->pdata[i];
 		const char *name = event->spec ? event->event->name : "the event that follows tasks";
-		struct pl_perf_instance instance = { event, open_event(event, task, ring->cpu), ring->cpu };
+		struct pl_perf_instance instance = { event, open_event(set, event, task, ring->cpu), ring->cpu };
 
 		if (instance.fd < 0)
 			return errno == ESRCH || pl_perf_fail(error, errno, name, &event->event->attr, task);
@@ -94,11 +95,11 @@ bool pl_perf_set_open(struct pl_perf_set *set, pid_t task, struct pl_perf_ring *
 	return true;
 }
 
-static u64 lost_by(const struct pl_perf_instance *instance)
+static u64 lost_by(const struct pl_perf_set *set, const struct pl_perf_instance *instance)
 {
 	u64 words[3];
 
-	if (!(instance->event->event->attr.read_format & PERF_FORMAT_LOST))
+	if (!(set->read_format & PERF_FORMAT_LOST))
 		return 0;
 
 	ssize_t size = read(instance->fd, words, sizeof(words));
@@ -111,7 +112,7 @@ void pl_perf_set_close(struct pl_perf_set *set, struct pl_perf_ring *ring)
 	for (guint i = set->instances->len; i--;) {
 		if (instance_at(set, i)->cpu != ring->cpu)
 			continue;
-		ring->lost_by_closed += lost_by(instance_at(set, i));
+		ring->lost_by_closed += lost_by(set, instance_at(set, i));
 		g_array_remove_index(set->instances, i);
 	}
 }
@@ -151,6 +152,6 @@ u64 pl_perf_set_unreported(const struct pl_perf_set *set, const struct pl_perf_r
 
 	for (guint i = 0; i < set->instances->len; i++)
 		if (instance_at(set, i)->cpu == ring->cpu)
-			lost += lost_by(instance_at(set, i));
+			lost += lost_by(set, instance_at(set, i));
 	return lost - MIN(lost, ring->lost);
 }

@@ -32,6 +32,7 @@ struct pl_perf_set {
 	GPtrArray *rings;		   /* struct pl_perf_ring */
 	GArray *instances;		   /* struct pl_perf_instance */
 	struct pl_sample_filters *filters; /* may be NULL */
+	u64 read_format;		   /* kept out of the catalog, since perf wants one for all events */
 	bool is_catalogued;
 };
 
