@@ -111,4 +111,4 @@ def to_numpy(bench: Bench) -> Iterator[Figure]:
     yield speed_up("speed for that column, to theirs", [one, theirs], 100)
     yield ratio("for all nine columns", theirs, every, "s")
     yield ratio("for that column, with Python's start and imports",
-                list(map(sum, zip(theirs, their_starts))), started, "s")
+                [work + start for work, start in zip(theirs, their_starts)], started, "s")

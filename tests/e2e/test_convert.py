@@ -8,6 +8,7 @@ import time
 import pytest
 
 from exports import Profile, Timeline, babeltrace2, strict_json, trace_collection
+from perfdata import TRACEPOINT, USUAL, PerfData, tracepoint_format
 from rig import PROBELET
 
 FORMATS = ["ctf", "json", "perfetto", "pprof"]
@@ -97,6 +98,52 @@ def test_a_selection_of_nothing_gives_outputs_that_read(by_perf, tmp_path):
     assert babeltrace2(tmp_path / "ctf").events == trace_collection(tmp_path / "ctf") == []
     assert strict_json(tmp_path / "json")["samples"] == Timeline(tmp_path / "perfetto").events == []
     assert Profile(tmp_path / "pprof").samples == []
+
+
+def test_json_follows_a_thread_that_changes_its_name_and_mappings(host, tmp_path):
+    data = PerfData()
+    data.event("cpu-clock")
+    for moment, name in (10, b"before"), (20, b"after"):
+        data.comm(7, name, time=moment)
+        data.sample(tid=7, ip=0x1000, time=moment + 1)
+        data.mmap(7, 0x1000, 0x1000, b"/missing/" + name, time=moment + 2)
+        data.sample(tid=7, ip=0x1000, time=moment + 3)
+        data.sample(tid=7, ip=0x1000, time=moment + 4, period=5)
+    host.probelet("convert", data.save(tmp_path / "in"), "--to-json", "json")
+    assert [(sample["comm"], sample["callchain"][0].get("dso"), sample["period"])
+            for sample in strict_json(tmp_path / "json")["samples"]] == [
+        ("before", None, 1), ("before", "before", 1), ("before", "before", 5),
+        ("after", "before", 1), ("after", "after", 1), ("after", "after", 5)]
+
+
+def test_ctf_keeps_hostile_names_as_text_and_says_what_it_cannot_hold(host, tmp_path):
+    name = 'a:"; }; event { /* \\'
+    data = PerfData(has=[*USUAL, "raw"])
+    data.event(name, TRACEPOINT, 9, tracepoint_format("b", 9, [
+        f"int {field};\toffset:{8 + 4 * place};\tsize:4;\tsigned:1" for place, field in enumerate(["nr", "nr", "9"])]))
+    for moment in 30, 40, 10:
+        data.sample(time=moment, raw=data.pack("8x3i", 1, 2, 3))
+        data.end_round()
+        data.end_round()
+    assert "out of order" in host.probelet("convert", data.save(tmp_path / "in"), "--to-ctf", "ctf").stderr
+    for events in babeltrace2(tmp_path / "ctf").events, trace_collection(tmp_path / "ctf"):
+        assert [(event.name, event.time) for event in events] == [(name, 30), (name, 40), (name, 40)]
+        assert [events[0].fields[field] for field in ("nr", "nr_dupl_1", "9")] == [1, 2, 3]
+    data.sample(time=50, cpu=8192, raw=bytes(20))
+    refused = host.probelet("convert", data.save(tmp_path / "in"), "--to-ctf", "other", check=False)
+    assert refused.status == 1 and "8192 CPUs" in refused.stderr
+
+
+def test_pprof_is_right_when_its_tables_are_emptied_on_the_way(host, tmp_path):
+    data = PerfData(has=[*USUAL, "callchain"])
+    data.event("cpu-clock")
+    stacks = [range(number << 20, (number << 20) + 100) for number in range(1, 2200)]
+    for moment, stack in enumerate(stacks + stacks[:10]):
+        data.sample(tid=7, time=moment, callchain=stack, period=3)
+    host.probelet("convert", data.save(tmp_path / "in"), "--to-pprof", "profile")
+    profile = Profile(tmp_path / "profile")
+    assert len(profile.samples) == len(stacks) + 10 == profile.total("cpu-clock") / 3
+    assert {(len(names), labels["comm"]) for names, _, labels in profile.samples} == {(100, ":7")}
 
 
 def contents(folder):
