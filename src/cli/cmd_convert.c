@@ -78,6 +78,7 @@ static bool convert_to_file(const struct settings *settings, const char *path, c
 
 	if (!file)
 		return false;
+	pl_buffer_write_behind(&file->out);
 
 	g_autoptr(pl_sink) sink = settings->json       ? pl_perf_json_sink_new(&file->out, input->stream)
 				  : settings->perfetto ? pl_perfetto_sink_new(&file->out, input->stream)

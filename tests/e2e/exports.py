@@ -91,13 +91,16 @@ def _parse_message(lines):
     return message
 
 
+def decode_profile(path):
+    return subprocess.check_output(["protoc", "--decode=perftools.profiles.Profile", "-I", PROFILE_PROTO,
+                                    "profile.proto"], input=gzip.decompress(path.read_bytes())).decode()
+
+
 class Profile:
     """A profile as protoc decodes it. A sample is (function names, values by type, labels)."""
 
     def __init__(self, path):
-        text = subprocess.run(["protoc", "--decode=perftools.profiles.Profile", "-I", PROFILE_PROTO, "profile.proto"],
-                              input=gzip.decompress(path.read_bytes()), stdout=subprocess.PIPE, check=True).stdout
-        profile = _parse_message(iter(text.decode().splitlines()))
+        profile = _parse_message(iter(decode_profile(path).splitlines()))
         strings = profile["string_table"]
         assert strings[0] == ""
         functions = {function["id"][0]: strings[function["name"][0]] for function in profile.get("function", [])}

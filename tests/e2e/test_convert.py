@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from exports import Profile, Timeline, babeltrace2, strict_json, trace_collection
+from exports import Profile, Timeline, babeltrace2, decode_profile, strict_json, trace_collection
 from perfdata import TRACEPOINT, USUAL, PerfData, tracepoint_format
 from rig import PROBELET
 
@@ -141,9 +141,11 @@ def test_pprof_is_right_when_its_tables_are_emptied_on_the_way(host, tmp_path):
     for moment, stack in enumerate(stacks + stacks[:10]):
         data.sample(tid=7, time=moment, callchain=stack, period=3)
     host.probelet("convert", data.save(tmp_path / "in"), "--to-pprof", "profile")
-    profile = Profile(tmp_path / "profile")
-    assert len(profile.samples) == len(stacks) + 10 == profile.total("cpu-clock") / 3
-    assert {(len(names), labels["comm"]) for names, _, labels in profile.samples} == {(100, ":7")}
+    text = decode_profile(tmp_path / "profile")
+    addresses = dict(re.findall(r"location {\s+id: (\d+)\s+mapping_id: \d+\s+address: (\d+)", text))
+    assert sorted(int(addresses[place]) for place in re.findall(r"location_id: (\d+)", text)) == sorted(
+        address for stack in stacks + stacks[:10] for address in stack)
+    assert re.findall(r"value: (\d+)", text) == ["1", "3"] * (len(stacks) + 10)
 
 
 def contents(folder):
