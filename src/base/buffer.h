@@ -78,6 +78,23 @@ static inline void pl_put_repeated(struct pl_buffer *out, char c, size_t count)
 /* The bytes of @value as a @type, in this machine's order. */
 #define pl_put_binary(out, type, value) pl_put(out, &(type){ value }, sizeof(type))
 
+#define PL_MAX_DECIMAL_LENGTH 20
+
+/* These two write where room has been reserved, and return the end. */
+char *pl_write_digits(char *to, u64 value);
+
+static inline char *pl_write_decimal(char *to, u64 value, bool is_signed)
+{
+	if (is_signed && (s64)value < 0) {
+		*to++ = '-';
+		value = -value;
+	}
+	if (value >= 10)
+		return pl_write_digits(to, value);
+	*to = (char)('0' + value);
+	return to + 1;
+}
+
 void pl_put_unsigned(struct pl_buffer *out, u64 value);
 void pl_put_signed(struct pl_buffer *out, s64 value);
 void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signed);

@@ -3,11 +3,9 @@
 
 #include "base/buffer.h"
 
-#define MAX_DIGITS 20
-
 static unsigned int count_digits(u64 value)
 {
-	static const u64 powers[MAX_DIGITS] = {
+	static const u64 powers[PL_MAX_DECIMAL_LENGTH] = {
 		0,    1e1,  1e2,  1e3,	1e4,  1e5,  1e6,  1e7,	1e8,  1e9,
 		1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
 	};
@@ -31,19 +29,26 @@ static inline void write_digits_before(char *end, u64 value)
 		end[-1] = (char)('0' + value);
 }
 
+char *pl_write_digits(char *to, u64 value)
+{
+	char *end = to + count_digits(value);
+
+	write_digits_before(end, value);
+	return end;
+}
+
 void pl_put_unsigned(struct pl_buffer *out, u64 value)
 {
-	unsigned int digits = count_digits(value);
+	char *end = pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, false);
 
-	write_digits_before(pl_buffer_reserve(out, digits) + digits, value);
-	out->length += digits;
+	out->length = end - out->data;
 }
 
 void pl_put_signed(struct pl_buffer *out, s64 value)
 {
-	if (value < 0)
-		pl_put_char(out, '-');
-	pl_put_unsigned(out, value < 0 ? -(u64)value : (u64)value);
+	char *end = pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, true);
+
+	out->length = end - out->data;
 }
 
 void pl_put_padded(struct pl_buffer *out, u64 value, unsigned int width, char fill)

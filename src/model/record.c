@@ -35,6 +35,14 @@ int pl_id_position(const struct perf_event_attr *attr, bool is_sample)
 					    : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
 }
 
+int pl_time_position(const struct perf_event_attr *attr)
+{
+	u64 type = attr->sample_type;
+
+	return type & PERF_SAMPLE_TIME ? count_bits(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID))
+				       : -1;
+}
+
 size_t pl_trailer_size(const struct perf_event_attr *attr)
 {
 	return attr->sample_id_all ? count_bits(attr->sample_type & TRAILER_FIELDS) * sizeof(u64) : 0;
@@ -85,7 +93,7 @@ u64 pl_record_time(const struct pl_catalog *catalog, const struct perf_event_hea
 	if (!(type & PERF_SAMPLE_TIME))
 		return 0;
 	if (record->type == PERF_RECORD_SAMPLE)
-		return word_at(record, count_bits(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)));
+		return word_at(record, pl_time_position(&event->attr));
 	if (!event->attr.sample_id_all || record->type >= FIRST_USER_RECORD)
 		return 0;
 	return word_at(record, count_bits(type & TRAILER_FIELDS & ~(PERF_SAMPLE_TID | PERF_SAMPLE_TIME)));

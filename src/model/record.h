@@ -150,6 +150,8 @@ u64 pl_sample_counter(const struct pl_sample *sample, u64 read_format, u32 index
 
 /* Where the id is, in words: from the start of a sample's body, or from the end of another record. -1 for nowhere. */
 int pl_id_position(const struct perf_event_attr *attr, bool is_sample);
+/* The same for a sample's time. */
+int pl_time_position(const struct perf_event_attr *attr);
 /* The size of what follows the body of each record but a sample. */
 size_t pl_trailer_size(const struct perf_event_attr *attr);
 

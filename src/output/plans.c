@@ -85,13 +85,14 @@ G_GNUC_NO_INLINE static void make_plan(struct pl_plans *plans, const struct pl_e
 	plans->memory += plan->labels.length + plan->steps->len * sizeof(struct step);
 }
 
-static inline void put_label(struct pl_buffer *out, const char *label, size_t length)
+/* Returns the end, with room for a number after it. @out->length is left to the caller. */
+static inline char *write_label(struct pl_buffer *out, const char *label, size_t length)
 {
-	char *to = pl_buffer_reserve(out, length + BLOCK);
+	char *to = pl_buffer_reserve(out, length + MAX(BLOCK, PL_MAX_DECIMAL_LENGTH));
 
-	out->length += length;
 	for (size_t at = 0; at < length; at += BLOCK)
 		memcpy(to + at, label + at, BLOCK);
+	return to + length;
 }
 
 static void print_any(struct pl_printer *printer, const struct pl_sample *sample, const struct pl_member *member,
@@ -115,17 +116,16 @@ void pl_plans_print(struct pl_plans *plans, struct pl_printer *printer, const st
 	u32 left = sample->has & PERF_SAMPLE_RAW ? plan->steps->len : 0;
 
 	if (!left)
-		put_label(out, plan->labels.data, plan->opening_length);
+		pl_put(out, plan->labels.data, plan->opening_length);
 	for (u32 label_start = 0; left--; label_start = step++->label_end) {
 		const struct pl_type *type = step->member.type;
+		bool is_plain = step->end <= sample->raw_size;
+		u64 number = is_plain ? pl_value_word(type, sample->raw + step->member.bit_offset / 8) : 0;
+		char *end = write_label(out, plan->labels.data + label_start, step->label_end - label_start);
 
-		put_label(out, plan->labels.data + label_start, step->label_end - label_start);
-		if (step->end > sample->raw_size)
+		out->length = (is_plain ? pl_write_decimal(end, number, type->is_signed) : end) - out->data;
+		if (!is_plain)
 			print_any(printer, sample, &step->member, plans->is_json);
-		else if (type->is_signed)
-			pl_put_signed(out, pl_value_word(type, sample->raw + step->member.bit_offset / 8));
-		else
-			pl_put_unsigned(out, pl_value_word(type, sample->raw + step->member.bit_offset / 8));
 	}
 	if (plans->is_json)
 		pl_put_char(out, '}');

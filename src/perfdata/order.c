@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "model/record.h"
-#include "perfdata/window.h"
 
 /* The first few runs that are open together get large windows. Past the budget, only the run being read has one. */
 #define LARGE_WINDOW (128 * 1024)
@@ -140,6 +139,38 @@ bool pl_order_add(struct pl_order *order, const struct perf_event_header *record
 	if (G_UNLIKELY(order->heap->len >= PL_MAX_RUNS))
 		pl_order_end_round(order, true);
 	return true;
+}
+
+void pl_order_extend(struct pl_order *order, struct pl_window *input)
+{
+	struct run *run = order->open;
+	const u8 *start = input->data + input->start, *at = start, *end = input->data + input->end;
+	const struct pl_event *known = NULL;
+	int position = -1;
+
+	if (!run || run->last_time < order->given || input->start % sizeof(u64))
+		return;
+	for (const struct perf_event_header *record; end - at >= (ptrdiff_t)sizeof(*record); at += record->size) {
+		record = (const struct perf_event_header *)at;
+		if (record->type != PERF_RECORD_SAMPLE || record->size % sizeof(u64) || record->size > end - at)
+			break;
+
+		const struct pl_event *event = pl_record_event(order->catalog, record);
+
+		if (event != known)
+			position = (known = event) ? pl_time_position(&event->attr) : -1;
+		if (position < 0 || (position + 2) * sizeof(u64) > record->size)
+			break;
+
+		u64 time = ((const u64 *)(record + 1))[position];
+
+		if (time < run->last_time || time == UINT64_MAX)
+			break;
+		run->last_time = time;
+	}
+	order->newest = MAX(order->newest, run->last_time);
+	run->window.limit += at - start;
+	pl_window_take(input, at - start);
 }
 
 /* Gives back the disk space of the copies that have been read. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "perfdata/window.h"
 #include "stream/source.h"
 
 /* With more waiting than this, the round is ended by force. */
@@ -17,6 +18,9 @@ void pl_order_free(struct pl_order *order);
 /* Queues a record that can be read again at @offset of @fd. With a negative @fd, a temporary file takes a copy. */
 bool pl_order_add(struct pl_order *order, const struct perf_event_header *record, u64 time, int fd, u64 offset,
 		  GError **error);
+/* A short cut, after a record that was added in place: adds and passes the samples in @input that go on with its run.
+ */
+void pl_order_extend(struct pl_order *order, struct pl_window *input);
 /* No record to come is older than those of the round before this one; after the last round, none is to come. */
 void pl_order_end_round(struct pl_order *order, bool is_last);
 /* Whether pl_order_next() has a record, or a failure, to give. Nothing may be added until it has none. */

@@ -228,6 +228,8 @@ static inline bool queue(struct reader *reader, struct perf_event_header *record
 	if (!pl_order_add(reader->order, record, time, scanner->is_verbatim ? scanner->input.fd : -1, scanner->offset,
 			  &failure))
 		end(reader, failure);
+	else if (scanner->is_verbatim)
+		pl_order_extend(reader->order, &reader->scanner.input);
 	return false;
 }
 

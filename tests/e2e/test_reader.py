@@ -62,11 +62,11 @@ def test_perfs_sample_types(host, options):
 
 
 def test_what_perf_lost_is_counted_once(host):
-    """The command stops perf twice. The kernel tells of the first loss, and only perf's closing total has the second."""
+    """The command stops perf twice. The kernel tells of the first loss; only perf's total has the second."""
     command = "calls() { kill -STOP $PPID; getpgid_loop 5000; kill -CONT $PPID; }; calls; sleep 0.2; calls"
     host.run("unshare", "-m", "sh", "-ec", f"""mount -t tracefs none /sys/kernel/tracing
              taskset -c 0 {RECORD} -m 4 -e syscalls:sys_enter_getpgid sh -c '{command}'""")
-    totals = re.findall(r"lost samples :(\d+)", host.run("perf", "script", "-D").stdout)
+    totals = re.findall(r"lost samples :(\d+)", host.run("perf", "script", "-i", "perf.data", "-D").stdout)
     summary = host.json("script").summary
     assert summary["lost"] == sum(map(int, totals)) >= 10000 - summary["events"] > 5000
 
