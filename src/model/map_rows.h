@@ -1,0 +1,27 @@
+/*
+ * A map's contents travel as samples of PL_ROLE_MAP, one for each row and in the order to show them; an empty map as
+ * one sample. The event is called "SCRIPT:MAP", and its fields are these, of which recordings hold the names:
+ *
+ *	kind		an enum pl_map_kind
+ *	row, rows	from 0, and how many there are
+ *	dropped		updates that it could not take, most often because it was full
+ *	min, max, step	only for a linear histogram
+ *	key		only where the map has one
+ *	value		HASH, COUNTS: the value. STATS: a struct of count, sum, min and max. A histogram: an array of
+ *			counts, for negative values, 0, 1, 2 to 3 and so on; if linear, for values below min, each step,
+ *			and values from max on
+ *
+ * A stack in a key or a field is an id, or 0 when it could not be stored. The event PL_STACK_EVENT, which has a call
+ * chain and the field "id", defines it.
+ */
+#pragma once
+
+#define PL_STACK_EVENT "probelet:stack"
+
+enum pl_map_kind {
+	PL_MAP_KIND_HASH,
+	PL_MAP_KIND_COUNTS,
+	PL_MAP_KIND_STATS,
+	PL_MAP_KIND_HIST,
+	PL_MAP_KIND_LINEAR_HIST,
+};
