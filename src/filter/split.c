@@ -112,7 +112,7 @@ static struct pl_test *kernel_ranges(struct splitter *splitter, const struct pl_
 static struct pl_test *approximate_place(struct splitter *splitter, const struct pl_test *place, bool in_doubt)
 {
 	const struct perf_event_attr *attr = &splitter->event->attr;
-	const char *user_addresses = "only there are a process's symbols and files known";
+	const char *user_addresses = "the kernel does not know a process's symbols and files";
 	g_autoptr(pl_test) ranges = attr->exclude_kernel ? NULL : kernel_ranges(splitter, place);
 
 	if (!ranges || !afford(splitter, ranges)) {

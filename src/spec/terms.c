@@ -165,7 +165,7 @@ static bool check_option(enum pl_event_option option, const struct pl_term *term
 {
 	const char *key = options[option].key;
 
-	if (!term->value && options[option].max != 1)
+	if (!term->value && option != PL_OPTION_TIME && option != PL_OPTION_INHERIT)
 		return pl_fail_span(error, term->key_span, "'%s' needs '=' and a value", key);
 	if (option == PL_OPTION_CALL_GRAPH && !g_strv_contains(call_graphs, term->value))
 		return pl_fail_span(error, term->value_span, "call-graph is 'fp', 'dwarf' or 'no'");
