@@ -39,7 +39,7 @@ foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
 	embedded_names += name
 	embedded_files += custom_target(name, input: root / path, output: name, depfile: name + '.d',
 		command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
-			'-Wno-unused-parameter', '-D__TARGET_ARCH_' + arch, '-ffile-prefix-map=' + root + '=.',
+			'-Wno-unused-parameter', '-Wno-missing-field-initializers', '-D__TARGET_ARCH_' + arch, '-ffile-prefix-map=' + root + '=.',
 			'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-idirafter', libbpf_headers,
 			'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
 			'-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])

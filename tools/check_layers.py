@@ -10,7 +10,7 @@ LEVELS = [
     "spec model kernel symbols",
     "script stream syscall",
     "filter",
-    "probe perfdata output",
+    "probe codegen perfdata output",
     "live",
     "api",
     "cli",

@@ -1,7 +1,5 @@
 #include "base/bpf_asm.h"
 
-#define LOAD_IMM64 (BPF_LD | BPF_DW | BPF_IMM)
-
 struct pl_asm *pl_asm_new(const char *name)
 {
 	struct pl_asm *code = g_new0(struct pl_asm, 1);
@@ -59,7 +57,7 @@ void pl_asm_set(struct pl_asm *code, u8 dst, u64 value)
 		pl_asm_alu_imm(code, BPF_MOV, dst, (s32)value);
 		return;
 	}
-	pl_asm_raw(code, LOAD_IMM64, dst, 0, 0, (s32)value);
+	pl_asm_raw(code, PL_LOAD_IMM64, dst, 0, 0, (s32)value);
 	pl_asm_raw(code, 0, 0, 0, 0, (s32)(value >> 32));
 }
 
@@ -146,13 +144,13 @@ void pl_asm_call(struct pl_asm *code, const struct pl_asm *callee)
 
 void pl_asm_map(struct pl_asm *code, u8 dst, const int *fd)
 {
-	pl_asm_raw(code, LOAD_IMM64, dst, BPF_PSEUDO_MAP_FD, 0, 0)->map_fd = fd;
+	pl_asm_raw(code, PL_LOAD_IMM64, dst, BPF_PSEUDO_MAP_FD, 0, 0)->map_fd = fd;
 	pl_asm_raw(code, 0, 0, 0, 0, 0);
 }
 
 void pl_asm_map_value(struct pl_asm *code, u8 dst, const int *fd, u32 offset)
 {
-	pl_asm_raw(code, LOAD_IMM64, dst, BPF_PSEUDO_MAP_VALUE, 0, 0)->map_fd = fd;
+	pl_asm_raw(code, PL_LOAD_IMM64, dst, BPF_PSEUDO_MAP_VALUE, 0, 0)->map_fd = fd;
 	pl_asm_raw(code, 0, 0, 0, 0, offset);
 }
 
@@ -218,6 +216,17 @@ void pl_asm_inline(struct pl_asm *code, const struct pl_asm *function, pl_rewrit
 
 	append(code, function, end, rewrite, data);
 	pl_asm_place(code, end);
+}
+
+bool pl_asm_calls(const struct pl_asm *function, u32 id, u32 mask)
+{
+	for (u32 i = 0; i < function->ops->len; i++) {
+		const struct bpf_insn *insn = &g_array_index(function->ops, struct pl_op, i).insn;
+
+		if (pl_insn_is_helper_call(insn) && (insn->imm & mask) == id)
+			return true;
+	}
+	return false;
 }
 
 /* Lists @entry and all that it calls, and gives each its place. */

@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #define PL_FP BPF_REG_10
+#define PL_LOAD_IMM64 (BPF_LD | BPF_DW | BPF_IMM)
 
 /* Where an instruction came from. */
 struct pl_line {
@@ -94,6 +95,20 @@ void pl_asm_inline(struct pl_asm *code, const struct pl_asm *function, pl_rewrit
 static inline bool pl_insn_is_helper_call(const struct bpf_insn *insn)
 {
 	return insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == 0;
+}
+
+/* Whether @function itself calls a helper whose number has @id in the bits of @mask. */
+bool pl_asm_calls(const struct pl_asm *function, u32 id, u32 mask);
+
+static inline bool pl_insn_is_jump(const struct bpf_insn *insn)
+{
+	return (BPF_CLASS(insn->code) == BPF_JMP || BPF_CLASS(insn->code) == BPF_JMP32) &&
+	       BPF_OP(insn->code) != BPF_CALL && BPF_OP(insn->code) != BPF_EXIT;
+}
+
+static inline s32 pl_insn_jump_distance(const struct bpf_insn *insn)
+{
+	return insn->code == (BPF_JMP32 | BPF_JA) ? insn->imm : insn->off;
 }
 
 /* A program as the kernel takes it. It refers to the functions and lines that it was linked from. */

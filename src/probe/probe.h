@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "script/site.h"
 
 struct pl_tracefs;
@@ -18,6 +20,7 @@ struct pl_probe_env {
 	const GArray *pids; /* pid_t: the -p and -t targets, whose mount namespace and mappings matter; may be empty */
 	pid_t command;	    /* the held-back child, once it exists */
 	bool all_tasks;
+	const volatile sig_atomic_t *stop; /* may be NULL; non-zero asks slow set-up to end early */
 	GData *shared; /* for what a kind reads only once, such as kallsyms: g_datalist_set_data_full() */
 };
 

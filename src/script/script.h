@@ -27,6 +27,21 @@ struct pl_map {
 	int fd;
 };
 
+static inline bool pl_map_is_per_cpu(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_PERCPU_HASH || map->type == BPF_MAP_TYPE_LRU_PERCPU_HASH || map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
+static inline bool pl_map_is_array(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_ARRAY || map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
+static inline bool pl_map_is_hash(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_HASH || map->type == BPF_MAP_TYPE_LRU_HASH || (pl_map_is_per_cpu(map) && !pl_map_is_array(map));
+}
+
 struct pl_script {
 	char *path;
 	char *stem; /* what its events' names start with */
@@ -36,6 +51,7 @@ struct pl_script {
 	GPtrArray *probes;	 /* struct pl_probe */
 	GArray *declarations;	 /* struct pl_declaration */
 	GHashTable *used_fields; /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
+	GStringChunk *texts;
 
 	/* Once loaded */
 	GPtrArray *maps; /* struct pl_map */
@@ -59,7 +75,6 @@ bool pl_script_load(struct pl_script *script, GError **error);
 struct pl_map *pl_script_map(const struct pl_script *script, const char *name);
 int pl_script_map_fd(const struct pl_script *script, const char *name);
 struct pl_probe *pl_script_probe(const struct pl_script *script, const char *function);
-const struct pl_declaration *pl_script_declaration(const struct pl_script *script, u32 number);
 
 #define pl_script_for_each_declaration(declaration, script)                                                      \
 	for (const struct pl_declaration *declaration = (void *)(script)->declarations->data;                    \

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The code that joins every script at load time. Each function of the section "runtime" is called or inlined by
+ * generated code, and those of "hook" are programs of their own.
+ */
+#include <probelet/base.h>
+#include <probelet/abi.h>
+
+#include "runtime/shared.h"
+
+#define ROUTINE SEC("runtime")
+#define HOOK SEC("hook")
+#define READ_ONCE(x) (*(volatile __typeof__(x) *)&(x))
+/* The verifier follows this as it would task->member, and the loader needs no relocation. */
+#define FIELD(type, pointer, offset) (*(type *)((char *)(pointer) + config.kernel.offset))
+
+/* The loader sets the sizes that are missing. */
+struct map {
+	u32 type, key_size, value_size, entries, flags;
+};
+
+const volatile struct pl_runtime_config config;
+struct pl_runtime_state state;
+
+#include "runtime/tasks.h"
+#include "runtime/ring.h"
+#include "runtime/scratch.h"
+#include "runtime/stacks.h"
+#include "runtime/aggregates.h"
+
+ROUTINE void request_stop(void)
+{
+	state.admitted = 0;
+	state.stopped = 1;
+	ring_doorbell();
+}
+
+ROUTINE void request_snapshot(void)
+{
+	bool is_first = !__sync_val_compare_and_swap(&state.snapshot_time, 0, bpf_ktime_get_ns());
+
+	__sync_fetch_and_add(&state.snapshots, 1);
+	if (is_first)
+		ring_doorbell();
+}
+
+ROUTINE u32 current_syscall(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 is_compat = !!(FIELD(u32, task, task_abi_word) & config.kernel.compat_mask);
+
+	return (FIELD(u32, bpf_task_pt_regs(task), registers_syscall) & 0x7fffffff) | is_compat << 31;
+}
+
+/* Copies a string from wherever @source points, into room for at least 16 bytes. Returns its size with the NUL. */
+ROUTINE long read_text(char *text, u32 size, const void *source)
+{
+	long length = bpf_probe_read_kernel_str(text, size, source);
+
+	if (length < 0)
+		length = bpf_probe_read_user_str(text, size, source);
+	if (length >= 0)
+		return length;
+	return bpf_probe_read_kernel_str(text, size, "(unreadable)");
+}

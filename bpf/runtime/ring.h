@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Writes perf records into the shared rings. Any number of writers may interrupt each other. */
+#pragma once
+
+#include <asm-generic/errno-base.h>
+#include <linux/perf_event.h>
+
+#define RESERVE_ATTEMPTS 8
+#define WAKE_UPS_PER_LAP 8
+
+struct map SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
+struct map SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
+
+static __always_inline void ring_doorbell(void)
+{
+	u64 nothing = 0;
+
+	bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+/*
+ * The clock is read between the load of the head and its exchange. So a ring is in order of time, and once the reader
+ * has changed the head, no record with an earlier time can still arrive.
+ */
+static __always_inline u64 *reserve(struct pl_ticket *ticket, u32 cpu, u32 size, u64 *time)
+{
+	u32 index = cpu < config.ring_count ? cpu : 0;
+	struct pl_ring_control *ring = ticket->ring = bpf_map_lookup_elem(&rings, &index);
+
+	if (!ring)
+		return NULL;
+#pragma nounroll
+	for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
+		u64 head = READ_ONCE(ring->head);
+		u32 position = head >> 32;
+
+		if ((s32)(position + size - READ_ONCE(ring->tail)) > (s32)config.ring_size)
+			break;
+		*time = bpf_ktime_get_ns();
+		if (__sync_val_compare_and_swap(&ring->head, head, head + ((u64)size << 32)) != head)
+			continue;
+		ticket->position = position;
+		ticket->size = size;
+		return (u64 *)((char *)(ring + 1) + (position & (config.ring_size - 8)));
+	}
+	return NULL;
+}
+
+static __always_inline void publish(const struct pl_ticket *ticket)
+{
+	u32 before = __sync_fetch_and_add(&ticket->ring->committed, ticket->size);
+
+	/* Only an addition whose result is used orders the writes before it. */
+	barrier_var(before);
+	if ((ticket->position ^ (ticket->position + ticket->size)) >= config.ring_size / WAKE_UPS_PER_LAP)
+		ring_doorbell();
+}
+
+static __always_inline u64 record_header(u32 type, u16 misc, u16 size)
+{
+	return type | (u64)misc << 32 | (u64)size << 48;
+}
+
+/*
+ * Writes a sample up to its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an ip,
+ * and the unused half of the CPU's word says how many records the ring had lost.
+ */
+static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size, const struct pl_callchain *stack, bool is_event)
+{
+	u64 depth = stack ? READ_ONCE(stack->count) : 0, time;
+
+	barrier_var(depth);
+	if (depth > sizeof(stack->entries) / 8)
+		return NULL;
+
+	u32 cpu = bpf_get_smp_processor_id(), size = 5 * 8 + (stack ? 16 + depth * 8 : 0) + 4 + raw_size;
+	u64 ids = ids_of(bpf_get_current_task_btf()), *word = reserve(ticket, cpu, size, &time);
+	u16 misc = PERF_RECORD_MISC_KERNEL;
+
+	if (!word) {
+		if (is_event && ticket->ring)
+			__sync_fetch_and_add(&ticket->ring->lost, 1);
+		return NULL;
+	}
+	if (stack)
+		misc = PERF_RECORD_MISC_EXACT_IP + misc + (depth && stack->entries[0] == (u64)PERF_CONTEXT_USER);
+	*word++ = record_header(PERF_RECORD_SAMPLE, misc, size);
+	*word++ = id & ~PL_ID_UNTYPED;
+	if (stack)
+		*word++ = depth ? stack->entries[1] : 0;
+	*word++ = ids;
+	*word++ = time;
+	*word++ = cpu | READ_ONCE(ticket->ring->lost) << 32;
+	if (stack) {
+		bpf_probe_read_kernel(word, 8 + depth * 8, stack);
+		word += 1 + depth;
+	}
+
+	u32 *raw = (u32 *)word + 1;
+
+	raw[-1] = raw_size;
+	if (!(id & PL_ID_UNTYPED)) {
+		raw[0] = raw[2] = 0;
+		raw[1] = ids >> 32;
+	}
+	return (u8 *)raw;
+}
+
+/* @raw_size is 4 short of a multiple of 8. A result other than NULL must be committed. */
+ROUTINE void *begin(struct pl_ticket *ticket, u64 id, u32 raw_size, const struct pl_callchain *stack)
+{
+	return start_sample(ticket, id, raw_size, stack, true);
+}
+
+ROUTINE void commit(const struct pl_ticket *ticket)
+{
+	publish(ticket);
+}
+
+/* For a record that never got as far as a ring. */
+static __always_inline long lose(long errnum)
+{
+	u32 cpu = bpf_get_smp_processor_id(), index = cpu < config.ring_count ? cpu : 0;
+	struct pl_ring_control *ring = bpf_map_lookup_elem(&rings, &index);
+
+	if (ring)
+		__sync_fetch_and_add(&ring->lost, 1);
+	return -errnum;
+}
+
+ROUTINE long count_lost(long errnum)
+{
+	return lose(errnum);
+}
+
+/* Sends a raw record that stands ready. Of a typed one, the common fields are not read. */
+ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *stack)
+{
+	u64 skipped = id & PL_ID_UNTYPED ? 0 : 8;
+	struct pl_ticket ticket;
+
+	size -= skipped;
+	barrier_var(size);
+	if (size > PL_MAX_RAW_SIZE)
+		return lose(E2BIG);
+
+	u64 padded = ((skipped + size + 4 + 7) & ~7) - 4;
+	u8 *raw = start_sample(&ticket, id, padded, stack, true);
+
+	if (!raw)
+		return -ENOSPC;
+	*(u32 *)(raw + padded - 4) = 0;
+	if (padded > 4)
+		*(u32 *)(raw + padded - 8) = 0;
+	bpf_probe_read_kernel(raw + skipped, size, data + skipped);
+	publish(&ticket);
+	return 0;
+}
+
+/* Sends the current task's name where the kernel's own records do not, because they follow only the targets. */
+ROUTINE void announce(u64 id)
+{
+	const void *task = bpf_get_current_task_btf();
+	u32 tid = FIELD(u32, task, task_pid), cpu = bpf_get_smp_processor_id();
+	u64 ids = ids_of(task), time, *word;
+	u8 *marks = marks_of(tid);
+	bool is_foreign = config.in_namespace && !ids; /* all of these share the id 0 */
+	struct pl_ticket ticket;
+
+	if (!marks || (!is_foreign && (*marks ^ config.all_tasks) & (PL_TASK_TARGET | PL_TASK_ANNOUNCED)))
+		return;
+	word = reserve(&ticket, cpu, 8 * 8, &time);
+	if (!word)
+		return;
+	word[0] = record_header(PERF_RECORD_COMM, 0, 8 * 8);
+	word[1] = word[4] = ids;
+	bpf_get_current_comm(&word[2], 16);
+	word[5] = time;
+	word[6] = cpu;
+	word[7] = id;
+	publish(&ticket);
+	*marks |= PL_TASK_ANNOUNCED;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Call chains, and the ids that stand for them in keys. */
+#pragma once
+
+/* By a stack's id, a second hash of it: two stacks would have to agree in 128 bits to be mistaken for each other. */
+struct map SEC("maps") known_stacks = { BPF_MAP_TYPE_HASH, sizeof(u64), sizeof(u64) };
+
+static __always_inline u64 take_part(void *context, u64 *entries, u64 marker, u32 max_frames, u64 flags)
+{
+	u64 size = bpf_get_stack(context, entries + 1, max_frames * 8, flags);
+
+	barrier_var(size);
+	if (!size || size > PL_MAX_FRAMES * 8)
+		return 0;
+	entries[0] = marker;
+	return 1 + size / 8;
+}
+
+ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
+{
+	u64 count = 0;
+
+	if (parts & PL_STACK_KERNEL)
+		count = take_part(context, stack->entries, PERF_CONTEXT_KERNEL, max_frames, 0);
+	/* Older verifiers lose a value's bounds in a division. */
+	barrier_var(count);
+	if (parts & PL_STACK_USER && count <= 1 + PL_MAX_FRAMES)
+		count += take_part(context, stack->entries + count, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
+	stack->count = count;
+}
+
+static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
+{
+	hash = (hash ^ word) * odd;
+	return hash ^ hash >> 29;
+}
+
+/*
+ * The stack's id, or 0 when it could not be stored. A new stack is sent at once as the event @event_id, so that it gets
+ * its names while its process still has those mappings.
+ */
+ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
+{
+	const void *task = bpf_get_current_task_btf();
+	u64 program = parts & PL_STACK_USER ? FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid) : 0;
+	u64 id = mix(1, program, 0x9e3779b97f4a7c15), check = mix(2, program, 0xc2b2ae3d27d4eb4f);
+
+#pragma nounroll
+	for (u64 i = 0; i < sizeof(stack->entries) / 8 && i < READ_ONCE(stack->count); i++) {
+		id = mix(id, stack->entries[i], 0x9e3779b97f4a7c15);
+		check = mix(check, stack->entries[i], 0xc2b2ae3d27d4eb4f);
+	}
+	id |= 1;
+
+	const u64 *known = bpf_map_lookup_elem(&known_stacks, &id);
+	struct pl_ticket ticket;
+
+	if (known && *known == check)
+		return id;
+	if (!known && !bpf_map_update_elem(&known_stacks, &id, &check, BPF_ANY)) {
+		u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
+
+		if (fields) {
+			*(u64 *)(fields + PL_RAW_HEADER_SIZE) = id;
+			publish(&ticket);
+			return id;
+		}
+		bpf_map_delete_elem(&known_stacks, &id);
+	}
+	__sync_fetch_and_add(&state.unstored_stacks, 1);
+	return 0;
+}

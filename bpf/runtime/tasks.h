@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The target set, a byte for each of the kernel's thread ids, and the ids that probelet's pid namespace has. */
+#pragma once
+
+#define CLONE_THREAD 0x10000
+
+struct map SEC("maps") tasks = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_TID_LIMIT, 1 };
+/* The ids that the user named, with the marks that they get. */
+struct map SEC("maps") roots = { BPF_MAP_TYPE_HASH, sizeof(u32), sizeof(u8) };
+
+static __always_inline u8 *marks_of(u64 tid)
+{
+	u32 first = 0;
+	u8 *marks = bpf_map_lookup_elem(&tasks, &first);
+
+	barrier_var(tid);
+	return marks && tid < PL_TID_LIMIT ? marks + tid : NULL;
+}
+
+static __always_inline u32 current_tid(void)
+{
+	return FIELD(u32, bpf_get_current_task_btf(), task_pid);
+}
+
+static __always_inline u32 target_marks(u32 tid)
+{
+	const u8 *marks = marks_of(tid);
+
+	return marks ? *marks ^ config.all_tasks : 0;
+}
+
+static __always_inline u64 read_kernel(const void *base, u32 offset, u32 size)
+{
+	u64 value = 0;
+
+	bpf_probe_read_kernel(&value, size, (const char *)base + offset);
+	return value;
+}
+
+static __always_inline const void *upid_of(const void *pid, u32 level)
+{
+	return (const char *)pid + config.kernel.pid_numbers + level * config.kernel.upid_size;
+}
+
+/* 0 for a task that probelet's namespace does not hold, as perf has it. */
+static __noinline u32 id_in_namespace(const void *task)
+{
+	const void *pid = (void *)read_kernel(task, config.kernel.task_thread_pid, 8);
+	const void *upid = upid_of(pid, state.namespace_level);
+
+	if (read_kernel(pid, config.kernel.pid_level, 4) < state.namespace_level ||
+	    read_kernel(upid, config.kernel.upid_namespace, 8) != state.namespace)
+		return 0;
+	return read_kernel(upid, config.kernel.upid_number, 4);
+}
+
+/* As a sample has them: the process in the low half, and the thread in the high one. */
+static __always_inline u64 ids_of(const void *task)
+{
+	if (config.in_namespace)
+		return id_in_namespace(FIELD(void *, task, task_leader)) | (u64)id_in_namespace(task) << 32;
+	return FIELD(u32, task, task_tgid) | (u64)FIELD(u32, task, task_pid) << 32;
+}
+
+static __always_inline u64 is_admitted(enum pl_admission admission, const void *task)
+{
+	if (admission != PL_ADMIT_ALWAYS && config.narrow_cpus) {
+		u32 cpu = bpf_get_smp_processor_id() % PL_CPU_LIMIT;
+
+		if (!(config.cpus[cpu / 8] >> cpu % 8 & 1))
+			return 0;
+	}
+	return (admission == PL_ADMIT_BY_CPU_AND_TASK ? target_marks(FIELD(u32, task, task_pid)) : ~0U) & state.admitted;
+}
+
+ROUTINE u64 admits(enum pl_admission admission)
+{
+	return is_admitted(admission, bpf_get_current_task_btf());
+}
+
+/* 0 when refused; else 1 in a native system call, and 2 in a 32-bit one. */
+ROUTINE u64 admitted_abi(enum pl_admission admission)
+{
+	const void *task = bpf_get_current_task_btf();
+
+	if (!is_admitted(admission, task))
+		return 0;
+
+	/* Without a branch, after which the verifier would follow every probe twice. */
+	u64 compat = -(u64)(FIELD(u32, task, task_abi_word) & config.kernel.compat_mask);
+
+	barrier_var(compat);
+	return 1 + (compat >> 63);
+}
+
+ROUTINE u64 is_target(u32 tid)
+{
+	return target_marks(tid) & PL_TASK_TARGET;
+}
+
+ROUTINE u64 current_ids(void)
+{
+	u64 ids = ids_of(bpf_get_current_task_btf());
+
+	return ids << 32 | ids >> 32;
+}
+
+/* task_newtask(child, clone flags). An id is used again, so every new task's byte is written. */
+HOOK int on_new_task(const u64 *arguments)
+{
+	u8 *child = marks_of(FIELD(u32, arguments[0], task_pid));
+	const u8 *parent = marks_of(current_tid());
+	bool inherits = config.all_tasks ? arguments[1] & CLONE_THREAD : config.inherit;
+
+	if (child && parent)
+		*child = inherits ? *parent & PL_TASK_TARGET : 0;
+	return 0;
+}
+
+/* sched_process_exec(task, old id). A thread that calls exec takes the id of its process. */
+HOOK int on_exec(const u64 *arguments)
+{
+	u8 *after = marks_of(FIELD(u32, arguments[0], task_pid));
+	const u8 *before = marks_of((u32)arguments[1]);
+
+	if (after && before)
+		*after = *before & (PL_TASK_TARGET | PL_TASK_PENDING) ? PL_TASK_TARGET : 0;
+	return 0;
+}
+
+static __always_inline u8 first_marks(const void *task, const void *self)
+{
+	if (FIELD(u32, task, task_tgid) == FIELD(u32, self, task_tgid))
+		return config.all_tasks;
+	if (config.all_tasks)
+		return 0;
+
+	u32 id = ids_of(task) >> (config.roots_are_threads ? 32 : 0);
+	const u8 *root = bpf_map_lookup_elem(&roots, &id);
+	const u8 *parent = marks_of(FIELD(u32, FIELD(void *, task, task_parent), task_pid));
+
+	if (root)
+		return *root;
+	return config.inherit && parent ? *parent & PL_TASK_TARGET : 0;
+}
+
+/* An iterator over (meta, task), which probelet reads until it marks nothing new. */
+HOOK int mark_existing(const u64 *arguments)
+{
+	const void *self = bpf_get_current_task_btf(), *task = (void *)arguments[1];
+
+	if (!task)
+		return 0;
+	if (!state.namespace) {
+		const void *pid = FIELD(void *, self, task_thread_pid);
+
+		state.namespace_level = read_kernel(pid, config.kernel.pid_level, 4);
+		state.namespace = read_kernel(upid_of(pid, state.namespace_level), config.kernel.upid_namespace, 8);
+	}
+
+	u8 wanted = first_marks(task, self), *marks = marks_of(FIELD(u32, task, task_pid));
+
+	if (marks && wanted & ~*marks) {
+		*marks |= wanted;
+		state.newly_marked++;
+	}
+	return 0;
+}

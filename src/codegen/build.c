@@ -1,0 +1,217 @@
+#include "codegen/build.h"
+
+#include <bpf/bpf.h>
+
+#include "base/fd.h"
+#include "kernel/cpus.h"
+#include "kernel/rights.h"
+
+#define CACHE_LINE 64
+#define MAX_STORED_ZEROES 128
+/* The verifier's limit on a variable offset. */
+#define MAX_SCRATCH (1 << 29)
+
+struct pl_build *pl_build_new(struct pl_unit *unit, const struct pl_site *site)
+{
+	struct pl_build *build = g_new(struct pl_build, 1);
+
+	*build = (struct pl_build){
+		.unit = unit,
+		.codegen = unit->codegen,
+		.preemptible = site->preemptible,
+		.in_syscall = site->syscall,
+		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
+		.made = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.regions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+		.owners = pl_asm_new("owners"),
+		.scratch_fd = -1,
+	};
+	g_ptr_array_add(build->functions, build->owners);
+	return build;
+}
+
+void pl_build_free(struct pl_build *build)
+{
+	g_hash_table_unref(build->made);
+	g_hash_table_unref(build->regions);
+	g_ptr_array_unref(build->functions);
+	pl_close(&build->scratch_fd);
+	g_free(build);
+}
+
+struct pl_asm *pl_build_function(const struct pl_caller *caller, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *name = g_strdup_vprintf(format, arguments);
+	g_autofree char *key = g_strdup_printf("%d%d%s", caller->has_context, caller->announces, name);
+	struct pl_asm *code = g_hash_table_lookup(caller->build->made, key);
+
+	va_end(arguments);
+	if (!code) {
+		g_ptr_array_add(caller->build->functions, code = pl_asm_new(name));
+		g_hash_table_insert(caller->build->made, g_steal_pointer(&key), code);
+	}
+	return code;
+}
+
+void pl_build_region(struct pl_build *build, struct pl_asm *code, u32 size, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *name = g_strdup_vprintf(format, arguments);
+	struct pl_region *region = g_hash_table_lookup(build->regions, name);
+
+	va_end(arguments);
+	if (!region) {
+		region = g_new0(struct pl_region, 1);
+		g_ptr_array_add(build->functions, region->address = pl_asm_new(name));
+		g_hash_table_insert(build->regions, region->address->name, region);
+	}
+	region->size = MAX(region->size, PL_ROUND_UP(size, 8));
+	pl_asm_call(code, region->address);
+}
+
+/* Sets r6 to this CPU's share. */
+static void find_share(struct pl_build *build, struct pl_asm *code, u32 cpus, u32 share)
+{
+	pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
+	pl_asm_alu_imm(code, BPF_AND, BPF_REG_0, (s32)cpus - 1);
+	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_0, (s32)share);
+	pl_asm_map_value(code, BPF_REG_6, &build->scratch_fd, 0);
+	pl_asm_alu(code, BPF_ADD, BPF_REG_6, BPF_REG_0);
+}
+
+static void find_slot(struct pl_build *build, struct pl_asm *code, u32 slot_size)
+{
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_6);
+	pl_build_call(build, code, "own_slot");
+	pl_asm_alu_imm(code, BPF_AND, BPF_REG_0, PL_SCRATCH_SLOTS - 1);
+	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_0, (s32)slot_size);
+	pl_asm_alu(code, BPF_ADD, BPF_REG_6, BPF_REG_0);
+	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_6, CACHE_LINE);
+}
+
+bool pl_build_finish(struct pl_build *build, GError **error)
+{
+	g_autoptr(GList) regions = g_hash_table_get_values(build->regions);
+	g_autoptr(GArray) possible = regions ? pl_cpus_possible(error) : NULL;
+	u64 slot_size = 0, offset = 0;
+
+	if (!possible)
+		return !regions;
+	for (const GList *item = regions; item; item = item->next)
+		slot_size += ((struct pl_region *)item->data)->size;
+	slot_size = PL_ROUND_UP(slot_size + 1, CACHE_LINE);
+
+	u32 cpus = 1U << g_bit_storage(pl_cpus_limit(possible) - 1);
+	u64 share = build->preemptible ? CACHE_LINE + PL_SCRATCH_SLOTS * slot_size : slot_size;
+
+	if (share * cpus >= MAX_SCRATCH)
+		return pl_fail(error, PL_ERROR_SCRIPT, "a probe's events need more than %d MiB of scratch memory; make them smaller", MAX_SCRATCH >> 20);
+	for (const GList *item = regions; item; item = item->next) {
+		const struct pl_region *region = item->data;
+
+		find_share(build, region->address, cpus, share);
+		if (build->preemptible)
+			find_slot(build, region->address, slot_size);
+		pl_asm_address(region->address, BPF_REG_0, BPF_REG_6, (s32)offset);
+		pl_asm_exit(region->address);
+		offset += region->size;
+	}
+	find_share(build, build->owners, cpus, share);
+	pl_asm_mov(build->owners, BPF_REG_0, BPF_REG_6);
+	pl_asm_exit(build->owners);
+	build->scratch_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "scratch", sizeof(u32), share * cpus, 1, NULL);
+	return build->scratch_fd >= 0 || pl_fail_kernel(error, errno, "cannot create a probe's scratch memory");
+}
+
+void pl_build_call(const struct pl_build *build, struct pl_asm *code, const char *routine)
+{
+	pl_asm_call(code, pl_runtime_routine(build->codegen->runtime, routine));
+}
+
+void pl_build_inline(const struct pl_build *build, struct pl_asm *code, const char *routine)
+{
+	pl_asm_inline(code, pl_runtime_routine(build->codegen->runtime, routine), NULL, NULL);
+}
+
+s16 pl_build_keep_context(const struct pl_caller *caller, struct pl_asm *code)
+{
+	if (!caller->has_context)
+		return 0;
+
+	s16 context = pl_asm_alloc(code, 8);
+
+	pl_asm_store(code, 8, PL_FP, context, BPF_REG_5);
+	return context;
+}
+
+void pl_build_pass_context(struct pl_asm *code, s16 context)
+{
+	if (context)
+		pl_asm_load(code, 8, BPF_REG_5, PL_FP, context);
+}
+
+void pl_build_stack(struct pl_build *build, struct pl_asm *code, s16 context, u32 parts, u32 max_frames)
+{
+	pl_build_region(build, code, sizeof(struct pl_callchain), "stack %u", parts);
+	if (!context) {
+		build->early_frames[parts] = MAX(build->early_frames[parts], max_frames);
+		return;
+	}
+	pl_asm_mov(code, BPF_REG_9, BPF_REG_0);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, context);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_3, parts);
+	pl_asm_set(code, BPF_REG_4, max_frames);
+	pl_build_call(build, code, "take_stack");
+	pl_asm_mov(code, BPF_REG_0, BPF_REG_9);
+}
+
+void pl_build_copy(struct pl_asm *code, u8 to, s32 to_offset, u8 from, s32 from_offset, u32 size)
+{
+	pl_asm_address(code, BPF_REG_1, to, to_offset);
+	pl_asm_set(code, BPF_REG_2, size);
+	pl_asm_address(code, BPF_REG_3, from, from_offset);
+	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
+}
+
+void pl_build_zero(struct pl_asm *code, u8 to, u32 size)
+{
+	if (size <= MAX_STORED_ZEROES) {
+		for (u32 offset = 0; offset < size; offset += 8)
+			pl_asm_store_imm(code, 8, to, (s16)offset, 0);
+		return;
+	}
+	/* A read from NULL is refused without a fault, and clears its destination: BPF's only memset. */
+	pl_asm_set(code, BPF_REG_0, 0);
+	pl_build_copy(code, to, 0, BPF_REG_0, 0, PL_ROUND_UP(size, 8));
+}
+
+void pl_build_mask(struct pl_asm *code, u8 base, u32 offset, u64 mask)
+{
+	if (mask == UINT64_MAX)
+		return;
+	pl_asm_address(code, BPF_REG_3, base, (s32)offset);
+	pl_asm_load(code, 8, BPF_REG_1, BPF_REG_3, 0);
+	pl_asm_set(code, BPF_REG_2, mask);
+	pl_asm_alu(code, BPF_AND, BPF_REG_1, BPF_REG_2);
+	pl_asm_store(code, 8, BPF_REG_3, 0, BPF_REG_1);
+}
+
+/* The verifier takes the branch that falls through first, and what it learns there covers the other. */
+void pl_build_clamp(struct pl_asm *code, u8 reg, u32 limit)
+{
+	pl_label above = pl_asm_label(code), done = pl_asm_label(code);
+
+	pl_asm_jump_imm(code, BPF_JGT, reg, (s32)limit, above);
+	pl_asm_goto(code, done);
+	pl_asm_place(code, above);
+	pl_asm_set(code, reg, limit);
+	pl_asm_place(code, done);
+}

@@ -1,0 +1,58 @@
+/* A channel is an event that BPF code sends through the rings: its catalog entry, and what happens on its way. */
+#pragma once
+
+#include "codegen/layout.h"
+#include "codegen/print_format.h"
+#include "codegen/runtime.h"
+#include "codegen/tallies.h"
+#include "model/catalog.h"
+
+struct pl_filter;
+
+/* In a sample id: the record holds print()'s arguments, and is turned into text on its way out of the ring. */
+#define PL_ID_PRINT (UINT64_C(1) << 47)
+
+struct pl_channel_options {
+	u32 max_frames; /* 0 for no stacks */
+	const struct pl_filter *filter;
+};
+
+struct pl_channel {
+	struct pl_event *event;
+	u64 id;
+	u32 max_frames;
+	const struct pl_layout *layout; /* where it is sent as a script's struct */
+	struct pl_asm *filter;
+	u32 filtered; /* a tally */
+	u64 filtered_reported;
+};
+
+/* What all the generated code of a session shares. */
+struct pl_codegen {
+	struct pl_catalog *catalog;
+	struct pl_runtime *runtime; /* before any code is generated */
+	struct pl_tallies tallies;
+	GPtrArray *channels;
+	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */
+	struct pl_channel *stacks; /* defines the stacks' ids; NULL when no script takes one */
+	u32 signal_kfunc; /* its id, where the kernel has it */
+	bool measure;
+	bool allow_unsafe;
+};
+
+void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog);
+void pl_codegen_clear(struct pl_codegen *codegen);
+
+/* An event that is laid out as @fields. With NULL, it is a bpf-output event. */
+struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,
+				  const struct pl_type *fields, const struct pl_channel_options *options, GError **error);
+/* An event that is sent as the struct @source. */
+struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
+					const struct pl_type *source, const struct pl_channel_options *options, GError **error);
+/* A copy of a kernel tracepoint's record. */
+struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,
+					    const struct pl_channel_options *options, GError **error);
+
+/* An event that only user space writes. */
+struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
+				      const struct pl_type *fields, u32 max_frames);

@@ -1,0 +1,35 @@
+/* Loads bpf/runtime.bpf.c: the rings, the target set, and the routines that generated code uses. */
+#pragma once
+
+#include "script/script.h"
+
+#include "runtime/shared.h"
+
+struct pl_runtime {
+	struct pl_runtime_config config;
+	struct pl_script *script;
+	struct pl_runtime_state *state;
+	const struct btf *kernel_btf;
+	GArray *fds; /* int: the hooks' programs and links */
+	GArray *hooks; /* int: those programs, borrowed */
+};
+
+struct pl_runtime_sizes {
+	u32 roots;
+	u32 stacks;
+};
+
+/* Fills in @config's kernel layout. @kernel_btf must live until pl_runtime_mark_tasks() has been called. */
+struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
+				  const struct btf *kernel_btf, GError **error);
+void pl_runtime_free(struct pl_runtime *runtime);
+
+const struct pl_asm *pl_runtime_routine(const struct pl_runtime *runtime, const char *name);
+
+/* Gives @marks to the tasks that @ids name, and from then on keeps the set up to date. */
+bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 marks, GError **error);
+/* Forks and execs that the set may have missed. */
+u64 pl_runtime_missed_tasks(const struct pl_runtime *runtime);
+
+/* The id to load a tp_btf program with, or 0 when the kernel's types lack the tracepoint. */
+u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name);

@@ -1,0 +1,322 @@
+#include "codegen/wrap.h"
+
+#include <bpf/bpf.h>
+
+#include "base/fd.h"
+#include "codegen/rewrite.h"
+#include "codegen/send.h"
+#include "kernel/rights.h"
+#include "syscall/registers.h"
+#include "syscall/table.h"
+
+#define TABLE_ROW PL_ROUND_UP(PL_SYSCALL_SLOTS, 8)
+
+/* One site's part of a program. */
+struct wrapper {
+	struct pl_wrapped_site *wrapped;
+	struct pl_site *site;
+	struct pl_caller caller;
+	struct pl_asm *code;
+	s16 context;
+	s16 abi; /* in a dispatcher: PL_SYSCALL_NATIVE or PL_SYSCALL_COMPAT */
+	pl_label skip;
+};
+
+static enum pl_admission admission_of(const struct pl_site *site)
+{
+	if (site->check == PL_CHECK_NONE)
+		return PL_ADMIT_ALWAYS;
+	return site->probe->any_task ? PL_ADMIT_BY_CPU : PL_ADMIT_BY_CPU_AND_TASK;
+}
+
+static void check(const struct pl_build *build, struct pl_asm *code, enum pl_admission admission, pl_label refused)
+{
+	pl_asm_set(code, BPF_REG_1, admission);
+	pl_build_inline(build, code, "admits");
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, refused);
+}
+
+static struct wrapper wrapper_for(struct pl_wrapped_site *wrapped, struct pl_build *build, struct pl_asm *code, s16 context)
+{
+	const struct pl_runtime_config *config = &build->codegen->runtime->config;
+	const struct pl_caller caller = {
+		.build = build,
+		.has_context = pl_unit_has_stacks(build->unit),
+		.announces = admission_of(wrapped->site) != PL_ADMIT_BY_CPU_AND_TASK || (config->all_tasks && config->in_namespace),
+	};
+
+	return (struct wrapper){ wrapped, wrapped->site, caller, code, context, .skip = pl_asm_label(code) };
+}
+
+static void claim_scratch(struct wrapper *wrapper)
+{
+	struct pl_build *build = wrapper->caller.build;
+	struct pl_asm *code = wrapper->code;
+	pl_label claimed = pl_asm_label(code);
+
+	wrapper->wrapped->tallies.crowded = pl_tally_new(&build->codegen->tallies);
+	pl_asm_call(code, build->owners);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_build_call(build, code, "claim_slot");
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, claimed);
+	pl_tally_raise(&build->codegen->tallies, code, wrapper->wrapped->tallies.crowded);
+	pl_asm_goto(code, wrapper->skip);
+	pl_asm_place(code, claimed);
+}
+
+static void release_scratch(const struct wrapper *wrapper)
+{
+	pl_asm_call(wrapper->code, wrapper->caller.build->owners);
+	pl_asm_mov(wrapper->code, BPF_REG_1, BPF_REG_0);
+	pl_build_call(wrapper->caller.build, wrapper->code, "release_slot");
+}
+
+static void measure(const struct wrapper *wrapper, s16 start)
+{
+	struct pl_tallies *tallies = &wrapper->caller.build->codegen->tallies;
+	struct pl_asm *code = wrapper->code;
+
+	pl_asm_helper(code, BPF_FUNC_ktime_get_ns);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, start);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_alu(code, BPF_SUB, BPF_REG_2, BPF_REG_1);
+	pl_tally_add(tallies, code, wrapper->wrapped->tallies.nanoseconds = pl_tally_new(tallies));
+	pl_tally_raise(tallies, code, wrapper->wrapped->tallies.hits = pl_tally_new(tallies));
+}
+
+static void fetch(const struct wrapper *wrapper)
+{
+	struct pl_build *build = wrapper->caller.build;
+	struct pl_site *site = wrapper->site;
+	struct pl_asm *code = wrapper->code;
+
+	for (u32 parts = 0; parts < G_N_ELEMENTS(build->early_frames); parts++)
+		if (build->early_frames[parts])
+			pl_build_stack(build, code, wrapper->context, parts, build->early_frames[parts]);
+	if (site->scratch_size) {
+		pl_build_region(build, code, site->scratch_size, "fetch");
+		pl_asm_mov(code, BPF_REG_8, BPF_REG_0);
+	}
+	if (wrapper->abi) {
+		pl_asm_load(code, 8, BPF_REG_7, PL_FP, wrapper->abi);
+		pl_asm_alu_imm(code, BPF_AND, BPF_REG_7, PL_SYSCALL_COMPAT);
+	}
+	pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
+	if (site->fetch)
+		site->fetch(site, code);
+	else
+		pl_asm_mov(code, BPF_REG_1, BPF_REG_6);
+	pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
+}
+
+static const struct pl_asm *hit_sender(const struct wrapper *wrapper)
+{
+	const struct pl_site *site = wrapper->site;
+	const struct pl_channel *channel = site->hit_name ? g_hash_table_lookup(wrapper->caller.build->unit->hits, site->hit_name) : NULL;
+
+	if (!channel)
+		return NULL;
+	return site->hit_format ? pl_send_tracepoint(&wrapper->caller, channel) : pl_send_struct(&wrapper->caller, channel, false);
+}
+
+static void record_hit(const struct wrapper *wrapper, const struct pl_asm *sender)
+{
+	struct pl_asm *code = wrapper->code;
+	pl_label dropped = pl_asm_label(code);
+
+	pl_asm_raw(code, BPF_JMP32 | BPF_JEQ | BPF_K, BPF_REG_0, 0, 0, 0)->target = dropped;
+	if (wrapper->site->hit_format)
+		pl_asm_load(code, 8, BPF_REG_1, PL_FP, wrapper->context);
+	else
+		pl_asm_address(code, BPF_REG_1, PL_FP, wrapper->site->hit_slot);
+	pl_build_pass_context(code, wrapper->context);
+	pl_asm_call(code, sender);
+	pl_asm_place(code, dropped);
+}
+
+/* Everything after the check. A site with a finish leaves the program; any other comes to @wrapper->skip. */
+static bool run_body(struct wrapper *wrapper, GError **error)
+{
+	struct pl_build *build = wrapper->caller.build;
+	struct pl_site *site = wrapper->site;
+	struct pl_asm *code = wrapper->code;
+	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, error), *sender = hit_sender(wrapper);
+	bool claims = site->preemptible && (g_hash_table_size(build->regions) || site->scratch_size);
+	s16 start = build->codegen->measure ? pl_asm_alloc(code, 8) : 0;
+
+	if (!body)
+		return false;
+	if (claims)
+		claim_scratch(wrapper);
+	if (start) {
+		pl_asm_helper(code, BPF_FUNC_ktime_get_ns);
+		pl_asm_store(code, 8, PL_FP, start, BPF_REG_0);
+	}
+	fetch(wrapper);
+	pl_asm_inline(code, body, NULL, NULL);
+	if (site->finish)
+		pl_asm_mov(code, BPF_REG_9, BPF_REG_0);
+	if (sender)
+		record_hit(wrapper, sender);
+	if (start)
+		measure(wrapper, start);
+	if (claims)
+		release_scratch(wrapper);
+	if (site->finish) {
+		pl_asm_mov(code, BPF_REG_0, BPF_REG_9);
+		pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
+		site->finish(site, code);
+		pl_asm_exit(code);
+	}
+	pl_asm_place(code, wrapper->skip);
+	return true;
+}
+
+static struct pl_wrapped *new_wrapped(const char *name)
+{
+	struct pl_wrapped *wrapped = g_new(struct pl_wrapped, 1);
+
+	*wrapped = (struct pl_wrapped){ pl_asm_new(name), g_ptr_array_new_with_free_func((GDestroyNotify)pl_build_free), -1 };
+	return wrapped;
+}
+
+void pl_wrapped_free(struct pl_wrapped *wrapped)
+{
+	pl_asm_free(wrapped->entry);
+	g_ptr_array_unref(wrapped->builds);
+	pl_close(&wrapped->table_fd);
+	g_free(wrapped);
+}
+
+/* A dispatcher's sites run one after another, so those of one script share their functions and scratch memory. */
+static struct pl_build *build_for(struct pl_wrapped *wrapped, const struct pl_wrapped_site *site)
+{
+	struct pl_build *build = wrapped->builds->len ? wrapped->builds->pdata[wrapped->builds->len - 1] : NULL;
+
+	if (!build || build->unit != site->unit)
+		g_ptr_array_add(wrapped->builds, build = pl_build_new(site->unit, site->site));
+	return build;
+}
+
+static struct pl_wrapped *finish(struct pl_wrapped *wrapped, GError **error)
+{
+	for (guint i = 0; i < wrapped->builds->len; i++) {
+		if (!pl_build_finish(wrapped->builds->pdata[i], error)) {
+			pl_wrapped_free(wrapped);
+			return NULL;
+		}
+	}
+	return wrapped;
+}
+
+struct pl_wrapped *pl_wrap_site(struct pl_wrapped_site *site, GError **error)
+{
+	g_autoptr(pl_wrapped) wrapped = new_wrapped(site->site->name);
+	struct pl_asm *code = wrapped->entry;
+	struct wrapper wrapper = wrapper_for(site, build_for(wrapped, site), code, pl_asm_alloc(code, 8));
+
+	pl_asm_store(code, 8, PL_FP, wrapper.context, BPF_REG_1);
+	check(wrapper.caller.build, code, admission_of(site->site), wrapper.skip);
+	if (!run_body(&wrapper, error))
+		return NULL;
+	pl_asm_return(code, site->site->result);
+	return finish(g_steal_pointer(&wrapped), error);
+}
+
+static void select_calls(const struct pl_wrapped_site *site, u8 *row)
+{
+	const char *name = site->site->syscall;
+	int native = pl_syscall_number(PL_ABI_NATIVE, name), compat = pl_syscall_number(PL_ABI_COMPAT, name);
+
+	if (!strcmp(name, "*") && site->selected)
+		memcpy(row, site->selected, PL_SYSCALL_SLOTS);
+	else if (!strcmp(name, "*"))
+		memset(row, PL_SYSCALL_NATIVE | PL_SYSCALL_COMPAT, PL_SYSCALL_SLOTS);
+	if (native >= 0)
+		row[native] |= PL_SYSCALL_NATIVE;
+	if (compat >= 0)
+		row[compat] |= PL_SYSCALL_COMPAT;
+}
+
+/* A row for each site, after one for all of them together. */
+static bool create_table(struct pl_wrapped *wrapped, const GPtrArray *sites, GError **error)
+{
+	u32 size = (sites->len + 1) * TABLE_ROW, first = 0;
+	g_autofree u8 *table = g_malloc0(size);
+
+	for (guint i = 0; i < sites->len; i++) {
+		u8 *row = table + (size_t)(i + 1) * TABLE_ROW;
+
+		select_calls(sites->pdata[i], row);
+		for (u32 slot = 0; slot < PL_SYSCALL_SLOTS; slot++)
+			table[slot] |= row[slot];
+	}
+	wrapped->table_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "calls", sizeof(first), size, 1, NULL);
+	return (wrapped->table_fd >= 0 && !bpf_map_update_elem(wrapped->table_fd, &first, table, BPF_ANY)) ||
+	       pl_fail_kernel(error, errno, "cannot create the table of system calls");
+}
+
+/* Sets r0 to the row's byte for the number in r1. */
+static void look_up_call(struct pl_wrapped *wrapped, struct pl_asm *code, u32 row)
+{
+	pl_asm_map_value(code, BPF_REG_0, &wrapped->table_fd, row * TABLE_ROW);
+	pl_asm_alu(code, BPF_ADD, BPF_REG_0, BPF_REG_1);
+	pl_asm_load(code, 1, BPF_REG_0, BPF_REG_0, 0);
+}
+
+static void leave_unless_r0(struct pl_asm *code)
+{
+	pl_label stay = pl_asm_label(code);
+
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, stay);
+	pl_asm_return(code, 0);
+	pl_asm_place(code, stay);
+}
+
+static bool all_check_tasks(const GPtrArray *sites)
+{
+	for (guint i = 0; i < sites->len; i++)
+		if (admission_of(((struct pl_wrapped_site *)sites->pdata[i])->site) != PL_ADMIT_BY_CPU_AND_TASK)
+			return false;
+	return true;
+}
+
+struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError **error)
+{
+	g_autoptr(pl_wrapped) wrapped = new_wrapped("the system call probes");
+	const struct pl_build *first = build_for(wrapped, sites->pdata[0]);
+	struct pl_asm *code = wrapped->entry;
+	s16 context = pl_asm_alloc(code, 8), number = pl_asm_alloc(code, 8), abi = pl_asm_alloc(code, 8);
+	bool checks_once = all_check_tasks(sites);
+
+	/* A call that nobody probes leaves here, having called no helper. */
+	pl_asm_store(code, 8, PL_FP, context, BPF_REG_1);
+	pl_syscall_load_number(code, BPF_REG_1, BPF_REG_1, at_exit);
+	pl_build_clamp(code, BPF_REG_1, PL_SYSCALL_SLOTS - 1);
+	look_up_call(wrapped, code, 0);
+	leave_unless_r0(code);
+	pl_asm_store(code, 8, PL_FP, number, BPF_REG_1);
+	pl_asm_set(code, BPF_REG_1, checks_once ? PL_ADMIT_BY_CPU_AND_TASK : PL_ADMIT_ALWAYS);
+	pl_build_inline(first, code, "admitted_abi");
+	leave_unless_r0(code);
+	pl_asm_store(code, 8, PL_FP, abi, BPF_REG_0);
+	for (guint i = 0; i < sites->len; i++) {
+		struct pl_wrapped_site *site = sites->pdata[i];
+		struct wrapper wrapper = wrapper_for(site, build_for(wrapped, site), code, context);
+		u32 frame = code->frame;
+
+		wrapper.abi = abi;
+		pl_asm_load(code, 8, BPF_REG_1, PL_FP, number);
+		look_up_call(wrapped, code, i + 1);
+		pl_asm_load(code, 8, BPF_REG_1, PL_FP, abi);
+		pl_asm_alu(code, BPF_AND, BPF_REG_0, BPF_REG_1);
+		pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, wrapper.skip);
+		if (!checks_once)
+			check(first, code, admission_of(site->site), wrapper.skip);
+		if (!run_body(&wrapper, error))
+			return NULL;
+		code->frame = frame;
+	}
+	pl_asm_return(code, 0);
+	return create_table(wrapped, sites, error) ? finish(g_steal_pointer(&wrapped), error) : NULL;
+}

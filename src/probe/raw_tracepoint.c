@@ -1,0 +1,97 @@
+/* RAW_TRACEPOINT, and libbpf's "raw_tp" and "tp_btf": a tracepoint's own arguments, before any record is made. */
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+
+#include "base/nearest.h"
+#include "kernel/rights.h"
+#include "probe/probe.h"
+
+#define TYPE_PREFIX "btf_trace_"
+
+static const char *target_of(const struct pl_probe *probe)
+{
+	if (pl_probe_is(probe, "raw_tracepoint"))
+		return probe->target;
+	return pl_probe_section_target(probe, "raw_tp") ?: pl_probe_section_target(probe, "raw_tracepoint") ?: pl_probe_section_target(probe, "tp_btf");
+}
+
+static bool claims(const struct pl_probe *probe)
+{
+	return target_of(probe);
+}
+
+static bool fail_unknown(const struct btf *btf, const struct pl_probe *probe, GError **error)
+{
+	g_auto(pl_nearest) nearest = { .wanted = target_of(probe) };
+
+	for (u32 id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf__name_by_offset(btf, type->name_off);
+
+		if (btf_is_typedef(type) && g_str_has_prefix(name, TYPE_PREFIX))
+			pl_nearest_offer(&nearest, name + strlen(TYPE_PREFIX));
+	}
+	return pl_fail(error, PL_ERROR_SCRIPT, "%s: this kernel has no raw tracepoint '%s'%s", probe->script_path, nearest.wanted,
+		       pl_nearest_hint(&nearest));
+}
+
+/* The stack keeps a pointer's type, so the body may read through it. */
+static void fetch(struct pl_site *site, struct pl_asm *code)
+{
+	s16 slot = pl_asm_alloc(code, site->probe->argument_count * 8);
+
+	for (u32 i = 0; i < site->probe->argument_count; i++) {
+		pl_asm_load(code, 8, BPF_REG_0, BPF_REG_6, (s16)(i * 8));
+		pl_asm_store(code, 8, PL_FP, (s16)(slot + i * 8), BPF_REG_0);
+	}
+	pl_site_pass_arguments(code, slot);
+}
+
+/* The type is a pointer to a function whose first parameter is the kernel's own. */
+static u32 argument_count(const struct btf *btf, u32 id)
+{
+	const struct btf_type *pointer = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
+
+	return btf_vlen(btf__type_by_id(btf, pointer->type)) - 1;
+}
+
+static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	const char *name = target_of(probe);
+	g_autofree char *type_name = g_strconcat(TYPE_PREFIX, name, NULL);
+	int id = btf__find_by_name_kind(env->kernel_btf, type_name, BTF_KIND_TYPEDEF);
+	bool needs_types = pl_probe_section_target(probe, "tp_btf");
+
+	if (needs_types && id < 0)
+		return fail_unknown(env->kernel_btf, probe, error);
+	if (id > 0 && probe->argument_count > argument_count(env->kernel_btf, id))
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s: the probe declares %u arguments, but %s has %u in this kernel",
+			       probe->script_path, probe->argument_count, name, argument_count(env->kernel_btf, id));
+
+	struct pl_site *site = pl_site_add(probe, "raw_tracepoint:%s", name);
+
+	site->type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+	site->fetch = probe->kind ? fetch : NULL;
+	site->unattached = !*name;
+	/* A module's tracepoint is not in the kernel's types, and is attached by its name alone. */
+	if (id > 0 && (probe->kind || needs_types)) {
+		site->type = BPF_PROG_TYPE_TRACING;
+		site->attach_type = BPF_TRACE_RAW_TP;
+		site->attach_btf_id = id;
+	}
+	return true;
+}
+
+static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	int link = bpf_raw_tracepoint_open(site->attach_btf_id ? NULL : target_of(site->probe), site->program_fd);
+
+	if (link == -ENOENT)
+		return fail_unknown(env->kernel_btf, site->probe, error);
+	if (link < 0)
+		return pl_fail_kernel(error, -link, "cannot attach to %s", site->name);
+	pl_site_keep(site, link);
+	return true;
+}
+
+const struct pl_probe_ops pl_probe_raw_tracepoint = { .claims = claims, .resolve = resolve, .attach = attach };

@@ -1,0 +1,114 @@
+/* SYSCALL_ENTER and SYSCALL_EXIT, and the system call sites of any kind. */
+#include "probe/syscall.h"
+
+#include "include/probelet/abi.h"
+#include "syscall/registers.h"
+#include "syscall/table.h"
+
+#define EVERY_CALL "*"
+
+struct pl_site *pl_syscall_site_add(struct pl_probe *probe, const char *name, bool at_exit, GError **error)
+{
+	bool is_any = !strcmp(name, EVERY_CALL) || !strcmp(name, "any");
+
+	if (!is_any && !pl_syscall_by_name(PL_ABI_NATIVE, name) && !pl_syscall_by_name(PL_ABI_COMPAT, name)) {
+		g_auto(pl_nearest) nearest = { .wanted = name };
+
+		pl_syscall_offer_names(&nearest);
+		pl_fail(error, PL_ERROR_SCRIPT, "%s: there is no system call '%s'%s", probe->script_path, name, pl_nearest_hint(&nearest));
+		return NULL;
+	}
+
+	struct pl_site *site = pl_site_add(probe, "syscall_%s:%s", at_exit ? "exit" : "enter", is_any ? "any" : name);
+
+	site->syscall = g_strdup(is_any ? EVERY_CALL : name);
+	site->at_exit = at_exit;
+	return site;
+}
+
+void pl_syscall_fetch_registers(struct pl_asm *code, u8 reg)
+{
+	pl_asm_load(code, 8, reg, BPF_REG_6, 0);
+}
+
+void pl_syscall_fetch_result(struct pl_asm *code, u8 reg)
+{
+	pl_asm_load(code, 8, reg, BPF_REG_6, 8);
+}
+
+static void store_arguments(struct pl_asm *code, s16 slot, u32 count, const s16 *offsets, u32 width)
+{
+	for (u32 i = 0; i < count; i++) {
+		pl_asm_load(code, width, BPF_REG_0, BPF_REG_1, offsets[i]);
+		pl_asm_store(code, 8, PL_FP, (s16)(slot + i * 8), BPF_REG_0);
+	}
+}
+
+void pl_syscall_fetch_arguments(struct pl_asm *code, s16 slot, u32 count)
+{
+	static const s16 native[] = { PL_NATIVE_ARGUMENT_OFFSETS }, compat[] = { PL_COMPAT_ARGUMENT_OFFSETS };
+	pl_label is_compat = pl_asm_label(code), done = pl_asm_label(code);
+
+	pl_syscall_fetch_registers(code, BPF_REG_1);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_7, 0, is_compat);
+	store_arguments(code, slot, count, native, 8);
+	pl_asm_goto(code, done);
+	pl_asm_place(code, is_compat);
+	store_arguments(code, slot, count, compat, 4);
+	pl_asm_place(code, done);
+}
+
+/* At exit the result comes first. */
+static void fetch_declared(struct pl_site *site, struct pl_asm *code)
+{
+	u32 count = site->probe->argument_count;
+	s16 slot = pl_asm_alloc(code, count * 8);
+
+	if (site->at_exit && count) {
+		pl_syscall_fetch_result(code, BPF_REG_0);
+		pl_asm_store(code, 8, PL_FP, slot, BPF_REG_0);
+	}
+	if (count > site->at_exit)
+		pl_syscall_fetch_arguments(code, (s16)(slot + site->at_exit * 8), count - site->at_exit);
+	pl_site_pass_arguments(code, slot);
+}
+
+static void fetch_whole_call(struct pl_site *site, struct pl_asm *code)
+{
+	s16 call = pl_asm_alloc(code, sizeof(struct pl_system_call));
+
+	pl_asm_set(code, BPF_REG_0, 0);
+	if (site->at_exit)
+		pl_syscall_fetch_result(code, BPF_REG_0);
+	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, ret)), BPF_REG_0);
+	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->at_exit);
+	pl_asm_extend(code, BPF_REG_0, 32, true);
+	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, number)), BPF_REG_0);
+	pl_asm_mov(code, BPF_REG_0, BPF_REG_7);
+	pl_asm_alu_imm(code, BPF_RSH, BPF_REG_0, __builtin_ctz(PL_SYSCALL_COMPAT));
+	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, is_compat)), BPF_REG_0);
+	pl_syscall_fetch_arguments(code, call, PL_SYSCALL_MAX_ARGUMENTS);
+	pl_site_pass_arguments(code, call);
+}
+
+static bool claims(const struct pl_probe *probe)
+{
+	return pl_probe_is(probe, "syscall_enter") || pl_probe_is(probe, "syscall_exit");
+}
+
+static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	bool at_exit = pl_probe_is(probe, "syscall_exit");
+
+	if (probe->argument_count > PL_SYSCALL_MAX_ARGUMENTS + (u32)at_exit)
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
+			       probe->script_path, probe->target, PL_SYSCALL_MAX_ARGUMENTS);
+
+	struct pl_site *site = pl_syscall_site_add(probe, probe->target, at_exit, error);
+
+	if (site)
+		site->fetch = strcmp(probe->target, EVERY_CALL) ? fetch_declared : fetch_whole_call;
+	return site;
+}
+
+const struct pl_probe_ops pl_probe_syscall = { .claims = claims, .resolve = resolve };

@@ -1,0 +1,10 @@
+/* Tracepoints whose records a program copies into probelet's rings. */
+#pragma once
+
+#include "probe/probe.h"
+
+extern const struct pl_probe_ops pl_probe_tracepoint;
+
+/* Adds a site that records its hits for each tracepoint that the two patterns match. */
+bool pl_tracepoint_add_recorded(struct pl_probe_env *env, struct pl_probe *probe, const char *system, const char *name,
+				GError **error);

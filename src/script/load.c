@@ -1,0 +1,156 @@
+/*
+ * libbpf creates a script's maps and relocates its code, but shows the result only to a section's handler, just before
+ * the kernel gets it. Ours takes the code there, and leaves a program that does nothing in its place.
+ */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+#include "base/escape.h"
+#include "kernel/rights.h"
+#include "script/import.h"
+#include "script/legacy_maps.h"
+#include "script/object.h"
+
+#define MAX_COMPLAINT_LINES 3
+
+/* libbpf keeps its handlers and its log function in globals, and gives the latter no argument of ours. */
+static GMutex libbpf_lock;
+static GString *complaints;
+
+static int G_GNUC_PRINTF(2, 0) keep_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_WARN)
+		g_string_append_vprintf(complaints, format, arguments);
+	return 0;
+}
+
+static int capture(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
+	struct pl_script *script = (struct pl_script *)cookie;
+	struct pl_probe *probe = pl_script_probe(script, bpf_program__name(program));
+	const struct pl_relocated relocated = {
+		bpf_program__name(program), bpf_program__insns(program), bpf_program__insn_cnt(program),
+		bpf_object__btf(script->loaded), options->line_info, options->line_info_cnt, options->line_info_rec_size,
+	};
+
+	if (!probe || !(probe->body = pl_script_import(script, &relocated)))
+		return -ENOEXEC;
+	options->func_info = options->line_info = NULL;
+	options->func_info_cnt = options->line_info_cnt = 0;
+	return bpf_program__set_insns(program, nothing, G_N_ELEMENTS(nothing));
+}
+
+/* A program array keeps the type of the first program that it gets, which is this stand-in. */
+static enum bpf_prog_type stand_in_type(const struct pl_probe *probe)
+{
+	const struct pl_site *site = probe && probe->sites->len ? probe->sites->pdata[0] : NULL;
+
+	return site && !site->syscall && site->type != BPF_PROG_TYPE_TRACING ? site->type : BPF_PROG_TYPE_RAW_TRACEPOINT;
+}
+
+static void prepare(struct pl_script *script)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_program(program, script->loaded) {
+		bpf_program__set_type(program, stand_in_type(pl_script_probe(script, bpf_program__name(program))));
+		bpf_program__set_autoload(program, true);
+	}
+	bpf_object__for_each_map(map, script->loaded) {
+		bpf_map__set_pin_path(map, NULL);
+		/* What is sent to it goes to probelet's rings. */
+		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
+	}
+}
+
+/* Returns 0 or an errno. */
+static int open_and_load(struct pl_script *script)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)script, .prog_prepare_load_fn = capture);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "script");
+	g_autofree int *handlers = g_new(int, script->probes->len);
+	int errnum;
+
+	for (guint i = 0; i < script->probes->len; i++) {
+		const struct pl_probe *probe = script->probes->pdata[i];
+
+		handlers[i] = libbpf_register_prog_handler(probe->section, BPF_PROG_TYPE_KPROBE, 0, &handler);
+	}
+	script->loaded = bpf_object__open_mem(script->object->image, script->object->size, &options);
+	errnum = errno;
+	if (script->loaded) {
+		prepare(script);
+		errnum = -bpf_object__load(script->loaded);
+	}
+	for (guint i = 0; i < script->probes->len; i++)
+		libbpf_unregister_prog_handler(handlers[i]);
+	return errnum;
+}
+
+static bool fail_load(const struct pl_script *script, int errnum, const char *log, GError **error)
+{
+	g_auto(GStrv) lines = g_strsplit(log, "\n", MAX_COMPLAINT_LINES + 1);
+	g_autoptr(GString) reasons = g_string_new(NULL);
+
+	/* libbpf blames these on the limit on locked memory, whatever the cause. */
+	if (errnum == EPERM || errnum == ENOSYS || errnum == EMFILE)
+		return pl_fail_kernel(error, errnum, "cannot load %s", script->path);
+	for (guint i = 0; i < MAX_COMPLAINT_LINES && lines[i] && lines[i + 1]; i++) {
+		g_autofree char *line = pl_escaped(lines[i]);
+
+		if (!strstr(line, "failed to load object"))
+			g_string_append_printf(reasons, "\n%s", line);
+	}
+	if (strstr(log, "not found in kernel or module BTF"))
+		g_string_append(reasons, "\nthis kernel lacks that kfunc or variable: declare it __weak, and test it before use");
+	return pl_fail(error, PL_ERROR_SCRIPT, "cannot load %s:%s", script->path, reasons->len ? reasons->str : g_strerror(errnum));
+}
+
+static bool list_maps(struct pl_script *script, GError **error)
+{
+	struct bpf_map *source;
+
+	bpf_object__for_each_map(source, script->loaded) {
+		if (bpf_map__fd(source) < 0)
+			continue;
+
+		struct pl_map *map = g_new(struct pl_map, 1);
+
+		*map = (struct pl_map){
+			.name = g_strdup(bpf_map__name(source)),
+			.type = bpf_map__type(source),
+			.key_size = bpf_map__key_size(source),
+			.value_size = bpf_map__value_size(source),
+			.entries = bpf_map__max_entries(source),
+			.key_type_id = bpf_map__btf_key_type_id(source),
+			.value_type_id = bpf_map__btf_value_type_id(source),
+			.is_global_data = bpf_map__is_internal(source),
+			.fd = fcntl(bpf_map__fd(source), F_DUPFD_CLOEXEC, 0),
+		};
+		g_ptr_array_add(script->maps, map);
+		if (map->fd < 0)
+			return pl_fail_kernel(error, errno, "cannot load %s", script->path);
+	}
+	return true;
+}
+
+bool pl_script_load(struct pl_script *script, GError **error)
+{
+	g_autoptr(GString) log = g_string_new(NULL);
+
+	if (!pl_legacy_maps_create(script, error))
+		return false;
+	g_mutex_lock(&libbpf_lock);
+	complaints = log;
+
+	libbpf_print_fn_t before = libbpf_set_print(keep_complaint);
+	int errnum = open_and_load(script);
+
+	libbpf_set_print(before);
+	g_mutex_unlock(&libbpf_lock);
+	return errnum ? fail_load(script, errnum, log->str, error) : list_maps(script, error);
+}
