@@ -5,10 +5,6 @@ cc = meson.get_compiler('c')
 arch = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
 add_project_arguments('-D_GNU_SOURCE', '-DPL_VERSION="@0@"'.format(meson.project_version()),
 	'-Wno-unused-parameter', '-Wshadow', '-Wmissing-prototypes', language: 'c')
-if cc.get_id() == 'clang'
-	# Clang 14 calls a variable unused when its only use is its clean-up.
-	add_project_arguments('-Wno-unused-variable', language: 'c')
-endif
 
 deps = [
 	dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),

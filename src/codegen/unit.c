@@ -252,12 +252,19 @@ static void declare_stacks(struct pl_unit *unit)
 					 &(struct pl_channel_options){ .max_frames = PL_MAX_FRAMES }, NULL);
 }
 
-static bool has_table(const struct pl_unit *unit, const struct pl_map *map)
+static const struct pl_table *table_of(const struct pl_unit *unit, const struct pl_map *map)
 {
 	for (guint i = 0; i < unit->tables->len; i++)
 		if (((struct pl_table *)unit->tables->pdata[i])->map == map)
-			return true;
-	return false;
+			return unit->tables->pdata[i];
+	return NULL;
+}
+
+bool pl_unit_owns_map(const struct pl_unit *unit, const struct pl_map *map)
+{
+	const struct pl_table *table = table_of(unit, map);
+
+	return table && table->kind != PL_MAP_KIND_HASH;
 }
 
 static void declare_plain_map(struct pl_unit *unit, struct pl_map *map)
@@ -269,7 +276,7 @@ static void declare_plain_map(struct pl_unit *unit, struct pl_map *map)
 		*output = (struct pl_output){ map, g_new0(struct pl_channel *, slots), slots,
 					      pl_tally_new(&unit->codegen->tallies), pl_tally_new(&unit->codegen->tallies) };
 		g_ptr_array_add(unit->outputs, output);
-	} else if ((pl_map_is_hash(map) || pl_map_is_array(map)) && !has_table(unit, map)) {
+	} else if ((pl_map_is_hash(map) || pl_map_is_array(map)) && !table_of(unit, map)) {
 		add_table(unit, map->name, PL_MAP_KIND_HASH)->map = map;
 	}
 }

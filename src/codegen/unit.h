@@ -57,6 +57,8 @@ void pl_unit_free(struct pl_unit *unit);
 bool pl_unit_declare(struct pl_unit *unit, enum pl_role role, GError **error);
 /* Makes the channel of a site's hits, if it records any. */
 bool pl_unit_declare_hits(struct pl_unit *unit, const struct pl_site *site, GError **error);
+/* Whether @map is an aggregate, whose layout is the loader's own. */
+bool pl_unit_owns_map(const struct pl_unit *unit, const struct pl_map *map);
 /* Whether it takes stacks, or sends to any event that has one. */
 bool pl_unit_has_stacks(const struct pl_unit *unit);
 /* pl_asm_calls() for all of the script's code. */

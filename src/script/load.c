@@ -154,3 +154,34 @@ bool pl_script_load(struct pl_script *script, GError **error)
 	g_mutex_unlock(&libbpf_lock);
 	return errnum ? fail_load(script, errnum, log->str, error) : list_maps(script, error);
 }
+
+static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, u32 id)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, script->loaded) {
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) && info.id == id)
+			return pl_script_probe(script, bpf_program__name(program));
+	}
+	return NULL;
+}
+
+bool pl_script_link_tail_calls(const struct pl_script *script, GError **error)
+{
+	for (guint i = 0; i < script->maps->len; i++) {
+		const struct pl_map *map = script->maps->pdata[i];
+
+		for (u32 slot = 0, id; map->type == BPF_MAP_TYPE_PROG_ARRAY && slot < map->entries; slot++) {
+			const struct pl_probe *probe = bpf_map_lookup_elem(map->fd, &slot, &id) ? NULL : probe_of_stand_in(script, id);
+
+			if (probe && bpf_map_update_elem(map->fd, &slot, &((struct pl_site *)probe->sites->pdata[0])->program_fd, BPF_ANY))
+				return pl_fail(error, PL_ERROR_SCRIPT,
+					       "%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",
+					       script->path, probe->function, map->name);
+		}
+	}
+	return true;
+}

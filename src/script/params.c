@@ -54,7 +54,7 @@ GPtrArray *pl_params_list(const struct pl_script *script)
 	return names;
 }
 
-static bool fail_unknown(const struct pl_script *script, const char *name, GError **error)
+bool pl_param_fail_unknown(const struct pl_script *script, const char *name, GError **error)
 {
 	g_autoptr(GPtrArray) names = pl_params_list(script);
 	g_auto(pl_nearest) nearest = { .wanted = name };
@@ -74,7 +74,7 @@ bool pl_param_get(const struct pl_script *script, struct pl_types *types, const 
 	u32 id = variable_of(script, symbol);
 
 	if (!id)
-		return fail_unknown(script, name, error);
+		return pl_param_fail_unknown(script, name, error);
 
 	const struct pl_type *type = pl_type_from_btf(types, script->btf, id, error);
 

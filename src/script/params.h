@@ -8,6 +8,8 @@
 bool pl_param_get(const struct pl_script *script, struct pl_types *types, const char *name, struct pl_value *value,
 		  GError **error);
 bool pl_param_exists(const struct pl_script *script, const char *name);
+/* The error for a @name that does not exist. */
+bool pl_param_fail_unknown(const struct pl_script *script, const char *name, GError **error);
 /* A list of const char *, in the order of declaration. */
 GPtrArray *pl_params_list(const struct pl_script *script);
 /* Lines for a user: names, types, defaults and help. */

@@ -12,15 +12,6 @@
 #define DEFAULT_LICENCE "Dual MIT/GPL"
 #define MAX_MACRO_ARGUMENTS 12
 
-static void free_probe(void *data)
-{
-	struct pl_probe *probe = data;
-
-	g_ptr_array_unref(probe->sites);
-	g_free(probe->kind);
-	g_free(probe);
-}
-
 static void free_map(void *data)
 {
 	struct pl_map *map = data;
@@ -59,20 +50,15 @@ static bool split_macro_section(struct pl_probe *probe, GError **error)
 
 static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const char *section, GError **error)
 {
-	struct pl_probe *probe = g_new(struct pl_probe, 1);
 	const char *function = pl_object_symbol_name(script->object, symbol);
+	struct pl_probe *probe = pl_probe_new(script->path, function);
 	g_autofree struct bpf_insn *insns = g_memdup2(pl_object_value(script->object, symbol), symbol->st_size);
 
-	*probe = (struct pl_probe){
-		.script = script,
-		.script_path = script->path,
-		.btf = script->btf,
-		.function = function,
-		.section = section,
-		.any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG),
-		.reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns)),
-		.sites = g_ptr_array_new_with_free_func((GDestroyNotify)pl_site_free),
-	};
+	probe->script = script;
+	probe->btf = script->btf;
+	probe->section = section;
+	probe->any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG);
+	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
 	g_ptr_array_add(script->probes, probe);
 	return !g_str_has_prefix(section, PL_SECTION_PREFIX) || split_macro_section(probe, error);
 }
@@ -158,7 +144,7 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		.path = g_strdup(path),
 		.stem = g_path_get_basename(path),
 		.object = object,
-		.probes = g_ptr_array_new_with_free_func(free_probe),
+		.probes = g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
 		.declarations = g_array_new(false, false, sizeof(struct pl_declaration)),
 		.used_fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.texts = g_string_chunk_new(1024),

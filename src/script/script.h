@@ -70,6 +70,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_script, pl_script_free)
 bool pl_script_set_param(struct pl_script *script, const char *name, const char *value, GError **error);
 
 bool pl_script_load(struct pl_script *script, GError **error);
+/* Once its sites are loaded: puts them where the script's program arrays name their probes. */
+bool pl_script_link_tail_calls(const struct pl_script *script, GError **error);
 
 /* These give NULL, or -1, when there is none. */
 struct pl_map *pl_script_map(const struct pl_script *script, const char *name);

@@ -2,6 +2,22 @@
 
 #include "base/fd.h"
 
+struct pl_probe *pl_probe_new(const char *script_path, const char *function)
+{
+	struct pl_probe *probe = g_new(struct pl_probe, 1);
+
+	*probe = (struct pl_probe){ .script_path = script_path, .function = function, .section = "",
+				    .sites = g_ptr_array_new_with_free_func((GDestroyNotify)pl_site_free) };
+	return probe;
+}
+
+void pl_probe_free(struct pl_probe *probe)
+{
+	g_ptr_array_unref(probe->sites);
+	g_free(probe->kind);
+	g_free(probe);
+}
+
 struct pl_site *pl_site_add(struct pl_probe *probe, const char *format, ...)
 {
 	struct pl_site *site = g_new0(struct pl_site, 1);

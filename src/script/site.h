@@ -83,6 +83,9 @@ struct pl_site {
 	GArray *fds;	/* int: closed to detach */
 };
 
+struct pl_probe *pl_probe_new(const char *script_path, const char *function);
+void pl_probe_free(struct pl_probe *probe);
+
 /* A zeroed site with the formatted name, which @probe owns. */
 struct pl_site *pl_site_add(struct pl_probe *probe, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void pl_site_keep(struct pl_site *site, int fd);

@@ -1,0 +1,17 @@
+/* Reads a script's maps into the samples that model/map_rows.h describes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "codegen/unit.h"
+
+struct pl_map_dump {
+	const struct pl_codegen *codegen;
+	const struct pl_table *table;
+	const struct pl_event *event;
+	const struct pl_type *key, *value; /* as the samples have them; @key may be NULL */
+	u32 key_offset, value_offset;
+};
+
+/* Adds the map's event to the catalog. Free the result with g_free(). */
+struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table *table, GError **error);
+bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffer *out, GError **error);

@@ -1,0 +1,366 @@
+/* Takes in a session's scripts: compiles each, sets its parameters, finds its sites, and declares its events. */
+#include <bpf/btf.h>
+#include <errno.h>
+
+#include "base/embedded.h"
+#include "base/fd.h"
+#include "kernel/rights.h"
+#include "kernel/tracefs.h"
+#include "live/map_dump.h"
+#include "live/map_terms.h"
+#include "probe/kinds.h"
+#include "probe/tracepoint.h"
+#include "script/compile.h"
+#include "script/params.h"
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
+static void free_source(void *data)
+{
+	struct pl_source_script *source = data;
+
+	g_ptr_array_unref(source->probes);
+	g_clear_pointer(&source->unit->script, pl_script_free);
+	pl_unit_free(source->unit);
+	g_free(source->selected);
+	g_free(source);
+}
+
+struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog, struct pl_notes *notes)
+{
+	struct pl_scripts *scripts = g_new(struct pl_scripts, 1);
+
+	*scripts = (struct pl_scripts){
+		.config = config,
+		.notes = notes,
+		.env = {
+			.tracefs = pl_tracefs_new(),
+			.types = catalog->types,
+			.notes = notes,
+			.pids = config->target.ids ? g_array_ref(config->target.ids) : g_array_new(false, false, sizeof(pid_t)),
+			.all_tasks = config->target.kind == PL_TARGET_ALL,
+			.stop = config->requests ? &config->requests->stop : NULL,
+		},
+		.keep_all = pl_asm_new("keep"),
+		.sources = g_ptr_array_new_with_free_func(free_source),
+		.channels = g_array_new(false, false, sizeof(struct pl_named_channel)),
+		.kinds = g_hash_table_new(NULL, NULL),
+		.sites = g_ptr_array_new_with_free_func(g_free),
+		.dumps = g_ptr_array_new_with_free_func(g_free),
+		.counters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+		.dispatchers = { { -1, -1 }, { -1, -1 } },
+		.timers = g_array_new(false, false, sizeof(struct pl_timer_use)),
+		.wake_fd = -1,
+	};
+	pl_asm_return(scripts->keep_all, 1);
+	pl_codegen_init(&scripts->codegen, catalog);
+	scripts->codegen.measure = config->stats;
+	scripts->codegen.allow_unsafe = config->allow_unsafe;
+	pl_made_records_init(&scripts->made, catalog);
+	return scripts;
+}
+
+void pl_scripts_free(struct pl_scripts *scripts)
+{
+	pl_scripts_close_rounds(scripts);
+	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
+		pl_close(&scripts->dispatchers[i].link);
+		pl_close(&scripts->dispatchers[i].program);
+	}
+	g_ptr_array_unref(scripts->sites);
+	g_ptr_array_unref(scripts->dumps);
+	g_ptr_array_unref(scripts->sources);
+	g_ptr_array_unref(scripts->counters);
+	g_array_unref(scripts->channels);
+	g_hash_table_unref(scripts->kinds);
+	pl_codegen_clear(&scripts->codegen);
+	pl_asm_free(scripts->keep_all);
+	g_datalist_clear(&scripts->env.shared);
+	g_array_unref((GArray *)scripts->env.pids);
+	pl_tracefs_free(scripts->env.tracefs);
+	btf__free(scripts->kernel_btf);
+	g_free(scripts);
+}
+
+static bool need_kernel(struct pl_scripts *scripts, GError **error)
+{
+	if (scripts->kernel_btf)
+		return true;
+	if (!pl_rights_check_bpf(error))
+		return false;
+	scripts->env.kernel_btf = scripts->kernel_btf = btf__parse_raw(KERNEL_TYPES);
+	return scripts->kernel_btf ||
+	       pl_fail(error, PL_ERROR_UNSUPPORTED,
+		       "scripts need the kernel's types (BTF), and " KERNEL_TYPES " cannot be read: %s\n"
+		       "use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted", g_strerror(errno));
+}
+
+/* A script's stacks follow frame pointers: copying the user's stack is the kernel's work for its own events. */
+static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter,
+			 struct pl_channel_options *options, GError **error)
+{
+	const struct pl_term *mode = spec->options[PL_OPTION_CALL_GRAPH], *depth = spec->options[PL_OPTION_MAX_STACK];
+	const struct pl_term *inherit = spec->options[PL_OPTION_INHERIT];
+	bool stacks = mode ? strcmp(mode->value, "no") != 0 : scripts->config->stacks || depth;
+
+	*options = (struct pl_channel_options){ stacks ? PL_MAX_FRAMES : 0, filter };
+	if (depth && (!depth->number || depth->number > PL_MAX_FRAMES))
+		return pl_fail_span(error, depth->value_span, "max-stack takes 1 to %d frames here", PL_MAX_FRAMES);
+	if (depth && stacks)
+		options->max_frames = depth->number;
+	if (stacks && (mode ? !strcmp(mode->value, "dwarf") : scripts->config->sampling.user_stack_size))
+		pl_note(scripts->notes, "the stacks of script events follow frame pointers; DWARF unwinding is for the kernel's events");
+	if (inherit && spec->kind != PL_EVENT_BPF_OUTPUT && !inherit->number != scripts->config->target.no_inherit && !scripts->env.all_tasks)
+		return pl_fail_span(error, inherit->key_span, "all BPF programs share one target, so this cannot differ from -i");
+	return true;
+}
+
+static struct pl_source_script *add_source(struct pl_scripts *scripts, struct pl_script *script, const struct pl_event_spec *spec,
+					   const struct pl_channel_options *options)
+{
+	struct pl_source_script *source = g_new(struct pl_source_script, 1);
+
+	*source = (struct pl_source_script){
+		.unit = pl_unit_new(&scripts->codegen, script, options),
+		.spec = spec,
+		.probes = script ? g_ptr_array_ref(script->probes) : g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
+	};
+	g_ptr_array_add(scripts->sources, source);
+	return source;
+}
+
+static struct pl_script *compile(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_tracefs *tracefs,
+				 struct pl_notes *notes, GError **error)
+{
+	const struct pl_compile_options options = { config->clang_path, config->clang_opts, tracefs, notes };
+	g_autoptr(GBytes) elf = pl_script_compile(spec->name, &options, error);
+
+	return elf ? pl_script_open(spec->name, elf, error) : NULL;
+}
+
+char *pl_scripts_describe(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_notes *notes, GError **error)
+{
+	g_autoptr(pl_script) script = compile(config, spec, NULL, notes, error);
+
+	return script ? pl_params_describe(script) : NULL;
+}
+
+/* A script's own terms win over --param, which goes to every script that has the name. */
+static bool set_params(const struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
+{
+	const GPtrArray *params = scripts->config->params, *terms = source->spec->terms;
+	struct pl_script *script = source->unit->script;
+
+	for (guint i = 0; params && i < params->len; i++) {
+		g_auto(GStrv) parts = g_strsplit(params->pdata[i], "=", 2);
+
+		if (!parts[0] || !parts[1])
+			return pl_fail(error, PL_ERROR_USAGE, "--param takes NAME=VALUE, not '%s'", (char *)params->pdata[i]);
+		if (pl_param_exists(script, parts[0]) && !pl_script_set_param(script, parts[0], parts[1], error))
+			return false;
+	}
+	for (guint i = 0; terms && i < terms->len; i++) {
+		const struct pl_term *term = terms->pdata[i];
+		g_autoptr(GError) why = NULL;
+
+		if (!pl_script_set_param(script, term->key, term->value ?: "1", &why))
+			return pl_fail_span(error, pl_param_exists(script, term->key) && term->value ? term->value_span : term->key_span, "%s", why->message);
+	}
+	return true;
+}
+
+bool pl_scripts_check_params(const struct pl_scripts *scripts, GError **error)
+{
+	for (guint i = 0; scripts->config->params && i < scripts->config->params->len; i++) {
+		const char *param = scripts->config->params->pdata[i];
+		g_autofree char *name = g_strndup(param, strcspn(param, "="));
+		struct pl_script *owner = NULL;
+
+		for (guint j = 0; j < scripts->sources->len && !(owner && pl_param_exists(owner, name)); j++) {
+			const struct pl_source_script *source = scripts->sources->pdata[j];
+
+			owner = source->spec && source->unit->script ? source->unit->script : owner;
+		}
+		if (!owner)
+			return pl_fail(error, PL_ERROR_USAGE, "--param %s is for a script, and there is none", param);
+		if (!pl_param_exists(owner, name))
+			return pl_param_fail_unknown(owner, name, error);
+	}
+	return true;
+}
+
+static bool declare_hits(const struct pl_source_script *source, GError **error)
+{
+	for (guint i = 0; i < source->probes->len; i++) {
+		const GPtrArray *sites = ((struct pl_probe *)source->probes->pdata[i])->sites;
+
+		for (guint j = 0; j < sites->len; j++)
+			if (!pl_unit_declare_hits(source->unit, sites->pdata[j], error))
+				return false;
+	}
+	return true;
+}
+
+static bool declare_dumps(struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
+{
+	for (guint i = 0; source->spec && i < source->unit->tables->len; i++) {
+		const struct pl_table *table = source->unit->tables->pdata[i];
+		bool is_shown = table->is_declared && !(table->kind == PL_MAP_KIND_HASH && table->name[0] == '_');
+		bool is_constant = table->map->is_global_data && !strstr(table->name, ".bss") && !strstr(table->name, ".data");
+		g_autoptr(GError) why = NULL;
+
+		if (!is_shown && (!scripts->config->map_dump || is_constant))
+			continue;
+
+		struct pl_map_dump *dump = pl_map_dump_new(source->unit, table, &why);
+
+		if (dump)
+			g_ptr_array_add(scripts->dumps, dump);
+		else if (is_shown)
+			return pl_fail(error, PL_ERROR_SCRIPT, "%s; start its name with _ to keep it from being printed", why->message);
+		else
+			pl_note(scripts->notes, "--map-dump leaves out '%s': %s", table->name, why->message);
+	}
+	return true;
+}
+
+bool pl_scripts_prepare_source(struct pl_scripts *scripts, struct pl_source_script *source, GError **error)
+{
+	struct pl_script *script = source->unit->script;
+
+	source->is_loaded = true;
+	if ((source->spec && !set_params(scripts, source, error)) || !pl_params_expand_targets(script, error))
+		return false;
+	for (guint i = 0; i < script->probes->len; i++) {
+		struct pl_probe *probe = script->probes->pdata[i];
+		const struct pl_probe_ops *ops = pl_probe_kind(probe, error);
+
+		if (!ops || !ops->resolve(&scripts->env, probe, error))
+			return false;
+		g_hash_table_insert(scripts->kinds, probe, (void *)ops);
+	}
+	return pl_script_load(script, error) && pl_unit_declare(source->unit, source->role, error) && declare_hits(source, error) &&
+	       pl_map_terms_apply(source, error) && declare_dumps(scripts, source, error);
+}
+
+static struct pl_source_script *find_source(const struct pl_scripts *scripts, const char *path)
+{
+	g_autofree char *wanted = g_canonicalize_filename(path, NULL);
+
+	for (guint i = 0; i < scripts->sources->len; i++) {
+		struct pl_source_script *source = scripts->sources->pdata[i];
+		g_autofree char *own = source->spec && source->unit->script ? g_canonicalize_filename(source->spec->name, NULL) : NULL;
+
+		if (!g_strcmp0(own, wanted))
+			return source;
+	}
+	return NULL;
+}
+
+static struct pl_source_script *add_compiled(struct pl_scripts *scripts, const struct pl_event_spec *spec,
+					     const struct pl_channel_options *options, GError **error)
+{
+	struct pl_script *script = need_kernel(scripts, error) ? compile(scripts->config, spec, scripts->env.tracefs, scripts->notes, error) : NULL;
+
+	return script ? add_source(scripts, script, spec, options) : NULL;
+}
+
+static bool add_script(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_channel_options *options, GError **error)
+{
+	struct pl_source_script *source = find_source(scripts, spec->name);
+
+	if (source && !source->is_loaded) {
+		if (!set_params(scripts, source, error))
+			return false;
+		source->spec = spec;
+		source->unit->options = *options;
+	} else {
+		source = add_compiled(scripts, spec, options, error);
+	}
+	return source && pl_scripts_prepare_source(scripts, source, error);
+}
+
+/* The kernel's own filter is the return value, which would hide a dropped hit from every other tool. */
+static bool add_tracepoints(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_channel_options *options, GError **error)
+{
+	const struct pl_term *sampled = spec->options[PL_OPTION_PERIOD] ?: spec->options[PL_OPTION_FREQ];
+	struct pl_source_script *source = add_source(scripts, NULL, spec, options);
+	struct pl_probe *probe = pl_probe_new(spec->label, spec->label);
+
+	source->is_loaded = true;
+	probe->body = scripts->keep_all;
+	g_ptr_array_add(source->probes, probe);
+	g_hash_table_insert(scripts->kinds, probe, (void *)&pl_probe_tracepoint);
+	if (sampled && !(sampled == spec->options[PL_OPTION_PERIOD] && sampled->number == 1))
+		return pl_fail_span(error, sampled->key_span, "a filtered tracepoint records every hit that passes, so it takes no period or frequency");
+	return need_kernel(scripts, error) && pl_tracepoint_add_recorded(&scripts->env, probe, spec->system, spec->name, error) && declare_hits(source, error);
+}
+
+bool pl_scripts_takes(const struct pl_event_spec *spec, const struct pl_filter *filter)
+{
+	return spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT || (spec->kind == PL_EVENT_TRACEPOINT && filter);
+}
+
+bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter, GError **error)
+{
+	struct pl_channel_options options;
+
+	if (!read_options(scripts, spec, filter, &options, error))
+		return false;
+	if (spec->kind == PL_EVENT_SCRIPT)
+		return add_script(scripts, spec, &options, error);
+	if (spec->kind == PL_EVENT_TRACEPOINT)
+		return add_tracepoints(scripts, spec, &options, error);
+
+	struct pl_named_channel named = { spec, pl_channel_new(&scripts->codegen, spec->label, PL_ROLE_PLAIN, NULL, &options, error) };
+
+	g_array_append_val(scripts->channels, named);
+	return named.channel;
+}
+
+const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const struct pl_event_spec *spec, GError **error)
+{
+	struct pl_source_script *source = find_source(scripts, spec->name);
+	struct pl_channel_options options;
+
+	if (!source && read_options(scripts, spec, NULL, &options, error))
+		source = add_compiled(scripts, spec, &options, error);
+	return source ? source->probes : NULL;
+}
+
+static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file, u32 max_frames, GError **error)
+{
+	const struct pl_embedded *embedded = pl_embedded_find(file);
+	g_autoptr(GBytes) elf = g_bytes_new_static(embedded->data, embedded->size);
+	struct pl_script *script = need_kernel(scripts, error) ? pl_script_open(file, elf, error) : NULL;
+
+	return script ? add_source(scripts, script, NULL, &(struct pl_channel_options){ .max_frames = max_frames }) : NULL;
+}
+
+struct pl_script *pl_scripts_add_builtin(struct pl_scripts *scripts, const char *file, const char *system,
+					 const u8 selected[PL_SYSCALL_SLOTS], GError **error)
+{
+	struct pl_source_script *source = add_embedded(scripts, file, scripts->config->stacks ? PL_MAX_FRAMES : 0, error);
+
+	if (!source)
+		return NULL;
+	source->role = PL_ROLE_TRACE;
+	source->selected = g_memdup2(selected, PL_SYSCALL_SLOTS);
+	g_free(source->unit->script->stem);
+	source->unit->script->stem = g_strdup(system);
+	g_ptr_array_insert(scripts->sources, 0, g_ptr_array_steal_index(scripts->sources, scripts->sources->len - 1));
+	return source->unit->script;
+}
+
+/* The kernel does not say which program printed. A script's own calls run in a target, unless it opts out. */
+bool pl_scripts_add_printk(struct pl_scripts *scripts, GError **error)
+{
+	struct pl_source_script *printk = add_embedded(scripts, "printk.o", 0, error);
+	GHashTableIter probes;
+	struct pl_probe *probe;
+
+	g_hash_table_iter_init(&probes, scripts->kinds);
+	while (printk && g_hash_table_iter_next(&probes, (void **)&probe, NULL))
+		((struct pl_probe *)printk->probes->pdata[0])->any_task |= probe->any_task || pl_probe_is(probe, "interval");
+	return printk;
+}

@@ -1,0 +1,240 @@
+/* The scripts' part in a running session: wake-ups, timers, maps, and the account of what was missed. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/fd.h"
+#include "kernel/clock.h"
+#include "kernel/rights.h"
+#include "live/map_dump.h"
+#include "live/scripts_private.h"
+#include "script/program.h"
+
+#define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
+
+static int ignore_ring(void *context, void *data, size_t size)
+{
+	return 0;
+}
+
+static bool wake_for(struct pl_scripts *scripts, int fd)
+{
+	return fd >= 0 && !epoll_ctl(scripts->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+static bool add_timer(struct pl_scripts *scripts, u64 period, const struct pl_site *site)
+{
+	struct pl_timer_use timer = { timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), period, site };
+
+	g_array_append_val(scripts->timers, timer);
+	return wake_for(scripts, timer.fd);
+}
+
+static bool open_wakers(struct pl_scripts *scripts)
+{
+	int doorbell = pl_script_map_fd(scripts->codegen.runtime->script, "doorbell");
+
+	scripts->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	scripts->doorbell = ring_buffer__new(doorbell, ignore_ring, NULL, NULL);
+	if (!scripts->doorbell || !wake_for(scripts, doorbell))
+		return false;
+	for (guint i = 0; i < scripts->sites->len; i++) {
+		const struct pl_site *site = ((struct pl_live_site *)scripts->sites->pdata[i])->wrapped.site;
+
+		if (site->timer_ns && !add_timer(scripts, site->timer_ns, site))
+			return false;
+	}
+	return !scripts->config->interval_ns || add_timer(scripts, scripts->config->interval_ns, NULL);
+}
+
+bool pl_scripts_open_rounds(struct pl_scripts *scripts, GError **error)
+{
+	if (!open_wakers(scripts))
+		return pl_fail_kernel(error, errno, "cannot set up the scripts' wake-ups");
+	return !scripts->codegen.channels->len || pl_script_rings_map(&scripts->rings, &scripts->codegen, error);
+}
+
+void pl_scripts_close_rounds(struct pl_scripts *scripts)
+{
+	for (guint i = 0; i < scripts->timers->len; i++)
+		pl_close(&g_array_index(scripts->timers, struct pl_timer_use, i).fd);
+	g_array_unref(scripts->timers);
+	ring_buffer__free(scripts->doorbell);
+	pl_close(&scripts->wake_fd);
+	pl_script_rings_clear(&scripts->rings);
+	pl_made_records_clear(&scripts->made);
+}
+
+void pl_scripts_feeds(struct pl_scripts *scripts, GPtrArray *feeds)
+{
+	for (u32 i = 0; i < scripts->rings.count; i++)
+		g_ptr_array_add(feeds, &scripts->rings.rings[i].feed);
+	g_ptr_array_add(feeds, &scripts->made.feed);
+}
+
+int pl_scripts_wake_fd(const struct pl_scripts *scripts)
+{
+	return scripts->wake_fd;
+}
+
+void pl_scripts_start(struct pl_scripts *scripts)
+{
+	if (!scripts->codegen.runtime)
+		return;
+	scripts->is_running = true;
+	__atomic_store_n(&scripts->codegen.runtime->state->admitted, PL_TASK_TARGET, __ATOMIC_SEQ_CST);
+	for (guint i = 0; i < scripts->timers->len; i++) {
+		const struct pl_timer_use *timer = &g_array_index(scripts->timers, struct pl_timer_use, i);
+		struct timespec period = { (time_t)(timer->period / PL_SECOND), (long)(timer->period % PL_SECOND) };
+
+		timerfd_settime(timer->fd, 0, &(struct itimerspec){ period, period }, NULL);
+	}
+}
+
+/* A store to shared memory, because a system call here would be seen to return. */
+void pl_scripts_join(struct pl_scripts *scripts)
+{
+	u32 running = PL_TASK_TARGET;
+
+	if (scripts->codegen.runtime)
+		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted, &running, PL_TASK_TARGET | PL_TASK_PENDING, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+static void queue_maps(struct pl_scripts *scripts, u64 now)
+{
+	for (guint i = 0; i < scripts->dumps->len; i++) {
+		g_autoptr(GError) error = NULL;
+
+		if (!pl_map_dump_write(scripts->dumps->pdata[i], now, &scripts->made.records, &error))
+			pl_note(scripts->notes, "%s", error->message);
+	}
+}
+
+static void queue_filtered_counts(struct pl_scripts *scripts, u64 now)
+{
+	scripts->filtered_counted = now;
+	for (guint i = 0; i < scripts->codegen.channels->len; i++) {
+		struct pl_channel *channel = scripts->codegen.channels->pdata[i];
+		struct pl_item item = { .kind = PL_ITEM_FILTERED, .sample = { .event = channel->event, .time = now } };
+
+		item.count = pl_tally_read(&scripts->codegen.tallies, channel->filtered) - channel->filtered_reported;
+		channel->filtered_reported += item.count;
+		if (item.count)
+			pl_made_records_add(&scripts->made, &item);
+	}
+}
+
+/* A probe runs once for each period that has passed, so that a late reader does not change its count. */
+static void run_timers(struct pl_scripts *scripts)
+{
+	for (guint i = 0; i < scripts->timers->len; i++) {
+		const struct pl_timer_use *timer = &g_array_index(scripts->timers, struct pl_timer_use, i);
+		u64 periods;
+
+		if (read(timer->fd, &periods, sizeof(periods)) != sizeof(periods))
+			continue;
+		if (!timer->site)
+			queue_maps(scripts, pl_clock_now());
+		for (; timer->site && periods; periods--) {
+			LIBBPF_OPTS(bpf_test_run_opts, options);
+
+			if (bpf_prog_test_run_opts(timer->site->program_fd, &options))
+				pl_note(scripts->notes, "cannot run %s: %s", timer->site->name, g_strerror(errno));
+		}
+	}
+}
+
+void pl_scripts_begin_round(struct pl_scripts *scripts, struct pl_script_requests *requests)
+{
+	if (!scripts->doorbell)
+		return;
+
+	struct pl_runtime_state *state = scripts->codegen.runtime->state;
+
+	ring_buffer__consume(scripts->doorbell);
+	if (scripts->is_running)
+		run_timers(scripts);
+	if (pl_clock_now() - scripts->filtered_counted >= COUNT_FILTERED_EVERY)
+		queue_filtered_counts(scripts, pl_clock_now());
+	requests->stop = __atomic_load_n(&state->stopped, __ATOMIC_ACQUIRE);
+	requests->snapshots = __atomic_exchange_n(&state->snapshots, 0, __ATOMIC_SEQ_CST);
+	if (requests->snapshots)
+		requests->snapshot_time = __atomic_exchange_n(&state->snapshot_time, 0, __ATOMIC_SEQ_CST) ?: pl_clock_now();
+}
+
+static void note_skipped(const struct pl_scripts *scripts, const char *name, u64 count)
+{
+	if (count)
+		pl_note(scripts->notes, "the kernel skipped %" PRIu64 " hits of %s, of any task: another hit was being handled on that CPU", count, name);
+}
+
+static void note_site(const struct pl_scripts *scripts, const struct pl_live_site *live)
+{
+	const struct pl_tallies *tallies = &scripts->codegen.tallies;
+	const struct pl_site *site = live->wrapped.site;
+	u64 missed = pl_tally_read(tallies, live->wrapped.tallies.crowded) + (live->ops->missed ? live->ops->missed(site) : 0);
+	u64 hits = pl_tally_read(tallies, live->wrapped.tallies.hits);
+
+	note_skipped(scripts, site->name, pl_program_misses(site->program_fd));
+	if (missed)
+		pl_note(scripts->notes, "%s missed %" PRIu64 " hits, because too many calls were in progress at once", site->name, missed);
+	if (scripts->config->stats)
+		pl_note(scripts->notes, "%s: %s: %" PRIu64 " hits, %" PRIu64 " ns a hit", site->probe->script_path, site->name, hits,
+			hits ? pl_tally_read(tallies, live->wrapped.tallies.nanoseconds) / hits : 0);
+}
+
+static void note_tally(const struct pl_scripts *scripts, const struct pl_unit *unit, const char *name, u32 tally, const char *what)
+{
+	u64 count = pl_tally_read(&scripts->codegen.tallies, tally);
+
+	if (count)
+		pl_note(scripts->notes, "%s: '%s': %" PRIu64 " %s", unit->script->path, name, count, what);
+}
+
+static void note_unit(const struct pl_scripts *scripts, const struct pl_unit *unit)
+{
+	g_autoptr(GList) declarations = g_hash_table_get_values(unit->declared);
+
+	for (guint i = 0; i < unit->tables->len; i++) {
+		const struct pl_table *table = unit->tables->pdata[i];
+		g_autofree char *what = g_strdup_printf("updates were dropped, because it is full at %u keys%s; declare it with more", table->map->entries,
+				table->kind == PL_MAP_KIND_STATS ? " or a value is above the range of s64" : "");
+
+		note_tally(scripts, unit, table->name, table->dropped, table->kind == PL_MAP_KIND_STATS && !table->key ? "values above the range of s64 were dropped" : what);
+	}
+	for (guint i = 0; i < unit->outputs->len; i++) {
+		const struct pl_output *output = unit->outputs->pdata[i];
+
+		note_tally(scripts, unit, output->map->name, output->misrouted, "records were lost, because their slot has no event; see max_entries and .event");
+		note_tally(scripts, unit, output->map->name, output->cut, "records were longer than the struct of .type, and were cut");
+	}
+	for (const GList *item = declarations; item; item = item->next) {
+		const struct pl_declared *declared = item->data;
+
+		note_tally(scripts, unit, declared->declaration->text, declared->failed, "starts were not timed, because the kernel had no memory for them");
+	}
+}
+
+void pl_scripts_stop(struct pl_scripts *scripts)
+{
+	struct pl_runtime *runtime = scripts->codegen.runtime;
+
+	if (!scripts->is_running)
+		return;
+	scripts->is_running = false;
+	__atomic_store_n(&runtime->state->admitted, 0, __ATOMIC_SEQ_CST);
+	queue_filtered_counts(scripts, pl_clock_now());
+	queue_maps(scripts, pl_clock_now());
+	for (guint i = 0; i < scripts->sites->len; i++)
+		note_site(scripts, scripts->sites->pdata[i]);
+	note_skipped(scripts, "the system call probes",
+		     pl_program_misses(scripts->dispatchers[0].program) + pl_program_misses(scripts->dispatchers[1].program));
+	note_skipped(scripts, "the programs that follow new tasks", pl_runtime_missed_tasks(runtime));
+	for (guint i = 0; i < scripts->sources->len; i++)
+		note_unit(scripts, ((struct pl_source_script *)scripts->sources->pdata[i])->unit);
+	if (runtime->state->unstored_stacks)
+		pl_note(scripts->notes, "%" PRIu64 " stacks could not be stored, and show as such: there were too many different ones, or a buffer was full (see -m)",
+			runtime->state->unstored_stacks);
+}
