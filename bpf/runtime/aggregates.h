@@ -56,7 +56,8 @@ ROUTINE void add_to_stats(struct pl_stats *stats, u64 value, u64 negative)
 /* A thread's starts form a stack, for functions that call themselves. Returns false when there is no memory. */
 ROUTINE u64 start_timer(void *timers)
 {
-	struct pl_timer *timer = bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct pl_timer *timer =
+		bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (timer)
 		timer->starts[timer->next++ % PL_TIMER_DEPTH] = bpf_ktime_get_ns();

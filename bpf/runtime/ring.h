@@ -65,7 +65,8 @@ static __always_inline u64 record_header(u32 type, u16 misc, u16 size)
  * Writes a sample up to its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an ip,
  * and the unused half of the CPU's word says how many records the ring had lost.
  */
-static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size, const struct pl_callchain *stack, bool is_event)
+static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size,
+					const struct pl_callchain *stack, bool is_event)
 {
 	u64 depth = stack ? READ_ONCE(stack->count) : 0, time;
 

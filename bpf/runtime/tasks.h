@@ -70,7 +70,8 @@ static __always_inline u64 is_admitted(enum pl_admission admission, const void *
 		if (!(config.cpus[cpu / 8] >> cpu % 8 & 1))
 			return 0;
 	}
-	return (admission == PL_ADMIT_BY_CPU_AND_TASK ? target_marks(FIELD(u32, task, task_pid)) : ~0U) & state.admitted;
+	return (admission == PL_ADMIT_BY_CPU_AND_TASK ? target_marks(FIELD(u32, task, task_pid)) : ~0U) &
+	       state.admitted;
 }
 
 ROUTINE u64 admits(enum pl_admission admission)

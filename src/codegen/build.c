@@ -112,7 +112,9 @@ bool pl_build_finish(struct pl_build *build, GError **error)
 	u64 share = build->preemptible ? CACHE_LINE + PL_SCRATCH_SLOTS * slot_size : slot_size;
 
 	if (share * cpus >= MAX_SCRATCH)
-		return pl_fail(error, PL_ERROR_SCRIPT, "a probe's events need more than %d MiB of scratch memory; make them smaller", MAX_SCRATCH >> 20);
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "a probe's events need more than %d MiB of scratch memory; make them smaller",
+			       MAX_SCRATCH >> 20);
 	for (const GList *item = regions; item; item = item->next) {
 		const struct pl_region *region = item->data;
 

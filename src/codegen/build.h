@@ -21,8 +21,8 @@ struct pl_build {
 	bool preemptible;
 	bool in_syscall;
 	GPtrArray *functions;
-	GHashTable *made;   /* functions, by name */
-	GHashTable *regions; /* struct pl_region, by name */
+	GHashTable *made;      /* functions, by name */
+	GHashTable *regions;   /* struct pl_region, by name */
 	struct pl_asm *owners; /* gives the owners of a preemptible probe's slots */
 	int scratch_fd;
 	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER) + 1]; /* by parts: what to take in advance */
@@ -41,7 +41,8 @@ void pl_build_free(struct pl_build *build);
 /* The function of the formatted name for @caller. It has no instructions when it is new. */
 struct pl_asm *pl_build_function(const struct pl_caller *caller, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Adds code that keeps r6 to r9, and sets r0 to at least @size bytes of the region of the formatted name. */
-void pl_build_region(struct pl_build *build, struct pl_asm *code, u32 size, const char *format, ...) G_GNUC_PRINTF(4, 5);
+void pl_build_region(struct pl_build *build, struct pl_asm *code, u32 size, const char *format, ...)
+	G_GNUC_PRINTF(4, 5);
 /* After the last of those calls. */
 bool pl_build_finish(struct pl_build *build, GError **error);
 

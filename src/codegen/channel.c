@@ -41,7 +41,8 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 		.size = sizeof(attr),
 		.config = fields ? 0 : PERF_COUNT_SW_BPF_OUTPUT,
 		.sample_period = 1,
-		.sample_type = PL_SAMPLE_BASE | PERF_SAMPLE_RAW | (max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0),
+		.sample_type =
+			PL_SAMPLE_BASE | PERF_SAMPLE_RAW | (max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0),
 		.sample_id_all = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
@@ -54,8 +55,8 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 	return event;
 }
 
-static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event, const struct pl_channel_options *options,
-			      GError **error)
+static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event,
+			      const struct pl_channel_options *options, GError **error)
 {
 	struct pl_channel *channel = g_new(struct pl_channel, 1);
 
@@ -69,13 +70,15 @@ static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event
 }
 
 struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,
-				  const struct pl_type *fields, const struct pl_channel_options *options, GError **error)
+				  const struct pl_type *fields, const struct pl_channel_options *options,
+				  GError **error)
 {
 	return add(codegen, pl_codegen_add_event(codegen, name, role, fields, options->max_frames), options, error);
 }
 
 struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
-					const struct pl_type *source, const struct pl_channel_options *options, GError **error)
+					const struct pl_type *source, const struct pl_channel_options *options,
+					GError **error)
 {
 	if (source->kind != PL_TYPE_STRUCT || source->size > PL_MAX_EVENT_SIZE) {
 		pl_fail(error, PL_ERROR_SCRIPT, "the event %s has %u bytes; it must be a struct of at most %d", name,

@@ -35,7 +35,7 @@ struct pl_codegen {
 	GPtrArray *channels;
 	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */
 	struct pl_channel *stacks; /* defines the stacks' ids; NULL when no script takes one */
-	u32 signal_kfunc; /* its id, where the kernel has it */
+	u32 signal_kfunc;	   /* its id, where the kernel has it */
 	bool measure;
 	bool allow_unsafe;
 };
@@ -45,10 +45,12 @@ void pl_codegen_clear(struct pl_codegen *codegen);
 
 /* An event that is laid out as @fields. With NULL, it is a bpf-output event. */
 struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,
-				  const struct pl_type *fields, const struct pl_channel_options *options, GError **error);
+				  const struct pl_type *fields, const struct pl_channel_options *options,
+				  GError **error);
 /* An event that is sent as the struct @source. */
 struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
-					const struct pl_type *source, const struct pl_channel_options *options, GError **error);
+					const struct pl_type *source, const struct pl_channel_options *options,
+					GError **error);
 /* A copy of a kernel tracepoint's record. */
 struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,
 					    const struct pl_channel_options *options, GError **error);

@@ -45,7 +45,10 @@ const struct pl_type *pl_array_of(struct pl_types *types, const struct pl_type *
 	struct pl_type *type = pl_types_alloc(types, sizeof(*type));
 	g_autofree char *name = g_strdup_printf("%s[%u]", element->name, count);
 
-	*type = (struct pl_type){ .kind = PL_TYPE_ARRAY, .name = pl_types_strdup(types, name),
-				  .size = element->size * count, .count = count, .element = element };
+	*type = (struct pl_type){ .kind = PL_TYPE_ARRAY,
+				  .name = pl_types_strdup(types, name),
+				  .size = element->size * count,
+				  .count = count,
+				  .element = element };
 	return type;
 }

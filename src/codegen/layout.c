@@ -16,7 +16,8 @@ static void mark(u64 *masks, const struct pl_member *part)
 		}
 	} else if (type->kind == PL_TYPE_ARRAY) {
 		for (u32 i = 0; i < type->count; i++)
-			mark(masks, &(struct pl_member){ "", type->element, part->bit_offset + i * type->element->size * 8, 0 });
+			mark(masks, &(struct pl_member){ "", type->element,
+							 part->bit_offset + i * type->element->size * 8, 0 });
 	} else {
 		for (u32 bit = part->bit_offset; bit < part->bit_offset + (part->bit_size ?: type->size * 8); bit++)
 			masks[bit / 64] |= UINT64_C(1) << bit % 64;
@@ -94,7 +95,8 @@ const struct pl_layout *pl_layout_new(struct pl_types *types, const struct pl_ty
 		u32 capacity = is_string ? member.type->size + 1 : member.type->members[1].type->size;
 		u32 locator = pl_fields_add(&fields, member.name, stored_variable(member.type));
 
-		layout->variables[layout->variable_count++] = (struct pl_layout_variable){ member.bit_offset / 8, capacity, locator, is_string };
+		layout->variables[layout->variable_count++] =
+			(struct pl_layout_variable){ member.bit_offset / 8, capacity, locator, is_string };
 		layout->max_size += capacity;
 	}
 	layout->max_size += fields.size;

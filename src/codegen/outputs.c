@@ -20,7 +20,8 @@ static void end_with_loss(struct pl_build *build, struct pl_asm *code, int errnu
 	pl_asm_exit(code);
 }
 
-static void route_slots(const struct pl_caller *caller, struct pl_asm *code, const struct pl_output *output, s16 context)
+static void route_slots(const struct pl_caller *caller, struct pl_asm *code, const struct pl_output *output,
+			s16 context)
 {
 	pl_label misrouted = pl_asm_label(code);
 

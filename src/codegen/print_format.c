@@ -75,9 +75,11 @@ struct pl_print_format *pl_print_format_new(const char *text, u32 argument_count
 {
 	struct pl_print_format *format = g_new(struct pl_print_format, 1);
 
-	*format = (struct pl_print_format){ g_new0(struct pl_print_piece, MAX_ARGUMENTS + 1), MIN(argument_count, MAX_ARGUMENTS) };
+	*format = (struct pl_print_format){ g_new0(struct pl_print_piece, MAX_ARGUMENTS + 1),
+					    MIN(argument_count, MAX_ARGUMENTS) };
 
-	const char *fault = strlen(text) > PL_PRINT_MAX_STRING ? "is longer than 4096 bytes" : parse(format, text, wide);
+	const char *fault =
+		strlen(text) > PL_PRINT_MAX_STRING ? "is longer than 4096 bytes" : parse(format, text, wide);
 
 	if (!fault)
 		return format;
@@ -99,7 +101,8 @@ void pl_print_format_apply(const struct pl_print_format *format, const u8 *data,
 		u64 value;
 
 		memcpy(&value, data + i * sizeof(value), sizeof(value));
-		value = piece->letter == 'd' || piece->letter == 'i' ? (u64)((s64)(value << spare) >> spare) : value << spare >> spare;
+		value = piece->letter == 'd' || piece->letter == 'i' ? (u64)((s64)(value << spare) >> spare)
+								     : value << spare >> spare;
 		pl_put_text(out, piece->literal);
 
 		char *at = pl_buffer_reserve(out, MAX_PIECE);

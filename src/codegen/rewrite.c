@@ -69,7 +69,8 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 	return code;
 }
 
-static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_declared *timer, bool starts)
+static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_declared *timer,
+		      bool starts)
 {
 	pl_label started = pl_asm_label(code);
 
@@ -84,25 +85,29 @@ static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, cons
 }
 
 /* Returns false for a call that does not fit what its number names. */
-static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind, const struct pl_declared *declared)
+static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
+			     const struct pl_declared *declared)
 {
 	const struct pl_caller *caller = &rewriter->caller;
 	u32 note = declared->declaration->head.kind;
 
 	switch (kind) {
 	case PL_CALL_SUBMIT:
-		/* The copy is by a helper that takes any address, so this is where the verifier sees a missing check. */
+		/* The copy is by a helper that takes any address, so this is where the verifier sees a missing check.
+		 */
 		if (note == PL_NOTE_EVENT && declared->channel->layout->source->size)
 			pl_asm_load(code, 1, BPF_REG_0, BPF_REG_1, 0);
 		/* fall through */
 	case PL_CALL_EMIT:
-		return note == PL_NOTE_EVENT && call(rewriter, code, pl_send_struct(caller, declared->channel, kind == PL_CALL_EMIT));
+		return note == PL_NOTE_EVENT &&
+		       call(rewriter, code, pl_send_struct(caller, declared->channel, kind == PL_CALL_EMIT));
 	case PL_CALL_SCRATCH:
 		return note == PL_NOTE_EVENT && call(rewriter, code, scratch_event(caller, declared->channel));
 	case PL_CALL_PRINT:
 		return note == PL_NOTE_PRINT && call(rewriter, code, pl_send_print(caller, declared));
 	case PL_CALL_AGGREGATE:
-		return declared->table && note != PL_NOTE_HASH && call(rewriter, code, pl_aggregate_add(caller, declared->table));
+		return declared->table && note != PL_NOTE_HASH &&
+		       call(rewriter, code, pl_aggregate_add(caller, declared->table));
 	case PL_CALL_TIMER_START:
 	case PL_CALL_TIMER_STOP:
 		return note == PL_NOTE_TIMER && use_timer(rewriter, code, declared, kind == PL_CALL_TIMER_START);
@@ -128,7 +133,8 @@ static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, en
 	case PL_CALL_CURRENT_SYSCALL:
 		return call_routine(rewriter, code, "current_syscall");
 	case PL_CALL_MARK:
-		return number <= PL_MARK_COUNTER && call(rewriter, code, pl_send_mark(&rewriter->caller, unit->marks[number]));
+		return number <= PL_MARK_COUNTER &&
+		       call(rewriter, code, pl_send_mark(&rewriter->caller, unit->marks[number]));
 	case PL_CALL_STACK:
 		return number && number <= (PL_STACK_KERNEL | PL_STACK_USER) &&
 		       call(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
@@ -183,7 +189,8 @@ static u32 reserved_size(const struct pl_asm *code)
 
 		if (is_alu && insn->dst_reg == BPF_REG_2 && (insn->code & ~7) == (BPF_MOV | BPF_K))
 			return MIN((u32)insn->imm, PL_MAX_RAW_SIZE);
-		if (insn->dst_reg == BPF_REG_2 || BPF_CLASS(insn->code) == BPF_JMP || BPF_CLASS(insn->code) == BPF_JMP32)
+		if (insn->dst_reg == BPF_REG_2 || BPF_CLASS(insn->code) == BPF_JMP ||
+		    BPF_CLASS(insn->code) == BPF_JMP32)
 			break;
 	}
 	return PL_MAX_RAW_SIZE;
@@ -207,7 +214,9 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 		pl_asm_set(code, BPF_REG_0, 0);
 		return true;
 	case BPF_FUNC_ringbuf_reserve_dynptr:
-		return refuse(rewriter, op, "probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
+		return refuse(
+			rewriter, op,
+			"probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
 	case BPF_FUNC_map_update_elem:
 		return watch_update(rewriter, code);
 	case BPF_FUNC_get_stack:
@@ -226,8 +235,11 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 	case BPF_FUNC_send_signal_thread:
 		return refuse_unsafe(rewriter, op, "sending a signal");
 	case OLD_OUTPUT_HELPER:
-		return refuse(rewriter, op, "helper %d was perf_event_output only in early patches, and is the network's bpf_redirect() today\n"
-			      "use BPF_FUNC_perf_event_output, which is %d", OLD_OUTPUT_HELPER, BPF_FUNC_perf_event_output);
+		return refuse(
+			rewriter, op,
+			"helper %d was perf_event_output only in early patches, and is the network's bpf_redirect() today\n"
+			"use BPF_FUNC_perf_event_output, which is %d",
+			OLD_OUTPUT_HELPER, BPF_FUNC_perf_event_output);
 	default:
 		return false;
 	}
@@ -252,7 +264,8 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 	if ((insn->imm & PL_CALL_BASE) != PL_CALL_BASE)
 		return replace_helper(rewriter, code, op);
 	return replace_own(rewriter, code, insn->imm >> 16 & 0xfff, insn->imm & 0xffff) ||
-	       refuse(rewriter, op, "this call needs a newer probelet; upgrade, or build the script again with this one");
+	       refuse(rewriter, op,
+		      "this call needs a newer probelet; upgrade, or build the script again with this one");
 }
 
 static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body)
@@ -262,7 +275,8 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 	rewriter.context = rewriter.updated_map = 0;
 	rewriter.caller.has_context &= is_body;
 
-	struct pl_asm *copy = pl_build_function(&rewriter.caller, "%s %p %p", function->name, function, is_body ? outer->site : NULL);
+	struct pl_asm *copy =
+		pl_build_function(&rewriter.caller, "%s %p %p", function->name, function, is_body ? outer->site : NULL);
 
 	/* A label marks it as begun, so that a function that calls itself ends here too. The verifier refuses it. */
 	if (copy->labels->len > 1)

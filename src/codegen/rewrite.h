@@ -1,4 +1,5 @@
-/* Copies a script's code with its calls replaced: those of <probelet.h>, and the helpers that probelet stands in for. */
+/* Copies a script's code with its calls replaced: those of <probelet.h>, and the helpers that probelet stands in for.
+ */
 #pragma once
 
 #include "codegen/build.h"

@@ -21,7 +21,10 @@
 #endif
 
 /* The words of runtime.bpf.c's struct map. */
-enum { MAP_VALUE_SIZE = 2, MAP_ENTRIES = 3 };
+enum {
+	MAP_VALUE_SIZE = 2,
+	MAP_ENTRIES = 3
+};
 
 static bool find_member(const struct btf *btf, const struct btf_type *type, const char *name, u32 *offset)
 {
@@ -30,7 +33,8 @@ static bool find_member(const struct btf *btf, const struct btf_type *type, cons
 		const struct btf_type *inner = btf__type_by_id(btf, member->type);
 
 		*offset = 0;
-		if (member->name_off ? !strcmp(btf__name_by_offset(btf, member->name_off), name) : find_member(btf, inner, name, offset)) {
+		if (member->name_off ? !strcmp(btf__name_by_offset(btf, member->name_off), name)
+				     : find_member(btf, inner, name, offset)) {
 			*offset += btf_member_bit_offset(type, i) / 8;
 			return true;
 		}
@@ -65,8 +69,9 @@ static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, 
 		if (!i || strcmp(wanted[i].type, wanted[i - 1].type) != 0)
 			type = btf__type_by_id(btf, btf__find_by_name_kind(btf, wanted[i].type, BTF_KIND_STRUCT));
 		if (!find_member(btf, type, wanted[i].member, wanted[i].offset))
-			return pl_fail(error, PL_ERROR_UNSUPPORTED, "this kernel's struct %s has no '%s', which probelet needs",
-				       wanted[i].type, wanted[i].member);
+			return pl_fail(error, PL_ERROR_UNSUPPORTED,
+				       "this kernel's struct %s has no '%s', which probelet needs", wanted[i].type,
+				       wanted[i].member);
 	}
 	layout->upid_size = type->size;
 	layout->task_abi_word += thread_info;
@@ -109,8 +114,10 @@ struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const 
 	g_autoptr(GBytes) elf = g_bytes_new_static(file->data, file->size);
 	struct pl_runtime *runtime = g_new(struct pl_runtime, 1);
 
-	*runtime = (struct pl_runtime){ .config = *config, .kernel_btf = kernel_btf,
-		.fds = g_array_new(false, false, sizeof(int)), .hooks = g_array_new(false, false, sizeof(int)) };
+	*runtime = (struct pl_runtime){ .config = *config,
+					.kernel_btf = kernel_btf,
+					.fds = g_array_new(false, false, sizeof(int)),
+					.hooks = g_array_new(false, false, sizeof(int)) };
 	g_array_set_clear_func(runtime->fds, (GDestroyNotify)pl_close);
 	if (read_layout(kernel_btf, &runtime->config.kernel, error) &&
 	    (runtime->script = pl_script_open("probelet's runtime", elf, error))) {
@@ -146,10 +153,14 @@ u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name)
 }
 
 /* Returns the link's descriptor, which @runtime owns, or -1. */
-static int attach_hook(struct pl_runtime *runtime, const char *routine, enum bpf_attach_type type, u32 btf_id, GError **error)
+static int attach_hook(struct pl_runtime *runtime, const char *routine, enum bpf_attach_type type, u32 btf_id,
+		       GError **error)
 {
-	const struct pl_program program = { .name = routine, .licence = runtime->script->licence,
-		.type = BPF_PROG_TYPE_TRACING, .attach_type = type, .attach_btf_id = btf_id };
+	const struct pl_program program = { .name = routine,
+					    .licence = runtime->script->licence,
+					    .type = BPF_PROG_TYPE_TRACING,
+					    .attach_type = type,
+					    .attach_btf_id = btf_id };
 	int fd = pl_program_load(&program, pl_runtime_routine(runtime, routine), error);
 
 	if (fd < 0)
@@ -182,8 +193,10 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 		if (bpf_map_update_elem(pl_script_map_fd(runtime->script, "roots"), &ids[i], &marks, BPF_ANY))
 			return pl_fail_kernel(error, errno, "cannot tell the kernel about the target %d", ids[i]);
 	/* The hooks come first, so that no task starts unseen while the existing ones are marked. */
-	if (attach_hook(runtime, "on_new_task", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "task_newtask"), error) < 0 ||
-	    attach_hook(runtime, "on_exec", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "sched_process_exec"), error) < 0 ||
+	if (attach_hook(runtime, "on_new_task", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "task_newtask"),
+			error) < 0 ||
+	    attach_hook(runtime, "on_exec", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "sched_process_exec"),
+			error) < 0 ||
 	    (link = attach_hook(runtime, "mark_existing", BPF_TRACE_ITER, iterator_id, error)) < 0)
 		return false;
 	do {

@@ -10,7 +10,7 @@ struct pl_runtime {
 	struct pl_script *script;
 	struct pl_runtime_state *state;
 	const struct btf *kernel_btf;
-	GArray *fds; /* int: the hooks' programs and links */
+	GArray *fds;   /* int: the hooks' programs and links */
 	GArray *hooks; /* int: those programs, borrowed */
 };
 

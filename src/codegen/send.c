@@ -55,7 +55,8 @@ static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const 
 		pl_asm_place(code, keep);
 	}
 	prepare(caller, code, channel, context);
-	pl_asm_set(code, BPF_REG_1, channel->id | (channel->event->fields && !channel->event->format ? 0 : PL_ID_UNTYPED));
+	pl_asm_set(code, BPF_REG_1,
+		   channel->id | (channel->event->fields && !channel->event->format ? 0 : PL_ID_UNTYPED));
 	pl_asm_mov(code, BPF_REG_2, RAW);
 	pl_asm_mov(code, BPF_REG_3, SIZE);
 	pl_build_inline(caller->build, code, "send");
@@ -143,7 +144,8 @@ static void read_words(struct pl_asm *code, const struct pl_layout *layout)
 		for (end = first + 1; end < layout->word_count && words[end].source == words[end - 1].source + 8; end++)
 			used |= words[end].mask;
 		if (used)
-			pl_build_copy(code, RAW, (s32)(PL_RAW_HEADER_SIZE + first * 8), SOURCE, (s32)words[first].source,
+			pl_build_copy(code, RAW, (s32)(PL_RAW_HEADER_SIZE + first * 8), SOURCE,
+				      (s32)words[first].source,
 				      MIN(words[end - 1].source + 8, layout->source->size) - words[first].source);
 	}
 	for (u32 i = 0; i < layout->word_count; i++)
@@ -158,8 +160,8 @@ static void copy_words(struct pl_asm *code, const struct pl_layout *layout, bool
 		read_words(code, layout);
 }
 
-static void send_directly(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context,
-			  bool is_padded)
+static void send_directly(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
+			  s16 context, bool is_padded)
 {
 	s16 source = pl_asm_alloc(code, 8), ticket = pl_asm_alloc(code, sizeof(struct pl_ticket));
 	pl_label lost = pl_asm_label(code);
@@ -289,7 +291,8 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 	pl_asm_mov(code, SOURCE, BPF_REG_1);
 	stage(caller->build, code, MAX(fields->size, 8), MAX(fields->size, MAX_TRACEPOINT_SIZE));
 	for (u32 i = 0; i < fields->count; i++)
-		if (fields->members[i].type->kind == PL_TYPE_STRING || fields->members[i].type->kind == PL_TYPE_SEQUENCE)
+		if (fields->members[i].type->kind == PL_TYPE_STRING ||
+		    fields->members[i].type->kind == PL_TYPE_SEQUENCE)
 			include_located(code, &fields->members[i]);
 	pl_build_clamp(code, SIZE, MAX_TRACEPOINT_SIZE);
 	copy_payload(code);

@@ -32,7 +32,8 @@ void pl_tallies_clear(struct pl_tallies *tallies)
 
 bool pl_tallies_create(struct pl_tallies *tallies, GError **error)
 {
-	tallies->fd = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "tallies", sizeof(u32), sizeof(u64), tallies->count + 1, NULL);
+	tallies->fd = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "tallies", sizeof(u32), sizeof(u64), tallies->count + 1,
+				     NULL);
 	return tallies->fd >= 0 || pl_fail_kernel(error, errno, "cannot create probelet's counters");
 }
 

@@ -16,7 +16,8 @@ static void free_output(void *data)
 	g_free(output);
 }
 
-struct pl_unit *pl_unit_new(struct pl_codegen *codegen, struct pl_script *script, const struct pl_channel_options *options)
+struct pl_unit *pl_unit_new(struct pl_codegen *codegen, struct pl_script *script,
+			    const struct pl_channel_options *options)
 {
 	struct pl_unit *unit = g_new(struct pl_unit, 1);
 
@@ -66,7 +67,8 @@ bool pl_unit_has_stacks(const struct pl_unit *unit)
 	return unit->takes_stacks || unit->options.max_frames;
 }
 
-static const struct pl_type *type_of(const struct pl_unit *unit, const struct pl_declaration *declaration, GError **error)
+static const struct pl_type *type_of(const struct pl_unit *unit, const struct pl_declaration *declaration,
+				     GError **error)
 {
 	const struct pl_type *type = NULL;
 
@@ -88,7 +90,8 @@ static struct pl_channel *add_text_channel(struct pl_unit *unit, const char *nam
 	pl_fields_add(&fields, role == PL_ROLE_PRINT ? "text" : "name", &pl_type_string);
 	if (role == PL_ROLE_COUNTER)
 		pl_fields_add(&fields, "value", &pl_type_s64);
-	return pl_channel_new(unit->codegen, event, role, pl_fields_finish(&fields, unit->codegen->catalog->types), &options, error);
+	return pl_channel_new(unit->codegen, event, role, pl_fields_finish(&fields, unit->codegen->catalog->types),
+			      &options, error);
 }
 
 static bool declare_print(struct pl_unit *unit, struct pl_declared *declared, GError **error)
@@ -107,7 +110,8 @@ static bool declare_print(struct pl_unit *unit, struct pl_declared *declared, GE
 }
 
 /* The script owns the map. */
-static struct pl_map *add_map(struct pl_unit *unit, struct pl_map wanted, const struct bpf_map_create_opts *options, GError **error)
+static struct pl_map *add_map(struct pl_unit *unit, struct pl_map wanted, const struct bpf_map_create_opts *options,
+			      GError **error)
 {
 	struct pl_map *map = g_memdup2(&wanted, sizeof(wanted));
 
@@ -116,7 +120,8 @@ static struct pl_map *add_map(struct pl_unit *unit, struct pl_map wanted, const 
 	g_ptr_array_add(unit->script->maps, map);
 	if (map->fd >= 0)
 		return map;
-	pl_fail_kernel(error, errno, "%s: cannot create the map '%s' of %u entries", unit->script->path, map->name, map->entries);
+	pl_fail_kernel(error, errno, "%s: cannot create the map '%s' of %u entries", unit->script->path, map->name,
+		       map->entries);
 	return NULL;
 }
 
@@ -126,7 +131,8 @@ static bool declare_timer(struct pl_unit *unit, struct pl_declared *declared, GE
 	struct btf *btf = btf__new_empty();
 	int key = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
 	int value = btf__add_array(btf, key, key, sizeof(struct pl_timer) / sizeof(int));
-	struct pl_map map = { (char *)declared->declaration->text, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int), .value_size = sizeof(struct pl_timer) };
+	struct pl_map map = { (char *)declared->declaration->text, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int),
+			      .value_size = sizeof(struct pl_timer) };
 	u32 size;
 	const void *types = btf__raw_data(btf, &size);
 
@@ -179,15 +185,17 @@ static bool declare_aggregate(struct pl_unit *unit, struct pl_declared *declared
 	table->max = values[2];
 	table->step = values[3];
 	if (!(map.value_size = value_size_of(table)))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' needs min below max, and from 1 to %d steps between them",
-			       unit->script->path, table->name, PL_MAX_LINEAR_BUCKETS);
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: '%s' needs min below max, and from 1 to %d steps between them", unit->script->path,
+			       table->name, PL_MAX_LINEAR_BUCKETS);
 	if (values[0] && !(table->key = type_of(unit, declaration, error)))
 		return false;
 	if (table->key && (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || values[0] > PL_MAX_KEYS))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes", unit->script->path,
-			       table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
+			       unit->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
 	if (table->key)
-		map = (struct pl_map){ map.name, BPF_MAP_TYPE_HASH, table->key->size, map.value_size, .entries = values[0] };
+		map = (struct pl_map){ map.name, BPF_MAP_TYPE_HASH, table->key->size, map.value_size,
+				       .entries = values[0] };
 	return (table->map = add_map(unit, map, NULL, error));
 }
 
@@ -200,7 +208,8 @@ static bool declare(struct pl_unit *unit, struct pl_declared *declared, enum pl_
 	switch (declaration->head.kind) {
 	case PL_NOTE_EVENT:
 		return (type = type_of(unit, declaration, error)) &&
-		       (declared->channel = pl_channel_of_struct(unit->codegen, name, role, type, &unit->options, error));
+		       (declared->channel =
+				pl_channel_of_struct(unit->codegen, name, role, type, &unit->options, error));
 	case PL_NOTE_PRINT:
 		return declare_print(unit, declared, error);
 	case PL_NOTE_HASH:
@@ -248,8 +257,9 @@ static void declare_stacks(struct pl_unit *unit)
 	if (!unit->takes_stacks || codegen->stacks)
 		return;
 	pl_fields_add(&fields, "id", &pl_type_u64);
-	codegen->stacks = pl_channel_new(codegen, PL_STACK_EVENT, PL_ROLE_MAP, pl_fields_finish(&fields, codegen->catalog->types),
-					 &(struct pl_channel_options){ .max_frames = PL_MAX_FRAMES }, NULL);
+	codegen->stacks =
+		pl_channel_new(codegen, PL_STACK_EVENT, PL_ROLE_MAP, pl_fields_finish(&fields, codegen->catalog->types),
+			       &(struct pl_channel_options){ .max_frames = PL_MAX_FRAMES }, NULL);
 }
 
 static const struct pl_table *table_of(const struct pl_unit *unit, const struct pl_map *map)
@@ -274,7 +284,8 @@ static void declare_plain_map(struct pl_unit *unit, struct pl_map *map)
 		u32 slots = map->type == BPF_MAP_TYPE_RINGBUF ? 1 : map->entries;
 
 		*output = (struct pl_output){ map, g_new0(struct pl_channel *, slots), slots,
-					      pl_tally_new(&unit->codegen->tallies), pl_tally_new(&unit->codegen->tallies) };
+					      pl_tally_new(&unit->codegen->tallies),
+					      pl_tally_new(&unit->codegen->tallies) };
 		g_ptr_array_add(unit->outputs, output);
 	} else if ((pl_map_is_hash(map) || pl_map_is_array(map)) && !table_of(unit, map)) {
 		add_table(unit, map->name, PL_MAP_KIND_HASH)->map = map;
@@ -283,7 +294,8 @@ static void declare_plain_map(struct pl_unit *unit, struct pl_map *map)
 
 bool pl_unit_declare(struct pl_unit *unit, enum pl_role role, GError **error)
 {
-	pl_script_for_each_declaration(declaration, unit->script) {
+	pl_script_for_each_declaration(declaration, unit->script)
+	{
 		if (declaration->head.kind == PL_NOTE_PARAM)
 			continue;
 
@@ -307,9 +319,11 @@ bool pl_unit_declare_hits(struct pl_unit *unit, const struct pl_site *site, GErr
 	if (!site->hit_name || g_hash_table_contains(unit->hits, site->hit_name))
 		return true;
 	if (site->hit_format)
-		channel = pl_channel_of_tracepoint(unit->codegen, site->hit_name, site->hit_format, &unit->options, error);
+		channel = pl_channel_of_tracepoint(unit->codegen, site->hit_name, site->hit_format, &unit->options,
+						   error);
 	else
-		channel = pl_channel_of_struct(unit->codegen, site->hit_name, PL_ROLE_PLAIN, site->hit_fields, &unit->options, error);
+		channel = pl_channel_of_struct(unit->codegen, site->hit_name, PL_ROLE_PLAIN, site->hit_fields,
+					       &unit->options, error);
 	if (channel)
 		g_hash_table_insert(unit->hits, channel->event->name, channel);
 	return channel;

@@ -50,7 +50,8 @@ struct pl_unit {
 	bool takes_stacks;
 };
 
-struct pl_unit *pl_unit_new(struct pl_codegen *codegen, struct pl_script *script, const struct pl_channel_options *options);
+struct pl_unit *pl_unit_new(struct pl_codegen *codegen, struct pl_script *script,
+			    const struct pl_channel_options *options);
 void pl_unit_free(struct pl_unit *unit);
 
 /* Makes what the loaded script declares. Its EVENTs get @role. */

@@ -36,13 +36,15 @@ static void check(const struct pl_build *build, struct pl_asm *code, enum pl_adm
 	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, refused);
 }
 
-static struct wrapper wrapper_for(struct pl_wrapped_site *wrapped, struct pl_build *build, struct pl_asm *code, s16 context)
+static struct wrapper wrapper_for(struct pl_wrapped_site *wrapped, struct pl_build *build, struct pl_asm *code,
+				  s16 context)
 {
 	const struct pl_runtime_config *config = &build->codegen->runtime->config;
 	const struct pl_caller caller = {
 		.build = build,
 		.has_context = pl_unit_has_stacks(build->unit),
-		.announces = admission_of(wrapped->site) != PL_ADMIT_BY_CPU_AND_TASK || (config->all_tasks && config->in_namespace),
+		.announces = admission_of(wrapped->site) != PL_ADMIT_BY_CPU_AND_TASK ||
+			     (config->all_tasks && config->in_namespace),
 	};
 
 	return (struct wrapper){ wrapped, wrapped->site, caller, code, context, .skip = pl_asm_label(code) };
@@ -112,11 +114,13 @@ static void fetch(const struct wrapper *wrapper)
 static const struct pl_asm *hit_sender(const struct wrapper *wrapper)
 {
 	const struct pl_site *site = wrapper->site;
-	const struct pl_channel *channel = site->hit_name ? g_hash_table_lookup(wrapper->caller.build->unit->hits, site->hit_name) : NULL;
+	const struct pl_channel *channel =
+		site->hit_name ? g_hash_table_lookup(wrapper->caller.build->unit->hits, site->hit_name) : NULL;
 
 	if (!channel)
 		return NULL;
-	return site->hit_format ? pl_send_tracepoint(&wrapper->caller, channel) : pl_send_struct(&wrapper->caller, channel, false);
+	return site->hit_format ? pl_send_tracepoint(&wrapper->caller, channel)
+				: pl_send_struct(&wrapper->caller, channel, false);
 }
 
 static void record_hit(const struct wrapper *wrapper, const struct pl_asm *sender)
@@ -176,7 +180,8 @@ static struct pl_wrapped *new_wrapped(const char *name)
 {
 	struct pl_wrapped *wrapped = g_new(struct pl_wrapped, 1);
 
-	*wrapped = (struct pl_wrapped){ pl_asm_new(name), g_ptr_array_new_with_free_func((GDestroyNotify)pl_build_free), -1 };
+	*wrapped = (struct pl_wrapped){ pl_asm_new(name), g_ptr_array_new_with_free_func((GDestroyNotify)pl_build_free),
+					-1 };
 	return wrapped;
 }
 

@@ -44,7 +44,8 @@ static const struct pl_type *stats_type(void)
 }
 
 /* A section of global variables reads as a struct of them. */
-static const struct pl_type *variables_type(struct pl_types *types, const struct btf *btf, const struct btf_type *section, GError **error)
+static const struct pl_type *variables_type(struct pl_types *types, const struct btf *btf,
+					    const struct btf_type *section, GError **error)
 {
 	struct pl_fields fields = { .size = section->size };
 	bool sound = true;
@@ -52,7 +53,9 @@ static const struct pl_type *variables_type(struct pl_types *types, const struct
 	for (int i = 0; sound && i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
 		const char *name = btf__name_by_offset(btf, btf__type_by_id(btf, variable->type)->name_off);
-		struct pl_member member = { pl_types_strdup(types, name), pl_type_from_btf(types, btf, variable->type, error), variable->offset * 8, 0 };
+		struct pl_member member = { pl_types_strdup(types, name),
+					    pl_type_from_btf(types, btf, variable->type, error), variable->offset * 8,
+					    0 };
 
 		if ((sound = member.type))
 			pl_fields_place(&fields, member);
@@ -67,7 +70,9 @@ static const struct pl_type *variables_type(struct pl_types *types, const struct
 static const struct pl_type *type_of(struct pl_unit *unit, const struct pl_map *map, u32 id, u32 size, GError **error)
 {
 	static const struct pl_type u16_type = { .name = "u16", .size = 2 };
-	static const struct pl_type *const numbers[] = { [1] = &pl_type_u8, [2] = &u16_type, [4] = &pl_type_u32, [8] = &pl_type_u64 };
+	static const struct pl_type *const numbers[] = {
+		[1] = &pl_type_u8, [2] = &u16_type, [4] = &pl_type_u32, [8] = &pl_type_u64
+	};
 	struct pl_types *types = unit->codegen->catalog->types;
 	const struct btf *btf = map->is_global_data ? bpf_object__btf(unit->script->loaded) : unit->script->btf;
 
@@ -102,7 +107,8 @@ static bool find_types(struct pl_map_dump *dump, struct pl_unit *unit, GError **
 struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table *table, GError **error)
 {
 	g_autofree struct pl_map_dump *dump = g_new0(struct pl_map_dump, 1);
-	g_autofree char *name = pl_unit_event_name(unit, table->map->is_global_data ? strchrnul(table->name, '.') : table->name);
+	g_autofree char *name =
+		pl_unit_event_name(unit, table->map->is_global_data ? strchrnul(table->name, '.') : table->name);
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 
 	dump->codegen = unit->codegen;
@@ -110,7 +116,8 @@ struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table 
 	if (!find_types(dump, unit, error))
 		return NULL;
 	if ((u64)dump->value->size + table->map->key_size + 2 * sizeof(struct row_head) > PL_MAX_RAW_SIZE) {
-		pl_fail(error, PL_ERROR_SCRIPT, "%s is too large to print: a key and its value may have %d bytes", name, PL_MAX_RAW_SIZE);
+		pl_fail(error, PL_ERROR_SCRIPT, "%s is too large to print: a key and its value may have %d bytes", name,
+			PL_MAX_RAW_SIZE);
 		return NULL;
 	}
 	pl_fields_add(&fields, "kind", &pl_type_u32);
@@ -125,7 +132,8 @@ struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table 
 	if (dump->key)
 		dump->key_offset = pl_fields_add(&fields, "key", dump->key);
 	dump->value_offset = pl_fields_add(&fields, "value", dump->value);
-	dump->event = pl_codegen_add_event(unit->codegen, name, PL_ROLE_MAP, pl_fields_finish(&fields, unit->codegen->catalog->types), 0);
+	dump->event = pl_codegen_add_event(unit->codegen, name, PL_ROLE_MAP,
+					   pl_fields_finish(&fields, unit->codegen->catalog->types), 0);
 	return g_steal_pointer(&dump);
 }
 
@@ -161,7 +169,9 @@ static __int128 fold(const struct pl_map_dump *dump, u8 *value, u32 cpus)
 
 		for (u32 cpu = 1; cpu < cpus; cpu++)
 			memmove(value + (size_t)cpu * size, value + (size_t)cpu * PL_ROUND_UP(size, 8), size);
-		return pl_type_is_integer(dump->value) && !pl_map_is_array(dump->table->map) ? (__int128)pl_value_int128(&number) : 0;
+		return pl_type_is_integer(dump->value) && !pl_map_is_array(dump->table->map)
+			       ? (__int128)pl_value_int128(&number)
+			       : 0;
 	}
 	for (u32 word = 0; word < size / 8; word++) {
 		s64 *counts = (s64 *)(void *)value + word;
@@ -202,12 +212,17 @@ static bool is_blank(const struct pl_map_dump *dump, const u8 *value)
 static void write_rows(const struct pl_map_dump *dump, const GArray *rows, u64 time, struct pl_buffer *out)
 {
 	const struct pl_table *table = dump->table;
-	struct row_head head = { table->kind, 0, rows->len, 0, pl_tally_read(&dump->codegen->tallies, table->dropped), table->min, table->max, table->step };
+	struct row_head head = {
+		table->kind, 0,		 rows->len,  0, pl_tally_read(&dump->codegen->tallies, table->dropped),
+		table->min,  table->max, table->step
+	};
 
 	for (; head.row < MAX(rows->len, 1); head.row++) {
-		u8 *raw = pl_put_own_sample(out, g_array_index(dump->event->ids, u64, 0), 0, time, 0, dump->event->fields->size);
+		u8 *raw = pl_put_own_sample(out, g_array_index(dump->event->ids, u64, 0), 0, time, 0,
+					    dump->event->fields->size);
 
-		memcpy(raw + PL_RAW_HEADER_SIZE, &head, table->kind == PL_MAP_KIND_LINEAR_HIST ? sizeof(head) : offsetof(struct row_head, min));
+		memcpy(raw + PL_RAW_HEADER_SIZE, &head,
+		       table->kind == PL_MAP_KIND_LINEAR_HIST ? sizeof(head) : offsetof(struct row_head, min));
 		if (!rows->len)
 			break;
 
@@ -230,10 +245,12 @@ bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffe
 	u64 position;
 
 	/* One batch sees each key once, however the programs change the map meanwhile. */
-	if (!keys || !values || (bpf_map_lookup_batch(map->fd, NULL, &position, keys, values, &count, NULL) && errno != ENOENT))
+	if (!keys || !values ||
+	    (bpf_map_lookup_batch(map->fd, NULL, &position, keys, values, &count, NULL) && errno != ENOENT))
 		return pl_fail_errno(error, errno, "cannot read the map %s", dump->event->name);
 	for (u32 i = 0; i < count; i++) {
-		struct row row = { keys + (size_t)i * map->key_size, values + i * stride, fold(dump, values + i * stride, cpus) };
+		struct row row = { keys + (size_t)i * map->key_size, values + i * stride,
+				   fold(dump, values + i * stride, cpus) };
 
 		if (!is_blank(dump, row.value))
 			g_array_append_val(rows, row);

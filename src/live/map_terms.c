@@ -40,7 +40,8 @@ static const struct pl_map *find_map(const struct pl_script *script, const struc
 	for (guint i = 0; !map && i < script->maps->len; i++)
 		pl_nearest_offer(&nearest, ((struct pl_map *)script->maps->pdata[i])->name);
 	if (!map)
-		pl_fail_span(error, term->map_span, "%s has no map '%s'%s", script->path, term->map, pl_nearest_hint(&nearest));
+		pl_fail_span(error, term->map_span, "%s has no map '%s'%s", script->path, term->map,
+			     pl_nearest_hint(&nearest));
 	return map;
 }
 
@@ -50,8 +51,8 @@ static bool check_ranges(const struct pl_map_term *term, u32 slots, GError **err
 		const struct pl_index_range *range = &g_array_index(term->ranges, struct pl_index_range, i);
 
 		if (range->last >= slots)
-			return pl_fail_span(error, range->span, "index %u is past the end of '%s', which has %u slot%s", range->last,
-					    term->map, slots, slots == 1 ? "" : "s");
+			return pl_fail_span(error, range->span, "index %u is past the end of '%s', which has %u slot%s",
+					    range->last, term->map, slots, slots == 1 ? "" : "s");
 	}
 	return true;
 }
@@ -75,17 +76,22 @@ static u64 highest_value(const struct pl_script *script, const struct pl_map *ma
 	return UINT64_MAX >> (64 - map->value_size * 8 + is_signed);
 }
 
-static bool set_values(const struct pl_unit *unit, const struct pl_map *map, const struct pl_map_term *term, GError **error)
+static bool set_values(const struct pl_unit *unit, const struct pl_map *map, const struct pl_map_term *term,
+		       GError **error)
 {
 	int cpus = libbpf_num_possible_cpus();
 	g_autofree u64 *values = g_new(u64, cpus);
 
 	if (!pl_map_is_array(map) || map->is_global_data || pl_unit_owns_map(unit, map))
-		return pl_fail_span(error, term->map_span, "'%s' is not an array, and .value sets only an array's slots", map->name);
+		return pl_fail_span(error, term->map_span,
+				    "'%s' is not an array, and .value sets only an array's slots", map->name);
 	if (map->value_size > 8 || __builtin_popcount(map->value_size) != 1)
-		return pl_fail_span(error, term->map_span, "the values of '%s' have %u bytes; .value sets those of 1, 2, 4 or 8", map->name, map->value_size);
+		return pl_fail_span(error, term->map_span,
+				    "the values of '%s' have %u bytes; .value sets those of 1, 2, 4 or 8", map->name,
+				    map->value_size);
 	if (term->number > highest_value(unit->script, map))
-		return pl_fail_span(error, term->value_span, "%" PRIu64 " does not fit in the %u-byte values of '%s', which hold up to %" PRIu64,
+		return pl_fail_span(error, term->value_span,
+				    "%" PRIu64 " does not fit in the %u-byte values of '%s', which hold up to %" PRIu64,
 				    term->number, map->value_size, map->name, highest_value(unit->script, map));
 	if (!check_ranges(term, map->entries, error))
 		return false;
@@ -119,9 +125,10 @@ static int find_struct(const struct pl_script *script, const struct pl_map_term 
 			return (int)id;
 		pl_nearest_offer(&nearest, name);
 	}
-	pl_fail_span(error, term->value_span, "%s has no struct '%s'%s\n"
-		     "clang keeps only the types of global variables, so it may need: struct %s *unused;", script->path, term->name,
-		     pl_nearest_hint(&nearest), term->name);
+	pl_fail_span(error, term->value_span,
+		     "%s has no struct '%s'%s\n"
+		     "clang keeps only the types of global variables, so it may need: struct %s *unused;",
+		     script->path, term->name, pl_nearest_hint(&nearest), term->name);
 	return -1;
 }
 
@@ -129,8 +136,10 @@ static bool set_type(struct pl_unit *unit, struct pl_output *output, const struc
 {
 	g_autofree char *name = pl_unit_event_name(unit, term->map);
 	int id = find_struct(unit->script, term, error);
-	const struct pl_type *type = id > 0 ? pl_type_from_btf(unit->codegen->catalog->types, unit->script->btf, id, error) : NULL;
-	struct pl_channel *channel = type ? pl_channel_of_struct(unit->codegen, name, PL_ROLE_PLAIN, type, &unit->options, error) : NULL;
+	const struct pl_type *type =
+		id > 0 ? pl_type_from_btf(unit->codegen->catalog->types, unit->script->btf, id, error) : NULL;
+	struct pl_channel *channel =
+		type ? pl_channel_of_struct(unit->codegen, name, PL_ROLE_PLAIN, type, &unit->options, error) : NULL;
 
 	fill_slots(output, NULL, channel);
 	return channel;
@@ -138,9 +147,7 @@ static bool set_type(struct pl_unit *unit, struct pl_output *output, const struc
 
 static bool has_term(const struct pl_source_script *source, const char *map, enum pl_map_option option)
 {
-	for_each_term(term, source)
-		if ((*term)->option == option && !strcmp((*term)->map, map))
-			return true;
+	for_each_term(term, source) if ((*term)->option == option && !strcmp((*term)->map, map)) return true;
 	return false;
 }
 
@@ -154,11 +161,14 @@ static bool apply(const struct pl_source_script *source, const struct pl_map_ter
 	if (term->option == PL_MAP_VALUE)
 		return set_values(source->unit, map, term, error);
 	if (!output)
-		return pl_fail_span(error, term->map_span, "'%s' is neither a perf event array nor a ring buffer, so it has no events", map->name);
+		return pl_fail_span(error, term->map_span,
+				    "'%s' is neither a perf event array nor a ring buffer, so it has no events",
+				    map->name);
 	if (term->option == PL_MAP_EVENT)
 		return check_ranges(term, output->slot_count, error);
 	if (has_term(source, map->name, PL_MAP_EVENT))
-		return pl_fail_span(error, term->map_span, ".type gives '%s' an event of its own; leave out .event", map->name);
+		return pl_fail_span(error, term->map_span, ".type gives '%s' an event of its own; leave out .event",
+				    map->name);
 	return set_type(source->unit, output, term, error);
 }
 
@@ -166,9 +176,7 @@ bool pl_map_terms_apply(const struct pl_source_script *source, GError **error)
 {
 	struct pl_unit *unit = source->unit;
 
-	for_each_term(term, source)
-		if (!apply(source, *term, error))
-			return false;
+	for_each_term(term, source) if (!apply(source, *term, error)) return false;
 	for (guint i = 0; i < unit->outputs->len; i++) {
 		struct pl_output *output = unit->outputs->pdata[i];
 		const char *map = output->map->name;
@@ -176,7 +184,8 @@ bool pl_map_terms_apply(const struct pl_source_script *source, GError **error)
 
 		if (output->slots[0] || has_term(source, map, PL_MAP_EVENT))
 			continue;
-		fill_slots(output, NULL, pl_channel_new(unit->codegen, name, PL_ROLE_PLAIN, NULL, &unit->options, error));
+		fill_slots(output, NULL,
+			   pl_channel_new(unit->codegen, name, PL_ROLE_PLAIN, NULL, &unit->options, error));
 		if (!output->slots[0])
 			return false;
 	}
@@ -196,7 +205,8 @@ static struct pl_channel *channel_named(const struct pl_scripts *scripts, const 
 
 static bool reads_counters(const struct pl_unit *unit)
 {
-	return pl_unit_calls(unit, BPF_FUNC_perf_event_read, ~0U) || pl_unit_calls(unit, BPF_FUNC_perf_event_read_value, ~0U);
+	return pl_unit_calls(unit, BPF_FUNC_perf_event_read, ~0U) ||
+	       pl_unit_calls(unit, BPF_FUNC_perf_event_read_value, ~0U);
 }
 
 static bool fail_no_channel(const struct pl_scripts *scripts, const struct pl_map_term *term, GError **error)
@@ -208,13 +218,15 @@ static bool fail_no_channel(const struct pl_scripts *scripts, const struct pl_ma
 
 		pl_nearest_offer(&nearest, spec->alias ?: spec->label);
 	}
-	return pl_fail_span(error, term->value_span, "there is no bpf-output event '%s'%s\nadd one with -e bpf-output/name=%s/",
-			    term->name, pl_nearest_hint(&nearest), term->name);
+	return pl_fail_span(error, term->value_span,
+			    "there is no bpf-output event '%s'%s\nadd one with -e bpf-output/name=%s/", term->name,
+			    pl_nearest_hint(&nearest), term->name);
 }
 
 bool pl_map_terms_bind_channels(const struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
 {
-	for_each_term(term, source) {
+	for_each_term(term, source)
+	{
 		if ((*term)->option != PL_MAP_EVENT)
 			continue;
 
@@ -231,7 +243,8 @@ bool pl_map_terms_bind_channels(const struct pl_scripts *scripts, const struct p
 bool pl_map_terms_bind_counters(struct pl_scripts *scripts, const struct pl_source_script *source,
 				pl_open_counter_fn open_counter, void *data, GError **error)
 {
-	for_each_term(term, source) {
+	for_each_term(term, source)
+	{
 		if ((*term)->option != PL_MAP_EVENT || channel_named(scripts, (*term)->name))
 			continue;
 
@@ -245,7 +258,8 @@ bool pl_map_terms_bind_counters(struct pl_scripts *scripts, const struct pl_sour
 			const int *fd = &g_array_index(fds, int, cpu);
 
 			if (*fd >= 0 && selects(*term, cpu) && bpf_map_update_elem(map->fd, &cpu, fd, BPF_ANY))
-				return pl_fail_kernel(error, errno, "cannot put the event '%s' in '%s'", (*term)->name, map->name);
+				return pl_fail_kernel(error, errno, "cannot put the event '%s' in '%s'", (*term)->name,
+						      map->name);
 		}
 	}
 	return true;

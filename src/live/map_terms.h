@@ -8,6 +8,7 @@
  * The events of ".event" terms are bound by the next two, because they may come later on the command line.
  */
 bool pl_map_terms_apply(const struct pl_source_script *source, GError **error);
-bool pl_map_terms_bind_channels(const struct pl_scripts *scripts, const struct pl_source_script *source, GError **error);
+bool pl_map_terms_bind_channels(const struct pl_scripts *scripts, const struct pl_source_script *source,
+				GError **error);
 bool pl_map_terms_bind_counters(struct pl_scripts *scripts, const struct pl_source_script *source,
 				pl_open_counter_fn open_counter, void *data, GError **error);

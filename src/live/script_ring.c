@@ -134,7 +134,8 @@ static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time
 	if (G_UNLIKELY(ring->position - ring->released > MIN(RELEASE_STEP, ring->mask / 8)))
 		release(ring);
 	if (G_UNLIKELY(ring->position == ring->end))
-		return ring->lost > ring->lost_reported ? loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time) : NULL;
+		return ring->lost > ring->lost_reported ? loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time)
+							: NULL;
 
 	struct perf_event_header *record = (void *)(ring->data + (ring->position & ring->mask));
 
@@ -154,7 +155,9 @@ static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time
 		sample->lost_before = 0;
 	}
 	*time = sample->time;
-	return G_UNLIKELY(((struct sample *)record)->id & PL_ID_PRINT) && sample == (void *)record ? printed(ring, sample) : record;
+	return G_UNLIKELY(((struct sample *)record)->id & PL_ID_PRINT) && sample == (void *)record
+		       ? printed(ring, sample)
+		       : record;
 }
 
 static void ring_advance(struct pl_feed *feed)
@@ -180,7 +183,8 @@ bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen 
 	u8 *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
 
 	if (memory == MAP_FAILED)
-		return pl_fail_errno(error, errno, "cannot map %zu MiB of buffers; ask for smaller ones with -m", size >> 20);
+		return pl_fail_errno(error, errno, "cannot map %zu MiB of buffers; ask for smaller ones with -m",
+				     size >> 20);
 	*rings = (struct pl_script_rings){ memory, size, g_new(struct pl_script_ring, map->entries), map->entries };
 	for (u32 cpu = 0; cpu < rings->count; cpu++) {
 		struct pl_ring_control *control = (void *)(memory + (size_t)cpu * map->value_size);

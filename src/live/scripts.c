@@ -26,7 +26,8 @@ static void free_source(void *data)
 	g_free(source);
 }
 
-struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog, struct pl_notes *notes)
+struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog,
+				  struct pl_notes *notes)
 {
 	struct pl_scripts *scripts = g_new(struct pl_scripts, 1);
 
@@ -92,12 +93,13 @@ static bool need_kernel(struct pl_scripts *scripts, GError **error)
 	return scripts->kernel_btf ||
 	       pl_fail(error, PL_ERROR_UNSUPPORTED,
 		       "scripts need the kernel's types (BTF), and " KERNEL_TYPES " cannot be read: %s\n"
-		       "use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted", g_strerror(errno));
+		       "use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted",
+		       g_strerror(errno));
 }
 
 /* A script's stacks follow frame pointers: copying the user's stack is the kernel's work for its own events. */
-static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter,
-			 struct pl_channel_options *options, GError **error)
+static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec,
+			 const struct pl_filter *filter, struct pl_channel_options *options, GError **error)
 {
 	const struct pl_term *mode = spec->options[PL_OPTION_CALL_GRAPH], *depth = spec->options[PL_OPTION_MAX_STACK];
 	const struct pl_term *inherit = spec->options[PL_OPTION_INHERIT];
@@ -109,28 +111,32 @@ static bool read_options(const struct pl_scripts *scripts, const struct pl_event
 	if (depth && stacks)
 		options->max_frames = depth->number;
 	if (stacks && (mode ? !strcmp(mode->value, "dwarf") : scripts->config->sampling.user_stack_size))
-		pl_note(scripts->notes, "the stacks of script events follow frame pointers; DWARF unwinding is for the kernel's events");
-	if (inherit && spec->kind != PL_EVENT_BPF_OUTPUT && !inherit->number != scripts->config->target.no_inherit && !scripts->env.all_tasks)
-		return pl_fail_span(error, inherit->key_span, "all BPF programs share one target, so this cannot differ from -i");
+		pl_note(scripts->notes,
+			"the stacks of script events follow frame pointers; DWARF unwinding is for the kernel's events");
+	if (inherit && spec->kind != PL_EVENT_BPF_OUTPUT && !inherit->number != scripts->config->target.no_inherit &&
+	    !scripts->env.all_tasks)
+		return pl_fail_span(error, inherit->key_span,
+				    "all BPF programs share one target, so this cannot differ from -i");
 	return true;
 }
 
-static struct pl_source_script *add_source(struct pl_scripts *scripts, struct pl_script *script, const struct pl_event_spec *spec,
-					   const struct pl_channel_options *options)
+static struct pl_source_script *add_source(struct pl_scripts *scripts, struct pl_script *script,
+					   const struct pl_event_spec *spec, const struct pl_channel_options *options)
 {
 	struct pl_source_script *source = g_new(struct pl_source_script, 1);
 
 	*source = (struct pl_source_script){
 		.unit = pl_unit_new(&scripts->codegen, script, options),
 		.spec = spec,
-		.probes = script ? g_ptr_array_ref(script->probes) : g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
+		.probes = script ? g_ptr_array_ref(script->probes)
+				 : g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
 	};
 	g_ptr_array_add(scripts->sources, source);
 	return source;
 }
 
-static struct pl_script *compile(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_tracefs *tracefs,
-				 struct pl_notes *notes, GError **error)
+static struct pl_script *compile(const struct pl_live_config *config, const struct pl_event_spec *spec,
+				 struct pl_tracefs *tracefs, struct pl_notes *notes, GError **error)
 {
 	const struct pl_compile_options options = { config->clang_path, config->clang_opts, tracefs, notes };
 	g_autoptr(GBytes) elf = pl_script_compile(spec->name, &options, error);
@@ -138,7 +144,8 @@ static struct pl_script *compile(const struct pl_live_config *config, const stru
 	return elf ? pl_script_open(spec->name, elf, error) : NULL;
 }
 
-char *pl_scripts_describe(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_notes *notes, GError **error)
+char *pl_scripts_describe(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_notes *notes,
+			  GError **error)
 {
 	g_autoptr(pl_script) script = compile(config, spec, NULL, notes, error);
 
@@ -155,7 +162,8 @@ static bool set_params(const struct pl_scripts *scripts, const struct pl_source_
 		g_auto(GStrv) parts = g_strsplit(params->pdata[i], "=", 2);
 
 		if (!parts[0] || !parts[1])
-			return pl_fail(error, PL_ERROR_USAGE, "--param takes NAME=VALUE, not '%s'", (char *)params->pdata[i]);
+			return pl_fail(error, PL_ERROR_USAGE, "--param takes NAME=VALUE, not '%s'",
+				       (char *)params->pdata[i]);
 		if (pl_param_exists(script, parts[0]) && !pl_script_set_param(script, parts[0], parts[1], error))
 			return false;
 	}
@@ -164,7 +172,10 @@ static bool set_params(const struct pl_scripts *scripts, const struct pl_source_
 		g_autoptr(GError) why = NULL;
 
 		if (!pl_script_set_param(script, term->key, term->value ?: "1", &why))
-			return pl_fail_span(error, pl_param_exists(script, term->key) && term->value ? term->value_span : term->key_span, "%s", why->message);
+			return pl_fail_span(error,
+					    pl_param_exists(script, term->key) && term->value ? term->value_span
+											      : term->key_span,
+					    "%s", why->message);
 	}
 	return true;
 }
@@ -206,7 +217,8 @@ static bool declare_dumps(struct pl_scripts *scripts, const struct pl_source_scr
 	for (guint i = 0; source->spec && i < source->unit->tables->len; i++) {
 		const struct pl_table *table = source->unit->tables->pdata[i];
 		bool is_shown = table->is_declared && !(table->kind == PL_MAP_KIND_HASH && table->name[0] == '_');
-		bool is_constant = table->map->is_global_data && !strstr(table->name, ".bss") && !strstr(table->name, ".data");
+		bool is_constant =
+			table->map->is_global_data && !strstr(table->name, ".bss") && !strstr(table->name, ".data");
 		g_autoptr(GError) why = NULL;
 
 		if (!is_shown && (!scripts->config->map_dump || is_constant))
@@ -217,7 +229,8 @@ static bool declare_dumps(struct pl_scripts *scripts, const struct pl_source_scr
 		if (dump)
 			g_ptr_array_add(scripts->dumps, dump);
 		else if (is_shown)
-			return pl_fail(error, PL_ERROR_SCRIPT, "%s; start its name with _ to keep it from being printed", why->message);
+			return pl_fail(error, PL_ERROR_SCRIPT,
+				       "%s; start its name with _ to keep it from being printed", why->message);
 		else
 			pl_note(scripts->notes, "--map-dump leaves out '%s': %s", table->name, why->message);
 	}
@@ -239,8 +252,9 @@ bool pl_scripts_prepare_source(struct pl_scripts *scripts, struct pl_source_scri
 			return false;
 		g_hash_table_insert(scripts->kinds, probe, (void *)ops);
 	}
-	return pl_script_load(script, error) && pl_unit_declare(source->unit, source->role, error) && declare_hits(source, error) &&
-	       pl_map_terms_apply(source, error) && declare_dumps(scripts, source, error);
+	return pl_script_load(script, error) && pl_unit_declare(source->unit, source->role, error) &&
+	       declare_hits(source, error) && pl_map_terms_apply(source, error) &&
+	       declare_dumps(scripts, source, error);
 }
 
 static struct pl_source_script *find_source(const struct pl_scripts *scripts, const char *path)
@@ -249,7 +263,8 @@ static struct pl_source_script *find_source(const struct pl_scripts *scripts, co
 
 	for (guint i = 0; i < scripts->sources->len; i++) {
 		struct pl_source_script *source = scripts->sources->pdata[i];
-		g_autofree char *own = source->spec && source->unit->script ? g_canonicalize_filename(source->spec->name, NULL) : NULL;
+		g_autofree char *own =
+			source->spec && source->unit->script ? g_canonicalize_filename(source->spec->name, NULL) : NULL;
 
 		if (!g_strcmp0(own, wanted))
 			return source;
@@ -260,12 +275,15 @@ static struct pl_source_script *find_source(const struct pl_scripts *scripts, co
 static struct pl_source_script *add_compiled(struct pl_scripts *scripts, const struct pl_event_spec *spec,
 					     const struct pl_channel_options *options, GError **error)
 {
-	struct pl_script *script = need_kernel(scripts, error) ? compile(scripts->config, spec, scripts->env.tracefs, scripts->notes, error) : NULL;
+	struct pl_script *script = need_kernel(scripts, error)
+					   ? compile(scripts->config, spec, scripts->env.tracefs, scripts->notes, error)
+					   : NULL;
 
 	return script ? add_source(scripts, script, spec, options) : NULL;
 }
 
-static bool add_script(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_channel_options *options, GError **error)
+static bool add_script(struct pl_scripts *scripts, const struct pl_event_spec *spec,
+		       const struct pl_channel_options *options, GError **error)
 {
 	struct pl_source_script *source = find_source(scripts, spec->name);
 
@@ -281,7 +299,8 @@ static bool add_script(struct pl_scripts *scripts, const struct pl_event_spec *s
 }
 
 /* The kernel's own filter is the return value, which would hide a dropped hit from every other tool. */
-static bool add_tracepoints(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_channel_options *options, GError **error)
+static bool add_tracepoints(struct pl_scripts *scripts, const struct pl_event_spec *spec,
+			    const struct pl_channel_options *options, GError **error)
 {
 	const struct pl_term *sampled = spec->options[PL_OPTION_PERIOD] ?: spec->options[PL_OPTION_FREQ];
 	struct pl_source_script *source = add_source(scripts, NULL, spec, options);
@@ -292,16 +311,22 @@ static bool add_tracepoints(struct pl_scripts *scripts, const struct pl_event_sp
 	g_ptr_array_add(source->probes, probe);
 	g_hash_table_insert(scripts->kinds, probe, (void *)&pl_probe_tracepoint);
 	if (sampled && !(sampled == spec->options[PL_OPTION_PERIOD] && sampled->number == 1))
-		return pl_fail_span(error, sampled->key_span, "a filtered tracepoint records every hit that passes, so it takes no period or frequency");
-	return need_kernel(scripts, error) && pl_tracepoint_add_recorded(&scripts->env, probe, spec->system, spec->name, error) && declare_hits(source, error);
+		return pl_fail_span(
+			error, sampled->key_span,
+			"a filtered tracepoint records every hit that passes, so it takes no period or frequency");
+	return need_kernel(scripts, error) &&
+	       pl_tracepoint_add_recorded(&scripts->env, probe, spec->system, spec->name, error) &&
+	       declare_hits(source, error);
 }
 
 bool pl_scripts_takes(const struct pl_event_spec *spec, const struct pl_filter *filter)
 {
-	return spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT || (spec->kind == PL_EVENT_TRACEPOINT && filter);
+	return spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT ||
+	       (spec->kind == PL_EVENT_TRACEPOINT && filter);
 }
 
-bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter, GError **error)
+bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter,
+		    GError **error)
 {
 	struct pl_channel_options options;
 
@@ -312,7 +337,8 @@ bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec
 	if (spec->kind == PL_EVENT_TRACEPOINT)
 		return add_tracepoints(scripts, spec, &options, error);
 
-	struct pl_named_channel named = { spec, pl_channel_new(&scripts->codegen, spec->label, PL_ROLE_PLAIN, NULL, &options, error) };
+	struct pl_named_channel named = { spec, pl_channel_new(&scripts->codegen, spec->label, PL_ROLE_PLAIN, NULL,
+							       &options, error) };
 
 	g_array_append_val(scripts->channels, named);
 	return named.channel;
@@ -328,19 +354,22 @@ const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const struct 
 	return source ? source->probes : NULL;
 }
 
-static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file, u32 max_frames, GError **error)
+static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file, u32 max_frames,
+					     GError **error)
 {
 	const struct pl_embedded *embedded = pl_embedded_find(file);
 	g_autoptr(GBytes) elf = g_bytes_new_static(embedded->data, embedded->size);
 	struct pl_script *script = need_kernel(scripts, error) ? pl_script_open(file, elf, error) : NULL;
 
-	return script ? add_source(scripts, script, NULL, &(struct pl_channel_options){ .max_frames = max_frames }) : NULL;
+	return script ? add_source(scripts, script, NULL, &(struct pl_channel_options){ .max_frames = max_frames })
+		      : NULL;
 }
 
 struct pl_script *pl_scripts_add_builtin(struct pl_scripts *scripts, const char *file, const char *system,
 					 const u8 selected[PL_SYSCALL_SLOTS], GError **error)
 {
-	struct pl_source_script *source = add_embedded(scripts, file, scripts->config->stacks ? PL_MAX_FRAMES : 0, error);
+	struct pl_source_script *source =
+		add_embedded(scripts, file, scripts->config->stacks ? PL_MAX_FRAMES : 0, error);
 
 	if (!source)
 		return NULL;
@@ -361,6 +390,7 @@ bool pl_scripts_add_printk(struct pl_scripts *scripts, GError **error)
 
 	g_hash_table_iter_init(&probes, scripts->kinds);
 	while (printk && g_hash_table_iter_next(&probes, (void **)&probe, NULL))
-		((struct pl_probe *)printk->probes->pdata[0])->any_task |= probe->any_task || pl_probe_is(probe, "interval");
+		((struct pl_probe *)printk->probes->pdata[0])->any_task |=
+			probe->any_task || pl_probe_is(probe, "interval");
 	return printk;
 }

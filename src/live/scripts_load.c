@@ -27,7 +27,9 @@ static bool size_rings(const struct pl_scripts *scripts, struct pl_runtime_confi
 		size /= 2;
 	size = scripts->codegen.channels->len ? scripts->config->ring_size ?: size : (u64)sysconf(_SC_PAGESIZE);
 	config->ring_size = size;
-	return size <= LARGEST_RING || pl_fail(error, PL_ERROR_USAGE, "-m is too large: a script's buffer has at most %d MiB for each CPU", LARGEST_RING / MIB);
+	return size <= LARGEST_RING ||
+	       pl_fail(error, PL_ERROR_USAGE, "-m is too large: a script's buffer has at most %d MiB for each CPU",
+		       LARGEST_RING / MIB);
 }
 
 static bool load_runtime(struct pl_scripts *scripts, GError **error)
@@ -46,7 +48,8 @@ static bool load_runtime(struct pl_scripts *scripts, GError **error)
 	for (guint i = 0; target->cpus && i < target->cpus->len; i++)
 		config.cpus[g_array_index(target->cpus, int, i) / 8] |= 1 << g_array_index(target->cpus, int, i) % 8;
 	scripts->codegen.signal_kfunc = MAX(signal_kfunc, 0);
-	return size_rings(scripts, &config, error) && (scripts->codegen.runtime = pl_runtime_new(&config, &sizes, scripts->kernel_btf, error));
+	return size_rings(scripts, &config, error) &&
+	       (scripts->codegen.runtime = pl_runtime_new(&config, &sizes, scripts->kernel_btf, error));
 }
 
 static bool list_sites(struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
@@ -55,10 +58,12 @@ static bool list_sites(struct pl_scripts *scripts, const struct pl_source_script
 		struct pl_probe *probe = source->probes->pdata[i];
 
 		if (!probe->sites->len)
-			return pl_fail(error, PL_ERROR_USAGE, "%s holds a sample filter, which needs samples: record -e cpu-clock --filter %s",
+			return pl_fail(error, PL_ERROR_USAGE,
+				       "%s holds a sample filter, which needs samples: record -e cpu-clock --filter %s",
 				       probe->script_path, probe->script_path);
 		for (guint j = 0; j < probe->sites->len; j++) {
-			struct pl_live_site site = { .wrapped = { source->unit, probe->sites->pdata[j], .selected = source->selected },
+			struct pl_live_site site = { .wrapped = { source->unit, probe->sites->pdata[j],
+								  .selected = source->selected },
 						     .ops = g_hash_table_lookup(scripts->kinds, probe) };
 
 			g_ptr_array_add(scripts->sites, g_memdup2(&site, sizeof(site)));
@@ -89,8 +94,8 @@ static bool generate_site(const struct pl_scripts *scripts, struct pl_live_site 
 	struct pl_site *site = live->wrapped.site;
 	struct pending pending = {
 		pl_wrap_site(&live->wrapped, error),
-		{ site->name, licence_of(scripts, site), site->type, site->attach_type, site->attach_btf_id, site->attach_btf_fd,
-		  site->load_flags, scripts->config->verbose },
+		{ site->name, licence_of(scripts, site), site->type, site->attach_type, site->attach_btf_id,
+		  site->attach_btf_fd, site->load_flags, scripts->config->verbose },
 		&site->program_fd,
 	};
 
@@ -121,7 +126,8 @@ static bool generate_dispatcher(struct pl_scripts *scripts, bool at_exit, GArray
 		return true;
 	pending.program.type = BPF_PROG_TYPE_TRACING;
 	pending.program.attach_type = BPF_TRACE_RAW_TP;
-	pending.program.attach_btf_id = pl_runtime_tracepoint_id(scripts->codegen.runtime, at_exit ? "sys_exit" : "sys_enter");
+	pending.program.attach_btf_id =
+		pl_runtime_tracepoint_id(scripts->codegen.runtime, at_exit ? "sys_exit" : "sys_enter");
 	pending.program.verbose = scripts->config->verbose;
 	if (!(pending.wrapped = pl_wrap_syscalls(sites, at_exit, error)))
 		return false;
@@ -140,7 +146,8 @@ static bool load_programs(struct pl_scripts *scripts, GError **error)
 		if (!live->wrapped.site->syscall && !generate_site(scripts, live, programs, error))
 			return false;
 	}
-	if (!generate_dispatcher(scripts, false, programs, error) || !generate_dispatcher(scripts, true, programs, error) ||
+	if (!generate_dispatcher(scripts, false, programs, error) ||
+	    !generate_dispatcher(scripts, true, programs, error) ||
 	    !pl_tallies_create(&scripts->codegen.tallies, error))
 		return false;
 	for (guint i = 0; i < programs->len; i++) {
@@ -179,7 +186,8 @@ static bool mark_target(struct pl_scripts *scripts, pid_t command, GError **erro
 
 	if (scripts->config->target.kind == PL_TARGET_COMMAND)
 		return pl_runtime_mark_tasks(scripts->codegen.runtime, &command, 1, PL_TASK_PENDING, error);
-	return pl_runtime_mark_tasks(scripts->codegen.runtime, (const pid_t *)(void *)ids->data, ids->len, PL_TASK_TARGET, error);
+	return pl_runtime_mark_tasks(scripts->codegen.runtime, (const pid_t *)(void *)ids->data, ids->len,
+				     PL_TASK_TARGET, error);
 }
 
 static bool attach_sites(struct pl_scripts *scripts, GError **error)
@@ -188,19 +196,22 @@ static bool attach_sites(struct pl_scripts *scripts, GError **error)
 		const struct pl_live_site *live = scripts->sites->pdata[i];
 		struct pl_site *site = live->wrapped.site;
 
-		if (!site->syscall && !site->timer_ns && !site->unattached && !live->ops->attach(&scripts->env, site, error))
+		if (!site->syscall && !site->timer_ns && !site->unattached &&
+		    !live->ops->attach(&scripts->env, site, error))
 			return false;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
 		struct pl_dispatcher *dispatcher = &scripts->dispatchers[i];
 
-		if (dispatcher->program >= 0 && (dispatcher->link = bpf_raw_tracepoint_open(NULL, dispatcher->program)) < 0)
+		if (dispatcher->program >= 0 &&
+		    (dispatcher->link = bpf_raw_tracepoint_open(NULL, dispatcher->program)) < 0)
 			return pl_fail_kernel(error, errno, "cannot attach to the system calls");
 	}
 	return true;
 }
 
-bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counter_fn open_counter, void *data, GError **error)
+bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counter_fn open_counter, void *data,
+		       GError **error)
 {
 	if (!scripts->codegen.runtime)
 		return true;

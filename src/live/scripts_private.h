@@ -15,7 +15,7 @@ struct pl_source_script {
 	const struct pl_event_spec *spec; /* NULL for one of probelet's own */
 	GPtrArray *probes;
 	enum pl_role role;
-	u8 *selected;	/* for trace */
+	u8 *selected; /* for trace */
 	bool is_loaded;
 };
 
@@ -46,14 +46,14 @@ struct pl_scripts {
 	struct pl_notes *notes;
 	struct pl_codegen codegen;
 	struct pl_probe_env env;
-	struct btf *kernel_btf; /* from the first script until all is attached */
-	struct pl_asm *keep_all; /* the body of a tracepoint that is only copied */
-	GPtrArray *sources;	/* struct pl_source_script */
-	GArray *channels;	/* struct pl_named_channel */
-	GHashTable *kinds;	/* each probe's struct pl_probe_ops */
-	GPtrArray *sites;	/* struct pl_live_site */
-	GPtrArray *dumps;	/* struct pl_map_dump */
-	GPtrArray *counters;	/* the GArray of descriptors behind each ".event" term of a counter */
+	struct btf *kernel_btf;		     /* from the first script until all is attached */
+	struct pl_asm *keep_all;	     /* the body of a tracepoint that is only copied */
+	GPtrArray *sources;		     /* struct pl_source_script */
+	GArray *channels;		     /* struct pl_named_channel */
+	GHashTable *kinds;		     /* each probe's struct pl_probe_ops */
+	GPtrArray *sites;		     /* struct pl_live_site */
+	GPtrArray *dumps;		     /* struct pl_map_dump */
+	GPtrArray *counters;		     /* the GArray of descriptors behind each ".event" term of a counter */
 	struct pl_dispatcher dispatchers[2]; /* by at_exit */
 
 	struct pl_script_rings rings;

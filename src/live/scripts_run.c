@@ -98,8 +98,9 @@ void pl_scripts_join(struct pl_scripts *scripts)
 	u32 running = PL_TASK_TARGET;
 
 	if (scripts->codegen.runtime)
-		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted, &running, PL_TASK_TARGET | PL_TASK_PENDING, false,
-					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted, &running,
+					    PL_TASK_TARGET | PL_TASK_PENDING, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
 }
 
 static void queue_maps(struct pl_scripts *scripts, u64 now)
@@ -161,31 +162,38 @@ void pl_scripts_begin_round(struct pl_scripts *scripts, struct pl_script_request
 	requests->stop = __atomic_load_n(&state->stopped, __ATOMIC_ACQUIRE);
 	requests->snapshots = __atomic_exchange_n(&state->snapshots, 0, __ATOMIC_SEQ_CST);
 	if (requests->snapshots)
-		requests->snapshot_time = __atomic_exchange_n(&state->snapshot_time, 0, __ATOMIC_SEQ_CST) ?: pl_clock_now();
+		requests->snapshot_time =
+			__atomic_exchange_n(&state->snapshot_time, 0, __ATOMIC_SEQ_CST) ?: pl_clock_now();
 }
 
 static void note_skipped(const struct pl_scripts *scripts, const char *name, u64 count)
 {
 	if (count)
-		pl_note(scripts->notes, "the kernel skipped %" PRIu64 " hits of %s, of any task: another hit was being handled on that CPU", count, name);
+		pl_note(scripts->notes,
+			"the kernel skipped %" PRIu64
+			" hits of %s, of any task: another hit was being handled on that CPU",
+			count, name);
 }
 
 static void note_site(const struct pl_scripts *scripts, const struct pl_live_site *live)
 {
 	const struct pl_tallies *tallies = &scripts->codegen.tallies;
 	const struct pl_site *site = live->wrapped.site;
-	u64 missed = pl_tally_read(tallies, live->wrapped.tallies.crowded) + (live->ops->missed ? live->ops->missed(site) : 0);
+	u64 missed = pl_tally_read(tallies, live->wrapped.tallies.crowded) +
+		     (live->ops->missed ? live->ops->missed(site) : 0);
 	u64 hits = pl_tally_read(tallies, live->wrapped.tallies.hits);
 
 	note_skipped(scripts, site->name, pl_program_misses(site->program_fd));
 	if (missed)
-		pl_note(scripts->notes, "%s missed %" PRIu64 " hits, because too many calls were in progress at once", site->name, missed);
+		pl_note(scripts->notes, "%s missed %" PRIu64 " hits, because too many calls were in progress at once",
+			site->name, missed);
 	if (scripts->config->stats)
-		pl_note(scripts->notes, "%s: %s: %" PRIu64 " hits, %" PRIu64 " ns a hit", site->probe->script_path, site->name, hits,
-			hits ? pl_tally_read(tallies, live->wrapped.tallies.nanoseconds) / hits : 0);
+		pl_note(scripts->notes, "%s: %s: %" PRIu64 " hits, %" PRIu64 " ns a hit", site->probe->script_path,
+			site->name, hits, hits ? pl_tally_read(tallies, live->wrapped.tallies.nanoseconds) / hits : 0);
 }
 
-static void note_tally(const struct pl_scripts *scripts, const struct pl_unit *unit, const char *name, u32 tally, const char *what)
+static void note_tally(const struct pl_scripts *scripts, const struct pl_unit *unit, const char *name, u32 tally,
+		       const char *what)
 {
 	u64 count = pl_tally_read(&scripts->codegen.tallies, tally);
 
@@ -199,21 +207,29 @@ static void note_unit(const struct pl_scripts *scripts, const struct pl_unit *un
 
 	for (guint i = 0; i < unit->tables->len; i++) {
 		const struct pl_table *table = unit->tables->pdata[i];
-		g_autofree char *what = g_strdup_printf("updates were dropped, because it is full at %u keys%s; declare it with more", table->map->entries,
-				table->kind == PL_MAP_KIND_STATS ? " or a value is above the range of s64" : "");
+		g_autofree char *what = g_strdup_printf(
+			"updates were dropped, because it is full at %u keys%s; declare it with more",
+			table->map->entries,
+			table->kind == PL_MAP_KIND_STATS ? " or a value is above the range of s64" : "");
 
-		note_tally(scripts, unit, table->name, table->dropped, table->kind == PL_MAP_KIND_STATS && !table->key ? "values above the range of s64 were dropped" : what);
+		note_tally(scripts, unit, table->name, table->dropped,
+			   table->kind == PL_MAP_KIND_STATS && !table->key
+				   ? "values above the range of s64 were dropped"
+				   : what);
 	}
 	for (guint i = 0; i < unit->outputs->len; i++) {
 		const struct pl_output *output = unit->outputs->pdata[i];
 
-		note_tally(scripts, unit, output->map->name, output->misrouted, "records were lost, because their slot has no event; see max_entries and .event");
-		note_tally(scripts, unit, output->map->name, output->cut, "records were longer than the struct of .type, and were cut");
+		note_tally(scripts, unit, output->map->name, output->misrouted,
+			   "records were lost, because their slot has no event; see max_entries and .event");
+		note_tally(scripts, unit, output->map->name, output->cut,
+			   "records were longer than the struct of .type, and were cut");
 	}
 	for (const GList *item = declarations; item; item = item->next) {
 		const struct pl_declared *declared = item->data;
 
-		note_tally(scripts, unit, declared->declaration->text, declared->failed, "starts were not timed, because the kernel had no memory for them");
+		note_tally(scripts, unit, declared->declaration->text, declared->failed,
+			   "starts were not timed, because the kernel had no memory for them");
 	}
 }
 
@@ -230,11 +246,14 @@ void pl_scripts_stop(struct pl_scripts *scripts)
 	for (guint i = 0; i < scripts->sites->len; i++)
 		note_site(scripts, scripts->sites->pdata[i]);
 	note_skipped(scripts, "the system call probes",
-		     pl_program_misses(scripts->dispatchers[0].program) + pl_program_misses(scripts->dispatchers[1].program));
+		     pl_program_misses(scripts->dispatchers[0].program) +
+			     pl_program_misses(scripts->dispatchers[1].program));
 	note_skipped(scripts, "the programs that follow new tasks", pl_runtime_missed_tasks(runtime));
 	for (guint i = 0; i < scripts->sources->len; i++)
 		note_unit(scripts, ((struct pl_source_script *)scripts->sources->pdata[i])->unit);
 	if (runtime->state->unstored_stacks)
-		pl_note(scripts->notes, "%" PRIu64 " stacks could not be stored, and show as such: there were too many different ones, or a buffer was full (see -m)",
+		pl_note(scripts->notes,
+			"%" PRIu64
+			" stacks could not be stored, and show as such: there were too many different ones, or a buffer was full (see -m)",
 			runtime->state->unstored_stacks);
 }

@@ -30,9 +30,10 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 		if (__builtin_mul_overflow(milliseconds, factor_of(env, probe, *factor), &milliseconds))
 			milliseconds = 0;
 	if (!milliseconds || milliseconds > MAX_MILLISECONDS)
-		return pl_fail(error, PL_ERROR_SCRIPT,
-			       "%s: INTERVAL(%s) needs from 1 millisecond to a year: a number, an integer PARAM, or a product of those",
-			       probe->script_path, probe->target);
+		return pl_fail(
+			error, PL_ERROR_SCRIPT,
+			"%s: INTERVAL(%s) needs from 1 millisecond to a year: a number, an integer PARAM, or a product of those",
+			probe->script_path, probe->target);
 
 	struct pl_site *site = pl_site_add(probe, "interval:%" PRIu64 "ms", milliseconds);
 

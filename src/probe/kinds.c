@@ -12,12 +12,15 @@ PL_PROBE_KINDS(DECLARE)
 
 static const struct pl_probe_ops *const kinds[] = { PL_PROBE_KINDS(LIST) };
 
-static const char *const tracing_sections[] = { "tp", "tracepoint", "raw_tp", "tp_btf", "kprobe", "kretprobe", "ksyscall",
-	"kretsyscall", "fentry", "fexit", "uprobe", "uretprobe", "usdt", "perf_event" };
+static const char *const tracing_sections[] = { "tp",	     "tracepoint", "raw_tp",	  "tp_btf",    "kprobe",
+						"kretprobe", "ksyscall",   "kretsyscall", "fentry",    "fexit",
+						"uprobe",    "uretprobe",  "usdt",	  "perf_event" };
 
 /* By their start. */
-static const char *const changing_sections[] = { "xdp", "tc", "classifier", "action", "lsm", "cgroup", "sock", "sk_",
-	"lwt_", "flow_dissector", "netfilter", "netkit", "struct_ops", "fmod_ret", "freplace", "lirc_mode2" };
+static const char *const changing_sections[] = { "xdp",	      "tc",	"classifier", "action",	  "lsm",
+						 "cgroup",    "sock",	"sk_",	      "lwt_",	  "flow_dissector",
+						 "netfilter", "netkit", "struct_ops", "fmod_ret", "freplace",
+						 "lirc_mode2" };
 
 static void fail_unclaimed(const struct pl_probe *probe, GError **error)
 {
@@ -25,20 +28,23 @@ static void fail_unclaimed(const struct pl_probe *probe, GError **error)
 	g_auto(pl_nearest) nearest = { .wanted = start };
 
 	if (probe->kind) {
-		pl_fail(error, PL_ERROR_SCRIPT, "%s has a probe that needs a newer probelet: %s", probe->script_path, section);
+		pl_fail(error, PL_ERROR_SCRIPT, "%s has a probe that needs a newer probelet: %s", probe->script_path,
+			section);
 		return;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(changing_sections); i++) {
 		if (g_str_has_prefix(start, changing_sections[i])) {
-			pl_fail(error, PL_ERROR_SCRIPT, "%s: %s is a program of the type '%s', which can change what the system does\n"
-				"probelet only observes: remove it, or load it with its own tool", probe->script_path, probe->function, start);
+			pl_fail(error, PL_ERROR_SCRIPT,
+				"%s: %s is a program of the type '%s', which can change what the system does\n"
+				"probelet only observes: remove it, or load it with its own tool",
+				probe->script_path, probe->function, start);
 			return;
 		}
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(tracing_sections); i++)
 		pl_nearest_offer(&nearest, tracing_sections[i]);
-	pl_fail(error, PL_ERROR_SCRIPT, "%s: SEC(\"%s\") is no kind of probe that probelet attaches%s", probe->script_path, section,
-		pl_nearest_hint(&nearest));
+	pl_fail(error, PL_ERROR_SCRIPT, "%s: SEC(\"%s\") is no kind of probe that probelet attaches%s",
+		probe->script_path, section, pl_nearest_hint(&nearest));
 }
 
 const struct pl_probe_ops *pl_probe_kind(const struct pl_probe *probe, GError **error)

@@ -31,8 +31,8 @@ static bool fail_unknown(const struct btf *btf, const struct pl_probe *probe, GE
 		if (btf_is_typedef(type) && g_str_has_prefix(name, TYPE_PREFIX))
 			pl_nearest_offer(&nearest, name + strlen(TYPE_PREFIX));
 	}
-	return pl_fail(error, PL_ERROR_SCRIPT, "%s: this kernel has no raw tracepoint '%s'%s", probe->script_path, nearest.wanted,
-		       pl_nearest_hint(&nearest));
+	return pl_fail(error, PL_ERROR_SCRIPT, "%s: this kernel has no raw tracepoint '%s'%s", probe->script_path,
+		       nearest.wanted, pl_nearest_hint(&nearest));
 }
 
 /* The stack keeps a pointer's type, so the body may read through it. */
@@ -65,8 +65,9 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	if (needs_types && id < 0)
 		return fail_unknown(env->kernel_btf, probe, error);
 	if (id > 0 && probe->argument_count > argument_count(env->kernel_btf, id))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: the probe declares %u arguments, but %s has %u in this kernel",
-			       probe->script_path, probe->argument_count, name, argument_count(env->kernel_btf, id));
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: the probe declares %u arguments, but %s has %u in this kernel", probe->script_path,
+			       probe->argument_count, name, argument_count(env->kernel_btf, id));
 
 	struct pl_site *site = pl_site_add(probe, "raw_tracepoint:%s", name);
 

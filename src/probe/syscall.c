@@ -15,7 +15,8 @@ struct pl_site *pl_syscall_site_add(struct pl_probe *probe, const char *name, bo
 		g_auto(pl_nearest) nearest = { .wanted = name };
 
 		pl_syscall_offer_names(&nearest);
-		pl_fail(error, PL_ERROR_SCRIPT, "%s: there is no system call '%s'%s", probe->script_path, name, pl_nearest_hint(&nearest));
+		pl_fail(error, PL_ERROR_SCRIPT, "%s: there is no system call '%s'%s", probe->script_path, name,
+			pl_nearest_hint(&nearest));
 		return NULL;
 	}
 
@@ -101,7 +102,8 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	bool at_exit = pl_probe_is(probe, "syscall_exit");
 
 	if (probe->argument_count > PL_SYSCALL_MAX_ARGUMENTS + (u32)at_exit)
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
 			       probe->script_path, probe->target, PL_SYSCALL_MAX_ARGUMENTS);
 
 	struct pl_site *site = pl_syscall_site_add(probe, probe->target, at_exit, error);

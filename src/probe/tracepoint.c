@@ -77,7 +77,8 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_auto(GStrv) names = g_strsplit_set(target, ":/", 2);
 
 	if (!names[1])
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: SEC(\"%s\") needs a system and a name, as in \"tp/sched/sched_switch\"",
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: SEC(\"%s\") needs a system and a name, as in \"tp/sched/sched_switch\"",
 			       probe->script_path, probe->section);
 
 	g_autofree char *format = pl_tracefs_format(env->tracefs, names[0], names[1], error);
@@ -104,7 +105,8 @@ static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **erro
 	if (!ioctl(event, PERF_EVENT_IOC_SET_BPF, site->program_fd))
 		return true;
 	if (errno == EACCES)
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: %s reads past the end of the record of %s; 'probelet list %s:%s' shows its fields",
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: %s reads past the end of the record of %s; 'probelet list %s:%s' shows its fields",
 			       site->probe->script_path, site->probe->function, site->name, names[0], names[1]);
 	return pl_fail_kernel(error, errno, "cannot attach to %s", site->name);
 }

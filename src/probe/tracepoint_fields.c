@@ -98,18 +98,21 @@ static void fetch(struct pl_site *site, struct pl_asm *code)
 	pl_asm_mov(code, BPF_REG_2, site->scratch_size ? FILLED : RECORD);
 }
 
-static bool fail_field(const struct pl_site *site, const struct pl_type *running, const struct pl_member *wanted, GError **error)
+static bool fail_field(const struct pl_site *site, const struct pl_type *running, const struct pl_member *wanted,
+		       GError **error)
 {
 	g_auto(pl_nearest) nearest = { .wanted = wanted->name };
 	struct pl_member found;
 
 	if (pl_type_find(running, wanted->name, &found))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: the field '%s' of %s is a %s in this kernel, and was a %s; build the script again here",
-			       site->probe->script_path, wanted->name, site->name, found.type->name, wanted->type->name);
+		return pl_fail(
+			error, PL_ERROR_SCRIPT,
+			"%s: the field '%s' of %s is a %s in this kernel, and was a %s; build the script again here",
+			site->probe->script_path, wanted->name, site->name, found.type->name, wanted->type->name);
 	for (u32 i = 0; i < running->count; i++)
 		pl_nearest_offer(&nearest, running->members[i].name);
-	return pl_fail(error, PL_ERROR_SCRIPT, "%s: %s has no field '%s' in this kernel%s", site->probe->script_path, site->name,
-		       wanted->name, pl_nearest_hint(&nearest));
+	return pl_fail(error, PL_ERROR_SCRIPT, "%s: %s has no field '%s' in this kernel%s", site->probe->script_path,
+		       site->name, wanted->name, pl_nearest_hint(&nearest));
 }
 
 bool pl_tracepoint_fields_bind(struct pl_site *site, struct pl_types *types, const char *system, const char *name,

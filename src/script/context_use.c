@@ -9,8 +9,8 @@
 
 static bool reads_through_r3(s32 helper)
 {
-	return helper == BPF_FUNC_probe_read || helper == BPF_FUNC_probe_read_str || helper == BPF_FUNC_probe_read_kernel ||
-	       helper == BPF_FUNC_probe_read_kernel_str;
+	return helper == BPF_FUNC_probe_read || helper == BPF_FUNC_probe_read_str ||
+	       helper == BPF_FUNC_probe_read_kernel || helper == BPF_FUNC_probe_read_kernel_str;
 }
 
 /* Updates the set of @holders. Returns whether @insn reads the context, or lets it out of sight. */
@@ -38,7 +38,8 @@ static bool step(const struct bpf_insn *insn, u16 *holders)
 			return false;
 		*holders &= ~CALL_CLOBBERS;
 		if (pl_insn_is_helper_call(insn))
-			return insn->imm == BPF_FUNC_tail_call || (reads_through_r3(insn->imm) && before & 1 << BPF_REG_3);
+			return insn->imm == BPF_FUNC_tail_call ||
+			       (reads_through_r3(insn->imm) && before & 1 << BPF_REG_3);
 		return before & CALL_ARGUMENTS;
 	}
 }

@@ -35,8 +35,12 @@ static struct pl_map *create(struct pl_script *script, const Elf64_Sym *symbol, 
 	memcpy(&definition, pl_object_value(script->object, symbol), MIN(sizeof(definition), symbol->st_size));
 	if (definition.type == BPF_MAP_TYPE_PERF_EVENT_ARRAY && !definition.entries)
 		definition.entries = libbpf_num_possible_cpus();
-	*map = (struct pl_map){ g_strdup(pl_object_symbol_name(script->object, symbol)), definition.type,
-				definition.key_size, definition.value_size, definition.entries, .fd = -1 };
+	*map = (struct pl_map){ g_strdup(pl_object_symbol_name(script->object, symbol)),
+				definition.type,
+				definition.key_size,
+				definition.value_size,
+				definition.entries,
+				.fd = -1 };
 	g_ptr_array_add(script->maps, map);
 	find_types(script->btf, map);
 
@@ -45,7 +49,8 @@ static struct pl_map *create(struct pl_script *script, const Elf64_Sym *symbol, 
 	map->fd = bpf_map_create(map->type, map->name, map->key_size, map->value_size, map->entries, &options);
 	if (map->fd >= 0)
 		return map;
-	pl_fail_kernel(error, errno, "%s: the kernel refuses the map '%s' (type %u, key_size %u, value_size %u, max_entries %u)",
+	pl_fail_kernel(error, errno,
+		       "%s: the kernel refuses the map '%s' (type %u, key_size %u, value_size %u, max_entries %u)",
 		       script->path, map->name, map->type, map->key_size, map->value_size, map->entries);
 	return NULL;
 }
@@ -66,15 +71,18 @@ static bool relocate(struct pl_script *script, Elf64_Shdr *table, u32 maps_index
 			continue;
 		}
 
-		struct bpf_insn *insn = offset < code->sh_size / 8 * 8 && offset % 8 == 0 ? pl_object_data(object, code) + offset : NULL;
+		struct bpf_insn *insn = offset < code->sh_size / 8 * 8 && offset % 8 == 0
+						? pl_object_data(object, code) + offset
+						: NULL;
 		const struct pl_map *map = NULL;
 
 		if (insn && insn->code == PL_LOAD_IMM64)
 			map = g_hash_table_lookup(maps, GSIZE_TO_POINTER(object->symbols[symbol].st_value + insn->imm));
 		if (!map)
-			return pl_fail(error, PL_ERROR_SCRIPT,
-				       "%s reads inside a map's definition; pass only the map's address, to the map helpers",
-				       script->path);
+			return pl_fail(
+				error, PL_ERROR_SCRIPT,
+				"%s reads inside a map's definition; pass only the map's address, to the map helpers",
+				script->path);
 		insn->src_reg = BPF_PSEUDO_MAP_FD;
 		insn->imm = map->fd;
 	}
@@ -108,7 +116,8 @@ bool pl_legacy_maps_create(struct pl_script *script, GError **error)
 
 	if (!section)
 		return true;
-	pl_object_for_each_symbol(symbol, object) {
+	pl_object_for_each_symbol(symbol, object)
+	{
 		if (pl_object_section_of(object, symbol) != section || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
 			continue;
 

@@ -17,6 +17,7 @@
 /* libbpf keeps its handlers and its log function in globals, and gives the latter no argument of ours. */
 static GMutex libbpf_lock;
 static GString *complaints;
+static int lasting_handler;
 
 static int G_GNUC_PRINTF(2, 0) keep_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -31,8 +32,9 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 	struct pl_script *script = (struct pl_script *)cookie;
 	struct pl_probe *probe = pl_script_probe(script, bpf_program__name(program));
 	const struct pl_relocated relocated = {
-		bpf_program__name(program), bpf_program__insns(program), bpf_program__insn_cnt(program),
-		bpf_object__btf(script->loaded), options->line_info, options->line_info_cnt, options->line_info_rec_size,
+		bpf_program__name(program),	 bpf_program__insns(program), bpf_program__insn_cnt(program),
+		bpf_object__btf(script->loaded), options->line_info,	      options->line_info_cnt,
+		options->line_info_rec_size,
 	};
 
 	if (!probe || !(probe->body = pl_script_import(script, &relocated)))
@@ -47,7 +49,8 @@ static enum bpf_prog_type stand_in_type(const struct pl_probe *probe)
 {
 	const struct pl_site *site = probe && probe->sites->len ? probe->sites->pdata[0] : NULL;
 
-	return site && !site->syscall && site->type != BPF_PROG_TYPE_TRACING ? site->type : BPF_PROG_TYPE_RAW_TRACEPOINT;
+	return site && !site->syscall && site->type != BPF_PROG_TYPE_TRACING ? site->type
+									     : BPF_PROG_TYPE_RAW_TRACEPOINT;
 }
 
 static void prepare(struct pl_script *script)
@@ -55,11 +58,13 @@ static void prepare(struct pl_script *script)
 	struct bpf_program *program;
 	struct bpf_map *map;
 
-	bpf_object__for_each_program(program, script->loaded) {
+	bpf_object__for_each_program(program, script->loaded)
+	{
 		bpf_program__set_type(program, stand_in_type(pl_script_probe(script, bpf_program__name(program))));
 		bpf_program__set_autoload(program, true);
 	}
-	bpf_object__for_each_map(map, script->loaded) {
+	bpf_object__for_each_map(map, script->loaded)
+	{
 		bpf_map__set_pin_path(map, NULL);
 		/* What is sent to it goes to probelet's rings. */
 		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
@@ -75,6 +80,10 @@ static int open_and_load(struct pl_script *script)
 	g_autofree int *handlers = g_new(int, script->probes->len);
 	int errnum;
 
+	/* libbpf 1.1 keeps a freed pointer when its last handler goes, so one stays for good. */
+	if (!lasting_handler)
+		lasting_handler =
+			libbpf_register_prog_handler(PL_SECTION_PREFIX "unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	for (guint i = 0; i < script->probes->len; i++) {
 		const struct pl_probe *probe = script->probes->pdata[i];
 
@@ -106,15 +115,19 @@ static bool fail_load(const struct pl_script *script, int errnum, const char *lo
 			g_string_append_printf(reasons, "\n%s", line);
 	}
 	if (strstr(log, "not found in kernel or module BTF"))
-		g_string_append(reasons, "\nthis kernel lacks that kfunc or variable: declare it __weak, and test it before use");
-	return pl_fail(error, PL_ERROR_SCRIPT, "cannot load %s:%s", script->path, reasons->len ? reasons->str : g_strerror(errnum));
+		g_string_append(
+			reasons,
+			"\nthis kernel lacks that kfunc or variable: declare it __weak, and test it before use");
+	return pl_fail(error, PL_ERROR_SCRIPT, "cannot load %s:%s", script->path,
+		       reasons->len ? reasons->str : g_strerror(errnum));
 }
 
 static bool list_maps(struct pl_script *script, GError **error)
 {
 	struct bpf_map *source;
 
-	bpf_object__for_each_map(source, script->loaded) {
+	bpf_object__for_each_map(source, script->loaded)
+	{
 		if (bpf_map__fd(source) < 0)
 			continue;
 
@@ -159,7 +172,8 @@ static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, 
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, script->loaded) {
+	bpf_object__for_each_program(program, script->loaded)
+	{
 		struct bpf_prog_info info = { 0 };
 		u32 size = sizeof(info);
 
@@ -175,12 +189,16 @@ bool pl_script_link_tail_calls(const struct pl_script *script, GError **error)
 		const struct pl_map *map = script->maps->pdata[i];
 
 		for (u32 slot = 0, id; map->type == BPF_MAP_TYPE_PROG_ARRAY && slot < map->entries; slot++) {
-			const struct pl_probe *probe = bpf_map_lookup_elem(map->fd, &slot, &id) ? NULL : probe_of_stand_in(script, id);
+			const struct pl_probe *probe =
+				bpf_map_lookup_elem(map->fd, &slot, &id) ? NULL : probe_of_stand_in(script, id);
 
-			if (probe && bpf_map_update_elem(map->fd, &slot, &((struct pl_site *)probe->sites->pdata[0])->program_fd, BPF_ANY))
-				return pl_fail(error, PL_ERROR_SCRIPT,
-					       "%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",
-					       script->path, probe->function, map->name);
+			if (probe &&
+			    bpf_map_update_elem(map->fd, &slot, &((struct pl_site *)probe->sites->pdata[0])->program_fd,
+						BPF_ANY))
+				return pl_fail(
+					error, PL_ERROR_SCRIPT,
+					"%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",
+					script->path, probe->function, map->name);
 		}
 	}
 	return true;

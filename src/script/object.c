@@ -25,9 +25,7 @@ static bool read_symbols(struct pl_object *object, const Elf64_Shdr *table)
 	object->symbol_names = string_table(object, table->sh_link, &names_size);
 	if (!object->symbol_names || table->sh_offset % 8)
 		return false;
-	pl_object_for_each_symbol(symbol, object)
-		if (symbol->st_name >= names_size)
-			return false;
+	pl_object_for_each_symbol(symbol, object) if (symbol->st_name >= names_size) return false;
 	return true;
 }
 
@@ -47,7 +45,8 @@ static bool read_tables(struct pl_object *object, const Elf64_Ehdr *header)
 	for (u32 i = 0; object->section_names && i < object->section_count; i++) {
 		const Elf64_Shdr *section = &object->sections[i];
 
-		if (section->sh_name >= names_size || (section->sh_type == SHT_SYMTAB && !read_symbols(object, section)))
+		if (section->sh_name >= names_size ||
+		    (section->sh_type == SHT_SYMTAB && !read_symbols(object, section)))
 			return false;
 	}
 	return object->symbols;
@@ -87,9 +86,8 @@ Elf64_Shdr *pl_object_section(const struct pl_object *object, const char *name)
 
 const Elf64_Sym *pl_object_symbol(const struct pl_object *object, const char *name)
 {
-	pl_object_for_each_symbol(symbol, object)
-		if (!strcmp(pl_object_symbol_name(object, symbol), name))
-			return symbol;
+	pl_object_for_each_symbol(symbol,
+				  object) if (!strcmp(pl_object_symbol_name(object, symbol), name)) return symbol;
 	return NULL;
 }
 
@@ -100,5 +98,6 @@ Elf64_Shdr *pl_object_section_of(const struct pl_object *object, const Elf64_Sym
 
 	Elf64_Shdr *section = &object->sections[symbol->st_shndx];
 
-	return section->sh_type != SHT_NOBITS && holds(section->sh_size, symbol->st_value, symbol->st_size) ? section : NULL;
+	return section->sh_type != SHT_NOBITS && holds(section->sh_size, symbol->st_value, symbol->st_size) ? section
+													    : NULL;
 }

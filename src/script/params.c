@@ -40,16 +40,16 @@ bool pl_param_exists(const struct pl_script *script, const char *name)
 
 static int by_place(const void *left, const void *right, void *object)
 {
-	return (int)(pl_object_symbol(object, *(char **)left)->st_value - pl_object_symbol(object, *(char **)right)->st_value);
+	return (int)(pl_object_symbol(object, *(char **)left)->st_value -
+		     pl_object_symbol(object, *(char **)right)->st_value);
 }
 
 GPtrArray *pl_params_list(const struct pl_script *script)
 {
 	GPtrArray *names = g_ptr_array_new();
 
-	pl_object_for_each_symbol(symbol, script->object)
-		if (variable_of(script, symbol))
-			g_ptr_array_add(names, (void *)pl_object_symbol_name(script->object, symbol));
+	pl_object_for_each_symbol(symbol, script->object) if (variable_of(script, symbol))
+		g_ptr_array_add(names, (void *)pl_object_symbol_name(script->object, symbol));
 	g_ptr_array_sort_with_data(names, by_place, script->object);
 	return names;
 }
@@ -93,7 +93,9 @@ static bool parse_named(const struct pl_type *type, const char *text, __int128 *
 			return *number = i % 2, true;
 	for (u32 i = 0; type->kind == PL_TYPE_ENUM && i < type->count; i++)
 		if (!strcmp(text, type->enumerators[i].name))
-			return *number = type->is_signed ? (__int128)type->enumerators[i].value : (u64)type->enumerators[i].value, true;
+			return *number = type->is_signed ? (__int128)type->enumerators[i].value
+							 : (u64)type->enumerators[i].value,
+			       true;
 	return false;
 }
 
@@ -135,8 +137,9 @@ static bool set_integer(const struct pl_value *value, const char *name, const ch
 
 	if (!understood || number < lowest || number > highest)
 		return pl_fail(error, PL_ERROR_USAGE,
-			       "%s=%s is %s: '%s' is a %s, and takes %sa whole number from %" PRId64 " to %" PRIu64, name, text,
-			       understood ? "out of range" : "not a value", name, type->name, choices, (s64)lowest, (u64)highest);
+			       "%s=%s is %s: '%s' is a %s, and takes %sa whole number from %" PRId64 " to %" PRIu64,
+			       name, text, understood ? "out of range" : "not a value", name, type->name, choices,
+			       (s64)lowest, (u64)highest);
 	memcpy((u8 *)value->data, &number, value->size);
 	return true;
 }
@@ -146,11 +149,12 @@ static bool set_value(const struct pl_value *value, const char *name, const char
 	if (pl_type_is_integer(value->type))
 		return set_integer(value, name, text, error);
 	if (value->type->kind != PL_TYPE_CHARS)
-		return pl_fail(error, PL_ERROR_USAGE, "'%s' is a %s; only integers, enums and char arrays can be set", name,
-			       value->type->name);
+		return pl_fail(error, PL_ERROR_USAGE, "'%s' is a %s; only integers, enums and char arrays can be set",
+			       name, value->type->name);
 	if (strlen(text) >= value->size)
-		return pl_fail(error, PL_ERROR_USAGE, "the value of '%s' is too long: it has %zu bytes, and the script has room for %u",
-			       name, strlen(text), MAX(value->size, 1) - 1);
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "the value of '%s' is too long: it has %zu bytes, and the script has room for %u", name,
+			       strlen(text), MAX(value->size, 1) - 1);
 	strncpy((char *)value->data, text, value->size);
 	return true;
 }
@@ -201,7 +205,8 @@ char *pl_params_describe(const struct pl_script *script)
 		pl_put_escaped(&out, usage, strlen(usage));
 		put_default(&out, &value);
 		pl_put_text(&out, ")\n");
-		pl_script_for_each_declaration(declaration, script) {
+		pl_script_for_each_declaration(declaration, script)
+		{
 			if (declaration->head.kind != PL_NOTE_PARAM || strcmp(declaration->text, name) != 0)
 				continue;
 			pl_put_text(&out, "      ");
@@ -224,10 +229,12 @@ static bool append_param(const struct pl_script *script, const char *name, GStri
 		text = pl_value_text(&value, &length);
 	pl_types_free(types);
 	if (!text)
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: a probe names $%s; declare it: PARAM(char[256], %s, \"\", \"help\")",
-			       script->path, name, name);
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: a probe names $%s; declare it: PARAM(char[256], %s, \"\", \"help\")", script->path,
+			       name, name);
 	if (!length)
-		return pl_fail(error, PL_ERROR_USAGE, "%s needs a value for '%s': add --param %s=VALUE", script->path, name, name);
+		return pl_fail(error, PL_ERROR_USAGE, "%s needs a value for '%s': add --param %s=VALUE", script->path,
+			       name, name);
 	g_string_append_len(target, text, (gssize)length);
 	return true;
 }
@@ -238,7 +245,8 @@ static bool expand_target(const struct pl_script *script, struct pl_probe *probe
 
 	for (const char *at = probe->target; *at; at++) {
 		bool starts_part = at == probe->target || at[-1] == ':';
-		size_t length = *at == '$' && starts_part ? strspn(at + 1, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_") : 0;
+		size_t length =
+			*at == '$' && starts_part ? strspn(at + 1, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_") : 0;
 		g_autofree char *name = g_strndup(at + 1, length);
 
 		if (!length)

@@ -30,7 +30,8 @@ static void describe_line(struct description *description, u32 insn, const struc
 	static const struct pl_line generated = { .file = KERNEL_NAME, .text = "" };
 	const struct pl_line *shown = line ?: &generated;
 	struct bpf_line_info info = { insn, btf__add_str(description->btf, shown->file),
-				      btf__add_str(description->btf, shown->text), shown->number << 10 | shown->column };
+				      btf__add_str(description->btf, shown->text),
+				      shown->number << 10 | shown->column };
 
 	g_array_append_val(description->lines, info);
 }
@@ -47,15 +48,16 @@ static struct description describe(const struct pl_image *image)
 
 		if (starts)
 			g_array_append_val(description.functions, ((struct bpf_func_info){ i, function }));
-		if (starts || (image->lines->pdata[i] != image->lines->pdata[i - 1] && g_array_index(image->insns, struct bpf_insn, i).code))
+		if (starts || (image->lines->pdata[i] != image->lines->pdata[i - 1] &&
+			       g_array_index(image->insns, struct bpf_insn, i).code))
 			describe_line(&description, i, image->lines->pdata[i]);
 		next += starts;
 	}
 	return description;
 }
 
-static int try_load(const struct pl_program *program, const struct pl_image *image, const struct description *description,
-		    char *log, size_t log_size)
+static int try_load(const struct pl_program *program, const struct pl_image *image,
+		    const struct description *description, char *log, size_t log_size)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = program->attach_type,
 		    .prog_flags = program->flags, .attach_btf_id = program->attach_btf_id,
@@ -70,7 +72,8 @@ static int try_load(const struct pl_program *program, const struct pl_image *ima
 }
 
 /* Kernels before 6.4 keep the start of a log that does not fit, and the cause is at its end. */
-static char *log_of(const struct pl_program *program, const struct pl_image *image, const struct description *description)
+static char *log_of(const struct pl_program *program, const struct pl_image *image,
+		    const struct description *description)
 {
 	for (size_t size = FIRST_LOG_SIZE;; size *= 8) {
 		char *log = g_malloc0(size);
@@ -84,7 +87,8 @@ static char *log_of(const struct pl_program *program, const struct pl_image *ima
 	}
 }
 
-static void fail_rejected(const struct pl_program *program, const struct pl_image *image, const char *log, GError **error)
+static void fail_rejected(const struct pl_program *program, const struct pl_image *image, const char *log,
+			  GError **error)
 {
 	g_autofree char *explanation = pl_explain_rejection(log, image, program->name, program->type);
 	g_auto(pl_buffer) text = { 0 };
@@ -113,7 +117,8 @@ int pl_program_load(const struct pl_program *program, const struct pl_asm *entry
 	if (fd >= 0)
 		return fd;
 
-	g_autofree char *log = btf__fd(description.btf) >= 0 && fd != -EMFILE ? log_of(program, image, &description) : NULL;
+	g_autofree char *log =
+		btf__fd(description.btf) >= 0 && fd != -EMFILE ? log_of(program, image, &description) : NULL;
 
 	if (log && *log && !g_str_has_prefix(log, "processed "))
 		fail_rejected(program, image, log, error);

@@ -39,9 +39,11 @@ static bool split_macro_section(struct pl_probe *probe, GError **error)
 	g_auto(GStrv) parts = g_strsplit(probe->section + strlen(PL_SECTION_PREFIX), "/", 3);
 	guint64 count;
 
-	if (g_strv_length(parts) != 3 || !g_ascii_string_to_unsigned(parts[1], 10, 0, MAX_MACRO_ARGUMENTS, &count, NULL))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: sections under \"%s\" are for the probe macros; rename \"%s\"",
-			       probe->script_path, PL_SECTION_PREFIX, probe->section);
+	if (g_strv_length(parts) != 3 ||
+	    !g_ascii_string_to_unsigned(parts[1], 10, 0, MAX_MACRO_ARGUMENTS, &count, NULL))
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: sections under \"%s\" are for the probe macros; rename \"%s\"", probe->script_path,
+			       PL_SECTION_PREFIX, probe->section);
 	probe->kind = g_strdup(parts[0]);
 	probe->argument_count = count;
 	probe->target = g_string_chunk_insert(probe->script->texts, parts[2]);
@@ -81,7 +83,8 @@ static bool add_declaration(struct pl_script *script, const Elf64_Sym *symbol, G
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", script->path);
 	memcpy(&declaration.head, bytes, sizeof(declaration.head));
 	if (!declaration.head.kind || declaration.head.kind > PL_NOTE_TIMER)
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s was built by a newer probelet; upgrade, or build it again with this one",
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s was built by a newer probelet; upgrade, or build it again with this one",
 			       script->path);
 	declaration.help = MIN(strchr(declaration.text, '\0') + 1, end - 1);
 	if (declaration.head.kind != PL_NOTE_PRINT)
@@ -92,25 +95,29 @@ static bool add_declaration(struct pl_script *script, const Elf64_Sym *symbol, G
 
 static int by_number(const void *left, const void *right)
 {
-	return (int)((const struct pl_declaration *)left)->head.number - (int)((const struct pl_declaration *)right)->head.number;
+	return (int)((const struct pl_declaration *)left)->head.number -
+	       (int)((const struct pl_declaration *)right)->head.number;
 }
 
 /* Clang emits functions in the order of the source, and so their symbols. */
 static bool read_symbols(struct pl_script *script, GError **error)
 {
-	pl_object_for_each_symbol(symbol, script->object) {
+	pl_object_for_each_symbol(symbol, script->object)
+	{
 		const Elf64_Shdr *section = pl_object_section_of(script->object, symbol);
 		const char *name = section ? pl_object_section_name(script->object, section) : "";
 		u8 type = ELF64_ST_TYPE(symbol->st_info);
 
-		if (type == STT_FUNC && section && strcmp(name, ".text") != 0 && !add_probe(script, symbol, name, error))
+		if (type == STT_FUNC && section && strcmp(name, ".text") != 0 &&
+		    !add_probe(script, symbol, name, error))
 			return false;
 		if (type == STT_OBJECT && !strcmp(name, PL_NOTE_SECTION) && !add_declaration(script, symbol, error))
 			return false;
 	}
 	g_array_sort(script->declarations, by_number);
 	return script->probes->len ||
-	       pl_fail(error, PL_ERROR_SCRIPT, "%s has no probe; add one, such as SYSCALL_ENTER(openat) { ... }", script->path);
+	       pl_fail(error, PL_ERROR_SCRIPT, "%s has no probe; add one, such as SYSCALL_ENTER(openat) { ... }",
+		       script->path);
 }
 
 static bool read_types(struct pl_script *script, GError **error)
@@ -118,7 +125,8 @@ static bool read_types(struct pl_script *script, GError **error)
 	const Elf64_Shdr *section = pl_object_section(script->object, ".BTF");
 
 	if (section && !(script->btf = btf__new(pl_object_data(script->object, section), section->sh_size)))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s has types (BTF) that cannot be read; build it again", script->path);
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s has types (BTF) that cannot be read; build it again",
+			       script->path);
 	return true;
 }
 
@@ -128,7 +136,8 @@ static const char *licence_of(struct pl_script *script)
 
 	if (!section)
 		return DEFAULT_LICENCE;
-	return g_string_chunk_insert_len(script->texts, pl_object_data(script->object, section), (gssize)section->sh_size);
+	return g_string_chunk_insert_len(script->texts, pl_object_data(script->object, section),
+					 (gssize)section->sh_size);
 }
 
 struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)

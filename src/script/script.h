@@ -29,7 +29,8 @@ struct pl_map {
 
 static inline bool pl_map_is_per_cpu(const struct pl_map *map)
 {
-	return map->type == BPF_MAP_TYPE_PERCPU_HASH || map->type == BPF_MAP_TYPE_LRU_PERCPU_HASH || map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+	return map->type == BPF_MAP_TYPE_PERCPU_HASH || map->type == BPF_MAP_TYPE_LRU_PERCPU_HASH ||
+	       map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
 }
 
 static inline bool pl_map_is_array(const struct pl_map *map)
@@ -39,7 +40,8 @@ static inline bool pl_map_is_array(const struct pl_map *map)
 
 static inline bool pl_map_is_hash(const struct pl_map *map)
 {
-	return map->type == BPF_MAP_TYPE_HASH || map->type == BPF_MAP_TYPE_LRU_HASH || (pl_map_is_per_cpu(map) && !pl_map_is_array(map));
+	return map->type == BPF_MAP_TYPE_HASH || map->type == BPF_MAP_TYPE_LRU_HASH ||
+	       (pl_map_is_per_cpu(map) && !pl_map_is_array(map));
 }
 
 struct pl_script {

@@ -6,7 +6,9 @@ struct pl_probe *pl_probe_new(const char *script_path, const char *function)
 {
 	struct pl_probe *probe = g_new(struct pl_probe, 1);
 
-	*probe = (struct pl_probe){ .script_path = script_path, .function = function, .section = "",
+	*probe = (struct pl_probe){ .script_path = script_path,
+				    .function = function,
+				    .section = "",
 				    .sites = g_ptr_array_new_with_free_func((GDestroyNotify)pl_site_free) };
 	return probe;
 }

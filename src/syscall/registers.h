@@ -4,11 +4,11 @@
 #include "base/bpf_asm.h"
 
 #if defined(__x86_64__)
-#define PL_SYSCALL_NUMBER_OFFSET 120		       /* orig_ax */
+#define PL_SYSCALL_NUMBER_OFFSET 120			    /* orig_ax */
 #define PL_NATIVE_ARGUMENT_OFFSETS 112, 104, 96, 56, 72, 64 /* di, si, dx, r10, r8, r9 */
 #define PL_COMPAT_ARGUMENT_OFFSETS 40, 88, 96, 104, 112, 32 /* bx, cx, dx, si, di, bp */
 #elif defined(__aarch64__)
-#define PL_SYSCALL_NUMBER_OFFSET 280		      /* syscallno */
+#define PL_SYSCALL_NUMBER_OFFSET 280			  /* syscallno */
 #define PL_NATIVE_ARGUMENT_OFFSETS 272, 8, 16, 24, 32, 40 /* orig_x0, x1 to x5 */
 #define PL_COMPAT_ARGUMENT_OFFSETS PL_NATIVE_ARGUMENT_OFFSETS
 #endif

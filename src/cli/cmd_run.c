@@ -1,0 +1,104 @@
+/* probelet run: one script's events as they happen, and its maps at the end. */
+#include <stdio.h>
+
+#include "base/outfile.h"
+#include "cli/live_options.h"
+#include "live/scripts.h"
+#include "output/text.h"
+#include "spec/event.h"
+
+struct run_options {
+	struct pl_text_options text;
+	const char *path;
+	GPtrArray *filters;
+};
+
+#define AT(member) offsetof(struct run_options, member)
+
+static const struct pl_option output_options[] = {
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(text.format) },
+	{ "output", 'o', "FILE", "write there, and not to standard output", pl_set_text, AT(path) },
+	{ "filter", 0, "EXPR", "keep only the events that pass", pl_add_text, AT(filters) },
+	{ 0 },
+};
+
+static bool print_parameters(const struct pl_event_spec *script, const struct pl_live_config *config,
+			     struct pl_notes *notes, GError **error)
+{
+	g_autofree char *help = pl_scripts_describe(config, script, notes, error);
+
+	if (help)
+		printf("usage: probelet run %s [--param NAME=VALUE]... [OPTION...] [-- COMMAND...]\n\n%s\n"
+		       "'probelet run --help' lists the options.\n",
+		       script->name, help);
+	return help;
+}
+
+static int run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
+		      const struct run_options *options, struct pl_notes *notes, GError **error)
+{
+	g_autoptr(pl_session) session = pl_live_options_open(live, command, notes, error);
+
+	if (!session || !pl_session_add_filtered(session, script, options->filters, error))
+		return 1;
+
+	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, 0666, PL_EXISTING_REPLACE, error);
+
+	if (!file || !pl_session_prepare(session, error))
+		return 1;
+
+	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
+	g_autoptr(pl_sink) sink = pl_text_sink_new(&file->out, stream, &options->text);
+
+	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
+	    !pl_stream_run(stream, sink, error) || !pl_outfile_publish(file, error))
+		return 1;
+	return pl_session_finish(session);
+}
+
+static int run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
+		      struct pl_notes *notes, GError **error)
+{
+	if (!arguments->operand)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "run needs a script: a FILE.c, a FILE.o, or a name that 'probelet list' shows");
+
+	g_autoptr(pl_event_spec) script = pl_script_spec_parse(arguments->operand, error);
+
+	if (!script)
+		return 1;
+	if (arguments->help)
+		return !print_parameters(script, &live->config, notes, error);
+	options->text.top = live->config.top;
+	return run_script(script, arguments->rest, live, options, notes, error);
+}
+
+static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+{
+	g_auto(pl_live_options) live = { 0 };
+	struct run_options options = { .path = "-" };
+	const struct pl_option_group groups[] = {
+		{ "Script", pl_script_options, &live },
+		{ "Target", pl_target_options, &live },
+		{ "Output", output_options, &options },
+		{ 0 },
+	};
+	struct pl_arguments arguments;
+	bool parsed = pl_options_parse(argc, argv, groups, true, &arguments, error);
+	g_autoptr(GPtrArray) filters = options.filters;
+
+	if (!parsed)
+		return 1;
+	if (arguments.help && !arguments.operand) {
+		pl_options_print_help(&pl_command_run, groups);
+		return 0;
+	}
+	return run_parsed(&arguments, &live, &options, notes, error);
+}
+
+const struct pl_command pl_command_run = {
+	"run",
+	"SCRIPT [OPTION...] [-- COMMAND...]",
+	"Print a script's events as they happen, and its maps at the end",
+	run,
+};
