@@ -103,7 +103,8 @@ def test_cached_objects_that_another_user_could_have_written_are_not_used(build)
         entry.symlink_to(build.folder / "moved")
 
     for spoil in (lambda: os.chown(entry, NOBODY, NOBODY), lambda: entry.chmod(0o620), replace_with_link,
-                  lambda: os.truncate(entry, 100), lambda: entry.write_bytes(entry.read_bytes().replace(b"ELF", b"elf"))):
+                  lambda: os.truncate(entry, 100),
+                  lambda: entry.write_bytes(entry.read_bytes().replace(b"ELF", b"elf"))):
         spoil()
         assert build() == first and build.compiled
     assert build() == first and not build.compiled

@@ -164,6 +164,44 @@ def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled
     assert 0
 
 
+STAND_IN_KERNEL = """\
+volatile long sink;
+
+static inline __attribute__((always_inline)) void account(long bytes)
+{
+    sink = bytes;
+}
+
+void vfs_write(void *file, char *buf, long count)
+{
+    account(count);
+}
+"""
+
+
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_inlined_copies_and_source_lines_come_from_the_debug_package(guest, host, script, compiled):
+    """The real package has 600 MB. This vmlinux has the kernel's build id, and a vfs_write() that starts alike."""
+    notes = guest.run("cat", "/sys/kernel/notes").raw
+    build_id = notes.partition(b"\x14\0\0\0\3\0\0\0GNU\0")[2][:20]
+    host.run("cc", "-O2", "-g", "-nostdlib", "-static", "-fcf-protection=none", "-evfs_write",
+             f"-Wl,--build-id=0x{build_id.hex()}", script(STAND_IN_KERNEL, "write"), "-o", "vmlinux")
+    probes = compiled(HEAD + """
+        KPROBE(account, long bytes) { GOT("inlined", bytes); }
+        SEC("copy=account bytes") int copy(void *ctx) { return 1; }
+        SEC("line=write.c:5 bytes") int line(void *ctx) { return 1; }
+        SEC("inlines=no;file=vfs_write@write.c count") int file(void *ctx) { return 1; }
+    """)
+    result = guest.sh(f"""
+        installed=/boot/vmlinux-$(uname -r)
+        trap 'rm $installed' EXIT && cp vmlinux $installed
+        probelet run --format json {probes} -- kernel_calls
+    """)
+    assert seen(result.json()) == {"inlined": [[3], [5], [7]]}
+    assert hits(result.json()) == {name: [{field: size} for size in (3, 5, 7)]
+                                   for name, field in [("copy", "bytes"), ("line", "bytes"), ("file", "count")]}
+
+
 @pytest.mark.parametrize("probe, expected", [
     ("KPROBE(vfs_reed) {}", "did you mean 'vfs_read'"),
     ("KPROBE(sys_wirte) {}", "did you mean 'write'"),

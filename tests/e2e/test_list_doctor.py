@@ -49,8 +49,9 @@ def test_a_binarys_functions_are_those_of_nm(host, workload):
 def test_a_binarys_usdt_probes_are_those_of_readelf(host):
     notes = re.findall(r"Provider: (\S+)\s+Name: (\S+)\n.*\n\s+Arguments:(.*)",
                        host.run("readelf", "-n", "/usr/bin/python3").stdout)
-    found = [re.match(r"(\w+):(\w+) \((\d+)", text).groups() for _, text in listed(host, "/usr/bin/python3:python:*")]
-    assert notes and sorted(found) == sorted({(provider, name, str(len(text.split()))) for provider, name, text in notes})
+    expected = {(provider, name, str(len(text.split()))) for provider, name, text in notes}
+    lines = listed(host, "/usr/bin/python3:python:*")
+    assert notes and sorted(re.match(r"(\w+):(\w+) \((\d+)", text).groups() for _, text in lines) == sorted(expected)
 
 
 def verdicts(result):
