@@ -10,7 +10,7 @@
 #include "kernel/tracefs.h"
 #include "kernel/uprobe.h"
 #include "probe/kprobe_link.h"
-#include "script/build.h"
+#include "script/compilation.h"
 #include "script/cache.h"
 #include "script/kernel_types.h"
 #include "symbols/binary.h"
@@ -67,10 +67,11 @@ static s32 kernel_function(const struct doctor *doctor, const char *name)
 static bool check_clang(struct doctor *doctor, GError **error)
 {
 	g_auto(pl_clang) clang = { 0 };
-	struct pl_build build = { PL_EXAMPLE_FOLDER "/doctor.c",
-				  "#include <probelet.h>\nANY_TASK SYSCALL_ENTER(read) { print(\"read\"); }\n", &clang,
-				  doctor->tracefs };
-	g_autoptr(GVariant) built = pl_clang_init(&clang, &doctor->compile, error) ? pl_build_run(&build, error) : NULL;
+	struct pl_compilation build = { PL_EXAMPLE_FOLDER "/doctor.c",
+					"#include <probelet.h>\nANY_TASK SYSCALL_ENTER(read) { print(\"read\"); }\n",
+					&clang, doctor->tracefs };
+	g_autoptr(GVariant) built =
+		pl_clang_init(&clang, &doctor->compile, error) ? pl_compilation_run(&build, error) : NULL;
 
 	doctor->detail = g_strdup(clang.path);
 	return built;

@@ -1,7 +1,6 @@
 #include "probe/kprobe_site.h"
 
 #include <bpf/bpf.h>
-#include <signal.h>
 
 #include "base/fd.h"
 #include "kernel/rights.h"
@@ -120,22 +119,13 @@ static bool link_point(struct pl_site *site, const struct pl_kprobe_point *point
 	return true;
 }
 
-/* The session keeps these blocked, and ends the run as soon as it gets to look. */
-static bool is_interrupted(void)
-{
-	sigset_t pending;
-
-	return !sigpending(&pending) &&
-	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP));
-}
-
 static bool attach_each(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
 	struct pl_kprobe_site *kprobe = site->data;
 	guint skipped = 0;
 
 	kprobe->pool = pool_acquire(env);
-	for (guint i = 0; i < kprobe->points->len && !is_interrupted(); i++) {
+	for (guint i = 0; i < kprobe->points->len && !(env->stop && *env->stop); i++) {
 		const struct pl_kprobe_point *point = &g_array_index(kprobe->points, struct pl_kprobe_point, i);
 
 		if (link_point(site, point))

@@ -6,7 +6,7 @@
 
 #include "base/embedded.h"
 #include "kernel/tracefs.h"
-#include "script/build.h"
+#include "script/compilation.h"
 #include "script/builtin.h"
 #include "script/cache.h"
 
@@ -62,11 +62,11 @@ static void add_to_key(GChecksum *key, const char *text)
 	g_checksum_update(key, (const u8 *)text, (gssize)strlen(text) + 1);
 }
 
-static char *cache_key(const struct pl_build *build)
+static char *cache_key(const struct pl_compilation *build)
 {
 	g_autoptr(GChecksum) key = g_checksum_new(G_CHECKSUM_SHA256);
 
-	add_to_key(key, PL_VERSION PL_BUILT_TYPE);
+	add_to_key(key, PL_VERSION PL_COMPILED_TYPE);
 	add_to_key(key, pl_embedded_headers_digest);
 	add_to_key(key, build->path);
 	add_to_key(key, build->source);
@@ -77,26 +77,27 @@ static char *cache_key(const struct pl_build *build)
 	return g_strdup(g_checksum_get_string(key));
 }
 
-static GBytes *load_cached(const struct pl_build *build, const char *key, struct pl_notes *notes)
+static GBytes *load_cached(const struct pl_compilation *build, const char *key, struct pl_notes *notes)
 {
 	g_autoptr(GBytes) entry = pl_cache_load(key);
 
 	if (!entry)
 		return NULL;
 
-	g_autoptr(GVariant) built = g_variant_new_from_bytes(G_VARIANT_TYPE(PL_BUILT_TYPE), entry, false);
+	g_autoptr(GVariant) built = g_variant_new_from_bytes(G_VARIANT_TYPE(PL_COMPILED_TYPE), entry, false);
 
-	return pl_build_is_current(build, built) ? pl_built_object(built, notes) : NULL;
+	return pl_compilation_is_current(build, built) ? pl_compiled_object(built, notes) : NULL;
 }
 
-static GBytes *build_and_cache(const struct pl_build *build, const char *key, struct pl_notes *notes, GError **error)
+static GBytes *build_and_cache(const struct pl_compilation *build, const char *key, struct pl_notes *notes,
+			       GError **error)
 {
-	g_autoptr(GVariant) built = pl_build_run(build, error);
+	g_autoptr(GVariant) built = pl_compilation_run(build, error);
 
 	if (!built)
 		return NULL;
 
-	g_autoptr(GBytes) object = pl_built_object(built, notes);
+	g_autoptr(GBytes) object = pl_compiled_object(built, notes);
 	g_autoptr(GBytes) entry = g_variant_get_data_as_bytes(built);
 	g_autoptr(GError) uncached = NULL;
 
@@ -107,7 +108,7 @@ static GBytes *build_and_cache(const struct pl_build *build, const char *key, st
 		return NULL;
 	}
 	/* A file may have been edited while clang ran. */
-	if (pl_build_is_current(build, built) && !pl_cache_store(key, entry, &uncached))
+	if (pl_compilation_is_current(build, built) && !pl_cache_store(key, entry, &uncached))
 		pl_note(notes, "compiled scripts are not cached: %s\nXDG_CACHE_HOME names another folder",
 			uncached->message);
 	return g_steal_pointer(&object);
@@ -121,7 +122,7 @@ static GBytes *compile(const char *path, const char *source, const struct pl_com
 		return NULL;
 
 	g_autoptr(pl_tracefs) own_tracefs = options->tracefs ? NULL : pl_tracefs_new();
-	struct pl_build build = { path, source, &clang, options->tracefs ?: own_tracefs };
+	struct pl_compilation build = { path, source, &clang, options->tracefs ?: own_tracefs };
 	g_autofree char *key = cache_key(&build);
 
 	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);

@@ -159,9 +159,11 @@ def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled
         KRETPROBE(pipe_[rw][er][ai][dt]*, long ret) { if (ret == 1) GOT("glob"); }
     """)
     output = guest.json("run", returns, "--", "kernel_calls", "block", 200)
-    print(output.stderr, output.summary, {k: len(v) for k, v in seen(output).items()})
-    assert seen(output)["fexit"] == [[1]] * 200
-    assert 0
+    found = seen(output)
+    missed = dict(re.findall(r"kretprobe:(pipe_\S+) missed (\d+)", output.stderr))
+    assert found["fexit"] == [[1]] * 200
+    assert [len(found["kretprobe"]) + int(missed["pipe_read"]),
+            len(found["glob"]) + int(missed["pipe_[rw][er][ai][dt]*"])] == [200, 200]
 
 
 STAND_IN_KERNEL = """\

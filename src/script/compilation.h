@@ -10,7 +10,7 @@ enum pl_input_kind {
 	PL_INPUT_KERNEL_TYPES,
 };
 
-struct pl_build {
+struct pl_compilation {
 	const char *path; /* of the source, for clang */
 	const char *source;
 	const struct pl_clang *clang;
@@ -18,9 +18,9 @@ struct pl_build {
 };
 
 /* The clang that made it; its inputs, each a kind, a name and a state; clang's warnings; the object. */
-#define PL_BUILT_TYPE "(aya(uayay)ayay)"
+#define PL_COMPILED_TYPE "(aya(uayay)ayay)"
 
-GVariant *pl_build_run(const struct pl_build *build, GError **error);
-/* Whether pl_build_run() would make the same again. Without a clang, the one that made it is as good as any. */
-bool pl_build_is_current(const struct pl_build *build, GVariant *built);
-GBytes *pl_built_object(GVariant *built, struct pl_notes *notes);
+GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error);
+/* Whether pl_compilation_run() would make the same again. Without a clang, the one that made it is as good as any. */
+bool pl_compilation_is_current(const struct pl_compilation *build, GVariant *built);
+GBytes *pl_compiled_object(GVariant *built, struct pl_notes *notes);

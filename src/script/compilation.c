@@ -1,4 +1,4 @@
-#include "script/build.h"
+#include "script/compilation.h"
 
 #include "include/probelet/abi.h"
 
@@ -9,7 +9,7 @@
 #define VMLINUX_START "#pragma once\n#define __VMLINUX_H__\n"
 
 struct plan {
-	const struct pl_build *build;
+	const struct pl_compilation *build;
 	struct pl_headers *headers;
 	struct pl_survey *survey;
 	bool automatic;	     /* the script gets the header that it did not ask for */
@@ -30,7 +30,7 @@ static void plan_clear(struct plan *plan)
 	g_free(plan->warnings);
 }
 
-static char *state_of(const struct pl_build *build, enum pl_input_kind kind, const char *name)
+static char *state_of(const struct pl_compilation *build, enum pl_input_kind kind, const char *name)
 {
 	if (kind == PL_INPUT_KERNEL_TYPES)
 		return pl_kernel_types_identity();
@@ -193,7 +193,7 @@ static GBytes *compile(struct plan *plan, GError **error)
 	return run_clang(plan, plan->uses_vmlinux ? step_with_kernel_types : step, error);
 }
 
-GVariant *pl_build_run(const struct pl_build *build, GError **error)
+GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
 {
 	__attribute__((cleanup(plan_clear))) struct plan plan = {
 		.build = build,
@@ -209,7 +209,7 @@ GVariant *pl_build_run(const struct pl_build *build, GError **error)
 						g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, object, true)));
 }
 
-bool pl_build_is_current(const struct pl_build *build, GVariant *built)
+bool pl_compilation_is_current(const struct pl_compilation *build, GVariant *built)
 {
 	g_autoptr(GVariantIter) inputs = NULL;
 	const char *clang, *name, *state;
@@ -227,7 +227,7 @@ bool pl_build_is_current(const struct pl_build *build, GVariant *built)
 	return true;
 }
 
-GBytes *pl_built_object(GVariant *built, struct pl_notes *notes)
+GBytes *pl_compiled_object(GVariant *built, struct pl_notes *notes)
 {
 	g_autoptr(GVariant) object = NULL;
 	const char *warnings;
