@@ -1,0 +1,180 @@
+#include "cli/trace_options.h"
+
+#include "spec/event.h"
+
+#define AT(member) offsetof(struct pl_trace_settings, member)
+
+static bool set_milliseconds(void *field, const char *argument, GError **error)
+{
+	char *end;
+	double milliseconds = g_ascii_strtod(argument, &end);
+
+	if (end == argument || (*end && strcmp(end, "ms") != 0) || !(milliseconds >= 0 && milliseconds <= 1e12))
+		return pl_fail(error, PL_ERROR_USAGE, "'%s' is not a number of milliseconds, such as 10 or 0.5",
+			       argument);
+	*(u64 *)field = (u64)(milliseconds * 1e6);
+	return true;
+}
+
+static bool set_preview(void *field, const char *argument, GError **error)
+{
+	return g_ascii_string_to_unsigned(argument, 10, 1, PL_TRACE_MAX_PREVIEW, field, NULL) ||
+	       pl_fail(error, PL_ERROR_USAGE, "'%s' is not a number of bytes from 1 to %d", argument,
+		       PL_TRACE_MAX_PREVIEW);
+}
+
+const struct pl_option pl_trace_call_options[] = {
+	{ "event", 'e', "LIST", "calls (openat, 'open*', '!futex', %file), scripts and tracepoints", pl_add_event,
+	  AT(live.events) },
+	{ "filter", 0, "EXPR", "keep only what passes, of the script or tracepoint before it", pl_add_filter,
+	  AT(live.events) },
+	{ "failure", 0, NULL, "only the calls that fail", pl_set_flag, AT(syscalls.selection.failures_only) },
+	{ "duration", 0, "MS", "only the calls that take at least so long", set_milliseconds,
+	  AT(syscalls.selection.min_duration) },
+	{ "no-syscalls", 0, NULL, "only the other events", pl_set_flag, AT(no_syscalls) },
+	{ "paths", 'y', NULL, "add the path behind each descriptor", pl_set_flag, AT(syscalls.capture.with_paths) },
+	{ "preview", 0, "BYTES", "show so much of each buffer; 32 by default", set_preview,
+	  AT(syscalls.capture.preview) },
+	{ 0 },
+};
+
+const struct pl_option pl_trace_print_options[] = {
+	{ "summary", 's', NULL, "a table of counts and times, and no lines for calls", pl_set_flag, AT(summary_only) },
+	{ "with-summary", 'S', NULL, "the lines, and then the table", pl_set_flag, AT(with_summary) },
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(format) },
+	{ "output", 'o', "FILE", "write there, and not to standard output", pl_set_text, AT(output) },
+	{ "input", 'i', "FILE", "print what 'probelet trace record' saved", pl_set_text, AT(input) },
+	{ 0 },
+};
+
+/* A bare word that is nothing else must be a system call. "read" also spells a raw event. */
+static bool names_calls(const struct pl_event_spec *spec)
+{
+	bool is_bare = spec->name_span.offset + spec->name_span.length == spec->span.offset + spec->span.length;
+
+	if (!is_bare || spec->leader || (spec->alias && strcmp(spec->alias, "trace") != 0))
+		return false;
+	return spec->kind == PL_EVENT_OTHER || (spec->kind == PL_EVENT_GENERIC && pl_call_selection_takes(spec->name));
+}
+
+/* As in perf and strace, a '!' holds for the rest of its list. Leaves the other events in @specs. */
+static bool take_calls(struct pl_call_selection *selection, GPtrArray *specs, GError **error)
+{
+	bool is_wanted = true;
+
+	for (guint i = 0; i < specs->len;) {
+		const struct pl_event_spec *spec = specs->pdata[i];
+
+		if (!names_calls(spec)) {
+			i++;
+			continue;
+		}
+		is_wanted &= spec->name[0] != '!';
+		if (!pl_call_selection_add(selection, spec->name + (spec->name[0] == '!'), is_wanted, error))
+			return false;
+		g_ptr_array_remove_index(specs, i);
+	}
+	return true;
+}
+
+static bool split_events(struct pl_trace_settings *settings, GError **error)
+{
+	GArray *events = settings->live.events;
+
+	for (guint i = 0; events && i < events->len; i++) {
+		struct pl_event_request *request = &g_array_index(events, struct pl_event_request, i);
+
+		if (!request->text)
+			return pl_fail(error, PL_ERROR_USAGE, "--filter must come after the -e that it is for");
+
+		g_autoptr(GPtrArray) specs = pl_event_specs_parse(request->text, error);
+		guint count = specs ? specs->len : 0;
+
+		if (!specs || !take_calls(&settings->syscalls.selection, specs, error))
+			return false;
+		if (specs->len == count)
+			continue;
+		if (request->filters)
+			return pl_fail(error, PL_ERROR_USAGE,
+				       "--filter is for scripts and tracepoints, and '%s' names system calls\n"
+				       "select those with --failure or --duration, or filter a tracepoint such as "
+				       "syscalls:sys_enter_write",
+				       request->text);
+		if (specs->len)
+			g_ptr_array_add(settings->texts, (char *)(request->text = pl_event_specs_print(specs)));
+		else
+			g_array_remove_index(events, i--);
+	}
+	return true;
+}
+
+static bool selects_nothing(const struct pl_call_selection *selection)
+{
+	for (int abi = 0; abi < PL_ABI_COUNT; abi++)
+		for (s32 number = 0; number <= PL_SYSCALL_LIMIT; number++)
+			if (pl_call_selection_has(selection, abi, number))
+				return false;
+	return true;
+}
+
+static bool has_other_events(const struct pl_trace_settings *settings)
+{
+	return settings->live.events && settings->live.events->len;
+}
+
+static bool check_no_syscalls(const struct pl_trace_settings *settings, GError **error)
+{
+	const struct pl_call_selection *selection = &settings->syscalls.selection;
+
+	if (selection->has_wanted || selection->has_unwanted || pl_call_selection_needs_exit(selection) ||
+	    settings->summary_only || settings->with_summary || settings->syscalls.capture.with_paths ||
+	    settings->syscalls.capture.preview)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "--no-syscalls does not go with options that select, decode or count system calls");
+	return settings->input || has_other_events(settings) ||
+	       pl_fail(error, PL_ERROR_USAGE,
+		       "--no-syscalls leaves nothing to show; add a script or a tracepoint with -e");
+}
+
+static bool check_input(const struct pl_trace_settings *settings, char **command, GError **error)
+{
+	const struct pl_live_options *live = &settings->live;
+	struct pl_live_config untouched;
+
+	memset(&untouched, 0, sizeof(untouched));
+	untouched.top = live->config.top;
+	if (*command)
+		return pl_fail(error, PL_ERROR_USAGE, "-i prints a recording, and so cannot run '%s'", *command);
+	if (has_other_events(settings))
+		return pl_fail(error, PL_ERROR_USAGE, "with -i, -e selects only system calls, and '%s' is not one",
+			       g_array_index(live->events, struct pl_event_request, 0).text);
+	if (live->all || live->user || settings->syscalls.capture.with_paths || settings->syscalls.capture.preview ||
+	    memcmp((const char *)&live->config, (const char *)&untouched, sizeof(untouched)) != 0)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "-i shows all that was captured: give options such as -y, -g and -a to 'trace record'\n"
+			       "with -i, select by -e, -p, -t, --failure, --duration and --no-syscalls");
+	return true;
+}
+
+bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error)
+{
+	settings->texts = g_ptr_array_new_with_free_func(g_free);
+	if (!split_events(settings, error) || (settings->no_syscalls && !check_no_syscalls(settings, error)) ||
+	    (settings->input && !check_input(settings, command, error)))
+		return false;
+	if (selects_nothing(&settings->syscalls.selection))
+		return pl_fail(error, PL_ERROR_USAGE, "the -e options exclude every system call that they select");
+	if (settings->summary_only && settings->with_summary)
+		return pl_fail(error, PL_ERROR_USAGE, "give -s for the table alone, or -S for the lines and the table");
+	settings->syscalls.count_only = settings->summary_only;
+	settings->syscalls.capture.preview = settings->syscalls.capture.preview ?: PL_DEFAULT_PREVIEW;
+	settings->live.config.from_execve = !settings->no_syscalls;
+	return true;
+}
+
+void pl_trace_settings_free(struct pl_trace_settings *settings)
+{
+	pl_live_options_clear(&settings->live);
+	g_clear_pointer(&settings->texts, g_ptr_array_unref);
+	g_free(settings);
+}

@@ -1,0 +1,30 @@
+/* The options of "probelet trace", and which of them go together. */
+#pragma once
+
+#include "cli/live_options.h"
+#include "live/syscall_trace.h"
+#include "output/text.h"
+
+/* Starts as all zero. */
+struct pl_trace_settings {
+	struct pl_live_options live;
+	struct pl_syscall_trace syscalls;
+	enum pl_format format;
+	const char *output;
+	const char *input;
+	bool no_syscalls;
+	bool summary_only;
+	bool with_summary;
+	GPtrArray *texts; /* of the -e options that had system calls taken out */
+};
+
+/* Both take a struct pl_trace_settings. */
+extern const struct pl_option pl_trace_call_options[];
+extern const struct pl_option pl_trace_print_options[];
+
+/* Moves the system calls out of the -e options into the selection, and refuses options that contradict each other. */
+bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error);
+void pl_trace_settings_free(struct pl_trace_settings *settings);
+
+typedef struct pl_trace_settings pl_trace_settings;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_trace_settings, pl_trace_settings_free)
