@@ -41,7 +41,9 @@ def test_perfs_tracepoints(host, tmp_path, options):
     host.run("unshare", "-m", "sh", "-ec", f"""mount -t tracefs none /sys/kernel/tracing
              {RECORD} -m 64 -e syscalls:sys_enter_write -e sched:sched_process_exec {options} sh writes""")
     output = host.json("script")
-    assert our_samples(output) == perfs_samples(host, "perf.data")
+    # With --threads, perf's order of two samples of the same time depends on the order of the folder.
+    assert sorted(our_samples(output)) == sorted(perfs_samples(host, "perf.data"))
+    assert times(output) == sorted(times(output))
     assert sorted((f["fd"], f["count"]) for f in output.fields("sys_enter_write")) == [(1, 7)] * 300 + [(1, 9)] * 300
     assert [f["filename"] for f in output.fields("sched_process_exec")].count("/usr/bin/dd") == 2
     assert output.stderr == ""
