@@ -40,7 +40,7 @@ enum pl_hint {
 	PL_HINT_SYMBOL,	  /* a kernel address, or one in the event's process */
 	PL_HINT_DURATION, /* nanoseconds */
 	PL_HINT_SIZE,	  /* bytes */
-	PL_HINT_STACK,	  /* a stack in a map's key */
+	PL_HINT_STACK,	  /* the id of a stack: see model/map_rows.h */
 	PL_HINT_STRING,	  /* on CHARS: declared with STRING(), so an event stores it as a PL_TYPE_STRING */
 	PL_HINT_BYTES,	  /* on STRUCT: declared with BYTES(), so an event stores it as a PL_TYPE_SEQUENCE */
 	PL_HINT_SYSCALL,  /* a native call's number, or PL_SYSCALL_32_BIT and a number of the 32-bit ABI */

@@ -2,6 +2,16 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
+bool pl_value_find(const struct pl_value *value, const char *path, struct pl_value *found)
+{
+	struct pl_member member;
+
+	if (!value->type || !pl_type_find(value->type, path, &member))
+		return false;
+	*found = pl_value_member(value, &member);
+	return true;
+}
+
 unsigned __int128 pl_value_int128(const struct pl_value *value)
 {
 	u32 width = value->bit_size ?: value->type->size * 8;

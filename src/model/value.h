@@ -23,6 +23,9 @@ static inline struct pl_value pl_value_member(const struct pl_value *value, cons
 				  member->bit_size };
 }
 
+/* A part of @value, by a path as pl_type_find() takes it. @value may be without a type. */
+bool pl_value_find(const struct pl_value *value, const char *path, struct pl_value *found);
+
 /* False when the bytes end before the value does. Such a number reads as 0, and such text is cut. */
 static inline bool pl_value_is_whole(const struct pl_value *value)
 {

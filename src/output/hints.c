@@ -133,9 +133,27 @@ static bool print_name(struct pl_printer *printer, const struct pl_value *value,
 	return name;
 }
 
+/* In text, each frame starts a line. */
+static void print_stack(struct pl_printer *printer, u64 id, bool is_json)
+{
+	const struct pl_frame *const *frames = pl_stack_ids_find(printer->stream->stack_ids, id);
+
+	if (!frames)
+		return pl_put_text(printer->out, is_json ? "null" : "(stack not stored)");
+	pl_put_text(printer->out, is_json ? "[" : frames[0] ? "" : "(no frames)");
+	for (size_t i = 0; frames[i]; i++) {
+		pl_put_text(printer->out, !is_json ? "\n" : i ? "," : "");
+		(is_json ? pl_print_json_frame : pl_print_stack_frame)(printer, frames[i]);
+	}
+	pl_put_text(printer->out, is_json ? "]" : "");
+}
+
 bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *value)
 {
-	return print_name(printer, value, pl_put_json_string);
+	if (fitting_hint(value->type) != PL_HINT_STACK)
+		return print_name(printer, value, pl_put_json_string);
+	print_stack(printer, pl_value_int(value), true);
+	return true;
 }
 
 bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
@@ -151,6 +169,9 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 	case PL_HINT_POINTER:
 		pl_put_text(out, "0x");
 		pl_put_hex(out, number & UINT64_MAX >> (64 - value->type->size * 8), 0);
+		return true;
+	case PL_HINT_STACK:
+		print_stack(printer, number, false);
 		return true;
 	case PL_HINT_ERRNO:
 		return put_errno(out, number);

@@ -28,6 +28,14 @@ static inline void put_name(struct pl_buffer *out, const char *key, const char *
 		pl_put_text(out, "null");
 }
 
+void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame)
+{
+	put_address(printer->out, "{\"ip\":", frame->ip);
+	put_name(printer->out, ",\"symbol\":", frame->symbol);
+	put_name(printer->out, ",\"dso\":", frame->dso);
+	pl_put_char(printer->out, '}');
+}
+
 void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample)
 {
 	struct pl_buffer *out = printer->out;
@@ -36,10 +44,8 @@ void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sam
 
 	pl_put_char(out, '[');
 	for (size_t i = 0; i < count; i++) {
-		put_address(out, i ? ",{\"ip\":" : "{\"ip\":", frames[i].ip);
-		put_name(out, ",\"symbol\":", frames[i].symbol);
-		put_name(out, ",\"dso\":", frames[i].dso);
-		pl_put_char(out, '}');
+		pl_put_text(out, i ? "," : "");
+		pl_print_json_frame(printer, &frames[i]);
 	}
 	pl_put_char(out, ']');
 }

@@ -139,6 +139,15 @@ void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame)
 	pl_put_char(out, ')');
 }
 
+void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame)
+{
+	pl_put_char(printer->out, '\t');
+	pl_put_repeated(printer->out, ' ', __builtin_clzll(frame->ip | 1) / 4);
+	pl_put_hex(printer->out, frame->ip, 0);
+	pl_put_char(printer->out, ' ');
+	pl_print_frame(printer, frame);
+}
+
 void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample)
 {
 	size_t count = 0;
@@ -146,11 +155,7 @@ void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample)
 		pl_sample_has_stack(sample) ? pl_stacks_of_sample(printer->stream->stacks, sample, &count) : NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		pl_put_char(printer->out, '\t');
-		pl_put_repeated(printer->out, ' ', __builtin_clzll(frames[i].ip | 1) / 4);
-		pl_put_hex(printer->out, frames[i].ip, 0);
-		pl_put_char(printer->out, ' ');
-		pl_print_frame(printer, &frames[i]);
+		pl_print_stack_frame(printer, &frames[i]);
 		pl_put_char(printer->out, '\n');
 	}
 }

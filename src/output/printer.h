@@ -19,9 +19,13 @@ void pl_print_members(struct pl_printer *printer, const struct pl_value *value, 
 void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample);
 /* symbol+0x1f (file) */
 void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame);
+/* The same, indented and after its address. */
+void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame);
 
-/* Addresses of machines, symbols and system calls are strings. Any other hint leaves the exact number. */
+/* Addresses of machines, symbols and system calls are strings, and a stack is a list. Any other hint leaves the exact
+ * number. */
 void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
+void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame);
 /* A list of {"ip","symbol","dso"}, innermost first. */
 void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample);
 /* ,"fields":{...}, and then "raw" and perhaps "text" for a payload that has no type. */

@@ -1,16 +1,21 @@
 #include "output/text.h"
 
 #include "output/hints.h"
+#include "output/maps.h"
 #include "output/plans.h"
 
 #define COMM_COLUMNS 16
 #define DUMP_ROW 8
+#define MAX_HELD (1024 * 1024)
 #define NANOSECONDS 1000000000
 
 struct text_sink {
 	struct pl_sink sink;
 	struct pl_printer printer;
-	struct pl_text_options options;
+	struct pl_map_printer maps;
+	struct pl_buffer *out;
+	struct pl_buffer held; /* the lines of events that came between the rows of a map */
+	bool is_json;
 	/* The start of the last line, up to the fraction of its second, which the next line most often shares. */
 	struct pl_buffer start;
 	struct pl_task task;
@@ -160,31 +165,51 @@ static void print_loss(struct pl_buffer *out, const struct pl_item *item)
 	pl_put_char(out, '\n');
 }
 
+static void hold_or_release(struct text_sink *text)
+{
+	text->printer.out = text->maps.open ? &text->held : text->out;
+	if (text->maps.open)
+		return;
+	pl_put(text->out, text->held.data, text->held.length);
+	text->held.length = 0;
+}
+
+static void end_map(struct text_sink *text)
+{
+	pl_map_print_end(&text->maps);
+	hold_or_release(text);
+}
+
 static bool take_item(struct pl_sink *sink, const struct pl_item *item, GError **error)
 {
 	struct text_sink *text = pl_container_of(sink, struct text_sink, sink);
 
-	if (item->kind == PL_ITEM_SAMPLE && item->sample.event->role == PL_ROLE_MAP)
-		return true;
-	if (text->options.format == PL_FORMAT_JSON)
+	if (item->kind == PL_ITEM_SAMPLE && !pl_item_is_event(item)) {
+		pl_map_print_row(&text->maps, &item->sample);
+		hold_or_release(text);
+	} else if (text->is_json) {
 		pl_print_json_item(&text->printer, item);
-	else if (item->kind == PL_ITEM_SAMPLE)
+	} else if (item->kind == PL_ITEM_SAMPLE) {
 		print_sample(text, item);
-	else if (item->kind == PL_ITEM_LOST && item->count)
+	} else if (item->kind == PL_ITEM_LOST && item->count) {
 		print_loss(text->printer.out, item);
-	return pl_buffer_check(text->printer.out, error);
+	}
+	if (text->held.length > MAX_HELD)
+		end_map(text);
+	return pl_buffer_check(text->out, error);
 }
 
 static bool flush(struct pl_sink *sink, GError **error)
 {
-	return pl_buffer_flush(pl_container_of(sink, struct text_sink, sink)->printer.out, error);
+	return pl_buffer_flush(pl_container_of(sink, struct text_sink, sink)->out, error);
 }
 
 static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GError **error)
 {
 	struct text_sink *text = pl_container_of(sink, struct text_sink, sink);
 
-	if (text->options.format == PL_FORMAT_JSON)
+	end_map(text);
+	if (text->is_json)
 		pl_print_json_summary(&text->printer, summary);
 	return flush(sink, error);
 }
@@ -195,6 +220,7 @@ static void free_sink(struct pl_sink *sink)
 
 	pl_plans_free(text->plans);
 	pl_buffer_clear(&text->start);
+	pl_buffer_clear(&text->held);
 	g_free(text);
 }
 
@@ -204,9 +230,11 @@ struct pl_sink *pl_text_sink_new(struct pl_buffer *out, struct pl_stream *stream
 
 	text->sink = (struct pl_sink){ take_item, flush, finish, free_sink };
 	text->printer = (struct pl_printer){ .out = out, .stream = stream };
-	text->options = *options;
-	text->plans = pl_plans_new(stream->catalog, options->format == PL_FORMAT_JSON);
-	text->printer.json_plans = options->format == PL_FORMAT_JSON ? text->plans : NULL;
+	text->out = out;
+	text->is_json = options->format == PL_FORMAT_JSON;
+	text->maps = (struct pl_map_printer){ text->printer, text->is_json, .top = options->top };
+	text->plans = pl_plans_new(stream->catalog, text->is_json);
+	text->printer.json_plans = text->is_json ? text->plans : NULL;
 	return &text->sink;
 }
 

@@ -7,6 +7,7 @@
 #include "perfdata/format.h"
 #include "perfdata/stamp.h"
 #include "perfdata/writer.h"
+#include "stream/stack_ids.h"
 #include "stream/tasks.h"
 
 #define MIN_SIZE (64 * 1024)
@@ -173,9 +174,13 @@ static void drop_oldest(struct pl_flight *flight)
 	const struct perf_event_header *record = record_at(flight, flight->oldest);
 	struct pl_item item;
 
-	if (record->type != PERF_RECORD_SAMPLE && pl_record_decode(flight->catalog, record, &item, NULL))
-		pl_tasks_update(flight->tasks, &item);
 	flight->oldest += record->size;
+	if ((record->type == PERF_RECORD_SAMPLE && pl_record_event(flight->catalog, record)->role != PL_ROLE_MAP) ||
+	    !pl_record_decode(flight->catalog, record, &item, NULL))
+		return;
+	pl_tasks_update(flight->tasks, &item);
+	if (pl_item_defines_stack(&item))
+		pl_tasks_keep_stack(flight->tasks, &item);
 }
 
 bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *record, GError **error)

@@ -4,6 +4,7 @@
 #include "perfdata/event_format.h"
 #include "perfdata/stamp.h"
 #include "perfdata/volume.h"
+#include "stream/stack_ids.h"
 #include "stream/tasks.h"
 
 #define LISTS_BEFORE_RAW (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
@@ -104,7 +105,7 @@ static bool start_volume(struct pl_writer *writer, GError **error)
 	if (writer->tasks)
 		pl_tasks_synthesize(writer->tasks, &state);
 	pl_record_for_each(record, &state)
-		if (!append(writer, record, false, error))
+		if (!append(writer, record, record->type == PERF_RECORD_SAMPLE, error))
 			return false;
 	writer->switch_position =
 		options->switch_size ? pl_volume_size(writer->volume) + options->switch_size : UINT64_MAX;
@@ -200,6 +201,8 @@ static bool write_other(struct pl_writer *writer, const struct perf_event_header
 
 	if (!pl_record_decode(writer->description.catalog, record, &item, error))
 		return false;
+	if (writer->tasks && pl_item_defines_stack(&item))
+		pl_tasks_keep_stack(writer->tasks, &item);
 	if (item.kind == PL_ITEM_SAMPLE)
 		return append(writer, record, true, error);
 	if (writer->stamper)

@@ -9,6 +9,7 @@ struct pl_stream *pl_stream_new(struct pl_source *source, struct pl_notes *notes
 	stream->notes = notes;
 	stream->tasks = pl_tasks_new(source->catalog);
 	stream->stacks = pl_stacks_new(source->catalog, stream->tasks, notes);
+	stream->stack_ids = pl_stack_ids_new();
 	stream->counters = g_hash_table_new(NULL, NULL);
 	return stream;
 }
@@ -17,6 +18,7 @@ void pl_stream_free(struct pl_stream *stream)
 {
 	if (!stream)
 		return;
+	pl_stack_ids_free(stream->stack_ids);
 	pl_stacks_free(stream->stacks);
 	pl_tasks_free(stream->tasks);
 	g_hash_table_unref(stream->counters);
@@ -69,6 +71,8 @@ static enum pl_next take_record(struct pl_stream *stream, GError **error)
 		return PL_NEXT_ERROR;
 	}
 	item->task = pl_tasks_update(stream->tasks, item);
+	if (pl_item_defines_stack(item))
+		pl_stack_ids_define(stream->stack_ids, stream->stacks, &item->sample);
 	return item->kind != PL_ITEM_MMAP || pl_tasks_check(stream->tasks, error) ? PL_NEXT_RECORD : PL_NEXT_ERROR;
 }
 

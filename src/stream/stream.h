@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stream/source.h"
-#include "stream/stack.h"
+#include "stream/stack_ids.h"
 #include "stream/summary.h"
 #include "stream/tasks.h"
 
@@ -28,6 +28,7 @@ struct pl_stream {
 	const struct pl_catalog *catalog;
 	struct pl_tasks *tasks;
 	struct pl_stacks *stacks;
+	struct pl_stack_ids *stack_ids;
 	struct pl_notes *notes;
 	struct pl_summary summary;
 	/* Optional. Asked about each sample but a map's; one that it refuses counts as filtered. */

@@ -17,6 +17,7 @@ struct process {
 	s32 pid;
 	unsigned int threads;
 	struct address_space *space; /* NULL when nothing is mapped */
+	struct pl_buffer stacks;     /* records that mean something only with those mappings */
 };
 
 struct thread {
@@ -84,6 +85,7 @@ static void unmap_all(struct pl_tasks *tasks, struct process *process)
 {
 	struct address_space *space = g_steal_pointer(&process->space);
 
+	pl_buffer_clear(&process->stacks);
 	if (!space || --space->users)
 		return;
 	tasks->mapping_count -= space->mappings->len;
@@ -294,6 +296,12 @@ const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_it
 	return &thread->task;
 }
 
+void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item)
+{
+	pl_put(&get_thread(tasks, item->sample.pid, item->sample.tid)->process->stacks, item->record,
+	       item->record->size);
+}
+
 bool pl_tasks_check(const struct pl_tasks *tasks, GError **error)
 {
 	if (tasks->mapping_count <= MAX_MAPPINGS && tasks->largest_space <= MAX_PROCESS_MAPPINGS)
@@ -371,7 +379,8 @@ const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks)
 	return tasks->files;
 }
 
-static void synthesize_mappings(const struct process *process, struct pl_item *item, struct pl_buffer *out)
+static void synthesize_mappings(const struct process *process, struct pl_item *item, struct pl_buffer *out,
+				struct pl_buffer *stacks)
 {
 	size_t count;
 	const struct pl_mapping *mappings = mappings_of(process, &count);
@@ -397,11 +406,13 @@ static void synthesize_mappings(const struct process *process, struct pl_item *i
 		};
 		pl_record_synthesize(out, item);
 	}
+	pl_put(stacks, process->stacks.data, process->stacks.length);
 }
 
 void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out)
 {
 	g_autoptr(GHashTable) described = g_hash_table_new(NULL, NULL);
+	g_auto(pl_buffer) stacks = {};
 	GHashTableIter iterator;
 	void *id, *value;
 
@@ -425,6 +436,7 @@ void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out)
 			pl_record_synthesize(out, &item);
 		if (thread->process == find_process(tasks, thread->task.pid) &&
 		    g_hash_table_add(described, thread->process))
-			synthesize_mappings(thread->process, &item, out);
+			synthesize_mappings(thread->process, &item, out, &stacks);
 	}
+	pl_put(out, stacks.data, stacks.length);
 }

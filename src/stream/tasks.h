@@ -46,6 +46,9 @@ void pl_tasks_free(struct pl_tasks *tasks);
 /* Learns from any item, and returns its task. */
 const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item);
 
+/* Has pl_tasks_synthesize() repeat a sample that defines a stack, for as long as its process keeps its mappings. */
+void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item);
+
 /* Fails once the records have described more mappings than a real machine has. */
 bool pl_tasks_check(const struct pl_tasks *tasks, GError **error);
 
@@ -61,5 +64,5 @@ const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks);
 
 struct pl_buffer;
 
-/* Appends the records, of time 0, that bring a new reader to the same state. */
+/* Appends the records that bring a new reader to the same state. */
 void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out);
