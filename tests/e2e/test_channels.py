@@ -97,8 +97,8 @@ def test_a_counter_is_read_through_a_map(machine, compiled):
         EVENT(count) { s64 value; };
         SYSCALL_ENTER(getpgid) { emit(count, .value = bpf_perf_event_read(&faults, BPF_F_CURRENT_CPU)); }
     """)
-    machine.probelet("record", "-e", "syscalls:sys_exit_getpgid/no-inherit/", "-e",
-                     f"{reader}/map:faults.event=syscalls:sys_exit_getpgid/", "--", "taskset", 1, "marks", "count", 4)
+    machine.probelet("record", "-e", "syscalls:sys_exit_getpgid/no-inherit,name=exits/", "-e",
+                     f"{reader}/map:faults.event=exits/", "--", "taskset", 1, "marks", "count", 4)
     assert machine.json("script").fields("count") == [{"value": n} for n in range(4)]
 
 
