@@ -1,4 +1,4 @@
-/* Each write: its descriptor and its size. */
+/* Writes: the descriptor and size of each, and a histogram of the sizes. */
 #include <probelet.h>
 
 PARAM(u64, min_count, 0, "Ignore smaller writes");
@@ -8,8 +8,11 @@ EVENT(big_write) {
 	u64 count;
 };
 
+HIST(sizes);
+
 SYSCALL_ENTER(write, int fd, const char *buf, u64 count)
 {
+	hist_add(sizes, count);
 	if (count >= min_count)
 		emit(big_write, .fd = fd, .count = count);
 }
