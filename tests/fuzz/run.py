@@ -28,6 +28,9 @@ def fuzz(name: str, seconds: str) -> bool:
     corpus = WORK / name
     corpus.mkdir(parents=True, exist_ok=True)
     write_seeds(name, corpus)
+    if not any(corpus.glob("seed-*")):
+        print(f"fuzz_{name} has no seeds; ./dev test makes them")
+        return False
     seed = ["-seed=1"] if os.environ.get("CI") == "true" else []
     done = subprocess.run([ROOT / f"build/sanitized/tests/fuzz/fuzz_{name}", corpus, f"-max_total_time={seconds}",
                            "-max_len=65536", "-timeout=20", "-malloc_limit_mb=512", f"-artifact_prefix={corpus}-",
