@@ -77,7 +77,7 @@ static bool adapt_to_survey(struct plan *plan)
 	if (!survey->has_sections && !plan->automatic)
 		changed = plan->automatic = true;
 	plan->uses_vmlinux = survey->vmlinux != NULL;
-	if (survey->vmlinux && !plan->early_vmlinux && (survey->vmlinux_is_late || plan->automatic)) {
+	if (survey->vmlinux && !plan->early_vmlinux && (survey->has_uapi_types || plan->automatic)) {
 		plan->early_vmlinux = g_canonicalize_filename(survey->vmlinux, NULL);
 		changed = true;
 	}

@@ -44,7 +44,7 @@ static void want(struct reach *reach, u32 id)
 {
 	const struct btf_type *type = btf__type_by_id(reach->btf, id);
 
-	if (!id || reach->wanted[id] || (btf_is_composite(type) && has(reach, reach->survey->defined, type->name_off)))
+	if (!id || reach->wanted[id])
 		return;
 	reach->wanted[id] = true;
 	if (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type))
@@ -59,25 +59,51 @@ static void want(struct reach *reach, u32 id)
 	}
 }
 
+#define TAG (-1)
+
+/* The name of an enum's member at @index, or with TAG the type's own. */
+static u32 *name_of(const struct btf_type *type, int index)
+{
+	if (index == TAG)
+		return (u32 *)&type->name_off;
+	return btf_is_enum(type) ? &btf_enum(type)[index].name_off : &btf_enum64(type)[index].name_off;
+}
+
 static bool is_named_by_script(const struct reach *reach, const struct btf_type *type)
 {
 	const struct pl_survey *survey = reach->survey;
 
 	if (btf_is_typedef(type))
 		return has(reach, survey->words, type->name_off);
-	if ((!btf_is_composite(type) && !btf_is_any_enum(type)) || has(reach, survey->defined, type->name_off))
-		return false;
 
-	bool named = has(reach, survey->tags, type->name_off);
+	bool named = (btf_is_composite(type) || btf_is_any_enum(type)) && has(reach, survey->tags, type->name_off);
 
-	for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++) {
-		u32 name = btf_is_enum(type) ? btf_enum(type)[i].name_off : btf_enum64(type)[i].name_off;
-
-		if (has(reach, survey->defined, name))
-			return false;
-		named |= has(reach, survey->words, name);
-	}
+	for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+		named |= has(reach, survey->words, *name_of(type, i));
 	return named;
+}
+
+/* A name that the script defines is the script's. The kernel's gets a suffix that relocation ignores. */
+static void make_way(struct btf *btf, const struct reach *reach, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(btf, id);
+	int count = btf_is_any_enum(type) ? btf_vlen(type) : 0;
+
+	if (!btf_is_composite(type) && !btf_is_any_enum(type) && !btf_is_fwd(type))
+		return;
+	for (int i = TAG; i < count; i++) {
+		u32 old = *name_of(btf__type_by_id(btf, id), i);
+
+		if (!has(reach, reach->survey->defined, old))
+			continue;
+
+		g_autofree char *name = g_strconcat(btf__name_by_offset(btf, old), "___kernel", NULL);
+		/* This moves the types. */
+		int added = btf__add_str(btf, name);
+
+		if (added > 0)
+			*name_of(btf__type_by_id(btf, id), i) = added;
+	}
 }
 
 static void G_GNUC_PRINTF(2, 0) append(void *header, const char *format, va_list arguments)
@@ -118,6 +144,8 @@ bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GE
 	g_autofree bool *wanted = g_new0(bool, count);
 	struct reach reach = { btf, survey, wanted };
 
+	for (u32 id = 1; id < count; id++)
+		make_way(btf, &reach, id);
 	for (u32 id = 1; id < count; id++)
 		if (is_named_by_script(&reach, btf__type_by_id(btf, id)))
 			want(&reach, id);

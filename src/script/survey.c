@@ -5,7 +5,6 @@
 struct scanner {
 	struct pl_survey *survey;
 	char *file;
-	bool saw_uapi_types;
 	const char *previous[3]; /* tokens, the latest first */
 	bool in_enum;
 	GStringChunk *tokens;
@@ -39,12 +38,9 @@ static void take_line_marker(struct scanner *scanner, const char *line)
 	if (!g_str_has_prefix(close, "\" 1") || *scanner->file == '<')
 		return;
 	g_hash_table_add(survey->files, g_strdup(scanner->file));
-	scanner->saw_uapi_types |= g_str_has_suffix(scanner->file, "/linux/types.h");
-	if (!survey->vmlinux &&
-	    (g_str_has_suffix(scanner->file, "/vmlinux.h") || !strcmp(scanner->file, "vmlinux.h"))) {
+	survey->has_uapi_types |= g_str_has_suffix(scanner->file, "/linux/types.h");
+	if (!survey->vmlinux && (g_str_has_suffix(scanner->file, "/vmlinux.h") || !strcmp(scanner->file, "vmlinux.h")))
 		survey->vmlinux = g_strdup(scanner->file);
-		survey->vmlinux_is_late = scanner->saw_uapi_types;
-	}
 }
 
 static void take_include(struct scanner *scanner, const char *line)

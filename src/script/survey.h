@@ -14,7 +14,7 @@ struct pl_survey {
 	GHashTable *defined; /* tags and enumerators that the script or its headers define */
 
 	char *vmlinux;	       /* the path of the vmlinux.h that it includes, or NULL */
-	bool vmlinux_is_late;  /* user space's definitions of the same types came first */
+	bool has_uapi_types;   /* it includes user space's definitions of the kernel's types */
 	bool has_sections;     /* it has its own definition of SEC(), or a header's */
 	bool declares_helpers; /* it has pointers such as (*bpf_ktime_get_ns) of its own */
 };

@@ -177,16 +177,18 @@ def test_kernel_types_are_the_running_kernels(host, script):
         #include <probelet.h>
         #include <linux/ptrace.h>
         #include <vmlinux.h>
-        EVENT(seen) { int pid, kind; bool is_own_leader; STRING(program, 32); };
+        EVENT(key) { int pid, kind; bool is_own_leader; STRING(program, 32); }; /* the kernel has these names too */
+        struct list_head { char mine; };
+        enum { PIDTYPE_SID = 99 };
         SYSCALL_ENTER(getpgid)
         {
             struct task_struct *task = bpf_get_current_task_btf();
-            struct seen seen = { .pid = BPF_CORE_READ(task, thread_pid, numbers[0].nr), .kind = PIDTYPE_TGID,
+            struct key seen = { .pid = BPF_CORE_READ(task, thread_pid, numbers[0].nr), .kind = PIDTYPE_TGID,
                                  .is_own_leader = task->group_leader == task };
 
             read_kernel_str(seen.program, task->mm->exe_file->f_path.dentry->d_name.name);
             seen.pid -= (int)bpf_get_current_pid_tgid();
-            submit(seen, &seen);
+            submit(key, &seen);
         }
     """)
     assert host.json("run", path, "--", "getpgid_loop", 1).fields() == [
@@ -212,6 +214,17 @@ def test_a_compile_error_is_one_message_at_the_users_line(build, line, expected)
     message = build.result.stderr
     assert "test.c:3:" in message and expected in message and message.count("error:") == 1
     assert len(message.splitlines()) <= 10 and "pl_" not in message and "/probelet/" not in message
+
+
+def test_the_kernels_types_mix_with_its_headers_in_either_order(build):
+    for first, second in ("vmlinux.h", "linux/bpf.h"), ("linux/bpf.h", "vmlinux.h"):
+        build.write("test.c", f"""
+            #include <{first}>
+            #include <{second}>
+            #include <bpf/bpf_helpers.h>
+            _Static_assert(BPF_MAP_TYPE_ARRAY == 2 && sizeof(struct task_struct) > sizeof(struct bpf_insn), "");
+        """)
+        assert build().startswith(b"\x7fELF") and not build.result.stderr
 
 
 def test_warnings_show_for_a_cached_script_too(build):

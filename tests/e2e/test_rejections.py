@@ -42,9 +42,9 @@ CASES = {
             bpf_probe_read_user(copy, size, buffer); /* here */
         }"""),
     "loop": ("loop ends", "bpf_loop()", """
-        SYSCALL_ENTER(read)
+        SYSCALL_ENTER(read, int fd, void *buffer, u64 size)
         {
-            while (bpf_get_prandom_u32()) {} /* here */
+            for (u64 i = 0; i < size; i++) bpf_get_prandom_u32(); /* here */
         }"""),
     "stack": ("bytes of stack, and the limit is 512", "scratch(", """
         static __noinline void inner(void)
@@ -120,6 +120,7 @@ CASES = {
             bpf_map_delete_elem(&_keys, &key); /* here */
         }"""),
 }
+ACCEPTED_LATER = ["padding", "stack"]
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -128,8 +129,8 @@ def test_a_rejection_gives_the_line_the_cause_and_the_fix(machine, compiled, cas
     lines = (HEAD + body).splitlines()
     number, text = next((i + 1, line.strip()) for i, line in enumerate(lines) if line.endswith("/* here */"))
     result = machine.probelet("run", compiled(HEAD + body), "--", "true", check=False)
-    if case == "padding" and result.status == 0:
-        pytest.skip("this kernel lets root read stack that was never set")
+    if case in ACCEPTED_LATER and machine.name != "6.1" and result.status == 0:
+        pytest.skip("this kernel accepts the program")
     message = result.stderr
     assert result.status == 1 and len(message.splitlines()) <= 15, message
     assert f"test.c:{number}:" in message and text in message and cause in message and fix in message, message
