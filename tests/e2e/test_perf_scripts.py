@@ -79,7 +79,7 @@ def payloads(text):
 def test_a_script_without_includes_records_what_stock_perf_shows(machine, host, compiled):
     machine.probelet("record", "-e", "bpf-output/no-inherit,name=evt/",
                      "-e", f"{compiled(BARE)}/map:channel.event=evt/", "kernel_calls")
-    for text in host.run("perf", "script").stdout, host.probelet("script").stdout:
+    for text in host.run("perf", "script", "-i", "perf.data").stdout, host.probelet("script", "-i", "perf.data").stdout:
         assert payloads(text) == [struct.pack("3I", 0xfeed, count, 1) for count in (3, 5, 7)]
         assert re.findall(r"perf_bpf_probe:on_write:.* count=(\d+)", text) == ["5"]
 
@@ -92,9 +92,9 @@ def test_a_script_with_its_own_declarations_clashes_with_none_of_ours(host, scri
 
 def test_perfs_headers(host, script):
     host.probelet("record", "-e", script(WITH_HEADERS), "kernel_calls")
-    text = host.run("perf", "script").stdout
+    text = host.run("perf", "script", "-i", "perf.data").stdout
     assert [payload[:16] for payload in payloads(text)] == [b"sixteen bytes!!\0"] and "__bpf_stdout__" in text
-    output = host.json("script")
+    output = host.json("script", "-i", "perf.data")
     assert [fields["count"] for fields in output.fields("syscalls:sys_enter_write")] == [7]
     assert [fields["tv_nsec"] for fields in output.fields("perf_bpf_probe:sys_nanosleep")] == [1234567]
 
@@ -109,12 +109,12 @@ def test_the_mailing_lists_record_command_runs_as_it_stands(guest, host, shared)
     (guest.folder / "test_bpf_output.c").symlink_to(shared / "compat/test_bpf_output.c")
     guest.sh("probelet record -g -e evt=bpf-output/no-inherit/ "
              "-e ./test_bpf_output.c/maps.map_channel.event=evt/ -a ls")
-    text = host.run("perf", "script", "--comms", "ls", "--ns").stdout
+    text = host.run("perf", "script", "-i", "perf.data", "--comms", "ls", "--ns").stdout
     (cpu, time), = re.findall(r"^ls +\d+ \[(\d+)\] +([\d.]+): +1 +evt=bpf-output/no-inherit/:", text, re.MULTILINE)
     payload, = payloads(text)
     ktime, payload_cpu = struct.unpack("<Qi", payload)
     assert payload_cpu == int(cpu) and 0 < ktime <= int(time.replace(".", ""))
-    assert "probelet" not in host.run("perf", "script", "-F", "comm").stdout
+    assert "probelet" not in host.run("perf", "script", "-i", "perf.data", "-F", "comm").stdout
 
     host.probelet("data", "convert", "--to-ctf", "./out.ctf")
     words = ", ".join(f"[{i}] = 0x{word:X}" for i, word in enumerate(struct.unpack("3I", payload)))
