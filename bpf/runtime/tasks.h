@@ -14,7 +14,11 @@ static __always_inline u8 *marks_of(u64 tid)
 	u8 *marks = bpf_map_lookup_elem(&tasks, &first);
 
 	barrier_var(tid);
-	return marks && tid < PL_TID_LIMIT ? marks + tid : NULL;
+	if (!marks || tid >= PL_TID_LIMIT)
+		return NULL;
+	/* Keeps the addition after the checks, where older verifiers need it. */
+	barrier_var(marks);
+	return marks + tid;
 }
 
 static __always_inline u32 current_tid(void)
@@ -153,7 +157,7 @@ HOOK int mark_existing(const u64 *arguments)
 	if (!task)
 		return 0;
 	if (!state.namespace) {
-		const void *pid = FIELD(void *, self, task_thread_pid);
+		const void *pid = (void *)read_kernel(self, config.kernel.task_thread_pid, 8);
 
 		state.namespace_level = read_kernel(pid, config.kernel.pid_level, 4);
 		state.namespace = read_kernel(upid_of(pid, state.namespace_level), config.kernel.upid_namespace, 8);

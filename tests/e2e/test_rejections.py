@@ -120,17 +120,18 @@ CASES = {
             bpf_map_delete_elem(&_keys, &key); /* here */
         }"""),
 }
-ACCEPTED_LATER = ["padding", "stack"]
+# Newer kernels accept some of these, and verifiers word their complaints differently.
+RUNS = [("host", case) for case in CASES if case not in ("loop", "stack", "padding")]
+RUNS += [("6.1", case) for case in CASES]
+RUNS += [("6.12", case) for case in CASES if case != "padding"]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("machine, case", RUNS, indirect=["machine"])
 def test_a_rejection_gives_the_line_the_cause_and_the_fix(machine, compiled, case):
     cause, fix, body = CASES[case]
     lines = (HEAD + body).splitlines()
     number, text = next((i + 1, line.strip()) for i, line in enumerate(lines) if line.endswith("/* here */"))
     result = machine.probelet("run", compiled(HEAD + body), "--", "true", check=False)
-    if case in ACCEPTED_LATER and machine.name != "6.1" and result.status == 0:
-        pytest.skip("this kernel accepts the program")
     message = result.stderr
     assert result.status == 1 and len(message.splitlines()) <= 15, message
     assert f"test.c:{number}:" in message and text in message and cause in message and fix in message, message
