@@ -145,14 +145,14 @@ ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *s
 	if (size > PL_MAX_RAW_SIZE)
 		return lose(E2BIG);
 
-	u64 padded = ((skipped + size + 4 + 7) & ~7) - 4;
-	u8 *raw = start_sample(&ticket, id, padded, stack, true);
+	u64 last_word = (skipped + size + 3) & ~7;
+	u8 *raw = start_sample(&ticket, id, last_word + 4, stack, true);
 
 	if (!raw)
 		return -ENOSPC;
-	*(u32 *)(raw + padded - 4) = 0;
-	if (padded > 4)
-		*(u32 *)(raw + padded - 8) = 0;
+	*(u32 *)(raw + last_word) = 0;
+	if (last_word)
+		*(u32 *)(raw + last_word - 4) = 0;
 	bpf_probe_read_kernel(raw + skipped, size, data + skipped);
 	publish(&ticket);
 	return 0;

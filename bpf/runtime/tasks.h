@@ -13,12 +13,12 @@ static __always_inline u8 *marks_of(u64 tid)
 	u32 first = 0;
 	u8 *marks = bpf_map_lookup_elem(&tasks, &first);
 
-	barrier_var(tid);
-	if (!marks || tid >= PL_TID_LIMIT)
+	if (!marks)
 		return NULL;
-	/* Keeps the addition after the checks, where older verifiers need it. */
+	/* Or clang adds before it checks, which older verifiers refuse. */
 	barrier_var(marks);
-	return marks + tid;
+	barrier_var(tid);
+	return marks + tid % PL_TID_LIMIT;
 }
 
 static __always_inline u32 current_tid(void)
@@ -100,7 +100,7 @@ ROUTINE u64 admitted_abi(enum pl_admission admission)
 
 ROUTINE u64 is_target(u32 tid)
 {
-	return target_marks(tid) & PL_TASK_TARGET;
+	return tid < PL_TID_LIMIT && target_marks(tid) & PL_TASK_TARGET;
 }
 
 ROUTINE u64 current_ids(void)
