@@ -1,6 +1,6 @@
 #include "api/python.h"
 
-#include "api/table.h"
+#include "api/columns.h"
 #include "api/trace.h"
 
 const char *probelet_private_describe(struct probelet_trace *trace)
@@ -34,11 +34,11 @@ void probelet_private_collect(struct probelet_trace *trace, unsigned int index, 
 	const struct pl_catalog *catalog = trace->stream->catalog;
 
 	if (!trace->tables) {
-		trace->tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_table_free);
+		trace->tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_columns_free);
 		g_ptr_array_set_size(trace->tables, (int)catalog->events->len);
 	}
 	trace->tables->pdata[index] =
-		pl_table_new(trace->stream, pl_catalog_event(catalog, index), columns, &trace->error);
+		pl_columns_new(trace->stream, pl_catalog_event(catalog, index), columns, &trace->error);
 }
 
 enum probelet_step probelet_private_fill(struct probelet_trace *trace, size_t bytes)
@@ -51,17 +51,18 @@ enum probelet_step probelet_private_fill(struct probelet_trace *trace, size_t by
 		if (step != PROBELET_EVENT)
 			return step;
 
-		struct pl_table *table = trace->tables ? trace->tables->pdata[event->item->sample.event->index] : NULL;
+		struct pl_columns *table =
+			trace->tables ? trace->tables->pdata[event->item->sample.event->index] : NULL;
 
 		/* Other events count a little, so that Python gets to handle Ctrl-C now and then. */
-		added += table ? pl_table_add(table, event->item) + 1 : 1;
+		added += table ? pl_columns_add(table, event->item) + 1 : 1;
 	}
 	return PROBELET_IDLE;
 }
 
 const char *probelet_private_take(struct probelet_trace *trace, unsigned int index)
 {
-	pl_table_take(trace->tables->pdata[index], &trace->json);
+	pl_columns_take(trace->tables->pdata[index], &trace->json);
 	return pl_trace_take_json(trace);
 }
 

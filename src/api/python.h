@@ -11,7 +11,7 @@ const char *probelet_private_describe(struct probelet_trace *trace);
 void probelet_private_collect(struct probelet_trace *trace, unsigned int index, const char *const *columns);
 /* Reads until the tables have grown by about @bytes. Then it returns PROBELET_IDLE. */
 enum probelet_step probelet_private_fill(struct probelet_trace *trace, size_t bytes);
-/* See pl_table_take(). */
+/* See pl_columns_take(). */
 const char *probelet_private_take(struct probelet_trace *trace, unsigned int index);
 void probelet_private_free(void *column);
 

@@ -21,7 +21,7 @@ struct probelet_trace {
 	struct probelet_event event;
 	struct pl_buffer json; /* the last text that was handed out */
 	GHashTable *fields;    /* an event class to its GArray of struct pl_member, made at the first use */
-	GPtrArray *tables;     /* by event class: struct pl_table, or NULL */
+	GPtrArray *tables;     /* by event class: struct pl_columns, or NULL */
 	struct pl_sink *maps;  /* prints into @results */
 	struct pl_buffer results;
 	struct pl_notes notes;

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "api/table.h"
+#include "api/columns.h"
 #include "base/fd.h"
 #include "output/ctf_events.h"
 #include "output/perf_json.h"
@@ -21,7 +21,7 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 	struct pl_sink *sinks[] = { pl_perf_json_sink_new(out, stream), pl_perfetto_sink_new(out, stream),
 				    pl_pprof_sink_new(out, stream) };
 	const struct pl_event *tabled = NULL;
-	struct pl_table *table = NULL;
+	struct pl_columns *table = NULL;
 	struct pl_ctf_types types = {};
 	const struct pl_item *item;
 
@@ -33,13 +33,13 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 		if (pl_item_is_event(item) || pl_ctf_is_task_record(item))
 			pl_ctf_put_event(&types, out, item, item->sample.time);
 		if (pl_item_is_event(item) && !tabled)
-			table = pl_table_new(stream, tabled = item->sample.event, NULL, NULL);
+			table = pl_columns_new(stream, tabled = item->sample.event, NULL, NULL);
 		if (pl_item_is_event(item) && table && item->sample.event == tabled)
-			pl_table_add(table, item);
+			pl_columns_add(table, item);
 	}
 	pl_ctf_declare_events(&types, out, stream->catalog, true);
 	pl_ctf_types_clear(&types);
-	pl_table_free(table);
+	pl_columns_free(table);
 	for (size_t i = 0; i < G_N_ELEMENTS(sinks); i++) {
 		sinks[i]->finish(sinks[i], &stream->summary, NULL);
 		pl_sink_free(sinks[i]);

@@ -8,19 +8,19 @@
 
 #define PL_MAX_COLUMNS 16384
 
-struct pl_table;
+struct pl_columns;
 
 /* @wanted ends with NULL, and is NULL for every column. */
-struct pl_table *pl_table_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,
-			      GError **error);
+struct pl_columns *pl_columns_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,
+				  GError **error);
 /* Takes NULL too. */
-void pl_table_free(struct pl_table *table);
+void pl_columns_free(struct pl_columns *table);
 
 /* Returns about how many bytes the row took. */
-size_t pl_table_add(struct pl_table *table, const struct pl_item *item);
+size_t pl_columns_add(struct pl_columns *table, const struct pl_item *item);
 /*
  * Empties the table, and appends to @out where its rows went: {"rows": N, "columns": [...]}. A column has a "name",
  * a "type" (NumPy's name, "text", "raw" or "stack"), "is_list", and the "address" of its data, for the caller to
  * g_aligned_free(). It also has either "values", or the "count" of numbers in each row.
  */
-void pl_table_take(struct pl_table *table, struct pl_buffer *out);
+void pl_columns_take(struct pl_columns *table, struct pl_buffer *out);

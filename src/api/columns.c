@@ -1,4 +1,4 @@
-#include "api/table.h"
+#include "api/columns.h"
 
 #include <sys/mman.h>
 
@@ -36,7 +36,7 @@ struct column {
 	u32 last_code;
 };
 
-struct pl_table {
+struct pl_columns {
 	GArray *columns; /* struct column */
 	u64 rows;
 	u64 room; /* for rows */
@@ -45,7 +45,7 @@ struct pl_table {
 	struct pl_printer printer; /* into @json */
 };
 
-static struct column *column_at(const struct pl_table *table, guint index)
+static struct column *column_at(const struct pl_columns *table, guint index)
 {
 	return &g_array_index(table->columns, struct column, index);
 }
@@ -77,7 +77,7 @@ static void print_value(struct pl_printer *printer, const struct column *column,
 }
 
 /* Adds the bytes that a new value takes to @size. */
-static u32 find_code(struct pl_table *table, struct column *column, const struct pl_item *item, size_t *size)
+static u32 find_code(struct pl_columns *table, struct column *column, const struct pl_item *item, size_t *size)
 {
 	void *code;
 
@@ -94,7 +94,7 @@ static u32 find_code(struct pl_table *table, struct column *column, const struct
 	return GPOINTER_TO_UINT(code);
 }
 
-static u32 find_comm_code(struct pl_table *table, struct column *column, const struct pl_item *item, size_t *size)
+static u32 find_comm_code(struct pl_columns *table, struct column *column, const struct pl_item *item, size_t *size)
 {
 	const struct pl_task *task = item->task;
 
@@ -129,7 +129,7 @@ static u64 number_of(const struct column *column, const struct pl_sample *sample
 }
 
 /* Room that is never written costs nothing, while copying and small page faults cost as much as the decoding. */
-static void grow(struct pl_table *table)
+static void grow(struct pl_columns *table)
 {
 	table->room = MAX(table->room * (table->room * table->row_size < 4 * HUGE_PAGE ? 16 : 2), FIRST_ROWS);
 	for (guint i = 0; i < table->columns->len; i++) {
@@ -146,7 +146,7 @@ static void grow(struct pl_table *table)
 	}
 }
 
-size_t pl_table_add(struct pl_table *table, const struct pl_item *item)
+size_t pl_columns_add(struct pl_columns *table, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
 	size_t size = table->row_size;
@@ -199,7 +199,7 @@ static void take_column(struct column *column, struct pl_buffer *out)
 	}
 }
 
-void pl_table_take(struct pl_table *table, struct pl_buffer *out)
+void pl_columns_take(struct pl_columns *table, struct pl_buffer *out)
 {
 	if (!table->room) /* an empty column has an address too */
 		grow(table);
@@ -249,7 +249,7 @@ static bool add_field(void *columns, const struct pl_member *leaf)
 	return ((GArray *)columns)->len <= PL_MAX_COLUMNS;
 }
 
-static bool has_column(const struct pl_table *table, const char *name)
+static bool has_column(const struct pl_columns *table, const char *name)
 {
 	for (guint i = 0; i < table->columns->len; i++)
 		if (!strcmp(column_at(table, i)->name, name))
@@ -258,7 +258,7 @@ static bool has_column(const struct pl_table *table, const char *name)
 }
 
 /* What comes with every event goes first, and gives way to a field of the same name. */
-static void add_common_columns(struct pl_table *table, const struct pl_event *event)
+static void add_common_columns(struct pl_columns *table, const struct pl_event *event)
 {
 #define AT(member) offsetof(struct pl_sample, member)
 	static const struct {
@@ -300,7 +300,8 @@ static void add_common_columns(struct pl_table *table, const struct pl_event *ev
 	}
 }
 
-static bool keep_wanted(struct pl_table *table, const struct pl_event *event, const char *const *wanted, GError **error)
+static bool keep_wanted(struct pl_columns *table, const struct pl_event *event, const char *const *wanted,
+			GError **error)
 {
 	for (const char *const *name = wanted; *name; name++) {
 		g_auto(pl_nearest) nearest = { .wanted = *name };
@@ -329,7 +330,8 @@ static void clear_column(void *data)
 	g_free(column->name);
 }
 
-static bool add_columns(struct pl_table *table, const struct pl_event *event, const char *const *wanted, GError **error)
+static bool add_columns(struct pl_columns *table, const struct pl_event *event, const char *const *wanted,
+			GError **error)
 {
 	if (event->fields && event->attr.sample_type & PERF_SAMPLE_RAW &&
 	    !pl_type_walk_leaves(event->fields, true, add_field, table->columns))
@@ -339,16 +341,16 @@ static bool add_columns(struct pl_table *table, const struct pl_event *event, co
 	return !wanted || keep_wanted(table, event, wanted, error);
 }
 
-struct pl_table *pl_table_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,
-			      GError **error)
+struct pl_columns *pl_columns_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,
+				  GError **error)
 {
-	struct pl_table *table = g_new0(struct pl_table, 1);
+	struct pl_columns *table = g_new0(struct pl_columns, 1);
 
 	table->printer = (struct pl_printer){ .out = &table->json, .stream = stream };
 	table->columns = g_array_new(false, false, sizeof(struct column));
 	g_array_set_clear_func(table->columns, clear_column);
 	if (!add_columns(table, event, wanted, error)) {
-		pl_table_free(table);
+		pl_columns_free(table);
 		return NULL;
 	}
 	for (guint i = 0; i < table->columns->len; i++) {
@@ -363,7 +365,7 @@ struct pl_table *pl_table_new(struct pl_stream *stream, const struct pl_event *e
 	return table;
 }
 
-void pl_table_free(struct pl_table *table)
+void pl_columns_free(struct pl_columns *table)
 {
 	if (!table)
 		return;
