@@ -2,7 +2,7 @@
 version_script = meson.current_source_dir() / 'libprobelet.map'
 api_sources = run_command(glob, 'src/api/*.c', check: true).stdout().split()
 libprobelet = shared_library('probelet', objects: core.extract_objects(api_sources), dependencies: core_dep,
-	link_args: '-Wl,--version-script=' + version_script, link_depends: version_script, version: '1.0.0',
+	link_args: '-Wl,--version-script=' + version_script, link_depends: version_script, soversion: '1',
 	install: true)
 install_subdir('../../include/probelet', install_dir: get_option('includedir'))
 import('pkgconfig').generate(name: 'probelet', description: 'Read recordings and run BPF tracing scripts',

@@ -5,7 +5,8 @@
 
 #pragma GCC visibility push(default)
 
-/* JSON: {"events": [NAME or null for a map, ...], "host": NAME, "wall_clock_offset": NANOSECONDS or null} */
+/* JSON: {"events": [NAME, or null for a map or a dummy, ...], "host": NAME, "wall_clock_offset": NANOSECONDS or null}
+ */
 const char *probelet_private_describe(struct probelet_trace *trace);
 /* Collects the events of class @index into a table. When that fails, so does the trace. */
 void probelet_private_collect(struct probelet_trace *trace, unsigned int index, const char *const *columns);

@@ -202,7 +202,7 @@ def test_a_terminal_gets_progress_and_a_kill_leaves_nothing(host, tmp_path):
     shown = b""
     with subprocess.Popen([PROBELET, "convert", "-i", "-", "--to-ctf", "ctf"], cwd=tmp_path, stdin=subprocess.PIPE,
                           stderr=other_end, bufsize=0) as convert:
-        for start in range(0, len(piped), 16384):
+        for start in range(0, len(piped) - 32768, 16384):
             convert.stdin.write(piped[start:start + 16384])
             time.sleep(0.02)
         while not shown:
