@@ -2,6 +2,7 @@
 #include <probelet.h>
 
 #include "trace_capture.h"
+#include "trace_signals.h"
 
 #define HELD_SIZE 768
 #define COUNT_ROWS 65536
@@ -12,8 +13,22 @@ PARAM(bool, count_only, false, "Count the calls, and send no event");
 PARAM(bool, with_paths, false, "Capture the path behind each descriptor");
 PARAM(bool, some_cpus, false, "The probes run on only some of the CPUs");
 
-/* An entry and its exit have the same sequence number. */
+/* An entry and its exit have the same sequence number. Those without data go straight into the ring. */
 EVENT(sys_enter) {
+	as_hex args[PL_TRACE_ARGS];
+	u32 sequence;
+	s32 number;
+	u32 abi;
+};
+
+EVENT(sys_exit) {
+	s64 result;
+	u32 sequence;
+	s32 number;
+	u32 abi;
+};
+
+EVENT(sys_enter_data) {
 	as_hex args[PL_TRACE_ARGS];
 	u32 sequence;
 	s32 number;
@@ -21,7 +36,7 @@ EVENT(sys_enter) {
 	BYTES(data, DATA_SIZE);
 };
 
-EVENT(sys_exit) {
+EVENT(sys_exit_data) {
 	s64 result;
 	u32 sequence;
 	s32 number;
@@ -125,6 +140,9 @@ INLINE u32 abi_of(const struct pl_trace_setup *all, const struct thread *thread)
 	return all->abis[FRESH(thread->is_compat) & 1];
 }
 
+#define IDENTIFY(event, all, thread) \
+	((event)->sequence = (thread)->sequence, (event)->number = (thread)->number, (event)->abi = abi_of(all, thread))
+
 INLINE void remember(struct thread *thread, const struct pl_system_call *call)
 {
 	__builtin_memcpy(thread->values, call->args, sizeof(call->args));
@@ -189,7 +207,32 @@ INLINE void hold_back(struct thread *thread, struct work *work, const struct pl_
 		thread->held_length = work->length;
 		bpf_probe_read_kernel(thread->held, at_most(work->length, HELD_SIZE), work->bytes);
 	}
-	thread->start = bpf_ktime_get_ns();
+}
+
+INLINE void send_bare_entry(const struct pl_trace_setup *all, const struct thread *thread)
+{
+	const u64 *args = thread->values;
+
+	emit(sys_enter, { args[0], args[1], args[2], args[3], args[4], args[5] }, thread->sequence, thread->number,
+	     abi_of(all, thread));
+}
+
+INLINE void capture_entry(struct pl_trace_setup *all, struct thread *thread, const struct pl_trace_plan *plan)
+{
+	struct work *work = start_work(0, thread);
+
+	if (!work)
+		return;
+	capture(work, plan, thread->values, plan->at_entry, with_paths);
+	thread->again = FRESH(work->unreadable);
+	if (holds_back())
+		return hold_back(thread, work, plan);
+
+	struct sys_enter_data *event = EVENT_IN(work, sys_enter_data);
+
+	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+	IDENTIFY(event, all, thread);
+	submit(sys_enter_data, event);
 }
 
 PL__EVERY_SYSCALL_ENTER()
@@ -211,32 +254,17 @@ PL__EVERY_SYSCALL_ENTER()
 	if (count_only) {
 		if (!thread->in_call)
 			count_call(all, thread, false, -1);
+	} else if (plan->at_entry) {
+		capture_entry(all, thread, plan);
+	} else if (!holds_back()) {
+		send_bare_entry(all, thread);
+	}
+	if (holds_back() && !count_only && !all->has_begun) {
+		emit(trace_begin, .min_duration = min_duration, .failures_only = failures_only);
+		all->has_begun = true;
+	}
+	if (holds_back() || count_only)
 		thread->start = bpf_ktime_get_ns();
-		return;
-	}
-
-	struct work *work = start_work(0, thread);
-
-	if (!work)
-		return;
-	if (plan->at_entry)
-		capture(work, plan, thread->values, plan->at_entry, with_paths);
-	thread->again = FRESH(work->unreadable);
-	if (holds_back()) {
-		if (!all->has_begun) {
-			emit(trace_begin, .min_duration = min_duration, .failures_only = failures_only);
-			all->has_begun = true;
-		}
-		return hold_back(thread, work, plan);
-	}
-
-	struct sys_enter *event = EVENT_IN(work, sys_enter);
-
-	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
-	event->sequence = thread->sequence;
-	event->number = thread->number;
-	event->abi = abi_of(all, thread);
-	submit(sys_enter, event);
 }
 
 /* Whether the call that @thread last entered is the one that now returns. */
@@ -249,25 +277,57 @@ INLINE bool saw_entry(const struct pl_trace_setup *all, const struct thread *thr
 	return thread->number == (s32)call->number || plan_of(all, thread)->flags & PL_PLAN_EXECS;
 }
 
-INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan, struct thread *thread, s64 result)
+INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan, struct thread *thread, u32 slots)
 {
-	u32 slots = thread->again;
+	s64 result = thread->values[PL_TRACE_RESULT_SLOT];
 
-	if (thread->held_length) {
+	if (holds_back() && thread->held_length) {
 		work->length = thread->held_length;
 		bpf_probe_read_kernel(work->bytes, at_most(thread->held_length, HELD_SIZE), thread->held);
 	}
-	if (!pl_trace_is_error(result))
-		slots |= plan->at_success | (result > 0 ? plan->at_positive : 0);
 	if (!slots)
 		return;
 	if (plan->flags & PL_PLAN_EXECS && !result)
 		return capture_from_image(work, plan, slots);
-	thread->values[PL_TRACE_RESULT_SLOT] = result;
 	work->result = result;
 	if (plan->at_success) /* vectors that the call filled hold no more than its result says */
 		work->bytes_left = result;
 	capture(work, plan, thread->values, slots, with_paths);
+}
+
+INLINE void send_exit(const struct pl_trace_setup *all, struct thread *thread, const struct pl_trace_plan *plan,
+		      s64 result)
+{
+	u32 slots = thread->again;
+
+	if (!pl_trace_is_error(result))
+		slots |= plan->at_success | (result > 0 ? plan->at_positive : 0);
+	if (!slots && FRESH(thread->is_paired) && !holds_back()) {
+		emit(sys_exit, result, thread->sequence, thread->number, abi_of(all, thread));
+		return;
+	}
+
+	struct work *work = start_work(1, thread);
+
+	if (!work)
+		return;
+	FRESH(thread->values[PL_TRACE_RESULT_SLOT]) = result;
+	capture_at_exit(work, plan, thread, slots);
+	if (FRESH(thread->is_paired) && !holds_back()) {
+		struct sys_exit_data *event = EVENT_IN(work, sys_exit_data);
+
+		event->result = FRESH(thread->values[PL_TRACE_RESULT_SLOT]);
+		IDENTIFY(event, all, thread);
+		submit(sys_exit_data, event);
+	} else {
+		struct syscall *event = EVENT_IN(work, syscall);
+
+		__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+		event->start = thread->start;
+		event->result = FRESH(thread->values[PL_TRACE_RESULT_SLOT]);
+		IDENTIFY(event, all, thread);
+		submit(syscall, event);
+	}
 }
 
 PL__EVERY_SYSCALL_EXIT()
@@ -308,50 +368,18 @@ PL__EVERY_SYSCALL_EXIT()
 		if (count_only)
 			return count_call(all, thread, pl_trace_is_error(result), duration);
 	}
-
-	struct work *work = start_work(1, thread);
-
-	if (!work)
-		return;
-	capture_at_exit(work, plan, thread, result);
-	if (FRESH(thread->is_paired) && !holds_back()) {
-		struct sys_exit *event = EVENT_IN(work, sys_exit);
-
-		event->result = call->ret;
-		event->sequence = thread->sequence;
-		event->number = thread->number;
-		event->abi = abi_of(all, thread);
-		submit(sys_exit, event);
-		return;
-	}
-
-	struct syscall *event = EVENT_IN(work, syscall);
-
-	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
-	event->start = thread->start;
-	event->result = call->ret;
-	event->sequence = thread->sequence;
-	event->number = thread->number;
-	event->abi = abi_of(all, thread);
-	submit(syscall, event);
+	send_exit(all, thread, plan, result);
 }
 
-/* The start of siginfo_t, which is the same on every 64-bit machine that probelet runs on. */
-struct signal_info {
-	s32 number;
-	s32 error;
-	s32 code;
-	u64 origin;
-	s32 status;
-};
-
-/* Without @info, the whole process is dying, and its exit says of what. */
 RAW_TRACEPOINT(signal_deliver, int number, u64 info)
 {
 	struct signal_info copy;
 
-	if (!holds_back() && !count_only && info && !bpf_probe_read_kernel(&copy, sizeof(copy), (void *)info))
-		emit(signal, .number = number, .code = copy.code, .origin = copy.origin, .status = copy.status);
+	if (holds_back() || count_only)
+		return;
+	info = info ?: find_fatal_signal();
+	if (info && !bpf_probe_read_kernel(&copy, sizeof(copy), (void *)info))
+		emit(signal, .number = copy.number, .code = copy.code, .origin = copy.origin, .status = copy.status);
 }
 
 RAW_TRACEPOINT(sched_process_exit)

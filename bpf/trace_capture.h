@@ -36,7 +36,7 @@ struct work {
 		struct dentry *dentry;
 		struct vfsmount *mount;
 	} at, root;
-	/* The event's other fields go here, so that all three events share the rest. */
+	/* The event's other fields go here, so that all the events share the rest. */
 	u8 head[76];
 	u32 length;
 	u8 bytes[DATA_SIZE];

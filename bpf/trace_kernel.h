@@ -66,6 +66,28 @@ struct mm_struct {
 	unsigned long env_end;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct kernel_siginfo {
+	int si_signo;
+};
+
+struct sigqueue {
+	struct list_head list;
+	struct kernel_siginfo info;
+};
+
+struct sigpending {
+	struct list_head list;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+	int group_exit_code;
+};
+
 struct sched_entity {
 	u64 nr_migrations;
 };
@@ -73,6 +95,10 @@ struct sched_entity {
 struct task_struct {
 	struct sched_entity se;
 	int exit_code;
+	int pid;
+	int tgid;
+	struct signal_struct *signal;
+	struct sigpending pending;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
 	struct files_struct *files;

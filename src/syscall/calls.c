@@ -13,20 +13,23 @@ enum field {
 	FIELD_COUNT,
 };
 
-#define COMMON_FIELDS (1 << SEQUENCE | 1 << NUMBER | 1 << ABI | 1 << DATA)
+#define IDENTITY (1 << SEQUENCE | 1 << NUMBER | 1 << ABI)
 
 static const char *const field_names[FIELD_COUNT] = { "sequence", "number", "abi", "data", "args", "result", "start" };
 
 static const struct {
 	const char *name;
+	enum pl_trace_event kind;
 	unsigned int fields;
-} trace_events[PL_TRACE_EVENT_COUNT] = {
-	[PL_TRACE_ENTRY] = { "probelet:sys_enter", COMMON_FIELDS | 1 << ARGS },
-	[PL_TRACE_EXIT] = { "probelet:sys_exit", COMMON_FIELDS | 1 << RESULT },
-	[PL_TRACE_WHOLE] = { "probelet:syscall", COMMON_FIELDS | 1 << ARGS | 1 << RESULT | 1 << START },
-	[PL_TRACE_BEGIN] = { "probelet:trace_begin", 0 },
-	[PL_TRACE_SIGNAL] = { "probelet:signal", 0 },
-	[PL_TRACE_TASK_EXIT] = { "probelet:task_exit", 0 },
+} trace_events[] = {
+	{ "probelet:sys_enter", PL_TRACE_ENTRY, IDENTITY | 1 << ARGS },
+	{ "probelet:sys_enter_data", PL_TRACE_ENTRY, IDENTITY | 1 << ARGS | 1 << DATA },
+	{ "probelet:sys_exit", PL_TRACE_EXIT, IDENTITY | 1 << RESULT },
+	{ "probelet:sys_exit_data", PL_TRACE_EXIT, IDENTITY | 1 << RESULT | 1 << DATA },
+	{ "probelet:syscall", PL_TRACE_WHOLE, IDENTITY | 1 << ARGS | 1 << RESULT | 1 << START | 1 << DATA },
+	{ "probelet:trace_begin", PL_TRACE_BEGIN, 0 },
+	{ "probelet:signal", PL_TRACE_SIGNAL, 0 },
+	{ "probelet:task_exit", PL_TRACE_TASK_EXIT, 0 },
 };
 
 struct layout {
@@ -66,12 +69,14 @@ static struct layout layout_of(const struct pl_event *event)
 
 	if (event->role != PL_ROLE_TRACE || !event->fields)
 		return layout;
-	for (int kind = PL_TRACE_ENTRY; kind < PL_TRACE_EVENT_COUNT; kind++)
-		if (g_str_equal(event->name, trace_events[kind].name))
-			layout.kind = kind;
-	for (int field = 0; field < FIELD_COUNT; field++)
-		if (trace_events[layout.kind].fields & 1 << field && !find_field(event, field, &layout.fields[field]))
-			layout.kind = PL_TRACE_OTHER;
+	for (size_t i = 0; i < G_N_ELEMENTS(trace_events); i++) {
+		if (!g_str_equal(event->name, trace_events[i].name))
+			continue;
+		layout.kind = trace_events[i].kind;
+		for (int field = 0; field < FIELD_COUNT; field++)
+			if (trace_events[i].fields & 1 << field && !find_field(event, field, &layout.fields[field]))
+				layout.kind = PL_TRACE_OTHER;
+	}
 	return layout;
 }
 
@@ -123,7 +128,7 @@ void pl_calls_free(struct pl_calls *calls)
 	g_free(calls);
 }
 
-static u64 number_field(const struct layout *layout, const struct pl_sample *sample, enum field field)
+static inline u64 number_field(const struct layout *layout, const struct pl_sample *sample, enum field field)
 {
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value value = pl_value_member(&fields, &layout->fields[field]);
@@ -135,13 +140,13 @@ static struct pl_cursor bytes_field(const struct layout *layout, const struct pl
 {
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value value = pl_value_member(&fields, &layout->fields[field]);
-	size_t size;
-	const u8 *bytes = pl_value_bytes(&value, &size);
+	size_t size = 0;
+	const u8 *bytes = value.type ? pl_value_bytes(&value, &size) : NULL;
 
 	return pl_cursor_over(bytes, size);
 }
 
-/* Fills in what any of the three events says of its call. */
+/* Fills in what an entry or an exit says of its call. */
 static void identify(const struct pl_calls *calls, const struct layout *layout, const struct pl_sample *sample,
 		     struct pl_traced_call *call)
 {
@@ -158,9 +163,9 @@ static void identify(const struct pl_calls *calls, const struct layout *layout, 
 
 	struct pl_cursor args = bytes_field(layout, sample, ARGS);
 
-	call->has_args = true;
-	for (int i = 0; i < PL_SYSCALL_ARGS; i++)
-		call->args[i] = pl_take_u64(&args);
+	call->has_args = pl_cursor_left(&args) == sizeof(call->args);
+	if (call->has_args)
+		memcpy(call->args, args.at, sizeof(call->args));
 }
 
 static struct thread *find_thread(struct pl_calls *calls, s32 tid)

@@ -16,7 +16,6 @@ enum pl_trace_event {
 	PL_TRACE_BEGIN, /* the first call that was held back began now */
 	PL_TRACE_SIGNAL,
 	PL_TRACE_TASK_EXIT,
-	PL_TRACE_EVENT_COUNT,
 };
 
 struct pl_traced_call {

@@ -103,6 +103,14 @@ def test_arguments_results_and_signals_are_decoded(machine):
     assert output.summary["events"] == len(output.events)
 
 
+def test_a_fatal_signal_names_its_sender(machine):
+    result = machine.probelet("trace", "-e", "kill", "sh", "-c", "kill $$", check=False)
+    pid = LINE.match(result.stdout)[4]
+    assert result.status == 143 and bodies(result.stdout) == [
+        f"kill(pid: {pid}, sig: SIGTERM) = 0", f"--- SIGTERM {{code: SI_USER, pid: {pid}, uid: 0}} ---",
+        "+++ killed by SIGTERM +++"]
+
+
 def test_a_recording_prints_as_the_live_run_does(host):
     def comparable(text):
         return [re.sub(r"0x[0-9a-f]+|(?<=socket:\[)\d+", "", line) for line in after_mark(text)[:30]]
@@ -112,6 +120,8 @@ def test_a_recording_prints_as_the_live_run_does(host):
     assert live.status == 3 and '"0123"...' in live.stdout
     assert comparable(host.probelet("trace", "-i", "perf.data").stdout) == comparable(live.stdout)
 
+    refused = host.probelet("trace", "-i", "perf.data", "-o", "./perf.data", check=False)
+    assert refused.status == 2 and "is the recording itself" in refused.stderr
     selected = host.json("trace", "-i", "perf.data", "-e", "%net,!connect", "-e", "read", "--failure")
     assert [event["event"] for event in selected.events] == ["syscalls:read"]
 
