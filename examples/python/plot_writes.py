@@ -19,12 +19,11 @@ writes["seconds"] = (writes["time"] - writes["time"].min()) / 1e9
 busiest = writes.groupby("comm")["count"].sum().nlargest(5)
 print(busiest.to_string())
 
-matplotlib.rcParams["text.parse_math"] = False  # a program's name may hold a $
 figure, (over_time, by_size) = matplotlib.pyplot.subplots(1, 2, figsize=(11, 4), layout="constrained")
 powers_of_two = 2 ** numpy.arange(int(writes["count"].max()).bit_length() + 1.0)
 for comm in busiest.index:
     own = writes[writes["comm"] == comm]
-    over_time.step(own["seconds"], own["count"].cumsum() / 2**20, where="post", label=comm)
+    over_time.step(own["seconds"], own["count"].cumsum() / 2**20, where="post", label=comm.replace("$", r"\$"))
     by_size.hist(own["count"], powers_of_two, alpha=0.6)
 over_time.set(xlabel="seconds", ylabel="MiB written")
 over_time.legend()

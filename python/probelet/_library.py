@@ -14,7 +14,7 @@ from typing import Any
 from ._event import Event, Summary
 
 END, EVENT = 0, 1
-STEP_BYTES = 16 << 20
+STEP_BYTES = 4 << 20
 
 Path = str | os.PathLike[str]
 

@@ -147,11 +147,11 @@ static bool show_shape(struct perfetto *perfetto, const struct pl_sample *sample
 		pl_timeline_instant(perfetto->timeline, &mark);
 		return true;
 	case PL_SHAPE_SPAN_BEGIN:
-		name_by_field(&mark, "span", sample, plan);
+		name_by_field(&mark, PL_TIMELINE_SPAN, sample, plan);
 		pl_timeline_open(perfetto->timeline, &mark);
 		return true;
 	case PL_SHAPE_SPAN_END:
-		name_by_field(&mark, "span", sample, plan);
+		name_by_field(&mark, PL_TIMELINE_SPAN, sample, plan);
 		return pl_timeline_close(perfetto->timeline, &mark);
 	case PL_SHAPE_COUNTER:
 		name_by_field(&mark, "counter", sample, plan);
@@ -240,7 +240,7 @@ static void show_sample(struct perfetto *perfetto, const struct pl_item *item)
 /* The calls that "probelet trace" recorded end by an event of their own. */
 static void end_thread(struct perfetto *perfetto, const struct pl_sample *exit)
 {
-	static const char *const categories[] = { "syscalls", "raw_syscalls", "span" };
+	static const char *const categories[] = { "syscalls", "raw_syscalls", PL_TIMELINE_SPAN };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(categories); i++)
 		pl_timeline_abandon(perfetto->timeline, exit->tid, categories[i], exit->time);

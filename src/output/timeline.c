@@ -12,6 +12,8 @@ struct slice {
 	const char *category;
 	u64 start;
 	u64 losses; /* the timeline's, at the start */
+	bool gives_way;
+	bool is_moved; /* off the thread's track */
 	struct pl_buffer name;
 	struct pl_buffer arguments;
 };
@@ -104,6 +106,25 @@ static void put_overlap_edge(struct pl_timeline *timeline, char phase, struct tr
 	end_event(timeline->out, phase == 'b' ? mark->arguments : NULL);
 }
 
+/* Decides whether a slice that ends now stays on its thread's track. Those that began inside it cannot also stay. */
+static bool stays_on_track(struct thread *thread, u32 index)
+{
+	const struct slice *slice = &thread->slices[index];
+
+	if (slice->is_moved)
+		return false;
+	for (u32 i = 0; i < thread->depth; i++) {
+		struct slice *other = &thread->slices[i];
+
+		if (other->is_moved || (i <= index && other->start <= slice->start))
+			continue;
+		if (slice->gives_way || !other->gives_way)
+			return false;
+		other->is_moved = true;
+	}
+	return true;
+}
+
 static void end_slice(struct pl_timeline *timeline, struct thread *thread, u32 index, u64 time)
 {
 	struct slice slice = thread->slices[index];
@@ -113,13 +134,14 @@ static void end_slice(struct pl_timeline *timeline, struct thread *thread, u32 i
 
 	if (slice.losses != timeline->losses)
 		pl_put_text(&slice.arguments, ",\"perf_lost_meanwhile\":true");
-	if (index == --thread->depth && (!index || thread->slices[index - 1].start <= slice.start)) {
+	if (stays_on_track(thread, index)) {
 		put_slice(timeline, thread->track, slice.start, &end);
 	} else {
 		timeline->overlaps++;
 		put_overlap_edge(timeline, 'b', thread->track, &end, slice.start);
 		put_overlap_edge(timeline, 'e', thread->track, &end, time);
 	}
+	thread->depth--;
 	memmove(&thread->slices[index], &thread->slices[index + 1], (thread->depth - index) * sizeof(slice));
 	thread->slices[thread->depth] = slice;
 }
@@ -206,6 +228,8 @@ void pl_timeline_open(struct pl_timeline *timeline, const struct pl_timeline_mar
 	slice->category = mark->category;
 	slice->start = mark->time;
 	slice->losses = timeline->losses;
+	slice->gives_way = !strcmp(mark->category, PL_TIMELINE_SPAN);
+	slice->is_moved = false;
 	slice->name.length = slice->arguments.length = 0;
 	pl_put(&slice->name, mark->name, mark->name_length);
 	pl_put(&slice->arguments, mark->arguments->data, mark->arguments->length);

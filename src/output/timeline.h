@@ -1,6 +1,6 @@
 /*
  * Writes Trace Event JSON: named tracks, and the instants, slices and counters on them. A slice is written when it
- * ends. One that overlaps a later one without containing it gets a track of its own, as viewers require.
+ * ends. Of two that overlap without nesting, one gets a track of its own, as viewers require.
  */
 #pragma once
 
@@ -11,6 +11,8 @@
 #define PL_TIMELINE_DEPTH 256
 /* The argument of a slice whose end was not recorded. */
 #define PL_TIMELINE_UNFINISHED ",\"perf_unfinished\":true"
+/* The category whose slices leave the thread's track first. */
+#define PL_TIMELINE_SPAN "span"
 
 struct pl_timeline;
 

@@ -41,8 +41,13 @@ def test_spans_counters_and_messages(host, script):
     assert (stray["args"]["name"], message["name"]) == ("stray", "step 2")
 
 
-def test_traced_calls_are_slices(host):
-    host.probelet("trace", "record", "--", "exported", "relay", 6)
+def test_traced_calls_are_slices_and_a_span_that_crosses_them_moves_aside(host, script):
+    script("""
+        #include <probelet.h>
+        SYSCALL_ENTER(getpgid) { span_begin("turn"); }
+        SYSCALL_EXIT(write) { span_end("turn"); }
+    """)
+    host.probelet("trace", "record", "-e", "./test.c", "--", "exported", "relay", 6)
     timeline = timeline_of(host)
     calls = sorted(timeline.find("X", "getpgid"), key=timeline.span)
     assert [call["args"]["fields"] for call in calls] == [{"pid": number} for number in range(1, 7)]
@@ -50,6 +55,7 @@ def test_traced_calls_are_slices(host):
     assert len({call["tid"] for call in calls}) == 2
     assert all(call["dur"] > 0 and "result" in call["args"] for call in calls)
     assert len(timeline.find("i", "exit_group")) == 2
+    assert [event["name"] for event in timeline.find("b")] == ["turn"] * 6
 
 
 @pytest.mark.parametrize("events, category", [("syscalls:sys_enter_getpgid,syscalls:sys_exit_getpgid", "syscalls"),
