@@ -15,6 +15,7 @@ struct progress {
 	struct pl_source *inner;
 	struct pl_notes notes; /* as they were */
 	u64 records;
+	u64 bytes; /* in those records */
 	s64 due;
 	bool is_shown;
 };
@@ -29,10 +30,12 @@ static void erase(struct progress *progress)
 static void draw(struct progress *progress)
 {
 	const struct pl_source *source = progress->inner;
-	g_autofree char *read = g_format_size(source->position);
+	/* The position jumps about while runs of records are merged, which a compressed file's does not. */
+	u64 position = source->is_compressed ? source->position : progress->bytes;
+	g_autofree char *read = g_format_size(position);
 
 	if (source->size) {
-		double done = MIN((double)source->position / (double)source->size, 1);
+		double done = MIN((double)position / (double)source->size, 1);
 
 		fprintf(stderr, "\r[%-*.*s] %3d%%  %s\033[K", BAR_WIDTH, (int)(done * BAR_WIDTH), BAR,
 			(int)(done * 100), read);
@@ -49,6 +52,9 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 	enum pl_next next = progress->inner->next(progress->inner, record, error);
 
 	source->cut = progress->inner->cut;
+	source->position = progress->inner->position;
+	if (next == PL_NEXT_RECORD)
+		progress->bytes += (*record)->size;
 	if (++progress->records % RECORDS_PER_LOOK == 0 && g_get_monotonic_time() >= progress->due)
 		draw(progress);
 	return next;
