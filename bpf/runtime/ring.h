@@ -7,6 +7,7 @@
 
 #define RESERVE_ATTEMPTS 8
 #define WAKE_UPS_PER_LAP 8
+#define STACK_PIECE 256
 
 struct map SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct map SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
@@ -27,7 +28,7 @@ static __always_inline u64 *reserve(struct pl_ticket *ticket, u32 cpu, u32 size,
 	u32 index = cpu < config.ring_count ? cpu : 0;
 	struct pl_ring_control *ring = ticket->ring = bpf_map_lookup_elem(&rings, &index);
 
-	if (!ring)
+	if (!ring || size > PL_MAX_RECORD_SIZE)
 		return NULL;
 #pragma nounroll
 	for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
@@ -61,8 +62,38 @@ static __always_inline u64 record_header(u32 type, u16 misc, u16 size)
 	return type | (u64)misc << 32 | (u64)size << 48;
 }
 
+static __always_inline u32 user_state_size(const void *task, u32 stack_size)
+{
+	return FIELD(void *, task, task_memory) ? 8 * (3 + config.kernel.register_count) + stack_size : 16;
+}
+
+/* A sample's user registers and its copy of the user stack. A kernel thread has neither. */
+static __noinline void copy_user_state(u64 *word, u32 stack_size, bool has_user)
+{
+	const void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	const char *top = FIELD(char *, registers, registers_sp);
+	u64 copied = stack_size;
+
+	word[0] = has_user ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_NONE;
+	word[1] = 0;
+	if (!has_user)
+		return;
+#pragma nounroll
+	for (u32 i = 0; i < config.kernel.register_count && i < PL_MAX_USER_REGISTERS; i++)
+		word[1 + i] = *(const u64 *)((const char *)registers + config.kernel.registers[i]);
+	word += 1 + config.kernel.register_count;
+	*word++ = stack_size;
+	/* Near the stack's end only some of it can be read. */
+	if (bpf_probe_read_user(word, stack_size, top))
+#pragma nounroll
+		for (copied = 0; copied + STACK_PIECE <= stack_size; copied += STACK_PIECE)
+			if (bpf_probe_read_user((char *)word + copied, STACK_PIECE, top + copied))
+				break;
+	word[stack_size / 8] = copied;
+}
+
 /*
- * Writes a sample up to its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an ip,
+ * Writes a sample but for its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an ip,
  * and the unused half of the CPU's word says how many records the ring had lost.
  */
 static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size,
@@ -75,7 +106,9 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 		return NULL;
 
 	u32 cpu = bpf_get_smp_processor_id(), size = 5 * 8 + (stack ? 16 + depth * 8 : 0) + 4 + raw_size;
-	u64 ids = ids_of(bpf_get_current_task_btf()), *word = reserve(ticket, cpu, size, &time);
+	const void *task = bpf_get_current_task_btf();
+	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0, user_size = user_stack ? user_state_size(task, user_stack) : 0;
+	u64 ids = ids_of(task), *word = reserve(ticket, cpu, size += user_size, &time);
 	u16 misc = PERF_RECORD_MISC_KERNEL;
 
 	if (!word) {
@@ -84,11 +117,11 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 		return NULL;
 	}
 	if (stack)
-		misc = PERF_RECORD_MISC_EXACT_IP + misc + (depth && stack->entries[0] == (u64)PERF_CONTEXT_USER);
+		misc = PERF_RECORD_MISC_EXACT_IP + (depth && stack->entries[0] != (u64)PERF_CONTEXT_USER ? misc : PERF_RECORD_MISC_USER);
 	*word++ = record_header(PERF_RECORD_SAMPLE, misc, size);
-	*word++ = id & ~PL_ID_UNTYPED;
+	*word++ = id & ((1ULL << PL_ID_BITS) - 1);
 	if (stack)
-		*word++ = depth ? stack->entries[1] : 0;
+		*word++ = depth ? stack->entries[1] : FIELD(u64, bpf_task_pt_regs((void *)task), registers_ip);
 	*word++ = ids;
 	*word++ = time;
 	*word++ = cpu | READ_ONCE(ticket->ring->lost) << 32;
@@ -100,6 +133,8 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	u32 *raw = (u32 *)word + 1;
 
 	raw[-1] = raw_size;
+	if (user_stack)
+		copy_user_state((u64 *)((u8 *)raw + raw_size), user_stack, user_size > 16);
 	if (!(id & PL_ID_UNTYPED)) {
 		raw[0] = raw[2] = 0;
 		raw[1] = ids >> 32;
@@ -178,7 +213,7 @@ ROUTINE void announce(u64 id)
 	bpf_get_current_comm(&word[2], 16);
 	word[5] = time;
 	word[6] = cpu;
-	word[7] = id;
+	word[7] = id & ((1ULL << PL_ID_BITS) - 1);
 	publish(&ticket);
 	*marks |= PL_TASK_ANNOUNCED;
 }

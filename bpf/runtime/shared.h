@@ -5,8 +5,11 @@
 #pragma once
 
 /* A record that starts before a ring's end runs on into the slack, so none is ever split. */
-#define PL_RING_SLACK (68 * 1024)
+#define PL_RING_SLACK (96 * 1024)
+#define PL_MAX_RECORD_SIZE 65528
 #define PL_MAX_RAW_SIZE 60000
+#define PL_MAX_USER_STACK 28672
+#define PL_MAX_USER_REGISTERS 33
 #define PL_TID_LIMIT (4 * 1024 * 1024)
 #define PL_CPU_LIMIT 8192
 #define PL_MAX_FRAMES 127
@@ -44,10 +47,12 @@ enum pl_admission {
 
 /* Offsets into the kernel's structs. */
 struct pl_kernel_layout {
-	u32 task_pid, task_tgid, task_parent, task_leader, task_thread_pid, task_exec_id;
+	u32 task_pid, task_tgid, task_parent, task_leader, task_thread_pid, task_exec_id, task_memory;
 	u32 pid_level, pid_numbers, upid_size, upid_number, upid_namespace;
 	u32 task_abi_word, compat_mask;
-	u32 registers_syscall;
+	u32 registers_syscall, registers_ip, registers_sp;
+	u32 register_count;
+	u32 registers[PL_MAX_USER_REGISTERS]; /* in the order of a sample */
 };
 
 struct pl_runtime_config {
@@ -82,8 +87,11 @@ struct pl_callchain {
 
 /* A typed raw record starts with a tracepoint's common fields, and padding that aligns what follows. */
 #define PL_RAW_HEADER_SIZE 12
-/* In the sample id that is passed to the runtime, though not in the record. */
+/* The sample id that is passed to the runtime has more in its top bits, which the record does not get. */
+#define PL_ID_BITS 49
 #define PL_ID_UNTYPED (1ULL << 63)
+#define PL_ID_WITH_USER_STACK(size) ((u64)(size) / 8 << PL_ID_BITS)
+#define PL_USER_STACK_OF_ID(id) (((id) & ~PL_ID_UNTYPED) >> PL_ID_BITS << 3)
 
 #define PL_HIST_BUCKETS 66 /* negative values, 0, and each power of two */
 

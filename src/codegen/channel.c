@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "filter/record_code.h"
+#include "symbols/registers.h"
 
 /* Far above any id that the kernel hands out. */
 #define FIRST_ID (UINT64_C(1) << 48)
@@ -34,15 +35,18 @@ void pl_codegen_clear(struct pl_codegen *codegen)
 }
 
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
-				      const struct pl_type *fields, u32 max_frames)
+				      const struct pl_type *fields, const struct pl_channel_options *options)
 {
 	const struct perf_event_attr attr = {
 		.type = fields ? PERF_TYPE_TRACEPOINT : PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = fields ? 0 : PERF_COUNT_SW_BPF_OUTPUT,
 		.sample_period = 1,
-		.sample_type =
-			PL_SAMPLE_BASE | PERF_SAMPLE_RAW | (max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0),
+		.sample_type = PL_SAMPLE_BASE | PERF_SAMPLE_RAW | (options->max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0) |
+			       (options->user_stack_size ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
+		.sample_regs_user = options->user_stack_size ? pl_register_mask() : 0,
+		.sample_stack_user = options->user_stack_size,
+		.exclude_callchain_user = !!options->user_stack_size,
 		.sample_id_all = true,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
@@ -60,7 +64,7 @@ static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event
 {
 	struct pl_channel *channel = g_new(struct pl_channel, 1);
 
-	*channel = (struct pl_channel){ event, g_array_index(event->ids, u64, 0), .max_frames = options->max_frames };
+	*channel = (struct pl_channel){ event, g_array_index(event->ids, u64, 0) | PL_ID_WITH_USER_STACK(options->user_stack_size), .max_frames = options->max_frames };
 	g_ptr_array_add(codegen->channels, channel);
 	if (options->filter && !pl_filter_record_code(options->filter, event, &channel->filter, error))
 		return NULL;
@@ -73,7 +77,7 @@ struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, 
 				  const struct pl_type *fields, const struct pl_channel_options *options,
 				  GError **error)
 {
-	return add(codegen, pl_codegen_add_event(codegen, name, role, fields, options->max_frames), options, error);
+	return add(codegen, pl_codegen_add_event(codegen, name, role, fields, options), options, error);
 }
 
 struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
@@ -103,7 +107,7 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 	if (!fields)
 		return NULL;
 
-	struct pl_event *event = pl_codegen_add_event(codegen, name, PL_ROLE_PLAIN, fields, options->max_frames);
+	struct pl_event *event = pl_codegen_add_event(codegen, name, PL_ROLE_PLAIN, fields, options);
 
 	event->attr.config = id;
 	return pl_event_set_format(codegen->catalog, event, format, error) ? add(codegen, event, options, error) : NULL;

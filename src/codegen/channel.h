@@ -14,12 +14,13 @@ struct pl_filter;
 
 struct pl_channel_options {
 	u32 max_frames; /* 0 for no stacks */
+	u32 user_stack_size; /* to copy for DWARF unwinding */
 	const struct pl_filter *filter;
 };
 
 struct pl_channel {
 	struct pl_event *event;
-	u64 id;
+	u64 id; /* as the runtime takes it */
 	u32 max_frames;
 	const struct pl_layout *layout; /* where it is sent as a script's struct */
 	struct pl_asm *filter;
@@ -57,4 +58,4 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 
 /* An event that only user space writes. */
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
-				      const struct pl_type *fields, u32 max_frames);
+				      const struct pl_type *fields, const struct pl_channel_options *options);

@@ -9,6 +9,7 @@
 #include "kernel/rights.h"
 #include "script/object.h"
 #include "script/program.h"
+#include "symbols/registers.h"
 
 #if defined(__x86_64__)
 #define ABI_WORD "status"
@@ -42,6 +43,15 @@ static bool find_member(const struct btf *btf, const struct btf_type *type, cons
 	return false;
 }
 
+static void list_registers(struct pl_kernel_layout *layout)
+{
+	layout->registers_ip = pl_machine.registers[pl_machine.ip].offset;
+	layout->registers_sp = pl_machine.registers[pl_machine.sp].offset;
+	layout->register_count = pl_machine.register_count;
+	for (const struct pl_register *one = pl_machine.registers; one < pl_machine.registers + pl_machine.register_count; one++)
+		layout->registers[__builtin_popcountll(pl_register_mask() & ((UINT64_C(1) << one->perf_index) - 1))] = one->offset;
+}
+
 static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, GError **error)
 {
 	u32 thread_info;
@@ -55,6 +65,7 @@ static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, 
 		{ "task_struct", "group_leader", &layout->task_leader },
 		{ "task_struct", "thread_pid", &layout->task_thread_pid },
 		{ "task_struct", "self_exec_id", &layout->task_exec_id },
+		{ "task_struct", "mm", &layout->task_memory },
 		{ "task_struct", "thread_info", &thread_info },
 		{ "thread_info", ABI_WORD, &layout->task_abi_word },
 		{ "pt_regs", SYSCALL_REGISTER, &layout->registers_syscall },
@@ -76,6 +87,7 @@ static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, 
 	layout->upid_size = type->size;
 	layout->task_abi_word += thread_info;
 	layout->compat_mask = COMPAT_MASK;
+	list_registers(layout);
 	return true;
 }
 

@@ -19,7 +19,7 @@ static void prepare(const struct pl_caller *caller, struct pl_asm *code, const s
 {
 	struct pl_build *build = caller->build;
 	/* The kernel's stack at a system call's tracepoint is always the same. */
-	u32 parts = PL_STACK_USER | (build->in_syscall ? 0 : PL_STACK_KERNEL);
+	u32 parts = (PL_USER_STACK_OF_ID(channel->id) ? 0 : PL_STACK_USER) | (build->in_syscall ? 0 : PL_STACK_KERNEL);
 
 	if (caller->announces) {
 		pl_asm_set(code, BPF_REG_1, channel->id);

@@ -124,7 +124,7 @@ static void set_rate(const struct pl_event_spec *spec, const struct pl_sampling 
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
-static bool set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
+bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
 		       struct perf_event_attr *attr, GError **error)
 {
 	const struct pl_term *mode = spec->options[PL_OPTION_CALL_GRAPH];
@@ -146,8 +146,7 @@ static bool set_stacks(const struct pl_event_spec *spec, const struct pl_live_co
 	if (!dwarf)
 		return true;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	for (u32 i = 0; i < pl_machine.register_count; i++)
-		attr->sample_regs_user |= 1ULL << pl_machine.registers[i].perf_index;
+	attr->sample_regs_user = pl_register_mask();
 	attr->sample_stack_user = PL_ROUND_UP(
 		option_or(spec, PL_OPTION_STACK_SIZE, config->sampling.user_stack_size ?: PL_USER_STACK_DEFAULT), 8);
 	attr->exclude_callchain_user = true;
@@ -178,7 +177,7 @@ bool pl_event_attr(const struct pl_event_spec *spec, const struct pl_live_config
 	attr->inherit = target->kind != PL_TARGET_ALL &&
 			option_or(spec, PL_OPTION_INHERIT, !target->no_inherit && target->kind != PL_TARGET_THREADS);
 	set_rate(spec, &config->sampling, attr);
-	return set_stacks(spec, config, attr, error);
+	return pl_event_attr_set_stacks(spec, config, attr, error);
 }
 
 /* On probelet's own thread, and never enabled. */

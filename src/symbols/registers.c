@@ -82,3 +82,12 @@ int pl_register_by_name(const char *name, size_t length)
 			return (int)i;
 	return -1;
 }
+
+u64 pl_register_mask(void)
+{
+	u64 mask = 0;
+
+	for (u32 i = 0; i < pl_machine.register_count; i++)
+		mask |= UINT64_C(1) << pl_machine.registers[i].perf_index;
+	return mask;
+}

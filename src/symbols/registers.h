@@ -32,3 +32,5 @@ extern const struct pl_machine pl_machine;
 
 /* The DWARF number of the register with the @length bytes at @name for a name, or -1. */
 int pl_register_by_name(const char *name, size_t length);
+/* The sample_regs_user that asks for all of them. */
+u64 pl_register_mask(void);

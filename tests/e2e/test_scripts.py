@@ -266,7 +266,8 @@ def test_nothing_runs_after_stop(host, script):
     assert host.probelet("run", stops, "--", "marks", "count", 100000000).lines == ["1", "2", "3", "4", "5"]
 
 
-def test_stacks_reach_events_sent_from_any_function(machine, compiled):
+@pytest.mark.parametrize("option, program", [("-g", "values"), ("--call-graph=dwarf", "values_frameless")])
+def test_stacks_reach_events_sent_from_any_function(machine, compiled, option, program):
     sender = compiled(HEADER + """
         EVENT(direct) { u64 value; };
         EVENT(nested) { u64 value; };
@@ -279,7 +280,7 @@ def test_stacks_reach_events_sent_from_any_function(machine, compiled):
             bpf_loop(1, callback, &copy, 0);
         }
     """)
-    events = machine.json("run", "-g", sender, "--", "values", "stacks", 4).events
+    events = machine.json("run", option, sender, "--", program, "stacks", 4).events
     assert len(events) == 8
     for event in events:
         turns = [frame["symbol"] for frame in event["stack"] if frame["symbol"] in ("left", "right")]

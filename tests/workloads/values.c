@@ -7,6 +7,7 @@
  *	values stacks N		0 to N - 1, each from a stack of its own: left() for a 0 bit, right() for a 1
  */
 /* build: -O0 */
+/* build values_frameless: -O0 -fomit-frame-pointer */
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
