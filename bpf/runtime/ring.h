@@ -93,8 +93,8 @@ static __noinline void copy_user_state(u64 *word, u32 stack_size, bool has_user)
 }
 
 /*
- * Writes a sample but for its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an ip,
- * and the unused half of the CPU's word says how many records the ring had lost.
+ * Writes a sample but for its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an
+ * ip, and the unused half of the CPU's word says how many records the ring had lost.
  */
 static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size,
 					const struct pl_callchain *stack, bool is_event)
@@ -105,9 +105,12 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	if (depth > sizeof(stack->entries) / 8)
 		return NULL;
 
-	u32 cpu = bpf_get_smp_processor_id(), size = 5 * 8 + (stack ? 16 + depth * 8 : 0) + 4 + raw_size;
+	bool has_ip = stack || id & PL_ID_WITH_IP;
+	u32 cpu = bpf_get_smp_processor_id(),
+	    size = 5 * 8 + (has_ip ? 8 : 0) + (stack ? 8 + depth * 8 : 0) + 4 + raw_size;
 	const void *task = bpf_get_current_task_btf();
-	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0, user_size = user_stack ? user_state_size(task, user_stack) : 0;
+	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0,
+	    user_size = user_stack ? user_state_size(task, user_stack) : 0;
 	u64 ids = ids_of(task), *word = reserve(ticket, cpu, size += user_size, &time);
 	u16 misc = PERF_RECORD_MISC_KERNEL;
 
@@ -116,11 +119,13 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 			__sync_fetch_and_add(&ticket->ring->lost, 1);
 		return NULL;
 	}
-	if (stack)
-		misc = PERF_RECORD_MISC_EXACT_IP + (depth && stack->entries[0] != (u64)PERF_CONTEXT_USER ? misc : PERF_RECORD_MISC_USER);
+	if (has_ip)
+		misc = PERF_RECORD_MISC_EXACT_IP +
+		       (depth && stack->entries[0] != (u64)PERF_CONTEXT_USER ? misc : PERF_RECORD_MISC_USER);
 	*word++ = record_header(PERF_RECORD_SAMPLE, misc, size);
 	*word++ = id & ((1ULL << PL_ID_BITS) - 1);
-	if (stack)
+	/* Without a stack, it is where the task entered the kernel. */
+	if (has_ip)
 		*word++ = depth ? stack->entries[1] : FIELD(u64, bpf_task_pt_regs((void *)task), registers_ip);
 	*word++ = ids;
 	*word++ = time;

@@ -90,8 +90,9 @@ struct pl_callchain {
 /* The sample id that is passed to the runtime has more in its top bits, which the record does not get. */
 #define PL_ID_BITS 49
 #define PL_ID_UNTYPED (1ULL << 63)
+#define PL_ID_WITH_IP (1ULL << 62)
 #define PL_ID_WITH_USER_STACK(size) ((u64)(size) / 8 << PL_ID_BITS)
-#define PL_USER_STACK_OF_ID(id) (((id) & ~PL_ID_UNTYPED) >> PL_ID_BITS << 3)
+#define PL_USER_STACK_OF_ID(id) ((id) % PL_ID_WITH_IP >> PL_ID_BITS << 3)
 
 #define PL_HIST_BUCKETS 66 /* negative values, 0, and each power of two */
 

@@ -42,7 +42,10 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 		.size = sizeof(attr),
 		.config = fields ? 0 : PERF_COUNT_SW_BPF_OUTPUT,
 		.sample_period = 1,
-		.sample_type = PL_SAMPLE_BASE | PERF_SAMPLE_RAW | (options->max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0) |
+		.sample_type = PL_SAMPLE_BASE | PERF_SAMPLE_RAW |
+			       (options->max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0) |
+			       /* Stock perf cannot print a bpf-output event that has no ip. */
+			       (fields ? 0 : PERF_SAMPLE_IP) |
 			       (options->user_stack_size ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
 		.sample_regs_user = options->user_stack_size ? pl_register_mask() : 0,
 		.sample_stack_user = options->user_stack_size,
@@ -64,7 +67,12 @@ static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event
 {
 	struct pl_channel *channel = g_new(struct pl_channel, 1);
 
-	*channel = (struct pl_channel){ event, g_array_index(event->ids, u64, 0) | PL_ID_WITH_USER_STACK(options->user_stack_size), .max_frames = options->max_frames };
+	*channel = (struct pl_channel){ event,
+					g_array_index(event->ids, u64, 0) |
+						PL_ID_WITH_USER_STACK(options->user_stack_size),
+					.max_frames = options->max_frames };
+	if (event->attr.sample_type & PERF_SAMPLE_IP)
+		channel->id |= PL_ID_WITH_IP;
 	g_ptr_array_add(codegen->channels, channel);
 	if (options->filter && !pl_filter_record_code(options->filter, event, &channel->filter, error))
 		return NULL;

@@ -13,7 +13,7 @@ struct pl_filter;
 #define PL_ID_PRINT (UINT64_C(1) << 47)
 
 struct pl_channel_options {
-	u32 max_frames; /* 0 for no stacks */
+	u32 max_frames;	     /* 0 for no stacks */
 	u32 user_stack_size; /* to copy for DWARF unwinding */
 	const struct pl_filter *filter;
 };

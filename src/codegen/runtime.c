@@ -48,8 +48,10 @@ static void list_registers(struct pl_kernel_layout *layout)
 	layout->registers_ip = pl_machine.registers[pl_machine.ip].offset;
 	layout->registers_sp = pl_machine.registers[pl_machine.sp].offset;
 	layout->register_count = pl_machine.register_count;
-	for (const struct pl_register *one = pl_machine.registers; one < pl_machine.registers + pl_machine.register_count; one++)
-		layout->registers[__builtin_popcountll(pl_register_mask() & ((UINT64_C(1) << one->perf_index) - 1))] = one->offset;
+	for (const struct pl_register *one = pl_machine.registers;
+	     one < pl_machine.registers + pl_machine.register_count; one++)
+		layout->registers[__builtin_popcountll(pl_register_mask() & ((UINT64_C(1) << one->perf_index) - 1))] =
+			one->offset;
 }
 
 static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, GError **error)

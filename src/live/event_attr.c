@@ -125,7 +125,7 @@ static void set_rate(const struct pl_event_spec *spec, const struct pl_sampling 
 }
 
 bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
-		       struct perf_event_attr *attr, GError **error)
+			      struct perf_event_attr *attr, GError **error)
 {
 	const struct pl_term *mode = spec->options[PL_OPTION_CALL_GRAPH];
 	const struct pl_term *size = spec->options[PL_OPTION_STACK_SIZE];

@@ -18,7 +18,8 @@ bool pl_event_attr(const struct pl_event_spec *spec, const struct pl_live_config
 		   GError **error);
 
 /* Only the part of that which concerns stacks. */
-bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config, struct perf_event_attr *attr, GError **error);
+bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
+			      struct perf_event_attr *attr, GError **error);
 
 /* As perf does, gives up what the kernel refuses and the @modifiers do not insist on: kernel code, and precision. */
 void pl_event_attr_settle(struct perf_event_attr *attr, u32 modifiers, struct pl_notes *notes);

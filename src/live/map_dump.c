@@ -133,7 +133,8 @@ struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table 
 		dump->key_offset = pl_fields_add(&fields, "key", dump->key);
 	dump->value_offset = pl_fields_add(&fields, "value", dump->value);
 	dump->event = pl_codegen_add_event(unit->codegen, name, PL_ROLE_MAP,
-					   pl_fields_finish(&fields, unit->codegen->catalog->types), &(struct pl_channel_options){ 0 });
+					   pl_fields_finish(&fields, unit->codegen->catalog->types),
+					   &(struct pl_channel_options){ 0 });
 	return g_steal_pointer(&dump);
 }
 

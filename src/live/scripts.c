@@ -98,19 +98,21 @@ static bool need_kernel(struct pl_scripts *scripts, GError **error)
 		       g_strerror(errno));
 }
 
-static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec, const struct pl_filter *filter,
-			 struct pl_channel_options *options, GError **error)
+static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec,
+			 const struct pl_filter *filter, struct pl_channel_options *options, GError **error)
 {
 	const struct pl_term *inherit = spec->options[PL_OPTION_INHERIT];
 	struct perf_event_attr attr = { 0 };
 
 	if (!pl_event_attr_set_stacks(spec, scripts->config, &attr, error))
 		return false;
-	*options = (struct pl_channel_options){ .user_stack_size = MIN(attr.sample_stack_user, PL_MAX_USER_STACK), .filter = filter };
+	*options = (struct pl_channel_options){ .user_stack_size = MIN(attr.sample_stack_user, PL_MAX_USER_STACK),
+						.filter = filter };
 	if (attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		options->max_frames = attr.sample_max_stack ?: PL_MAX_FRAMES;
 	if (options->max_frames > PL_MAX_FRAMES)
-		return pl_fail_span(error, spec->options[PL_OPTION_MAX_STACK]->value_span, "max-stack must be at most %d here", PL_MAX_FRAMES);
+		return pl_fail_span(error, spec->options[PL_OPTION_MAX_STACK]->value_span,
+				    "max-stack must be at most %d here", PL_MAX_FRAMES);
 	if (attr.sample_stack_user > PL_MAX_USER_STACK)
 		pl_note(scripts->notes, "a script's events copy at most %d bytes of the user stack", PL_MAX_USER_STACK);
 	if (inherit && spec->kind != PL_EVENT_BPF_OUTPUT && !inherit->number != scripts->config->target.no_inherit &&
@@ -354,22 +356,23 @@ const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const struct 
 	return source ? source->probes : NULL;
 }
 
-static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file, const struct pl_channel_options *options,
-					     GError **error)
+static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file,
+					     const struct pl_channel_options *options, GError **error)
 {
 	const struct pl_embedded *embedded = pl_embedded_find(file);
 	g_autoptr(GBytes) elf = g_bytes_new_static(embedded->data, embedded->size);
 	struct pl_script *script = need_kernel(scripts, error) ? pl_script_open(file, elf, error) : NULL;
 
-	return script ? add_source(scripts, script, NULL, options)
-		      : NULL;
+	return script ? add_source(scripts, script, NULL, options) : NULL;
 }
 
 struct pl_script *pl_scripts_add_builtin(struct pl_scripts *scripts, const char *file, const char *system,
 					 const u8 selected[PL_SYSCALL_SLOTS], GError **error)
 {
 	struct pl_channel_options options;
-	struct pl_source_script *source = read_options(scripts, &(struct pl_event_spec){ 0 }, NULL, &options, error) ? add_embedded(scripts, file, &options, error) : NULL;
+	struct pl_source_script *source = read_options(scripts, &(struct pl_event_spec){ 0 }, NULL, &options, error)
+						  ? add_embedded(scripts, file, &options, error)
+						  : NULL;
 
 	if (!source)
 		return NULL;

@@ -160,7 +160,7 @@ def test_system_call_probes_nest_across_scripts(machine, compiled):
     def probes(name):
         return compiled(HEADER + f"""
             SYSCALL_ENTER(getpgid) {{ print("{name} 1"); }}
-            SYSCALL_EXIT(getpgid, long ret, int pid, u64 value) {{ print("{name} exit 1 %d %d", ret > 0, value); }}
+            SYSCALL_EXIT(getpgid, long ret, int pid, u64 value) {{ print("{name} exit 1 %d %d", ret >= 0, value); }}
             SYSCALL_ENTER(getpgid) {{ print("{name} 2"); }}
             SYSCALL_EXIT(any) {{ if (current_syscall() == 121) print("{name} exit 2"); }}
         """, name)
@@ -267,7 +267,7 @@ def test_nothing_runs_after_stop(host, script):
 
 
 @pytest.mark.parametrize("option, program", [("-g", "values"), ("--call-graph=dwarf", "values_frameless")])
-def test_stacks_reach_events_sent_from_any_function(machine, compiled, option, program):
+def test_stacks_reach_events_sent_from_any_function(machine, host, compiled, option, program):
     sender = compiled(HEADER + """
         EVENT(direct) { u64 value; };
         EVENT(nested) { u64 value; };
@@ -280,7 +280,8 @@ def test_stacks_reach_events_sent_from_any_function(machine, compiled, option, p
             bpf_loop(1, callback, &copy, 0);
         }
     """)
-    events = machine.json("run", option, sender, "--", program, "stacks", 4).events
+    machine.probelet("record", option, "-e", sender, "--", program, "stacks", 4)
+    events = host.json("script").events
     assert len(events) == 8
     for event in events:
         turns = [frame["symbol"] for frame in event["stack"] if frame["symbol"] in ("left", "right")]
