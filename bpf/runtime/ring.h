@@ -105,7 +105,7 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	if (depth > sizeof(stack->entries) / 8)
 		return NULL;
 
-	bool has_ip = stack || id & PL_ID_WITH_IP;
+	bool has_ip = id & PL_ID_WITH_IP;
 	u32 cpu = bpf_get_smp_processor_id(),
 	    size = 5 * 8 + (has_ip ? 8 : 0) + (stack ? 8 + depth * 8 : 0) + 4 + raw_size;
 	const void *task = bpf_get_current_task_btf();
@@ -126,7 +126,8 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	*word++ = id & ((1ULL << PL_ID_BITS) - 1);
 	/* Without a stack, it is where the task entered the kernel. */
 	if (has_ip)
-		*word++ = depth ? stack->entries[1] : FIELD(u64, bpf_task_pt_regs((void *)task), registers_ip);
+		*word++ = depth ? stack->entries[1]
+				: read_kernel((void *)bpf_task_pt_regs((void *)task), config.kernel.registers_ip, 8);
 	*word++ = ids;
 	*word++ = time;
 	*word++ = cpu | READ_ONCE(ticket->ring->lost) << 32;

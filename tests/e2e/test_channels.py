@@ -75,7 +75,7 @@ def test_bpf_output_from_threads_without_all_cpus(machine, compiled):
         events = machine.json("script").events
         assert sorted((one["event"], one["cpu"], one["text"]) for one in events) == [
             (name, cpu, "sent") for cpu in (0, 1) for _ in range(50)]
-    assert machine.run("perf", "script").stdout.count('BPF string: "sent"') == 100
+    assert machine.run("perf", "script", "-i", "perf.data").stdout.count('BPF string: "sent"') == 100
 
 
 def test_slots_are_cpu_numbers_and_an_empty_one_loses_its_records(host, compiled):

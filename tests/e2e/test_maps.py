@@ -188,7 +188,7 @@ def test_a_recording_keeps_its_maps(host, compiled):
     host.probelet("record", "-e", built, *command)
     assert host.probelet("script").stdout == live and "by_value" in live
     assert entries_of(host.json("script", "--top", 2).maps["by_value"]) == [(5, 3), (900, 2)]
-    assert host.run("perf", "script").stdout == ""
+    assert host.run("perf", "script", "-i", "perf.data").stdout == ""
 
 
 def test_maps_print_at_each_interval(host, script):
