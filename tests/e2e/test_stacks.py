@@ -1,0 +1,121 @@
+"""Stacks and their symbols. The workload is tests/workloads/stacks.c, whose page faults are at known stacks."""
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+FAULTS = ["-e", "page-faults", "-c", "1", "-d", "--filter", "addr >= 0x20000000 && addr < 0x30000000"]
+KNOWN = {"main", "middle", "leaf", "compare", "library_entry", "library_leaf"}
+OWN = [("leaf", "middle", "main"), ("library_leaf", "library_entry", "middle", "main")]
+
+
+def names(event):
+    """The workload's own functions on the stack, from the innermost."""
+    return tuple(frame["symbol"] for frame in event["stack"] if frame.get("symbol") in KNOWN)
+
+
+def leaves(output):
+    return [event["stack"][0].get("symbol") for event in output.events]
+
+
+@pytest.fixture
+def app(tmp_path, workload):
+    shutil.copy(workload("libstacks.so"), tmp_path)
+    return shutil.copy(workload("stacks"), tmp_path / "app")
+
+
+def test_short_lived_processes_resolve_and_a_rebuilt_program_does_not(host, app, workload):
+    host.probelet("record", "-g", *FAULTS, "--", "sh", "-c", "for i in $(seq 100); do ./app faults ./libstacks.so; done")
+    before = host.json("script")
+    stacks = Counter(map(names, before.events))
+    assert len(before.events) == 300 and [stacks[stack] for stack in OWN] == [100, 100]
+    assert before.events[1]["stack"][0]["dso"] == str(host.folder / "libstacks.so")
+    build_id = host.run("readelf", "-n", app).stdout.split("Build ID: ")[1].split()[0]
+    assert f"{build_id} {app}" in host.run("perf", "buildid-list").stdout
+
+    shutil.copy(workload("stacks_rebuilt"), app)
+    after = host.json("script")
+    assert Counter(leaves(after)) == {None: 200, "library_leaf": 100}
+    assert f"build id mismatch: {app} has changed" in after.stderr
+
+
+def test_a_program_without_a_build_id_is_not_taken_for_its_successor(host, app, workload):
+    host.run("objcopy", "--remove-section", ".note.gnu.build-id", app)
+    host.probelet("record", "-g", *FAULTS, "--", "./app", "faults", "./libstacks.so")
+    assert leaves(host.json("script")) == ["leaf", "library_leaf", "leaf"]
+    shutil.copy(workload("stacks_rebuilt"), app)
+    after = host.json("script")
+    assert leaves(after) == [None, "library_leaf", None] and "has changed since it was recorded" in after.stderr
+
+
+def test_dwarf_unwinds_code_without_frame_pointers(machine, workload):
+    command = [workload("stacks_no_fp"), "faults", workload("libstacks.so")]
+    machine.probelet("record", "--call-graph", "dwarf", *FAULTS, "--", *command)
+    events = machine.json("script").events
+    assert [names(event) for event in events] == [*OWN, ("leaf", "compare", "middle", "main")]
+    assert all(event["stack"][-1]["symbol"] == "_start" for event in events)
+
+
+def test_a_separate_debug_file_names_a_stripped_program(host, app):
+    host.sh("objcopy --only-keep-debug app symbols; strip app; objcopy --add-gnu-debuglink=symbols app")
+    host.probelet("record", "-g", *FAULTS, "--", "./app", "faults", "./libstacks.so")
+    assert [names(event) for event in host.json("script").events[:2]] == OWN
+    os.remove(host.folder / "symbols")
+    assert leaves(host.json("script")) == [None, "library_leaf", None]
+
+
+def test_cxx_and_rust_names_are_demangled(host, app):
+    host.probelet("record", "-g", *FAULTS, "--", "./app", "names")
+    assert leaves(host.json("script")) == ["shop::Basket<int>::add", "shop::basket::add", "shop::till::ring"]
+
+
+def test_generated_code_is_named_by_its_perf_map(host, app):
+    pid = int(host.probelet("record", "-g", *FAULTS, "--", "./app", "jit", env={"JIT_NAME": "JS:*run app.js:3"}).stdout)
+    try:
+        stack = host.json("script").events[0]["stack"]
+    finally:
+        os.remove(f"/tmp/perf-{pid}.map")
+    assert [frame["symbol"] for frame in stack[:3]] == ["JS:*run app.js:3", "run_generated_code", "main"]
+    assert stack[0]["dso"] == f"/tmp/perf-{pid}.map"
+
+
+def test_the_vdso_has_symbols(host, app):
+    host.probelet("record", "-g", "-e", "cpu-clock:u", "-c", "200000", "--", "./app", "vdso", "100")
+    tops = Counter(event["stack"][0].get("symbol") for event in host.json("script").events
+                   if event["stack"][0].get("dso") == "[vdso]")
+    assert "clock_gettime" in tops.most_common(1)[0][0]
+
+
+def test_files_of_a_mount_namespace_resolve_after_it_has_gone(host, app, workload, tmp_path):
+    """The program ends at once. Its shell stays until the recorder has been seen to read that far."""
+    (tmp_path / "inside").mkdir()
+    shutil.copy(workload("stacks_rebuilt"), tmp_path / "inside/app")
+    env = {"XDG_CACHE_HOME": tmp_path / "cache"}
+    host.probelet("record", "-g", *FAULTS, "--", "unshare", "-m", "sh", "-ec", """
+        mount -t tmpfs none inside; cp app inside
+        inside/app faults ./libstacks.so
+        until grep -q "$PWD/libstacks.so" perf.data; do sleep 0.05; done
+    """, env=env)
+    assert [names(event) for event in host.json("script", env=env).events[:2]] == OWN
+
+
+def test_script_events_have_kernel_and_user_stacks(machine, compiled, app):
+    """At a function's first instruction its caller's frame pointer is still in place, so the stack must be mended."""
+    program = compiled("""
+        #include <probelet.h>
+        EVENT(fault) { u64 address; };
+        EVENT(call) { int unused; };
+        TRACEPOINT(exceptions, page_fault_user)
+        {
+            if (args->address >> 28 == 2)
+                emit(fault, .address = args->address);
+        }
+        UPROBE("./libstacks.so", library_leaf) { emit(call); }
+    """)
+    machine.probelet("record", "-g", "-e", program, "--", "./app", "faults", "./libstacks.so")
+    own, call, library, _ = machine.json("script").events
+    assert [names(own), names(library)] == OWN
+    kernel = [frame["symbol"] for frame in own["stack"] if frame["dso"] == "[kernel.kallsyms]"]
+    assert kernel[-2:] == ["exc_page_fault", "asm_exc_page_fault"]
+    assert names(call) == OWN[1]
