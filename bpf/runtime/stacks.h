@@ -29,6 +29,37 @@ ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u3
 	stack->count = count;
 }
 
+/* At a function's first instruction. The indexes are those of sp and of the link register in struct pt_regs. */
+static __always_inline u64 return_address(const u64 *registers)
+{
+#ifdef __TARGET_ARCH_x86
+	u64 address = 0;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)registers[19]);
+	return address;
+#else
+	return registers[30];
+#endif
+}
+
+/*
+ * The same for a user probe at a function's first instruction. The frame pointer is still the caller's there, so the
+ * kernel's walk skips the caller, unless it is a new kernel and has recognised the instruction.
+ */
+ROUTINE void take_entry_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
+{
+	u64 *entries = stack->entries, caller = return_address(context);
+	u64 count = take_part(context, entries, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
+
+	if (count && caller && max_frames > 1 && (count == 2 || entries[2] != caller)) {
+		u64 ip = entries[1];
+
+		count = 1 + take_part(context, entries + 1, ip, max_frames - 1, BPF_F_USER_STACK);
+		entries[2] = caller;
+	}
+	stack->count = count;
+}
+
 static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
 {
 	hash = (hash ^ word) * odd;

@@ -20,6 +20,7 @@ struct pl_build *pl_build_new(struct pl_unit *unit, const struct pl_site *site)
 		.codegen = unit->codegen,
 		.preemptible = site->preemptible,
 		.in_syscall = site->syscall,
+		.at_user_entry = site->at_user_entry,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
 		.made = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.regions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
@@ -171,7 +172,7 @@ void pl_build_stack(struct pl_build *build, struct pl_asm *code, s16 context, u3
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
 	pl_asm_set(code, BPF_REG_3, parts);
 	pl_asm_set(code, BPF_REG_4, max_frames);
-	pl_build_call(build, code, "take_stack");
+	pl_build_call(build, code, build->at_user_entry && parts & PL_STACK_USER ? "take_entry_stack" : "take_stack");
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_9);
 }
 

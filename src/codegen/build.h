@@ -20,6 +20,7 @@ struct pl_build {
 	struct pl_codegen *codegen;
 	bool preemptible;
 	bool in_syscall;
+	bool at_user_entry;
 	GPtrArray *functions;
 	GHashTable *made;      /* functions, by name */
 	GHashTable *regions;   /* struct pl_region, by name */

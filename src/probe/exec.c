@@ -78,6 +78,7 @@ static bool resolve_in_file(struct pl_user_probe *user, void *request_data, GErr
 		    !pl_user_site_add_place(site, place->address, 0, 0, error))
 			return false;
 		data->ordinal = ordinal_of(request, pl_site_function(place));
+		site->at_user_entry = pl_user_is_at_entry(user, place);
 		site->fetch = fetch;
 	}
 	return places;

@@ -97,7 +97,7 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 				return false;
 
 		struct pl_site *site = pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name,
-							locations, count);
+							locations, count, pl_user_is_at_entry(user, place));
 
 		site->load_flags = request->form->load_flags;
 		if (!pl_user_site_add_place(site, place->address, 0, 0, error))

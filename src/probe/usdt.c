@@ -55,7 +55,7 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 				       wanted, operands[i]);
 	}
 
-	struct pl_site *site = pl_user_site_for(user, "usdt", wanted, locations, count);
+	struct pl_site *site = pl_user_site_for(user, "usdt", wanted, locations, count, false);
 
 	site->load_flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
 	return pl_user_site_add_place(site, usdt->address, usdt->semaphore, 0, error);

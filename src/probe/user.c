@@ -58,17 +58,6 @@ static bool check_binary(const struct pl_user_probe *user, GError **error)
 	return true;
 }
 
-static void choose_links(struct pl_probe *probe)
-{
-	for (u32 i = 0; i < probe->sites->len; i++) {
-		struct pl_site *site = probe->sites->pdata[i];
-		const struct pl_user_site *data = site->data;
-
-		if (data->probes->len > 1 && pl_uprobe_has_multi())
-			site->attach_type = PL_ATTACH_UPROBE_MULTI;
-	}
-}
-
 bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
 		     GError **error)
 {
@@ -92,8 +81,15 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 		pl_note(user->env->notes, "the targets have several files called %s, and one is not probed: %s", name,
 			failure->message);
 	}
-	choose_links(user->probe);
+	if (pl_uprobe_has_multi())
+		for (u32 i = 0; i < sites->len; i++)
+			((struct pl_site *)sites->pdata[i])->attach_type = PL_ATTACH_UPROBE_MULTI;
 	return true;
+}
+
+bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_code_site *place)
+{
+	return !user->is_return && place->is_entry && place->address == place->symbol->address;
 }
 
 static void free_site(void *data)
@@ -136,13 +132,13 @@ static bool fetches(const struct pl_user_site *data, const struct pl_location *l
 }
 
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
-				 const struct pl_location *locations, u32 count)
+				 const struct pl_location *locations, u32 count, bool at_entry)
 {
 	for (u32 i = 0; i < user->probe->sites->len; i++) {
 		struct pl_site *site = user->probe->sites->pdata[i];
 		const struct pl_user_site *data = site->data;
 
-		if (data->binary == user->binary && fetches(data, locations, count))
+		if (data->binary == user->binary && site->at_user_entry == at_entry && fetches(data, locations, count))
 			return site;
 	}
 
@@ -151,6 +147,7 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 
 	for (data->count = 0; data->count < count; data->count++)
 		data->locations[data->count] = locations[data->count];
+	site->at_user_entry = at_entry;
 	site->fetch = user->probe->kind ? fetch_arguments : NULL;
 	return site;
 }

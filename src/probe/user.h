@@ -38,11 +38,14 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
  */
 GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error);
 
+/* For a site's at_user_entry. */
+bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_code_site *place);
+
 /* A site without places yet, whose body gets the context alone. */
 struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place);
 /* The probe's site that passes a macro's body these @locations, made if there is none. */
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
-				 const struct pl_location *locations, u32 count);
+				 const struct pl_location *locations, u32 count, bool at_entry);
 /* @semaphore is an address too, or 0. */
 bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
 

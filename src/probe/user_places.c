@@ -110,6 +110,10 @@ static void note_doubts(const struct pl_user_probe *user, const struct pl_code_s
 {
 	const char *path = pl_binary_path(user->binary);
 
+	if (site->is_scattered)
+		pl_note(user->env->notes,
+			"the debug information of %s does not say where some inlined copies are entered, so their counts may be off",
+			path);
 	if (!site->is_entry)
 		return;
 	if (site->is_clone)

@@ -44,8 +44,9 @@ struct pl_site {
 	int attach_btf_fd; /* a module's BTF, or 0 */
 	u32 load_flags;
 	enum pl_check check;
-	bool unattached;  /* loaded only */
-	bool preemptible; /* another task may enter it on the same CPU while it runs: user probes */
+	bool unattached;    /* loaded only */
+	bool preemptible;   /* another task may enter it on the same CPU while it runs: user probes */
+	bool at_user_entry; /* a user function's first instruction, where no frame leads to its caller yet */
 	/* Not a program of its own: the shared dispatcher runs it for this system call. See probe/syscall.h. */
 	char *syscall; /* "*" for all */
 	bool at_exit;

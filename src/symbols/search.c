@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "symbols/binary.h"
 #include "symbols/file.h"
+#include "symbols/registers.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define DELETED " (deleted)"
@@ -81,19 +82,20 @@ static struct pl_binary *find_program(const char *name, pid_t pid)
 	return binary;
 }
 
-static struct pl_binary *find_on_library_path(const char *name)
+static struct pl_binary *find_in_folders(const char *name, const char *list, pid_t pid)
 {
-	g_auto(GStrv) folders = g_strsplit(g_getenv("LD_LIBRARY_PATH") ?: "", ":", 0);
+	g_auto(GStrv) folders = g_strsplit(list, ":", 0);
 	struct pl_binary *binary = NULL;
 
 	for (char **folder = folders; *folder && !binary; folder++) {
-		g_autoptr(GDir) listing = g_dir_open(**folder ? *folder : ".", 0, NULL);
+		g_autofree char *ours = pid ? g_strdup_printf("/proc/%d/root%s", pid, *folder) : g_strdup(*folder);
+		g_autoptr(GDir) listing = g_dir_open(ours[0] ? ours : ".", 0, NULL);
 
 		for (const char *file; listing && !binary && (file = g_dir_read_name(listing));) {
 			g_autofree char *path = g_build_filename(*folder, file, NULL);
 
 			if (is_library_called(file, name) && !g_str_has_suffix(file, ".debug"))
-				binary = open_native(path, 0);
+				binary = open_native(path, pid);
 		}
 	}
 	return binary;
@@ -128,7 +130,11 @@ static struct pl_binary *find_in_loader_cache(const char *name, pid_t pid)
 
 static struct pl_binary *find_library(const char *name, pid_t pid)
 {
-	return (pid == 0 ? find_on_library_path(name) : NULL) ?: find_in_loader_cache(name, pid);
+	g_autofree char *defaults = g_strdup_printf("/usr/lib/%s-linux-gnu:/usr/lib64:/usr/lib:/lib", pl_machine.name);
+	struct pl_binary *binary = pid == 0 ? find_in_folders(name, g_getenv("LD_LIBRARY_PATH") ?: "", 0) : NULL;
+
+	binary = binary ?: find_in_loader_cache(name, pid);
+	return binary ?: find_in_folders(name, defaults, pid);
 }
 
 static struct pl_binary *find_path(const char *path, pid_t pid, GError **error)
@@ -163,7 +169,7 @@ struct pl_binary *pl_binary_find(const char *name, pid_t pid, GError **error)
 	}
 	if (!binary)
 		pl_fail(error, PL_ERROR_SCRIPT,
-			"found no program or library called '%s' here, on PATH, on LD_LIBRARY_PATH or in the loader's cache; give its path",
+			"found no program or library called '%s' here, on PATH, on LD_LIBRARY_PATH or among the system's libraries; give its path",
 			name);
 	return binary;
 }

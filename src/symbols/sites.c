@@ -3,6 +3,7 @@
 #include "symbols/names.h"
 #include "symbols/scopes.h"
 
+#define LOOP_ALIGNMENT 16
 #define SITE(sites, i) (&g_array_index(sites, struct pl_code_site, i))
 
 struct function_search {
@@ -34,6 +35,39 @@ static struct pl_code_site site_at(struct pl_binary *binary, const struct pl_sym
 	return site;
 }
 
+/* The address of the first row of the line table that is in the site's function, at or after the site. */
+static u64 next_row(const struct pl_code_site *site, bool ending_prologue)
+{
+	Dwarf_Die host = site->host, unit;
+	Dwarf_Lines *rows;
+	size_t count = 0;
+
+	if (site->has_scope)
+		dwarf_getsrclines(dwarf_diecu(&host, &unit, NULL, NULL), &rows, &count);
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		Dwarf_Addr address = 0;
+		bool ends_prologue = false;
+
+		dwarf_lineaddr(row, &address);
+		dwarf_lineprologueend(row, &ends_prologue);
+		if (address >= site->address && (ends_prologue || !ending_prologue))
+			return dwarf_haspc(&host, address) == 1 ? address : 0;
+	}
+	return 0;
+}
+
+/* Clang drops a local function's constant and unused arguments without renaming it. */
+static bool has_dropped_arguments(const struct pl_code_site *site, Dwarf_Die *function)
+{
+	if (site->symbol->binding != STB_LOCAL)
+		return false;
+	pl_for_each_child(child, function)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter && !dwarf_hasattr(&child, DW_AT_location))
+			return true;
+	return pl_die_number(function, DW_AT_calling_convention, 0) == DW_CC_nocall;
+}
+
 static void set_scope(struct pl_code_site *site, struct pl_scope *scope)
 {
 	site->has_scope = true;
@@ -41,9 +75,23 @@ static void set_scope(struct pl_code_site *site, struct pl_scope *scope)
 	site->host = pl_scope_host(scope);
 	site->is_entry &= !scope->caller;
 	site->is_inlined = scope->caller && pl_scope_entry(&scope->die) == site->address;
-	/* Clang drops a function's unused arguments without renaming it. */
-	site->is_clone = site->is_entry &&
-			 (site->is_clone || pl_die_number(&scope->die, DW_AT_calling_convention, 0) == DW_CC_nocall);
+	site->is_clone = site->is_entry && (site->is_clone || has_dropped_arguments(site, &scope->die));
+}
+
+/* GCC says where a copy is entered. Clang gives only its code, which may begin with the padding before a loop. */
+static void find_start_of_copy(struct pl_code_site *site)
+{
+	Dwarf_Addr base, start, end;
+
+	if (dwarf_hasattr(&site->scope, DW_AT_entry_pc))
+		return;
+
+	u64 aligned = PL_ROUND_UP(site->address, LOOP_ALIGNMENT);
+	ptrdiff_t second = dwarf_ranges(&site->scope, 0, &base, &start, &end);
+
+	site->is_scattered = second > 0 && dwarf_ranges(&site->scope, second, &base, &start, &end) > 0;
+	if (dwarf_haspc(&site->scope, aligned) == 1 && next_row(site, false) == aligned)
+		site->address = aligned;
 }
 
 /* GCC splits a function in two, and may inline the second half again: it shows as a call from the function's name. */
@@ -89,6 +137,7 @@ static void visit_function(void *data, struct pl_scope *scope)
 		struct pl_code_site site = site_at(search->binary, NULL, pl_scope_entry(&scope->die));
 
 		set_scope(&site, scope);
+		find_start_of_copy(&site);
 		/* Code that the linker dropped is still described, at an address where there is no function. */
 		if (site.symbol && site.symbol->is_function &&
 		    !g_hash_table_contains(search->entries, GSIZE_TO_POINTER(site.address)))
@@ -292,28 +341,6 @@ bool pl_site_at(struct pl_binary *binary, u64 address, struct pl_code_site *site
 		if (dwarf_haspc(&unit, address) == 1)
 			pl_walk_scopes(&unit, visit_holder, site);
 	return true;
-}
-
-/* The address of the first row of the line table that is in the site's function, at or after the site. */
-static u64 next_row(const struct pl_code_site *site, bool ending_prologue)
-{
-	Dwarf_Die host = site->host, unit;
-	Dwarf_Lines *rows;
-	size_t count = 0;
-
-	if (site->has_scope)
-		dwarf_getsrclines(dwarf_diecu(&host, &unit, NULL, NULL), &rows, &count);
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(rows, i);
-		Dwarf_Addr address = 0;
-		bool ends_prologue = false;
-
-		dwarf_lineaddr(row, &address);
-		dwarf_lineprologueend(row, &ends_prologue);
-		if (address >= site->address && (ends_prologue || !ending_prologue))
-			return dwarf_haspc(&host, address) == 1 ? address : 0;
-	}
-	return 0;
 }
 
 bool pl_site_starts_instruction(const struct pl_code_site *site)

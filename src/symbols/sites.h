@@ -7,12 +7,13 @@ struct pl_code_site {
 	u64 address;
 	/* The symbol that holds @address; NULL when there is none. It lives as long as the binary. */
 	const struct pl_symbol *symbol;
-	bool is_entry;	 /* the first instruction of a call: the calling convention holds, and a return probe works */
-	bool is_clone;	 /* an entry whose arguments the compiler may have dropped or moved */
-	bool is_inlined; /* the start of a copy inside @symbol */
-	bool has_scope;	 /* the debug information describes it, in the next two */
-	Dwarf_Die scope; /* the function, or the inlined copy */
-	Dwarf_Die host;	 /* the function whose frame it runs in */
+	bool is_entry;	   /* the first instruction of a call: the calling convention holds, and a return probe works */
+	bool is_clone;	   /* an entry whose arguments the compiler may have dropped or moved */
+	bool is_inlined;   /* the start of a copy inside @symbol */
+	bool is_scattered; /* such a copy is in pieces, and it is not known which one every call runs once */
+	bool has_scope;	   /* the debug information describes it, in the next two */
+	Dwarf_Die scope;   /* the function, or the inlined copy */
+	Dwarf_Die host;	   /* the function whose frame it runs in */
 };
 
 /*

@@ -71,7 +71,9 @@ def test_the_prologue_passes_arguments_and_the_result_selects_hits(machine, comp
 @pytest.mark.parametrize("flags", ["gcc -O0 -g", "gcc -O1 -gdwarf-4", "clang -O0 -g", "clang -O2 -g"])
 def test_other_compilers_give_the_same(host, compiled, flags):
     host.sh(f"{flags} {SOURCE} -o app")
-    check_calls(host.json("run", compiled(source_of(SECTIONS)), "--", "./app"), SECTIONS)
+    # Clang's optimiser keeps no trace of the local variable.
+    sections = {key: rows for key, rows in SECTIONS.items() if flags != "clang -O2 -g" or "doubled" not in key}
+    check_calls(host.json("run", compiled(source_of(sections)), "--", "./app"), sections)
 
 
 def test_offsets_addresses_and_globs_as_stock_perf_reads_them(host, compiled, workload, tmp_path):
@@ -81,7 +83,7 @@ def test_offsets_addresses_and_globs_as_stock_perf_reads_them(host, compiled, wo
     program = compiled("".join(f'SEC("exec=./app;{section}") int probe_{i}(void *ctx) {{ return 1; }}\n' for i, section
                                in enumerate([f"plus=has_cold_part+{second - start}", f"at={start:#x}", "glob=[ev]i*"])))
     host.probelet("record", "-e", program, "--", "./app")
-    lines = [line.split() for line in host.run("perf", "script", "-F", "event,trace").lines]
+    lines = [line.split() for line in host.run("perf", "script", "-i", "perf.data", "-F", "trace:event,trace").lines]
     assert [line[0] for line in lines] == [f"perf_bpf_probe:{name}:" for name in ("glob", "glob_1", "at", "plus")] * 3
     assert f"{start:x}" in lines[2][1] and f"{second:x}" in lines[3][1]
 

@@ -35,7 +35,7 @@ def faults(host, workload):
 def test_stock_perf_ranks_the_same_symbols(host):
     host.probelet("record", "-e", "cpu-clock", "-c", "250000", "--", "stacks", "spin", "400")
     ours = rows(host.probelet("report"))
-    theirs = rows(host.run("perf", "report", "--stdio", "-n"))
+    theirs = rows(host.run("perf", "report", "-i", "perf.data", "--stdio", "-n"))
     assert {row[-1] for row in ours[:3]} == {"heavy", "medium", "light"}
     assert ours[:3] == theirs[:3]
     in_kernel = [sorted((row[-1], row[1]) for row in table if row[3] == "[kernel.kallsyms]") for table in (ours, theirs)]

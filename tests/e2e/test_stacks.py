@@ -32,7 +32,7 @@ def test_short_lived_processes_resolve_and_a_rebuilt_program_does_not(host, app,
     assert len(before.events) == 300 and [stacks[stack] for stack in OWN] == [100, 100]
     assert before.events[1]["stack"][0]["dso"] == str(host.folder / "libstacks.so")
     build_id = host.run("readelf", "-n", app).stdout.split("Build ID: ")[1].split()[0]
-    assert f"{build_id} {app}" in host.run("perf", "buildid-list").stdout
+    assert f"{build_id} {app}" in host.run("perf", "buildid-list", "-i", "perf.data").stdout
 
     shutil.copy(workload("stacks_rebuilt"), app)
     after = host.json("script")
@@ -49,10 +49,10 @@ def test_a_program_without_a_build_id_is_not_taken_for_its_successor(host, app, 
     assert leaves(after) == [None, "library_leaf", None] and "has changed since it was recorded" in after.stderr
 
 
-def test_dwarf_unwinds_code_without_frame_pointers(machine, workload):
+def test_dwarf_unwinds_code_without_frame_pointers(host, workload):
     command = [workload("stacks_no_fp"), "faults", workload("libstacks.so")]
-    machine.probelet("record", "--call-graph", "dwarf", *FAULTS, "--", *command)
-    events = machine.json("script").events
+    host.probelet("record", "--call-graph", "dwarf", *FAULTS, "--", *command)
+    events = host.json("script").events
     assert [names(event) for event in events] == [*OWN, ("leaf", "compare", "middle", "main")]
     assert all(event["stack"][-1]["symbol"] == "_start" for event in events)
 
@@ -112,10 +112,11 @@ def test_script_events_have_kernel_and_user_stacks(machine, compiled, app):
                 emit(fault, .address = args->address);
         }
         UPROBE("./libstacks.so", library_leaf) { emit(call); }
+        UPROBE("./libstacks.so", library_entry) { emit(call); }
     """)
     machine.probelet("record", "-g", "-e", program, "--", "./app", "faults", "./libstacks.so")
-    own, call, library, _ = machine.json("script").events
+    own, outer, inner, library, _ = machine.json("script").events
     assert [names(own), names(library)] == OWN
     kernel = [frame["symbol"] for frame in own["stack"] if frame["dso"] == "[kernel.kallsyms]"]
     assert kernel[-2:] == ["exc_page_fault", "asm_exc_page_fault"]
-    assert names(call) == OWN[1]
+    assert [names(outer), names(inner)] == [OWN[1][1:], OWN[1]]

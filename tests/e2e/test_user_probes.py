@@ -112,7 +112,7 @@ def test_libbpf_sections(machine, compiled, app):
     }
 
 
-def test_a_running_process_is_probed_in_its_mount_namespace(machine, compiled, workload):
+def test_a_running_process_is_probed_in_its_mount_namespace(host, compiled, workload):
     """Outside, the same path holds another build, where the functions are at other offsets."""
     program = compiled(HEAD + """
         PARAM(char[200], file, "", "The program");
@@ -120,7 +120,7 @@ def test_a_running_process_is_probed_in_its_mount_namespace(machine, compiled, w
         USDT("$file", shop, guarded, int i) { HIT(guarded, i); }
         INTERVAL(20) { HIT(running); }
     """)
-    output = machine.sh(f"""
+    output = host.sh(f"""
         place=$(mktemp -d); trap 'rm -r $place' EXIT
         cp {workload("user_calls_plain")} $place/app
         coproc unshare -m sh -c "mount -t tmpfs none $place; cp {workload("user_calls")} $place/app
@@ -167,10 +167,10 @@ def test_globs_and_cxx_names(host, compiled, tmp_path):
         namespace shop {
         __attribute__((noinline)) void add(int n) { sink = n; }
         __attribute__((noinline)) void add(long n) { sink = n; }
-        __attribute__((always_inline)) static void drop(int n) { sink = -n; }
+        __attribute__((always_inline)) static void drop(int n) { sink = n; }
         }
         __attribute__((noinline)) void add(char n) { sink = n; }
-        int main(int count, char **) { shop::add(1); shop::add(2L); add(3); shop::drop(4 * count); }
+        int main(int count, char **) { shop::add(1); shop::add(2L); add(3); shop::drop(count); }
     """)
     host.run("clang", "-O1", "-g", "app.cc", "-o", "app")
     program = compiled(HEAD + """
@@ -178,7 +178,7 @@ def test_globs_and_cxx_names(host, compiled, tmp_path):
         UPROBE("./app", shop::drop, int n) { HIT(drop, n); }
         UPROBE("./app", "*add", int n) { HIT(any, n); }
     """)
-    assert hits(host.json("run", program, "--", "./app")) == {"add": [1, 2], "drop": [4], "any": [1, 2, 3]}
+    assert hits(host.json("run", program, "--", "./app")) == {"add": [1, 2], "drop": [1], "any": [1, 2, 3]}
 
 
 def test_go_is_counted_while_its_stack_grows_and_gets_no_return_probe(host, compiled, tmp_path):

@@ -54,7 +54,7 @@ WHOLE int visit(double scale, struct node *node, int round)
 {
 	int doubled = round * 2;
 
-	sink = (long)scale;
+	sink = (long)scale + doubled;
 	sink = doubled + node->tag; /* the probed line */
 	return -round;
 }
@@ -110,11 +110,12 @@ static WHOLE void sell(int i)
 
 static WHOLE void call_all(int rounds)
 {
+	char text[] = "text";
 	struct node last = { .weight = -5000000000, .slots = { 1, 2, -3, 4 } };
 	struct node first = { .tag = 'x', .low = -3, .high = 4000, .inner.depth = -7, .next = &last };
 
 	for (int i = 0; i < 3; i++) {
-		eight(-i, 1L << 40, 200, -300, "text", 6, -7, -8 - i);
+		sink = eight(-i, 1L << 40, 200, -300, text, 6, -7, -8 - i);
 		visit(1.5, i == 2 ? &last : &first, i + 10);
 		scaled(7, i + rounds);
 		has_cold_part(i);
