@@ -24,6 +24,7 @@ KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 maxcpus=2 mitigations=off init_o
                   "tsc=reliable nowatchdog")
 DISK_BYTES = 256 << 20
 BOOT_SECONDS = 600
+SERIAL_FIFO_BYTES = 16
 # Saved memory fits only the devices that it was saved with, so the number of shared folders is fixed.
 SHARES = 6
 
@@ -114,8 +115,9 @@ class Guest:
         lines = [f"mkdir -p {shlex.quote(str(place))}; mount -t 9p share{index} {shlex.quote(str(place))} "
                  f"-o trans=virtio,msize=512000,{'ro,cache=loose' if index else 'cache=mmap'}"
                  for index, place in sorted(enumerate(places), key=lambda share: share[1])]
-        self._ask("; ".join([*lines, "ln -s /usr/lib/* /lib 2>/dev/null", f"date -s @{time.time():.0f} >/dev/null"]),
-                  BOOT_SECONDS)
+        lines += ["ln -s /usr/lib/* /lib 2>/dev/null", f"date -s @{time.time():.0f} >/dev/null"]
+        # Restoring the serial port's state wipes what has already reached its FIFO.
+        self._ask(" " * SERIAL_FIFO_BYTES + "; ".join(lines), BOOT_SECONDS)
 
     def _ask(self, line: str, seconds: float) -> None:
         self.emulator.send(line)
