@@ -37,12 +37,16 @@ enum pl_task_mark {
 	PL_TASK_TARGET = 1,    /* where every task is a target, it marks probelet's own threads instead */
 	PL_TASK_PENDING = 2,   /* a target from its exec on */
 	PL_TASK_ANNOUNCED = 4, /* no target, but its name has been sent */
+	PL_TASK_ROOT = 8,      /* a target in its own right, and not by descent */
 };
+
+#define PL_TASK_NAMED (PL_TASK_TARGET | PL_TASK_ROOT)
 
 enum pl_admission {
 	PL_ADMIT_ALWAYS,
 	PL_ADMIT_BY_CPU,
 	PL_ADMIT_BY_CPU_AND_TASK,
+	PL_ADMIT_BY_CPU_AND_ROOT,
 };
 
 /* Offsets into the kernel's structs. */

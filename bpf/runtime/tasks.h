@@ -74,8 +74,12 @@ static __always_inline u64 is_admitted(enum pl_admission admission, const void *
 		if (!(config.cpus[cpu / 8] >> cpu % 8 & 1))
 			return 0;
 	}
-	return (admission == PL_ADMIT_BY_CPU_AND_TASK ? target_marks(FIELD(u32, task, task_pid)) : ~0U) &
-	       state.admitted;
+	if (admission < PL_ADMIT_BY_CPU_AND_TASK)
+		return state.admitted;
+
+	u32 ignored = admission == PL_ADMIT_BY_CPU_AND_ROOT ? PL_TASK_TARGET : 0;
+
+	return target_marks(FIELD(u32, task, task_pid)) & ~ignored & state.admitted;
 }
 
 ROUTINE u64 admits(enum pl_admission admission)
@@ -98,9 +102,9 @@ ROUTINE u64 admitted_abi(enum pl_admission admission)
 	return 1 + (compat >> 63);
 }
 
-ROUTINE u64 is_target(u32 tid)
+ROUTINE u64 is_target(u32 tid, u32 mark)
 {
-	return tid < PL_TID_LIMIT && target_marks(tid) & PL_TASK_TARGET;
+	return tid < PL_TID_LIMIT && target_marks(tid) & mark;
 }
 
 ROUTINE u64 current_ids(void)
@@ -129,7 +133,7 @@ HOOK int on_exec(const u64 *arguments)
 	const u8 *before = marks_of((u32)arguments[1]);
 
 	if (after && before)
-		*after = *before & (PL_TASK_TARGET | PL_TASK_PENDING) ? PL_TASK_TARGET : 0;
+		*after = *before & PL_TASK_PENDING ? PL_TASK_NAMED : *before & PL_TASK_NAMED;
 	return 0;
 }
 

@@ -16,6 +16,7 @@ struct pl_channel_options {
 	u32 max_frames;	     /* 0 for no stacks */
 	u32 user_stack_size; /* to copy for DWARF unwinding */
 	const struct pl_filter *filter;
+	bool roots_only; /* for a script: it leaves out the targets' descendants */
 };
 
 struct pl_channel {

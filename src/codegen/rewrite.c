@@ -127,6 +127,7 @@ static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, en
 	case PL_CALL_SNAPSHOT:
 		return call_routine(rewriter, code, "request_snapshot");
 	case PL_CALL_IS_TARGET:
+		pl_asm_set(code, BPF_REG_2, unit->options.roots_only ? PL_TASK_ROOT : PL_TASK_TARGET);
 		return call_routine(rewriter, code, "is_target");
 	case PL_CALL_CURRENT_IDS:
 		return call_routine(rewriter, code, "current_ids");

@@ -217,7 +217,7 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 		runtime->state->newly_marked = 0;
 		if (!visit_tasks(link, error))
 			return false;
-	} while (runtime->state->newly_marked && runtime->config.inherit && marks == PL_TASK_TARGET);
+	} while (runtime->state->newly_marked && runtime->config.inherit && marks != PL_TASK_PENDING);
 	return true;
 }
 

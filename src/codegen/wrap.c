@@ -22,11 +22,13 @@ struct wrapper {
 	pl_label skip;
 };
 
-static enum pl_admission admission_of(const struct pl_site *site)
+static enum pl_admission admission_of(const struct pl_wrapped_site *wrapped)
 {
-	if (site->check == PL_CHECK_NONE)
+	if (wrapped->site->check == PL_CHECK_NONE)
 		return PL_ADMIT_ALWAYS;
-	return site->probe->any_task ? PL_ADMIT_BY_CPU : PL_ADMIT_BY_CPU_AND_TASK;
+	if (wrapped->site->probe->any_task)
+		return PL_ADMIT_BY_CPU;
+	return wrapped->unit->options.roots_only ? PL_ADMIT_BY_CPU_AND_ROOT : PL_ADMIT_BY_CPU_AND_TASK;
 }
 
 static void check(const struct pl_build *build, struct pl_asm *code, enum pl_admission admission, pl_label refused)
@@ -43,8 +45,8 @@ static struct wrapper wrapper_for(struct pl_wrapped_site *wrapped, struct pl_bui
 	const struct pl_caller caller = {
 		.build = build,
 		.has_context = pl_unit_has_stacks(build->unit),
-		.announces = admission_of(wrapped->site) != PL_ADMIT_BY_CPU_AND_TASK ||
-			     (config->all_tasks && config->in_namespace),
+		.announces =
+			admission_of(wrapped) < PL_ADMIT_BY_CPU_AND_TASK || (config->all_tasks && config->in_namespace),
 	};
 
 	return (struct wrapper){ wrapped, wrapped->site, caller, code, context, .skip = pl_asm_label(code) };
@@ -221,7 +223,7 @@ struct pl_wrapped *pl_wrap_site(struct pl_wrapped_site *site, GError **error)
 	struct wrapper wrapper = wrapper_for(site, build_for(wrapped, site), code, pl_asm_alloc(code, 8));
 
 	pl_asm_store(code, 8, PL_FP, wrapper.context, BPF_REG_1);
-	check(wrapper.caller.build, code, admission_of(site->site), wrapper.skip);
+	check(wrapper.caller.build, code, admission_of(site), wrapper.skip);
 	if (!run_body(&wrapper, error))
 		return NULL;
 	pl_asm_return(code, site->site->result);
@@ -278,10 +280,10 @@ static void leave_unless_r0(struct pl_asm *code)
 	pl_asm_place(code, stay);
 }
 
-static bool all_check_tasks(const GPtrArray *sites)
+static bool admit_alike(const GPtrArray *sites)
 {
-	for (guint i = 0; i < sites->len; i++)
-		if (admission_of(((struct pl_wrapped_site *)sites->pdata[i])->site) != PL_ADMIT_BY_CPU_AND_TASK)
+	for (guint i = 1; i < sites->len; i++)
+		if (admission_of(sites->pdata[i]) != admission_of(sites->pdata[0]))
 			return false;
 	return true;
 }
@@ -292,7 +294,7 @@ struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError
 	const struct pl_build *first = build_for(wrapped, sites->pdata[0]);
 	struct pl_asm *code = wrapped->entry;
 	s16 context = pl_asm_alloc(code, 8), number = pl_asm_alloc(code, 8), abi = pl_asm_alloc(code, 8);
-	bool checks_once = all_check_tasks(sites);
+	bool checks_once = admit_alike(sites);
 
 	/* A call that nobody probes leaves here, having called no helper. */
 	pl_asm_store(code, 8, PL_FP, context, BPF_REG_1);
@@ -301,7 +303,7 @@ struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError
 	look_up_call(wrapped, code, 0);
 	leave_unless_r0(code);
 	pl_asm_store(code, 8, PL_FP, number, BPF_REG_1);
-	pl_asm_set(code, BPF_REG_1, checks_once ? PL_ADMIT_BY_CPU_AND_TASK : PL_ADMIT_ALWAYS);
+	pl_asm_set(code, BPF_REG_1, checks_once ? admission_of(sites->pdata[0]) : PL_ADMIT_ALWAYS);
 	pl_build_inline(first, code, "admitted_abi");
 	leave_unless_r0(code);
 	pl_asm_store(code, 8, PL_FP, abi, BPF_REG_0);
@@ -317,7 +319,7 @@ struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError
 		pl_asm_alu(code, BPF_AND, BPF_REG_0, BPF_REG_1);
 		pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, wrapper.skip);
 		if (!checks_once)
-			check(first, code, admission_of(site->site), wrapper.skip);
+			check(first, code, admission_of(site), wrapper.skip);
 		if (!run_body(&wrapper, error))
 			return NULL;
 		code->frame = frame;

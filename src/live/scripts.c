@@ -115,10 +115,8 @@ static bool read_options(const struct pl_scripts *scripts, const struct pl_event
 				    "max-stack must be at most %d here", PL_MAX_FRAMES);
 	if (attr.sample_stack_user > PL_MAX_USER_STACK)
 		pl_note(scripts->notes, "a script's events copy at most %d bytes of the user stack", PL_MAX_USER_STACK);
-	if (inherit && spec->kind != PL_EVENT_BPF_OUTPUT && !inherit->number != scripts->config->target.no_inherit &&
-	    !scripts->env.all_tasks)
-		return pl_fail_span(error, inherit->key_span,
-				    "all BPF programs share one target, so this cannot differ from -i");
+	options->roots_only =
+		!scripts->env.all_tasks && (inherit ? !inherit->number : scripts->config->target.no_inherit);
 	return true;
 }
 

@@ -38,7 +38,6 @@ static bool load_runtime(struct pl_scripts *scripts, GError **error)
 	struct pl_runtime_config config = {
 		.all_tasks = target->kind == PL_TARGET_ALL,
 		.roots_are_threads = target->kind == PL_TARGET_THREADS,
-		.inherit = target->kind != PL_TARGET_THREADS && !target->no_inherit,
 		.in_namespace = pl_proc_in_pid_namespace(),
 		.narrow_cpus = !!target->cpus,
 	};
@@ -47,6 +46,8 @@ static bool load_runtime(struct pl_scripts *scripts, GError **error)
 
 	for (guint i = 0; target->cpus && i < target->cpus->len; i++)
 		config.cpus[g_array_index(target->cpus, int, i) / 8] |= 1 << g_array_index(target->cpus, int, i) % 8;
+	for (guint i = 0; !config.roots_are_threads && i < scripts->sources->len; i++)
+		config.inherit |= !((struct pl_source_script *)scripts->sources->pdata[i])->unit->options.roots_only;
 	scripts->codegen.signal_kfunc = MAX(signal_kfunc, 0);
 	return size_rings(scripts, &config, error) &&
 	       (scripts->codegen.runtime = pl_runtime_new(&config, &sizes, scripts->kernel_btf, error));
@@ -187,7 +188,7 @@ static bool mark_target(struct pl_scripts *scripts, pid_t command, GError **erro
 	if (scripts->config->target.kind == PL_TARGET_COMMAND)
 		return pl_runtime_mark_tasks(scripts->codegen.runtime, &command, 1, PL_TASK_PENDING, error);
 	return pl_runtime_mark_tasks(scripts->codegen.runtime, (const pid_t *)(void *)ids->data, ids->len,
-				     PL_TASK_TARGET, error);
+				     PL_TASK_NAMED, error);
 }
 
 static bool attach_sites(struct pl_scripts *scripts, GError **error)

@@ -83,7 +83,7 @@ void pl_scripts_start(struct pl_scripts *scripts)
 	if (!scripts->codegen.runtime)
 		return;
 	scripts->is_running = true;
-	__atomic_store_n(&scripts->codegen.runtime->state->admitted, PL_TASK_TARGET, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&scripts->codegen.runtime->state->admitted, PL_TASK_NAMED, __ATOMIC_SEQ_CST);
 	for (guint i = 0; i < scripts->timers->len; i++) {
 		const struct pl_timer_use *timer = &g_array_index(scripts->timers, struct pl_timer_use, i);
 		struct timespec period = { (time_t)(timer->period / PL_SECOND), (long)(timer->period % PL_SECOND) };
@@ -95,12 +95,11 @@ void pl_scripts_start(struct pl_scripts *scripts)
 /* A store to shared memory, because a system call here would be seen to return. */
 void pl_scripts_join(struct pl_scripts *scripts)
 {
-	u32 running = PL_TASK_TARGET;
+	u32 running = PL_TASK_NAMED;
 
 	if (scripts->codegen.runtime)
 		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted, &running,
-					    PL_TASK_TARGET | PL_TASK_PENDING, false, __ATOMIC_SEQ_CST,
-					    __ATOMIC_SEQ_CST);
+					    PL_TASK_NAMED | PL_TASK_PENDING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
 static void queue_maps(struct pl_scripts *scripts, u64 now)

@@ -251,6 +251,15 @@ def test_a_probe_that_opts_out_sees_who_wakes_a_target(guest, compiled):
     assert ("outsider", outsider, outsider) in seen
 
 
+@pytest.mark.parametrize("flags, terms", [([], ("/no-inherit/", "")), (["-i"], ("", "/inherit/"))])
+def test_each_script_may_leave_out_descendants(host, compiled, flags, terms):
+    source = HEADER + "EVENT(mark) { int n; }; SYSCALL_ENTER(getpgid, int n) { emit(mark, .n = n); }"
+    alone, family = (f"{compiled(source, name)}{term}" for name, term in zip(["alone", "family"], terms))
+    host.probelet("record", *flags, "-e", alone, "-e", family, "--", "marks", "family")
+    assert sorted((event["event"], event["fields"]["n"]) for event in host.json("script").events) == [
+        ("alone:mark", 1), *(("family:mark", n) for n in (1, 2, 3, 4))]
+
+
 def test_an_interval_counts_and_stop_ends_the_run(machine, compiled):
     ticks = compiled(HEADER + """
         PARAM(u32, every, 1000, "Milliseconds");
