@@ -33,13 +33,23 @@ static void complete(struct bio *bio)
 	bpf_map_delete_elem(&_submitted, &bio);
 }
 
+static long complete_and_advance(u32 index, struct bio **cursor)
+{
+	struct bio *bio = *cursor;
+
+	if (!bio)
+		return 1;
+	complete(bio);
+	*cursor = BPF_CORE_READ(bio, bi_next);
+	return 0;
+}
+
 /* Completions come in an interrupt, on top of whichever task is running. A request carries a chain of bios. */
 ANY_TASK RAW_TRACEPOINT(block_rq_complete, struct request *request)
 {
-	struct bio *bio = BPF_CORE_READ(request, bio);
+	struct bio *cursor = BPF_CORE_READ(request, bio);
 
-	for (int i = 0; i < 1024 && bio; i++, bio = BPF_CORE_READ(bio, bi_next))
-		complete(bio);
+	bpf_loop(65536, complete_and_advance, &cursor, 0);
 }
 
 /* Stacked devices, such as RAID and the device mapper, have no requests. */

@@ -29,7 +29,7 @@ def test_the_guest_is_as_described(guest):
         cd /sys
         cat devices/system/cpu/{online,possible} class/net/lo/flags block/vda/size
         ls kernel/tracing
-        stat -f -c %T /usr /etc /lib/modules
+        for folder in /usr /etc /lib/modules; do findmnt -no FSTYPE $folder; done
     """).lines
     assert release.startswith(guest.name + ".")
-    assert rest == ["0-1", "0-3", "0x9", "524288"] + ["v9fs"] * 3
+    assert rest == ["0-1", "0-3", "0x9", "524288"] + ["9p"] * 3

@@ -1,0 +1,172 @@
+"""Each built-in script finds what tests/workloads/toolbox.c is known to do."""
+import errno
+import os
+import re
+
+import pytest
+
+from rig import ROOT, JsonOutput
+
+EXAMPLES = sorted((ROOT / "examples").glob("*.c"))
+MILLISECOND = 1_000_000
+
+
+@pytest.fixture
+def tool(compiled):
+    """tool(machine, name) is how to name a script there: a guest gets an object, since its clang is slow."""
+    return lambda machine, name: compiled(ROOT / f"examples/{name}.c") if machine.is_guest else name
+
+
+@pytest.fixture
+def run(tool):
+    """Runs a script on a job of the workload, after a bystander has done the same job during the run."""
+    def run_on(machine, name, *job, options=""):
+        result = machine.sh(f"""
+            [ {machine.name} = host ] || cd "$(mktemp -d)"  # the shared folder takes no FIFO
+            mkdir bystander && mkfifo begin end
+            (cd bystander && : <../begin && toolbox {" ".join(job)} 2>/dev/null; : >../end) &
+            probelet run {tool(machine, name)} --format json {options} -- toolbox together {" ".join(job)}
+        """).json()
+        assert result.summary["lost"] == 0
+        return result
+
+    return run_on
+
+
+def total(histogram):
+    return sum(bucket["count"] for bucket in histogram["buckets"])
+
+
+def symbols(stack):
+    return [frame["symbol"] for frame in stack or []]
+
+
+def count_under(table, function):
+    return sum(row["value"] for row in table["entries"] if function in symbols(row["key"]))
+
+
+def test_new_prints_each_script_and_list_names_it(host):
+    assert len(EXAMPLES) >= 12
+    listed = host.probelet("list", "--scripts").stdout
+    for path in EXAMPLES:
+        assert host.probelet("new", path.stem).raw == path.read_bytes()
+        assert re.search(rf"^script +{path.stem} +[A-Z]", listed, re.MULTILINE)
+
+
+@pytest.mark.parametrize("arguments, message", [([], "name one"), (["opens", "execs"], "name one"),
+                                                (["open"], "did you mean .*opens")])
+def test_new_refuses_anything_but_one_known_name(host, arguments, message):
+    result = host.probelet("new", *arguments, check=False)
+    assert (result.status, result.stdout) == (2, "")
+    assert re.search(message, result.stderr, re.IGNORECASE)
+
+
+def test_new_reports_a_full_disk(host):
+    result = host.sh("probelet new opens >/dev/full", check=False)
+    assert result.status == 1 and "No space left" in result.stderr
+
+
+def test_writes(machine, run):
+    output = run(machine, "writes", "writes", options="--param min_count=4096")
+    assert [event["count"] for event in output.fields()] == [4096, 5000]
+    assert {bucket["min"]: bucket["count"] for bucket in output.maps["sizes"]["buckets"] if bucket["count"]} == {
+        64: 3, 2048: 1, 4096: 2}
+
+
+def test_opens(machine, run):
+    assert [event for event in run(machine, "opens", "opens").fields() if event["path"].startswith("toolbox-")] == [
+        {"path": "toolbox-made", "fd": 3, "error": 0, "flags": os.O_WRONLY | os.O_CREAT | os.O_TRUNC},
+        {"path": "toolbox-made", "fd": 3, "error": 0, "flags": os.O_CLOEXEC},
+        {"path": "toolbox-made", "fd": 3, "error": 0, "flags": os.O_RDWR},
+        {"path": "toolbox-absent", "fd": -1, "error": errno.ENOENT, "flags": os.O_RDONLY}]
+
+
+def test_opens_that_failed(host, run):
+    events = run(host, "opens", "opens", options="--param failed=true").fields()
+    assert events[-1]["path"] == "toolbox-absent" and all(event["error"] for event in events)
+
+
+def test_execs(machine, run):
+    assert run(machine, "execs", "execs").fields()[-2:] == [
+        {"file": "/usr/bin/env", "line": "env true " + "x" * 503 + "..."},
+        {"file": "/usr/bin/true", "line": "true " + "x" * 505}]
+
+
+def test_syscall_time(machine, run):
+    maps = run(machine, "syscall_time", "waits").maps
+    calls = {row["key"]: row for row in maps["nanoseconds"]["entries"]}
+    assert [calls[name]["count"] for name in ("getpgid", "nanosleep", "getsid")] == [50, 4, 1]
+    assert calls["nanosleep"]["min"] >= 20 * MILLISECOND and calls["nanosleep"]["max"] >= 300 * MILLISECOND
+    assert total(maps["all_nanoseconds"]) == sum(row["count"] for row in calls.values())
+
+
+def test_slow_calls(machine, run):
+    events = run(machine, "slow_calls", "waits", options="--param min_ms=20").fields()
+    assert min(event["took"] for event in events) >= 20 * MILLISECOND
+    assert [symbols(event["stack"])[:3] for event in events if event["call"] == "nanosleep"] == [
+        ["nap", "short_wait", "short_waits"]] * 3 + [["nap", "long_wait", "waits"]]
+
+
+def assert_three_short_waits(histogram):
+    assert total(histogram) == 3
+    assert all(bucket["max"] >= 20 * MILLISECOND for bucket in histogram["buckets"] if bucket["count"])
+
+
+def test_function_time(machine, run, workload):
+    options = f"--param file={workload('toolbox')} --param function=short_wait"
+    assert_three_short_waits(run(machine, "function_time", "waits", options=options).maps["nanoseconds"])
+
+
+def test_kernel_time(guest, run):
+    output = run(guest, "kernel_time", "short_waits", options="--param function=hrtimer_nanosleep")
+    assert_three_short_waits(output.maps["nanoseconds"])
+
+
+def test_off_cpu(machine, run):
+    table = run(machine, "off_cpu", "waits").maps["microseconds"]
+    # A sleep's timer starts a little before the thread leaves the CPU.
+    assert count_under(table, "long_wait") > 150_000 and count_under(table, "short_wait") > 0
+    assert count_under(table, "do_nanosleep") > 150_000
+    assert len([row for row in table["entries"] if {"long_wait", "do_nanosleep"} <= set(symbols(row["key"]))]) == 1
+
+
+def test_run_queue(machine, run):
+    output = run(machine, "run_queue", "wakes")
+    first, last = (int(line.split()[2]) for line in output.stderr.splitlines() if re.fullmatch(r"\d+ \d+ \d+", line))
+    # The kernel counts the times that the workload got a CPU. The bystander would add 500.
+    assert last - first <= total(output.maps["microseconds"]) < last + 100
+
+
+def test_disk_time(guest, run):
+    histograms = run(guest, "disk_time", "disk", "/dev/vda").maps["microseconds"]["entries"]
+    assert {(row["key"]["disk"], row["key"]["write"]): total(row) for row in histograms} == {
+        ("vda", False): 10, ("vda", True): 4}
+
+
+def test_connects(guest, run):
+    output = run(guest, "connects", "connects")
+    listening, deaf = map(int, re.search(r"ports (\d+) (\d+)", output.stderr).groups())
+    assert [(event["command"], event["address"], event["port"], event["connected"]) for event in output.fields()] == [
+        ("toolbox", "127.0.0.1", listening, True), ("toolbox", "::1", listening, True),
+        ("toolbox", "127.0.0.1", deaf, False)]
+
+
+def test_faults(machine, run):
+    assert count_under(run(machine, "faults", "faults").maps["faults"], "touch_pages") == 100
+
+
+def test_leaks(machine, run):
+    table = run(machine, "leaks", "leaks").maps["bytes"]
+    assert [count_under(table, function) for function in ("leak_malloc", "leak_others", "leak_nothing")] == [
+        5 * 1000, 300 + 20000 + 40 + 640 + 5, 0]
+
+
+def test_flight(machine, host, tool, tmp_path):
+    machine.probelet("record", "--flight", "1M", "-e", tool(machine, "flight"), "--param", "min_ms=1500", "-o",
+                     "slow.data", "--", "toolbox", "stalls")
+    snapshot, = tmp_path.glob("slow*")
+    calls = JsonOutput(host.probelet("script", "-i", snapshot, "--format", "json").raw).fields("call")
+    names = [call["name"] for call in calls]
+    slow = names.index("nanosleep")
+    assert calls[slow]["took"] >= 1500 * MILLISECOND
+    assert names[slow - 50:slow] == ["getpgid"] * 50
