@@ -44,7 +44,7 @@ static bool make_prologue_of_copy(const struct pl_user_probe *user, const struct
 
 		if (strcmp(pl_site_function(other), pl_site_function(place)) == 0 &&
 		    make_prologue(user, section, other, prologue, NULL)) {
-			pl_note(user->env->notes, "err is set for the copy in %s: %s", place->symbol->name,
+			pl_note(user->env->notes, "err is set for the copy in %s: %s", pl_user_holder(user, place),
 				failure->message);
 			prologue->is_unreadable = true;
 			return true;

@@ -73,8 +73,8 @@ static bool locate_argument(const struct pl_user_probe *user, const struct pl_co
 	} else if (!place->has_scope) {
 		return locate_parameter(user, place, index, location, error);
 	} else if (!locate_parameter(user, place, index, location, &failure)) {
-		pl_note(user->env->notes, "argument %u reads as 0 in the copy of %s in %s: %s", index + 1,
-			pl_site_function(place), place->symbol ? place->symbol->name : "?", failure->message);
+		pl_note(user->env->notes, "argument %u reads as 0 for the copy in %s: %s", index + 1,
+			pl_user_holder(user, place), failure->message);
 		*location = pl_location_of_constant(0);
 	}
 	return true;

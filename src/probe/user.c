@@ -4,6 +4,7 @@
 
 #include "kernel/procfs.h"
 #include "kernel/uprobe.h"
+#include "probe/kprobe_link.h"
 
 /* Takes @binary. A file is opened once for the whole session, so that its symbols are read once. */
 static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binary)
@@ -92,10 +93,16 @@ bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_code_
 	return !user->is_return && place->is_entry && place->address == place->symbol->address;
 }
 
+const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_code_site *place)
+{
+	return place->symbol ? pl_symbol_readable(pl_binary_symbols(user->binary), place->symbol) : "?";
+}
+
 static void free_site(void *data)
 {
 	struct pl_user_site *user_site = data;
 
+	pl_kprobes_release(user_site->links);
 	g_array_unref(user_site->probes);
 	g_free(user_site);
 }
@@ -108,6 +115,7 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 
 	data->binary = user->binary;
 	data->probes = g_array_new(false, false, sizeof(struct pl_uprobe));
+	data->links = g_array_new(false, false, sizeof(int));
 	data->is_return = user->is_return;
 	site->type = BPF_PROG_TYPE_KPROBE;
 	site->preemptible = true;
@@ -166,27 +174,24 @@ bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u6
 	return true;
 }
 
-static bool keep(struct pl_site *site, int link, GError **error)
-{
-	if (link < 0)
-		g_prefix_error(error, "cannot attach %s: ", site->name);
-	else
-		pl_site_keep(site, link);
-	return link >= 0;
-}
-
 bool pl_user_attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
 	const struct pl_user_site *data = site->data;
 	const struct pl_uprobe *probes = (const struct pl_uprobe *)data->probes->data;
 	int file = pl_binary_fd(data->binary), program = site->program_fd;
+	bool is_multi = site->attach_type == PL_ATTACH_UPROBE_MULTI;
 	u32 count = data->probes->len;
 
-	if (site->attach_type == PL_ATTACH_UPROBE_MULTI)
-		return keep(site, pl_uprobe_attach_multi(program, file, probes, count, data->is_return, error), error);
-	for (u32 i = 0; i < count; i++)
-		if (!keep(site, pl_uprobe_attach(program, file, &probes[i], data->is_return, error), error))
+	for (u32 i = 0; i < (is_multi ? 1 : count) && !(env->stop && *env->stop); i++) {
+		int link = is_multi ? pl_uprobe_attach_multi(program, file, probes, count, data->is_return, error)
+				    : pl_uprobe_attach(program, file, &probes[i], data->is_return, error);
+
+		if (link < 0) {
+			g_prefix_error(error, "cannot attach %s: ", site->name);
 			return false;
+		}
+		g_array_append_val(data->links, link);
+	}
 	return true;
 }
 

@@ -10,6 +10,7 @@
 struct pl_user_site {
 	struct pl_binary *binary;
 	GArray *probes; /* struct pl_uprobe */
+	GArray *links;	/* int: single uprobes are as slow to remove as kprobes, and are released like them */
 	bool is_return;
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
@@ -38,6 +39,8 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
  */
 GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error);
 
+/* For messages: the symbol that holds @place. */
+const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_code_site *place);
 /* For a site's at_user_entry. */
 bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_code_site *place);
 

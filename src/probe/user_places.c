@@ -118,7 +118,7 @@ static void note_doubts(const struct pl_user_probe *user, const struct pl_code_s
 		return;
 	if (site->is_clone)
 		pl_note(user->env->notes, "probing %s in %s, a clone whose arguments may have moved",
-			site->symbol->name, path);
+			pl_user_holder(user, site), path);
 	/* What a library exports can be replaced by another, so it is not inlined. */
 	if (!site->has_scope && (site->symbol->binding == STB_LOCAL || !strstr(path, ".so")))
 		pl_note(user->env->notes, "%s has no debug information, so calls that were inlined are not seen", path);

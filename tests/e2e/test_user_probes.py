@@ -143,6 +143,33 @@ def test_other_processes_of_the_file_are_not_counted(host, compiled, app):
     assert hits(output) == {"cold": [0, 1, 2]}
 
 
+def test_a_killed_run_leaves_no_trap_and_no_raised_semaphore(host, compiled, workload, tmp_path):
+    shutil.copy(workload("user_calls_plain"), tmp_path / "app")
+    addresses = {words[-1]: int(words[0], 16) for words in map(str.split, host.run("nm", "--defined-only", "app").lines)}
+    program = compiled(HEAD + """
+        UPROBE("./app", eight) {}
+        USDT("./app", shop, guarded) {}
+        INTERVAL(20) { HIT(running); }
+    """)
+    before, during, after = host.sh(f"""
+        coproc ./app --wait
+        read -r <&${{COPROC[0]}}
+        show() {{
+            for address in {addresses["shop_guarded_semaphore"]} {addresses["eight"]}; do
+                dd if=/proc/$COPROC_PID/mem bs=1 skip=$address count=1 status=none
+            done | od -An -tu1
+        }}
+        show
+        mkfifo out
+        probelet run {program} -p $COPROC_PID >out & exec 3<out; read -r <&3
+        show
+        kill -KILL $!; wait $! || true
+        show
+    """).lines
+    assert [line.split()[0] for line in (before, during)] == ["0", "1"] and during.split()[1] != before.split()[1]
+    assert after == before
+
+
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 def test_a_system_library_is_found_by_name(guest, compiled):
     program = compiled(HEAD + 'UPROBE("libc", getpgid, int pid) { HIT(getpgid, pid + 1); }')
