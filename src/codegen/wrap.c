@@ -106,6 +106,7 @@ static void fetch(const struct wrapper *wrapper)
 		pl_asm_alu_imm(code, BPF_AND, BPF_REG_7, PL_SYSCALL_COMPAT);
 	}
 	pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
+	site->current_ids = pl_runtime_routine(build->codegen->runtime, "current_ids");
 	if (site->fetch)
 		site->fetch(site, code);
 	else

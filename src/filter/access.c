@@ -10,6 +10,7 @@ struct pl_access pl_access_for_records(const struct pl_event *event)
 {
 	return (struct pl_access){
 		.direct_raw_size = event->fields ? event->fields->size : 0,
+		.raw_comes_later = event->role == PL_ROLE_PRINT,
 		.in_pid_namespace = pl_proc_in_pid_namespace(),
 	};
 }
@@ -72,7 +73,7 @@ const char *pl_access_obstacle(const struct pl_access *access, const struct pl_s
 		access->is_sampling ? "this kernel does not show BPF a whole sample (bpf_cast_to_kern_ctx, Linux 6.3)"
 				    : "it is known only once the record is written";
 
-	if (access->cast_function || (!term && !access->is_sampling))
+	if (access->cast_function || (!term && !access->is_sampling && !access->raw_comes_later))
 		return NULL;
 	switch (term ? term->word.origin : PL_ORIGIN_NONE) {
 	case PL_ORIGIN_NONE:
@@ -94,7 +95,7 @@ const char *pl_access_obstacle(const struct pl_access *access, const struct pl_s
 
 struct pl_access_code pl_access_code_of(const struct pl_access *access, struct pl_asm *code)
 {
-	return (struct pl_access_code){ access, code, pl_asm_alloc(code, PL_SCRATCH_SIZE) };
+	return (struct pl_access_code){ access, code, .scratch = pl_asm_alloc(code, PL_SCRATCH_SIZE) };
 }
 
 void pl_access_read(const struct pl_access_code *out, u8 base, u32 offset, u32 size)
@@ -151,9 +152,8 @@ static void load_unfilled_address(const struct pl_access_code *out)
 	pl_asm_place(out->code, done);
 }
 
-static void load_half(struct pl_asm *code, enum bpf_func_id helper, bool is_high)
+static void take_half(struct pl_asm *code, bool is_high)
 {
-	pl_asm_helper(code, helper);
 	if (is_high)
 		pl_asm_alu_imm(code, BPF_RSH, BPF_REG_0, 32);
 	else
@@ -178,14 +178,20 @@ static void load_from_origin(const struct pl_access_code *out, enum pl_origin or
 		break;
 	case PL_ORIGIN_PID:
 	case PL_ORIGIN_TID:
-		load_half(code, BPF_FUNC_get_current_pid_tgid, origin == PL_ORIGIN_PID);
+		if (out->current_ids)
+			pl_asm_call(code, out->current_ids);
+		else
+			pl_asm_helper(code, BPF_FUNC_get_current_pid_tgid);
+		take_half(code, origin == PL_ORIGIN_PID);
 		break;
 	case PL_ORIGIN_UID:
 	case PL_ORIGIN_GID:
-		load_half(code, BPF_FUNC_get_current_uid_gid, origin == PL_ORIGIN_GID);
+		pl_asm_helper(code, BPF_FUNC_get_current_uid_gid);
+		take_half(code, origin == PL_ORIGIN_GID);
 		break;
 	case PL_ORIGIN_CPU:
-		load_half(code, BPF_FUNC_get_smp_processor_id, false);
+		pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
+		take_half(code, false);
 		break;
 	case PL_ORIGIN_CGROUP:
 		pl_asm_helper(code, BPF_FUNC_get_current_cgroup_id);

@@ -17,7 +17,8 @@
 struct pl_access {
 	/* The program belongs to a sampled event. Otherwise it is writing the record itself. */
 	bool is_sampling;
-	u32 direct_raw_size; /* how much of the raw record it can then load without a helper */
+	u32 direct_raw_size;  /* how much of the raw record it can then load without a helper */
+	bool raw_comes_later; /* print(): the kernel has the arguments, and user space makes the text */
 	bool in_pid_namespace;
 	/* The BTF id of bpf_cast_to_kern_ctx(). 0 unless the kernel also fills in the sample before the program runs.
 	 */
@@ -31,6 +32,7 @@ struct pl_access_code {
 	const struct pl_access *access;
 	struct pl_asm *code;
 	s16 scratch;
+	const struct pl_asm *current_ids; /* optional: stands in for bpf_get_current_pid_tgid() */
 };
 
 struct pl_access pl_access_for_records(const struct pl_event *event);

@@ -10,17 +10,18 @@
 
 struct pl_gate {
 	/* The first is the expression's, and NULL without one. */
-	const int *programs[1 + PL_GATE_MAX_PROGRAMS];
+	const int *programs[1 + PL_GATE_MAX_FILTERS + 1];
 	u32 length;
 	int expression;
 	int chain;
-	bool is_chained;
+	bool is_linked;
+	bool on_tracepoint;
 	int counts;
 	int cpu_count;
 	u64 cpu_counts[];
 };
 
-struct pl_gate *pl_gate_new(GError **error)
+struct pl_gate *pl_gate_new(bool on_tracepoint, GError **error)
 {
 	int cpu_count = libbpf_num_possible_cpus();
 
@@ -31,7 +32,9 @@ struct pl_gate *pl_gate_new(GError **error)
 
 	struct pl_gate *gate = g_malloc0(sizeof(*gate) + cpu_count * sizeof(u64));
 
-	*gate = (struct pl_gate){ .length = 1, .expression = -1, .chain = -1, .cpu_count = cpu_count };
+	*gate = (struct pl_gate){
+		.length = 1, .expression = -1, .chain = -1, .on_tracepoint = on_tracepoint, .cpu_count = cpu_count
+	};
 	gate->counts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "pl_filtered", sizeof(u32), sizeof(u64), 1, NULL);
 	if (gate->counts >= 0)
 		gate->chain = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "pl_filters", sizeof(u32), sizeof(int),
@@ -55,17 +58,22 @@ void pl_gate_free(struct pl_gate *gate)
 
 bool pl_gate_add(struct pl_gate *gate, const int *fd, u32 *position, GError **error)
 {
-	if (gate->length == G_N_ELEMENTS(gate->programs))
+	if (gate->length > PL_GATE_MAX_FILTERS)
 		return pl_fail(error, PL_ERROR_USAGE, "an event takes at most %d filters in C; merge some",
-			       PL_GATE_MAX_PROGRAMS);
+			       PL_GATE_MAX_FILTERS);
 	*position = gate->length++;
 	gate->programs[*position] = fd;
 	return true;
 }
 
+void pl_gate_add_recorder(struct pl_gate *gate, const int *fd)
+{
+	gate->programs[gate->length++] = fd;
+}
+
 void pl_gate_generate_verdict(const struct pl_gate *gate, struct pl_asm *code, u32 position)
 {
-	pl_label keep = pl_asm_label(code), done = pl_asm_label(code);
+	pl_label keep = pl_asm_label(code), counted = pl_asm_label(code), done = pl_asm_label(code);
 	s16 key = pl_asm_alloc(code, sizeof(u32));
 
 	/* The kernel runs no other filter on this CPU meanwhile, so the count needs no atomic. */
@@ -74,11 +82,12 @@ void pl_gate_generate_verdict(const struct pl_gate *gate, struct pl_asm *code, u
 	pl_asm_map(code, BPF_REG_1, &gate->counts);
 	pl_asm_address(code, BPF_REG_2, PL_FP, key);
 	pl_asm_helper(code, BPF_FUNC_map_lookup_elem);
-	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, done);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, counted);
 	pl_asm_load(code, sizeof(u64), BPF_REG_1, BPF_REG_0, 0);
 	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_1, 1);
 	pl_asm_store(code, sizeof(u64), BPF_REG_0, 0, BPF_REG_1);
-	pl_asm_set(code, BPF_REG_0, 0);
+	pl_asm_place(code, counted);
+	pl_asm_set(code, BPF_REG_0, gate->on_tracepoint);
 	pl_asm_goto(code, done);
 
 	pl_asm_place(code, keep);
@@ -115,15 +124,20 @@ bool pl_gate_add_test(struct pl_gate *gate, const struct pl_access *access, cons
 	return true;
 }
 
+bool pl_gate_link(struct pl_gate *gate, GError **error)
+{
+	for (u32 position = gate->programs[0] ? 1 : 2; !gate->is_linked && position < gate->length; position++)
+		if (bpf_map_update_elem(gate->chain, &position, gate->programs[position], BPF_ANY))
+			return pl_fail_kernel(error, errno, "cannot join an event's filters");
+	gate->is_linked = true;
+	return true;
+}
+
 bool pl_gate_attach(struct pl_gate *gate, int fd, const char *event_name, GError **error)
 {
-	u32 first = gate->programs[0] ? 0 : 1;
-
-	for (u32 position = first + 1; !gate->is_chained && position < gate->length; position++)
-		if (bpf_map_update_elem(gate->chain, &position, gate->programs[position], BPF_ANY))
-			return pl_fail_kernel(error, errno, "cannot join the filters of %s", event_name);
-	gate->is_chained = true;
-	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, *gate->programs[first]))
+	if (!pl_gate_link(gate, error))
+		return false;
+	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, *(gate->programs[0] ?: gate->programs[1])))
 		return true;
 	if (errno == EPROTO)
 		return pl_fail(error, PL_ERROR_USAGE,

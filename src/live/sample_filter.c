@@ -8,7 +8,7 @@
 #include "probe/sample.h"
 
 struct event_filter {
-	struct pl_gate *gate;	   /* NULL unless the event is sampled, and filtered in the kernel */
+	struct pl_gate *gate;	   /* NULL when there is no program of ours */
 	struct pl_test *user_part; /* NULL when the kernel decides alone */
 	u64 dropped_here;
 	u64 reported;
@@ -90,9 +90,9 @@ static bool add_script(struct pl_sample_filters *filters, const struct pl_event_
 		       spec->name);
 }
 
-static bool open_gate(struct event_filter *own, GError **error)
+static bool open_gate(struct event_filter *own, bool on_tracepoint, GError **error)
 {
-	own->gate = own->gate ?: pl_gate_new(error);
+	own->gate = own->gate ?: pl_gate_new(on_tracepoint, error);
 	return own->gate != NULL;
 }
 
@@ -104,13 +104,13 @@ static const struct pl_access *sampling_access(struct pl_sample_filters *filters
 	return filters->access.is_sampling ? &filters->access : NULL;
 }
 
-static bool add_programs(struct pl_sample_filters *filters, const GPtrArray *programs, struct pl_event *event,
-			 GError **error)
+static bool add_sampled_programs(struct pl_sample_filters *filters, const GPtrArray *programs, struct pl_event *event,
+				 GError **error)
 {
 	struct event_filter *own = event_filter_add(filters, event);
 
 	for (guint i = 0; i < programs->len; i++)
-		if (!pl_rights_check_bpf(error) || !open_gate(own, error) ||
+		if (!pl_rights_check_bpf(error) || !open_gate(own, false, error) ||
 		    !pl_sample_site_add(programs->pdata[i], event, sampling_access(filters), own->gate, error))
 			return false;
 	return true;
@@ -127,7 +127,29 @@ static bool add_sampled_expressions(struct pl_sample_filters *filters, const str
 		return false;
 	take_user_part(filters, own, &split);
 	return split.kernel->kind == PL_TEST_TRUE ||
-	       (open_gate(own, error) && pl_gate_add_test(own->gate, access, split.kernel, error));
+	       (open_gate(own, false, error) && pl_gate_add_test(own->gate, access, split.kernel, error));
+}
+
+static bool add_scripted_programs(struct pl_sample_filters *filters, const GPtrArray *programs, struct pl_event *event,
+				  GError **error)
+{
+	struct event_filter *own = event_filter_add(filters, event);
+	struct pl_site *recorder = programs->len ? pl_scripts_recorder(filters->scripts, event) : NULL;
+
+	if (!programs->len)
+		return true;
+	if (!recorder)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "a filter in C is for sampled events and tracepoints, and %s is a script's; "
+			       "give --filter an expression, or make the test in that script",
+			       event->name);
+	if (!open_gate(own, true, error))
+		return false;
+	for (guint i = 0; i < programs->len; i++)
+		if (!pl_sample_site_add_before(programs->pdata[i], event, recorder, own->gate, error))
+			return false;
+	pl_gate_add_recorder(own->gate, &recorder->program_fd);
+	return true;
 }
 
 /* The scripts have the kernel's part of the same split. */
@@ -139,7 +161,7 @@ static bool add_scripted_expressions(struct pl_sample_filters *filters, const st
 
 	if (!pl_filter_split(filter, event, &access, filters->notes, &split, error))
 		return false;
-	take_user_part(filters, event_filter_add(filters, event), &split);
+	take_user_part(filters, g_hash_table_lookup(filters->by_event, event), &split);
 	return true;
 }
 
@@ -158,11 +180,6 @@ bool pl_sample_filters_add(struct pl_sample_filters *filters, const struct pl_fi
 {
 	g_autoptr(GPtrArray) programs = g_ptr_array_new();
 
-	if (filter->scripts->len && scripted->len)
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "a filter in C is for sampled events, and %s is not one; "
-			       "give --filter an expression, or make the test in a probe of a script",
-			       ((const struct pl_event *)scripted->pdata[0])->name);
 	for (guint i = 0; i < sampled->len; i++)
 		pl_filter_require_terms(filter, sampled->pdata[i]);
 	if (!check_names(filters, filter, sampled, scripted, error))
@@ -171,11 +188,12 @@ bool pl_sample_filters_add(struct pl_sample_filters *filters, const struct pl_fi
 		if (!add_script(filters, filter->scripts->pdata[i], programs, error))
 			return false;
 	for (guint i = 0; i < sampled->len; i++)
-		if (!add_programs(filters, programs, sampled->pdata[i], error) ||
+		if (!add_sampled_programs(filters, programs, sampled->pdata[i], error) ||
 		    !add_sampled_expressions(filters, filter, sampled->pdata[i], error))
 			return false;
 	for (guint i = 0; i < scripted->len; i++)
-		if (!add_scripted_expressions(filters, filter, scripted->pdata[i], error))
+		if (!add_scripted_programs(filters, programs, scripted->pdata[i], error) ||
+		    !add_scripted_expressions(filters, filter, scripted->pdata[i], error))
 			return false;
 	return true;
 }

@@ -349,9 +349,32 @@ const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const struct 
 	struct pl_source_script *source = find_source(scripts, spec->name);
 	struct pl_channel_options options;
 
+	if (source && (spec->terms->len || spec->map_terms->len) && strcmp(spec->label, source->spec->label) != 0) {
+		pl_fail_span(error, spec->span, "this script is already loaded as %s; give all its terms there",
+			     source->spec->label);
+		return NULL;
+	}
 	if (!source && read_options(scripts, spec, NULL, &options, error))
 		source = add_compiled(scripts, spec, &options, error);
 	return source ? source->probes : NULL;
+}
+
+struct pl_site *pl_scripts_recorder(const struct pl_scripts *scripts, const struct pl_event *event)
+{
+	for (guint i = 0; i < scripts->sources->len; i++) {
+		const struct pl_source_script *source = scripts->sources->pdata[i];
+		const struct pl_channel *channel = g_hash_table_lookup(source->unit->hits, event->name);
+
+		if (source->unit->script || !channel || channel->event != event)
+			continue;
+
+		const GPtrArray *sites = ((struct pl_probe *)source->probes->pdata[0])->sites;
+
+		for (guint j = 0; j < sites->len; j++)
+			if (!strcmp(((struct pl_site *)sites->pdata[j])->hit_name, event->name))
+				return sites->pdata[j];
+	}
+	return NULL;
 }
 
 static struct pl_source_script *add_embedded(struct pl_scripts *scripts, const char *file,

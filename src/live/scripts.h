@@ -29,6 +29,8 @@ bool pl_scripts_add(struct pl_scripts *scripts, const struct pl_event_spec *spec
 
 /* Adds a script that holds sample filters. Returns its struct pl_probe list, whose sites are loaded with the rest. */
 const GPtrArray *pl_scripts_add_filter(struct pl_scripts *scripts, const struct pl_event_spec *spec, GError **error);
+/* The site that copies @event's records, when it is a tracepoint of the command line. Else NULL. */
+struct pl_site *pl_scripts_recorder(const struct pl_scripts *scripts, const struct pl_event *event);
 /*
  * Adds the object that the binary carries as @file, with events called "@system:NAME" and of PL_ROLE_TRACE. Its probes
  * on every system call run outermost, for the calls that @selected has (script/site.h).

@@ -9,7 +9,10 @@ bool pl_probe_is_sample_filter(const struct pl_probe *probe);
 
 /*
  * Makes @event sample what @probe reads, and adds a site for the two to @gate. Fails for a field that this kernel
- * cannot give. All four must outlive the loading of the script.
+ * cannot give. @event and @gate must outlive the loading of the script.
  */
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
 			struct pl_gate *gate, GError **error);
+/* The same for the tracepoint @event, whose @recorder then runs only for the hits that pass. */
+bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, struct pl_site *recorder,
+			       struct pl_gate *gate, GError **error);

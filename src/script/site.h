@@ -57,6 +57,7 @@ struct pl_site {
 	 * pl_asm_alloc() gives stack that lasts until the program ends. NULL passes the context alone.
 	 */
 	void (*fetch)(struct pl_site *site, struct pl_asm *code);
+	const struct pl_asm *current_ids; /* set for fetch to call: it gives pid << 32 | tid, as records have them */
 	/* The body's r1 is not the real context: helpers that take one then get the real one instead. */
 	bool fakes_context;
 	/* Scratch memory that fetch wants: its address is in r8. */

@@ -24,8 +24,8 @@ struct pl_sample {
 	u64 raw_size, callchain_count, branch_count;
 	struct pl_sample_attr attr;
 
-	/* Addresses, for the functions below. */
-	u64 pl_raw, pl_callchain, pl_branches, pl_regs, pl_user_regs, pl_user_stack;
+	/* For the functions below. */
+	u64 pl_raw, pl_raw_start, pl_callchain, pl_branches, pl_regs, pl_user_regs, pl_user_stack;
 } __attribute__((preserve_access_index));
 
 /* The body returns whether to keep `sample`. */
@@ -47,7 +47,12 @@ PL__INLINE _Bool pl_read_within(void *to, u64 size, u64 address, u64 offset, u64
 }
 
 /* Each of these fills *to. When that much is not there, it zeroes *to and gives false. */
-#define sample_raw(sample, offset, to) pl_read_within(to, sizeof(*(to)), (sample)->pl_raw, offset, (sample)->raw_size)
+#define sample_raw(sample, offset, to)                                                        \
+	({                                                                                    \
+		u64 pl_offset = (offset);                                                     \
+		pl_read_within(to, sizeof(*(to)), (sample)->pl_raw, pl_offset,                \
+			       pl_offset >= (sample)->pl_raw_start ? (sample)->raw_size : 0); \
+	})
 #define sample_branch(sample, index, to) \
 	pl_read_within(to, sizeof(*(to)), (sample)->pl_branches, (u32)(index)*24ull, (sample)->branch_count * 24)
 #define sample_regs(sample, to) pl_read_within(to, sizeof(*(to)), (sample)->pl_regs, 0, sizeof(struct pt_regs))
