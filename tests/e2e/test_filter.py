@@ -7,32 +7,44 @@ from rig import BUILD, ROOT
 
 BASE = 0x200000000000
 OURS = f"addr >= {BASE:#x}, addr < {BASE + 64 * 4096:#x}"
-IN_C = f"#include <probelet.h>\n#define PAGE(addr) (((addr) - {BASE:#x}) / 4096)\n"
+PAGE = f"#define PAGE(addr) (((addr) - {BASE:#x}) / 4096)\n"
+IN_C = "#include <probelet.h>\n" + PAGE
+PLAIN = PAGE + """
+    #include <vmlinux.h>
+    #include <bpf/bpf_helpers.h>
+    #include <bpf/bpf_core_read.h>
+    char licence[] SEC("license") = "GPL";
+"""
+# 6.12 takes the host's paths.
+host_and_oldest = pytest.mark.parametrize("machine", ["host", "6.1"], indirect=True)
 
 
 def places(*pages):
     return [BASE + page * 4097 for span in pages for page in span]
 
 
-def record_faults(machine, filters, *options, wrapper=()):
-    """Records the same faults once for each filter, and once with none. Gives each one's addresses."""
+def record_faults(machine, filters, wrapper=()):
+    """Records the same faults once for each filter, and once with none. Gives the messages."""
     events = [word for name, tests in {"all": [], **filters}.items()
               for word in ["-e", f"page-faults/name={name}/", *(w for test in tests for w in ("--filter", test))]]
-    run = machine.run(*wrapper, "probelet", "record", "-c", 1, "-d", *options, *events, "--", "touch_pages")
+    run = machine.run(*wrapper, "probelet", "record", "-c", 1, "-d", *events, "--", "touch_pages")
     return run.stderr
 
 
-def read_faults(host, filters, *options):
-    """The addresses that each event kept, after checking that kept and filtered add up to the total."""
-    output = host.json("script", *options)
-    kept = {name: sorted(int(e["addr"], 16) for e in output.events if e["event"] == name) for name in ["all", *filters]}
-    total = len(kept.pop("all"))
+def assert_kept(host, wanted, by_event=True):
+    """Each event kept the wanted addresses, and kept and filtered add up to the total."""
+    output = host.json("script")
+    samples = [(event["event"], int(event["addr"], 16)) for event in output.events]
+    known = [0, *places(range(64))]
+    total = len(known) + sum(address not in known for _, address in samples)
     assert output.summary["lost"] == 0
-    assert sum(map(len, kept.values())) + output.summary["filtered"] == total * len(filters)
-    return kept
+    assert len(samples) + output.summary["filtered"] == total * (len(wanted) + 1)
+    assert sorted(address for _, address in samples if address in known) == sorted(sum(wanted.values(), known))
+    if by_event:
+        assert {name: sorted(address for event, address in samples if event == name) for name in wanted} == wanted
 
 
-def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compiled):
+def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compiled, workload):
     odd = compiled(IN_C + "SAMPLE_FILTER(odd) { return PAGE(sample->addr) < 64 && PAGE(sample->addr) % 2; }", "odd")
     two = compiled(IN_C + """
         PARAM(u64, first, 0, "The first page to keep");
@@ -41,6 +53,21 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
             return sample->attr.type == 1 && sample->attr.config == 2 && sample->period == 1 && sample->uid == 0 &&
                    sample->pid == current_pid() && sample->cpu == bpf_get_smp_processor_id() && sample->comm[5] == 'e';
         }""", "two")
+    weak = compiled(PLAIN + """
+        void *bpf_cast_to_kern_ctx(void *) __ksym __weak;
+        SEC("perf_event") int keep(volatile struct bpf_perf_event_data *ctx) {
+            u64 page = PAGE(ctx->addr);
+            if (!bpf_cast_to_kern_ctx)
+                return page == 1;
+            struct bpf_perf_event_data_kern *whole = bpf_cast_to_kern_ctx((void *)ctx);
+            return PAGE(whole->data->addr) == 2;
+        }""", "weak")
+    inner = compiled(PLAIN + """
+        SEC("perf_event") int keep(struct bpf_perf_event_data_kern *ctx) {
+            struct perf_event *event = ctx->event;
+            return BPF_CORE_READ(event, attr.config) == 2 && PAGE(BPF_CORE_READ(ctx, data, addr)) == 3;
+        }""", "inner")
+    profile = compiled(ROOT / "examples/request_profile.c", "profile") if machine.is_guest else "request_profile"
     filters = {
         "range": [f"addr>={BASE + 4 * 4096:#x}&&addr<{BASE + 56 * 4096:#x}"],
         "perf": [f"addr == {BASE:#x} || addr == {BASE + 4097:#x}, addr & 1"],
@@ -49,9 +76,12 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
         "sized": [f"{OURS}, !(addr & 3) && code_pgsz >= 4k && time > 0 || addr == {BASE + 4097:#x}"],
         "odd": [odd],
         "chain": ["addr & 2", odd, f"{two}/first=56/"],
+        "weak": ["addr != 0", weak],
+        "inner": ["addr != 0", inner],
+        "requests": [OURS, f"{profile}/file='{workload('touch_pages')}',function=handle_request/"],
     }
     said = record_faults(machine, filters)
-    assert read_faults(host, filters) == {
+    wanted = {
         "range": places(range(4, 56)),
         "perf": places([1]),
         "null": [0],
@@ -59,7 +89,12 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
         "sized": places([0, 1], range(4, 64, 4)),
         "odd": places(range(1, 64, 2)),
         "chain": places([59, 63]),
+        "weak": places([1 if machine.name == "6.1" else 2]),
+        "inner": places([3]),
+        "requests": places(range(16, 32)),
     }
+    # Linux 6.12 gives all the samples of one software hit the id of the same event.
+    assert_kept(host, wanted, by_event=machine.name != "6.12")
     assert said.count("in user space") == (machine.name == "6.1")
     stock = host.run("perf", "report", "--stdio", "-i", "perf.data")
     assert "Total Lost Samples: 0\n" in stock.stdout and "lost" not in stock.stderr.lower()
@@ -78,7 +113,7 @@ def test_symbols_and_files_live_and_offline(host):
     }
     wanted = {"symbol": places(range(32)), "neither": places(range(48, 64)), "file": places(range(48, 64))}
     said = record_faults(host, {name: [test] for name, test in tests.items()})
-    assert read_faults(host, tests) == wanted
+    assert_kept(host, wanted)
     assert said.count("in user space") == 1
     for name, test in tests.items():
         offline = host.json("script", "--filter", test, "--filter", "event == all")
@@ -93,13 +128,6 @@ def test_kernel_symbols_are_tested_in_the_kernel(host):
         run = host.probelet("record", "-e", "page-faults:k", "-c", 1, "--filter", f"{OURS}, {test}", "touch_pages")
         assert "user space" not in run.stderr
         assert host.json("script").summary["events"] == kept
-
-
-def test_a_filter_shares_maps_with_probes(machine, host, compiled, workload):
-    profile = compiled(ROOT / "examples/request_profile.c", "request_profile") if machine.is_guest else "request_profile"
-    filters = {"requests": [OURS, profile]}
-    record_faults(machine, filters, "--param", f"file={workload('touch_pages')}", "--param", "function=handle_request")
-    assert read_faults(host, filters) == {"requests": places(range(16, 32))}
 
 
 def test_c_sees_what_the_record_holds(host, script):
@@ -149,32 +177,7 @@ def test_a_field_that_the_kernel_cannot_give_is_an_error(guest, compiled):
     assert not (guest.folder / "ran").exists() and not (guest.folder / "perf.data").exists()
 
 
-def test_plain_perf_event_programs(machine, host, compiled):
-    head = f"""
-        #include <vmlinux.h>
-        #include <bpf/bpf_helpers.h>
-        #include <bpf/bpf_core_read.h>
-        #define PAGE(addr) (((addr) - {BASE:#x}) / 4096)
-        char licence[] SEC("license") = "GPL";
-    """
-    weak = compiled(head + """
-        void *bpf_cast_to_kern_ctx(void *) __ksym __weak;
-        SEC("perf_event") int keep(struct bpf_perf_event_data *ctx) {
-            if (!bpf_cast_to_kern_ctx)
-                return PAGE(ctx->addr) == 1;
-            struct bpf_perf_event_data_kern *whole = bpf_cast_to_kern_ctx(ctx);
-            return PAGE(whole->data->addr) == 2;
-        }""", "weak")
-    inner = compiled(head + """
-        SEC("perf_event") int keep(struct bpf_perf_event_data_kern *ctx) {
-            struct perf_event *event = ctx->event;
-            return BPF_CORE_READ(event, attr.config) == 2 && PAGE(BPF_CORE_READ(ctx, data, addr)) == 3;
-        }""", "inner")
-    filters = {"weak": ["addr != 0", weak], "inner": ["addr != 0", inner]}
-    record_faults(machine, filters)
-    assert read_faults(host, filters) == {"weak": places([1 if machine.name == "6.1" else 2]), "inner": places([3])}
-
-
+@host_and_oldest
 def test_tracepoints_and_script_events(machine, host, compiled):
     opens = compiled("""
         #include <probelet.h>
@@ -205,21 +208,20 @@ def test_tracepoints_and_script_events(machine, host, compiled):
     assert output.summary["filtered"] == counts["all"] - 8 + 2 * (counts["syscalls:sys_enter_openat"] - 1)
 
 
+@host_and_oldest
 def test_pids_are_those_of_probelets_namespace(machine, host, compiled):
     by_pid = compiled(IN_C + "SAMPLE_FILTER(f) { return sample->pid < 10 && sample->tid % 2; }")
     filters = {"even": [OURS, "pid < 10, !tid & 1"], "odd": [OURS, by_pid]}
     record_faults(machine, filters, wrapper=["unshare", "-pf", "--mount-proc"])
     child, = {event["pid"] for event in host.json("script").events if event["comm"] == "toucher-1"}
     parents, childs = places(range(48)), places(range(48, 64))
-    assert read_faults(host, filters) == {"even": parents if child % 2 else childs,
-                                          "odd": childs if child % 2 else parents}
+    assert_kept(host, {"even": parents if child % 2 else childs, "odd": childs if child % 2 else parents})
 
 
 def test_cgroups(guest, host):
-    guest.run("unshare", "-m", "bash", "-euc", f"""
-        mount -t cgroup2 none /sys/fs/cgroup
+    guest.sh(f"""
         mkdir /sys/fs/cgroup/filtered
-        probelet record -c 1 -d --all-cgroups -e page-faults/name=all/ \\
+        probelet record -c 1 -d --all-cgroups -e minor-faults/name=all/ \\
             -e page-faults/name=inside/ --filter '{OURS}, cgroup == /filtered' \\
             -e syscalls:sys_enter_read --filter 'count == 1, cgroup == filtered' \\
             -- sh -c 'touch_pages; echo $$ >/sys/fs/cgroup/filtered/cgroup.procs; touch_pages'
@@ -233,7 +235,7 @@ def test_cgroups(guest, host):
 def test_without_bpf_rights_the_recording_is_the_same(host):
     filters = {"range": [OURS, "comm == touch_pages"]}
     said = record_faults(host, filters, wrapper=["setpriv", "--bounding-set=-bpf,-sys_admin"])
-    assert read_faults(host, filters) == {"range": places(range(48))}
+    assert_kept(host, {"range": places(range(48))})
     assert said.count("in user space") == 1
 
 

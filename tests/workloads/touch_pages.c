@@ -47,7 +47,8 @@ static void leave(int signal)
 
 int main(void)
 {
-	int zero = open("/dev/zero", O_RDONLY);
+	char path[] = "/dev/zero"; /* on the stack, where a probe can read it */
+	int zero = open(path, O_RDONLY);
 	volatile char *volatile nowhere = NULL;
 
 	if (mmap(BASE, 64 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) !=
