@@ -84,7 +84,7 @@ const char *pl_access_obstacle(const struct pl_access *access, const struct pl_s
 	case PL_ORIGIN_ADDR:
 		return access->context && access->sample_data ? NULL : unfilled;
 	case PL_ORIGIN_CGROUP: /* the helper knows only version 2, and a sample may go by version 1 */
-		return access->is_sampling ? unfilled : NULL;
+		return access->is_sampling && term->word.member ? unfilled : NULL;
 	case PL_ORIGIN_PID:
 	case PL_ORIGIN_TID:
 		return access->in_pid_namespace ? "BPF sees other pids than this pid namespace does" : NULL;

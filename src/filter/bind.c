@@ -89,6 +89,7 @@ static struct pl_test *bind_live_cgroup(const struct binder *binder, const struc
 {
 	g_autoptr(GError) cause = NULL;
 	pl_autofd int fd = pl_cgroup_open(path, &cause);
+	const struct pl_datum of_task = { PL_DATUM_TERM, &pl_task_cgroup_term, .is_unrecorded = true };
 	struct statfs hierarchy;
 	struct stat folder;
 
@@ -98,6 +99,8 @@ static struct pl_test *bind_live_cgroup(const struct binder *binder, const struc
 		return REFUSE(
 			binder, expr->value_span,
 			"script events and tracepoints know only version 2 cgroups, and this one is of version 1");
+	if (!datum->is_unrecorded && pl_cgroup_lacks_controller(fd))
+		datum = &of_task;
 	return pl_test_number(expr, datum, expr->op, folder.st_ino);
 }
 

@@ -77,6 +77,8 @@ const struct pl_sample_term pl_sample_terms[] = {
 	{},
 };
 
+const struct pl_sample_term pl_task_cgroup_term = { "cgroup", .word = { .origin = PL_ORIGIN_CGROUP } };
+
 const struct pl_sample_term *pl_sample_term_find(const char *name, u64 sample_type)
 {
 	if (!strcmp(name, "weight") && (sample_type & PERF_SAMPLE_WEIGHT_STRUCT))

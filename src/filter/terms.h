@@ -43,6 +43,9 @@ struct pl_sample_term {
 /* Ends with a NULL name. */
 extern const struct pl_sample_term pl_sample_terms[];
 
+/* The task's own cgroup of version 2, whatever its samples say. */
+extern const struct pl_sample_term pl_task_cgroup_term;
+
 /* NULL for an unknown @name. What "weight" means depends on the event's @sample_type. */
 const struct pl_sample_term *pl_sample_term_find(const char *name, u64 sample_type);
 u64 pl_sample_term_value(const struct pl_sample_term *term, const struct pl_sample *sample);

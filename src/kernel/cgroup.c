@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mntent.h>
+#include <sched.h>
 #include <stdio.h>
+
+#include "base/fd.h"
+#include "kernel/perf.h"
 
 /* The first version's hierarchy with the perf_event controller takes it away from the unified one. */
 char *pl_cgroup_root(void)
@@ -39,4 +43,13 @@ int pl_cgroup_open(const char *name, GError **error)
 	if (fd < 0)
 		pl_fail_errno(error, errno, "cannot open the cgroup %s", path);
 	return fd;
+}
+
+/* The kernel says only ENOENT, as it does for an event that the machine lacks. So this asks with one that all have. */
+bool pl_cgroup_lacks_controller(int fd)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true };
+	pl_autofd int trial = pl_perf_try_open(&attr, fd, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
+
+	return trial < 0 && errno == ENOENT;
 }

@@ -1,7 +1,5 @@
 #include "live/kernel_events.h"
 
-#include <sched.h>
-
 #include "base/fd.h"
 #include "base/nearest.h"
 #include "kernel/cgroup.h"
@@ -17,15 +15,11 @@ static struct pl_perf_event *first_event_of(const struct pl_perf_set *set, const
 	return NULL;
 }
 
-/* The kernel says only ENOENT, as it does for an event that the machine lacks. So this asks with one that all have. */
 static int open_cgroup(const char *name, GError **error)
 {
 	pl_autofd int cgroup = pl_cgroup_open(name, error);
-	struct perf_event_attr attr = pl_dummy_attr();
-	pl_autofd int trial =
-		cgroup < 0 ? -1 : pl_perf_try_open(&attr, cgroup, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
 
-	if (cgroup < 0 || trial >= 0 || errno != ENOENT)
+	if (cgroup < 0 || !pl_cgroup_lacks_controller(cgroup))
 		return g_steal_fd(&cgroup);
 	pl_fail(error, PL_ERROR_UNSUPPORTED,
 		"the cgroup %s has no perf_event controller\n"

@@ -219,17 +219,23 @@ def test_pids_are_those_of_probelets_namespace(machine, host, compiled):
 
 
 def test_cgroups(guest, host):
+    """Samples name a cgroup only once it has a controller, so the first run has to ask the task."""
     guest.sh(f"""
-        mkdir /sys/fs/cgroup/filtered
+        top=/sys/fs/cgroup
+        mkdir $top/outer
+        trap 'rmdir $top/outer; echo -pids >$top/cgroup.subtree_control' EXIT
+        work="touch_pages; echo 0 >$top/outer/cgroup.procs; touch_pages"
+        probelet record -o bare.data -c 1 -e page-faults --filter '{OURS}, cgroup == /outer' -- sh -c "$work"
+        echo +pids >$top/cgroup.subtree_control
         probelet record -c 1 -d --all-cgroups -e minor-faults/name=all/ \\
-            -e page-faults/name=inside/ --filter '{OURS}, cgroup == /filtered' \\
-            -e syscalls:sys_enter_read --filter 'count == 1, cgroup == filtered' \\
-            -- sh -c 'touch_pages; echo $$ >/sys/fs/cgroup/filtered/cgroup.procs; touch_pages'
-        rmdir /sys/fs/cgroup/filtered""")
+            -e page-faults/name=inside/ --filter '{OURS}, cgroup == /outer' \\
+            -e syscalls:sys_enter_read --filter 'count == 1, cgroup == outer' -- sh -c "$work"
+    """)
+    assert host.json("script", "-i", "bare.data").summary["events"] == 64
     counts = Counter(event["event"] for event in host.json("script").events)
     assert (counts["inside"], counts["syscalls:sys_enter_read"]) == (64, 16)
-    assert host.json("script", "--filter", f"event == all, {OURS}, cgroup == /filtered").summary["events"] == 64
-    assert host.json("script", "--filter", f"event == all, {OURS}, cgroup != /filtered").summary["events"] == 64
+    for test in "cgroup == /outer", "cgroup != /outer":
+        assert host.json("script", "--filter", f"event == all, {OURS}, {test}").summary["events"] == 64
 
 
 def test_without_bpf_rights_the_recording_is_the_same(host):
