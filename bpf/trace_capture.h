@@ -95,14 +95,14 @@ INLINE void put_bytes(struct work *work, u64 address, u64 size, u32 limit)
 INLINE void put_string(struct work *work, u64 address, u32 limit)
 {
 	struct pl_trace_part *part = part_at(work, FRESH(work->length));
-	long length = bpf_probe_read_user_str(part + 1, at_most(limit, PL_TRACE_MAX_PATH) + 2, (void *)address) - 1;
+	long size = bpf_probe_read_user_str(part + 1, at_most(limit, PL_TRACE_MAX_PATH) + 2, (void *)address);
 
-	if (length < 0)
+	if (size < 0)
 		put_unreadable(work, part);
-	else if (length > limit)
+	else if (size > limit + 1)
 		end_part(work, part, PL_PART_CUT, limit);
-	else
-		end_part(work, part, 0, length);
+	else /* the size counts the NUL, but Linux 6.1 and 6.12 give 0 for an empty string */
+		end_part(work, part, 0, size ? size - 1 : 0);
 }
 
 INLINE void open_part(struct work *work)

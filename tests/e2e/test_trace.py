@@ -8,6 +8,7 @@ import pytest
 
 MARK = "getpgid(pid: 4194305)"
 LINE = re.compile(r" *(\d+\.\d{3}) \((?: *(\d+\.\d{3}) ms| {9})\): (.*?)/(\d+) (.*)")
+host_and_oldest = pytest.mark.parametrize("machine", ["host", "6.1"], indirect=True)
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs i386 code")
 
 
@@ -36,6 +37,7 @@ def calls(output, name):
 
 ENOENT = "-1 ENOENT (No such file or directory)"
 EBADF = "-1 EBADF (Bad file descriptor)"
+OWN_SOCKET = '{family: AF_UNIX, abstract: "probelet-test-#"}'
 DECODED = [
     r'openat(dfd: AT_FDCWD, filename: "a \x1b[31m\"\n\xff", flags: O_RDWR|O_CREAT|O_TRUNC|O_CLOEXEC, mode: 0640) = 3',
     'write(fd: 3, buf: "01234567890123456789012345678901"..., count: 40) = 40',
@@ -58,13 +60,14 @@ DECODED = [
     "socket(family: AF_UNIX, type: SOCK_DGRAM|SOCK_CLOEXEC, protocol: 0) = 3",
     f"connect(fd: -1, uservaddr: {{family: AF_INET, addr: 127.0.0.1, port: 80}}, addrlen: 16) = {EBADF}",
     f"connect(fd: -1, uservaddr: {{family: AF_INET6, addr: ::1, port: 443}}, addrlen: 28) = {EBADF}",
-    'bind(fd: 3, umyaddr: {family: AF_UNIX, path: "socket"}, addrlen: 110) = 0',
+    f'connect(fd: -1, uservaddr: {{family: AF_UNIX, path: "socket"}}, addrlen: 110) = {EBADF}',
+    f"bind(fd: 3, umyaddr: {OWN_SOCKET}, addrlen: 24) = 0",
     "setsockopt(fd: 3, level: SOL_SOCKET, optname: SO_REUSEADDR, optval: [1], optlen: 4) = 0",
-    'sendmsg(fd: 3, msg: {msg_name: {family: AF_UNIX, path: "socket"}, msg_iov: [{iov_base: "ping", iov_len: 4}], '
+    f'sendmsg(fd: 3, msg: {{msg_name: {OWN_SOCKET}, msg_iov: [{{iov_base: "ping", iov_len: 4}}], '
     "msg_controllen: 0, msg_flags: 0}, flags: MSG_NOSIGNAL) = 4",
     "ppoll(ufds: [{fd: 3, events: POLLIN|POLLPRI, revents: POLLIN}], nfds: 1, tsp: NULL, sigmask: NULL, "
     "sigsetsize: 8) = 1",
-    'recvfrom(fd: 3, ubuf: "ping", size: 16, flags: 0, addr: {family: AF_UNIX, path: "socket"}, addr_len: @) = 4',
+    f'recvfrom(fd: 3, ubuf: "ping", size: 16, flags: 0, addr: {OWN_SOCKET}, addr_len: @) = 4',
     "ppoll(ufds: [{fd: 3, events: POLLIN}], nfds: 1, tsp: {tv_sec: 0, tv_nsec: 1000}, sigmask: NULL, sigsetsize: 8) = "
     "0 (Timeout)",
     f"epoll_ctl(epfd: -1, op: EPOLL_CTL_ADD, fd: 3, event: {{events: EPOLLIN|EPOLLET, data: 0x1122334455}}) = {EBADF}",
@@ -103,6 +106,7 @@ def test_arguments_results_and_signals_are_decoded(machine):
     assert output.summary["events"] == len(output.events)
 
 
+@host_and_oldest
 def test_a_fatal_signal_names_its_sender(machine):
     result = machine.probelet("trace", "-e", "kill", "sh", "-c", "kill $$", check=False)
     pid = LINE.match(result.stdout)[4]
@@ -113,7 +117,7 @@ def test_a_fatal_signal_names_its_sender(machine):
 
 def test_a_recording_prints_as_the_live_run_does(host):
     def comparable(text):
-        return [re.sub(r"0x[0-9a-f]+|(?<=socket:\[)\d+", "", line) for line in after_mark(text)[:30]]
+        return [re.sub(r"0x[0-9a-f]+|(?<=socket:\[)\d+|(?<=test-)\d+", "", line) for line in after_mark(text)[:30]]
 
     live = host.probelet("trace", "-y", "--preview", 4, "system_calls", "decode", check=False)
     host.probelet("trace", "record", "-y", "--preview", 4, "-z", "system_calls", "decode", check=False)
@@ -126,6 +130,7 @@ def test_a_recording_prints_as_the_live_run_does(host):
     assert [event["event"] for event in selected.events] == ["syscalls:read"]
 
 
+@host_and_oldest
 def test_strings_on_pages_that_are_not_resident(machine):
     assert_lines(after_mark(machine.probelet("trace", "system_calls", "page_in").stdout)[:3], [
         f'openat(dfd: AT_FDCWD, filename: "/none/mapped", flags: O_RDONLY) = {ENOENT}',
@@ -190,16 +195,18 @@ def test_the_kernel_selects(host):
     everything = names()
     assert names("-e", "open*,read") == [name for name in everything if name.startswith("open") or name == "read"]
     assert sorted(names("-e", "!futex,close")) == sorted(n for n in everything if n not in ("futex", "close"))
-    assert names("-e", "%net") == ["socket", "connect", "connect", "bind", "setsockopt", "sendmsg", "recvfrom"]
-    assert names("-e", "trace=%net", "--failure") == ["connect", "connect"]
+    assert names("-e", "%net") == ["socket", *["connect"] * 3, "bind", "setsockopt", "sendmsg", "recvfrom"]
+    assert names("-e", "trace=%net", "--failure") == ["connect"] * 3
 
 
+@host_and_oldest
 def test_a_slow_call_shows_its_arguments_as_they_were_at_entry(machine):
     output = machine.json("trace", "--duration", 290, "-e", "ppoll,close", "system_calls", "slow")
     [call] = output.events
     assert call["fields"]["tsp"] == {"tv_sec": 0, "tv_nsec": 300_000_000} and call["duration"] >= 300_000_000
 
 
+@host_and_oldest
 def test_the_kernel_counts_as_the_reader_does(machine):
     def rows(*options):
         output = machine.json("trace", *options, "system_calls", "slow")
@@ -272,8 +279,7 @@ def test_raw_output_is_text_or_hex(host, compiled):
     assert bodies(result.stdout) == ["evt(a line)", "evt(1b 5b 6d ff)"]
 
 
-def test_the_command_line_of_the_perf_era(guest, shared, compiled):
-    compiled(shared / "compat/test_bpf_trace.c")
+def test_the_command_line_of_the_perf_era(guest, shared):
     (guest.folder / "test_bpf_trace.c").write_bytes((shared / "compat/test_bpf_trace.c").read_bytes())
     text = guest.probelet("trace", "-a", "--ev", "bpf-output/no-inherit,name=evt/",
                           "--ev", "./test_bpf_trace.c/map:channel.event=evt/", "system_calls", "nap").stdout
@@ -284,7 +290,8 @@ def test_the_command_line_of_the_perf_era(guest, shared, compiled):
         "evt(Raise a BPF event!)", "perf_bpf_probe:func_begin",
         "evt(Raise a BPF event!)", "perf_bpf_probe:func_end",
         "... [continued]: nanosleep() = 0"]
-    assert " probelet/" not in text
+    # The command has probelet's name until its exec. The tracer itself is never shown.
+    assert set(re.findall(r" probelet/(\d+) ", text)) <= set(re.findall(r" system_calls/(\d+) ", text))
 
 
 def test_attaching_to_a_blocked_call(host):

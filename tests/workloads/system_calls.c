@@ -61,18 +61,21 @@ static void use_files(void)
 	syscall(999, 1L, 2L, 3L, 4L, 5L, 6L);
 }
 
-static void use_sockets(void)
+static void use_sockets(int pid)
 {
 	struct sockaddr_in four = { AF_INET, htons(80), { htonl(INADDR_LOOPBACK) } };
 	struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_port = htons(443), .sin6_addr = in6addr_loopback };
-	struct sockaddr_un local = { AF_UNIX, "socket" }, own;
+	struct sockaddr_un named = { AF_UNIX, "socket" }, local = { AF_UNIX }, own;
 	char text[16];
-	struct msghdr message = { &local, sizeof(local), &(struct iovec){ "ping", 4 }, 1 };
+	int size = 3 + sprintf(local.sun_path + 1, "probelet-test-%07d", pid);
+	struct msghdr message = { &local, size, &(struct iovec){ "ping", 4 }, 1 };
 	int fd = syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	syscall(SYS_connect, -1, &four, sizeof(four));
 	syscall(SYS_connect, -1, &six, sizeof(six));
-	syscall(SYS_bind, fd, &local, sizeof(local));
+	syscall(SYS_connect, -1, &named, sizeof(named));
+	if (syscall(SYS_bind, fd, &local, size))
+		abort();
 	syscall(SYS_setsockopt, fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, 4);
 	syscall(SYS_sendmsg, fd, &message, MSG_NOSIGNAL);
 	syscall(SYS_ppoll, &(struct pollfd){ fd, POLLIN | POLLPRI }, 1, NULL, NULL, 8);
@@ -101,10 +104,11 @@ static void use_signals(void)
 
 static void decode(void)
 {
-	remove("socket");
+	int pid = getpid();
+
 	mark();
 	use_files();
-	use_sockets();
+	use_sockets(pid);
 	use_signals();
 	exit(3);
 }
