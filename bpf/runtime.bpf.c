@@ -59,7 +59,8 @@ ROUTINE long read_text(char *text, u32 size, const void *source)
 
 	if (length < 0)
 		length = bpf_probe_read_user_str(text, size, source);
+	/* Older kernels answer 0 for an empty user string. */
 	if (length >= 0)
-		return length;
+		return length ?: 1;
 	return bpf_probe_read_kernel_str(text, size, "(unreadable)");
 }

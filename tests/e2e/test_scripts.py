@@ -96,8 +96,9 @@ def test_print_formats_as_c_does(machine, compiled):
         }
     """)
     first = ["-1 4294967295 ff|   42|42   |00042 z %", "1099511627776 18446744073709551615 -1 -1 010 0x1234"]
-    assert machine.probelet("run", printer, "--", "values", "texts", "a\x1bc").lines == [
-        *first, r"stack constant a\x1b|   a\x1bc|", "plain", *first, "stack constant (u|(unreadable)|", "plain"]
+    assert machine.probelet("run", printer, "--", "values", "texts", "a\x1bc", "").lines == [
+        *first, r"stack constant a\x1b|   a\x1bc|", "plain", *first, "stack constant |      |", "plain",
+        *first, "stack constant (u|(unreadable)|", "plain"]
 
 
 @pytest.mark.parametrize("call, complaint", [

@@ -143,8 +143,9 @@
 
 PL__INLINE long pl_mark_unreadable(char *text, unsigned long size, long result)
 {
+	/* Older kernels answer 0 for an empty user string. */
 	if (result >= 0)
-		return result;
+		return result ?: 1;
 	if (size >= sizeof("(unreadable)"))
 		__builtin_memcpy(text, "(unreadable)", sizeof("(unreadable)"));
 	else if (size >= 2)
