@@ -175,9 +175,10 @@ void pl_options_print_help(const struct pl_command *command, const struct pl_opt
 	for (const struct pl_option_group *group = groups; group->title; group++) {
 		printf("\n%s:\n", group->title);
 		for (const struct pl_option *option = group->options; option->name; option++) {
+			bool is_optional = option->argument && *option->argument == '[';
 			int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 
-			width += printf("--%s %s", option->name, option->argument ?: "");
+			width += printf("--%s%s%s", option->name, is_optional ? "" : " ", option->argument ?: "");
 			printf("%*s%s\n", MAX(HELP_COLUMN - width, 1), "", option->help);
 		}
 	}

@@ -1,8 +1,10 @@
 #include "cli/recording.h"
 
 #include "kernel/clock.h"
+#include "model/record.h"
 
 #define MAX_COMPRESSION 22
+#define NEVER UINT64_MAX
 
 static bool set_compression(void *field, const char *argument, GError **error)
 {
@@ -79,12 +81,23 @@ bool pl_recording_settle(struct pl_recording *recording, struct pl_live_config *
 	return true;
 }
 
-static void ask_for_switch(void *is_due, u64 time, u64 count)
+static void ask_for_switch(void *data, u64 time, u64 count)
 {
-	*(bool *)is_due = true;
+	u64 *switch_time = data;
+
+	*switch_time = MIN(*switch_time, time);
 }
 
-static bool write_all(struct pl_session *session, struct pl_writer *writer, bool *switch_is_due, GError **error)
+/* A file ends with the last record from before the request, which can arrive after the request does. */
+static bool switch_if_due(struct pl_writer *writer, u64 *switch_time, u64 reached, GError **error)
+{
+	if (reached <= *switch_time)
+		return true;
+	*switch_time = NEVER;
+	return pl_writer_switch(writer, error);
+}
+
+static bool write_all(struct pl_session *session, struct pl_writer *writer, u64 *switch_time, GError **error)
 {
 	struct pl_source *source = pl_session_source(session);
 	const struct perf_event_header *record;
@@ -92,13 +105,16 @@ static bool write_all(struct pl_session *session, struct pl_writer *writer, bool
 	for (;;) {
 		switch (source->next(source, &record, error)) {
 		case PL_NEXT_RECORD:
+			if (G_UNLIKELY(*switch_time != NEVER) &&
+			    !switch_if_due(writer, switch_time, pl_record_time(source->catalog, record), error))
+				return false;
 			if (!pl_writer_write(writer, record, error))
 				return false;
 			break;
 		case PL_NEXT_IDLE:
-			if (!(*switch_is_due ? pl_writer_switch(writer, error) : pl_writer_flush(writer, error)))
+			if (!switch_if_due(writer, switch_time, pl_session_reached(session), error) ||
+			    !pl_writer_flush(writer, error))
 				return false;
-			*switch_is_due = false;
 			if (pl_writer_is_full(writer))
 				pl_session_stop(session);
 			break;
@@ -114,13 +130,13 @@ static bool record_to_file(struct pl_session *session, const struct pl_recording
 			   GError **error)
 {
 	g_autoptr(pl_writer) writer = pl_writer_new(&recording->file, notes, error);
-	bool switch_is_due = false;
+	u64 switch_time = NEVER;
 
 	if (recording->file.switch_on_request)
-		pl_session_on_snapshot(session, ask_for_switch, &switch_is_due);
+		pl_session_on_snapshot(session, ask_for_switch, &switch_time);
 	if (!writer || !pl_session_start(session, error) ||
 	    !pl_writer_start(writer, pl_session_source(session)->catalog, error) ||
-	    !write_all(session, writer, &switch_is_due, error))
+	    !write_all(session, writer, &switch_time, error))
 		return false;
 
 	g_autofree char *counts = pl_summary_text(pl_writer_summary(writer));

@@ -37,6 +37,11 @@ void pl_session_stop(struct pl_session *session)
 	session->was_stopped = true;
 }
 
+u64 pl_session_reached(const struct pl_session *session)
+{
+	return session->merge.horizon;
+}
+
 void pl_session_on_snapshot(struct pl_session *session, pl_snapshot_fn on_snapshot, void *data)
 {
 	session->on_snapshot = on_snapshot;

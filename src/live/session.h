@@ -46,6 +46,9 @@ bool pl_session_start(struct pl_session *session, GError **error);
 /* Ends the run as stop() in a script does. The source still gives what came before. */
 void pl_session_stop(struct pl_session *session);
 
+/* While the source is idle: the time up to which it has given every record. */
+u64 pl_session_reached(const struct pl_session *session);
+
 /* Hears of @count calls of snapshot() or requests, the first at @time, before the source gives any later record. */
 typedef void (*pl_snapshot_fn)(void *data, u64 time, u64 count);
 void pl_session_on_snapshot(struct pl_session *session, pl_snapshot_fn on_snapshot, void *data);
