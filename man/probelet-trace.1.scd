@@ -3,7 +3,8 @@
 Prints each system call with its decoded arguments, result and duration. Calls
 are selected in the kernel, and the program is never stopped. Scripts and
 tracepoints given with *-e* print between the calls, in time order. *trace
-record* saves a run, and *-i* prints it again.
+record* saves a run, with the file options of *probelet-record*(1), and *-i*
+prints it again.
 
 # EXAMPLES
 
@@ -15,4 +16,4 @@ probelet trace -s make
 
 # SEE ALSO
 
-*probelet*(1), *probelet-run*(1)
+*probelet*(1), *probelet-run*(1), *probelet-record*(1)

@@ -6,8 +6,9 @@ _probelet_listed() {
 }
 
 _probelet() {
-	local program=$1 word=$2 previous=$3 command=${COMP_WORDS[1]} choices='' index
+	local program=$1 word=$2 previous=$3 command=("${COMP_WORDS[1]}") choices='' index
 	COMPREPLY=()
+	[[ ${COMP_WORDS[*]:1:2} != 'trace record' ]] || command+=(record)
 
 	for ((index = 2; index < COMP_CWORD; index++)); do
 		if [[ ${COMP_WORDS[index]} == -- ]]; then
@@ -19,7 +20,7 @@ _probelet() {
 	if ((COMP_CWORD == 1)); then
 		choices="$(_probelet_listed "$program") --help --version"
 	elif [[ $word == -* ]]; then
-		choices="$("$program" "$command" --help 2>/dev/null | sed -n 's/^  \(-., \|    \)\(--[a-z0-9-]*\).*/\2/p') --help"
+		choices="$("$program" "${command[@]}" --help 2>/dev/null | sed -n 's/^  \(-., \|    \)\(--[a-z0-9-]*\).*/\2/p') --help"
 	elif [[ $previous == --format ]]; then
 		choices='text json'
 	elif [[ $previous == new ]]; then

@@ -10,6 +10,7 @@ if meson.can_run_host_binaries()
 	foreach path : run_command(glob, 'man/*.1.scd', check: true).stdout().split()
 		custom_target(input: '..' / path, output: '@BASENAME@', capture: true,
 			command: [find_program('../tools/manpage.py'), probelet, find_program('scdoc'), '@INPUT@'],
-			build_by_default: false, install: true, install_dir: get_option('mandir') / 'man1')
+			install: true, install_dir: get_option('mandir') / 'man1')
 	endforeach
+	install_data('../man/probelet-data.1', install_dir: get_option('mandir') / 'man1')
 endif
