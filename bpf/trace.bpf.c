@@ -6,6 +6,7 @@
 
 #define HELD_SIZE 768
 #define COUNT_ROWS 65536
+#define THREAD_ROWS 50000 /* the rest are for each CPU, and take the calls that come after these are used up */
 
 PARAM(bool, failures_only, false, "Only the calls that fail");
 PARAM(u64, min_duration, 0, "Only the calls that take this many nanoseconds");
@@ -118,7 +119,7 @@ struct {
 	__uint(max_entries, COUNT_ROWS);
 	__type(key, struct pl_trace_count_key);
 	__type(value, struct pl_trace_count);
-} counts SEC(".maps"), spilled_counts SEC(".maps");
+} counts SEC(".maps");
 
 INLINE bool holds_back(void)
 {
@@ -169,25 +170,26 @@ INLINE struct work *start_work(u32 index, const struct thread *thread)
 	return work;
 }
 
-INLINE struct pl_trace_count *count_row(void *map, const struct pl_trace_count_key *key)
+INLINE struct pl_trace_count *count_row(struct pl_trace_setup *all, const struct pl_trace_count_key *key, u64 limit)
 {
-	struct pl_trace_count *row = bpf_map_lookup_elem(map, key);
+	struct pl_trace_count *row = bpf_map_lookup_elem(&counts, key);
 
-	if (row)
+	if (row || all->count_rows >= limit)
 		return row;
-	bpf_map_update_elem(map, key, &(struct pl_trace_count){ 0 }, BPF_NOEXIST);
-	return bpf_map_lookup_elem(map, key);
+	__sync_fetch_and_add(&all->count_rows, 1);
+	bpf_map_update_elem(&counts, key, &(struct pl_trace_count){ 0 }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&counts, key);
 }
 
 /* Only one thread, or one CPU, writes a row. @duration is negative when there is none. */
 INLINE void count_call(struct pl_trace_setup *all, const struct thread *thread, bool failed, s64 duration)
 {
 	struct pl_trace_count_key key = { current_tid(), abi_of(all, thread), thread->number };
-	struct pl_trace_count *row = key.tid ? count_row(&counts, &key) : NULL;
+	struct pl_trace_count *row = key.tid ? count_row(all, &key, THREAD_ROWS) : NULL;
 
 	if (!row) {
 		key.tid = ~bpf_get_smp_processor_id();
-		row = count_row(&spilled_counts, &key);
+		row = count_row(all, &key, COUNT_ROWS);
 	}
 	if (!row) {
 		__sync_fetch_and_add(&all->missed, 1);

@@ -75,12 +75,13 @@ struct pl_trace_setup {
 	struct pl_trace_plan plans[2][PL_TRACE_NUMBERS + 1];
 	/* Written by the kernel side. */
 	u64 has_begun;
+	u64 count_rows;
 	u64 missed; /* calls for which the kernel had no memory */
 };
 
-/* Of the maps "counts" and "spilled_counts". */
+/* Of the map "counts". */
 struct pl_trace_count_key {
-	s32 tid; /* negative in "spilled_counts", whose rows are for each CPU */
+	s32 tid; /* negative in a CPU's row */
 	u32 abi;
 	s32 number;
 };

@@ -59,8 +59,9 @@ bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error)
 	       pl_fail_errno(error, errno, "cannot tell the kernel which system calls to trace");
 }
 
-static void read_counts(int map, struct pl_call_counts *counts)
+void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts)
 {
+	int map = pl_script_map_fd(trace->script, "counts");
 	struct pl_trace_count_key key;
 	struct pl_trace_count count;
 
@@ -70,12 +71,6 @@ static void read_counts(int map, struct pl_call_counts *counts)
 		if (!bpf_map_lookup_elem(map, &key, &count))
 			pl_call_counts_merge(counts, &row, &count);
 	}
-}
-
-void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts)
-{
-	read_counts(pl_script_map_fd(trace->script, "counts"), counts);
-	read_counts(pl_script_map_fd(trace->script, "spilled_counts"), counts);
 }
 
 void pl_syscall_trace_note_misses(struct pl_syscall_trace *trace, struct pl_notes *notes)

@@ -222,6 +222,22 @@ def test_the_kernel_counts_as_the_reader_does(machine):
         len(durations), sum(durations), min(durations), sum(durations) // len(durations), max(durations)]
 
 
+def test_counts_stay_whole_when_the_kernel_runs_out_of_rows(host):
+    output = host.json("trace", "-s", "system_calls", "crowd")
+    rows = [row for row in output.of_type("calls") if row["name"] == "syscall_1199"]
+    assert sum(row["calls"] for row in rows) == 260 and {row["tid"] == -1 for row in rows} == {True, False}
+    assert not output.stderr
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="it needs CPUs 0 and 1")
+def test_a_call_that_leaves_the_traced_cpu_is_not_paired_with_the_one_that_comes_back(host):
+    hop = "import os\nfor cpu in 1, 0, 1, 0: os.sched_setaffinity(0, {cpu})"
+    output = host.run("taskset", "-c", 0, "probelet", "trace", "--format", "json", "-C", 0, "-e", "sched_setaffinity",
+                      "/usr/bin/python3", "-c", hop).json()
+    assert [("result" in call, "duration" in call) for call in calls(output, "sched_setaffinity")] == [
+        (False, False), (True, False)] * 2
+
+
 def test_the_table(host):
     text = host.probelet("trace", "-s", "-e", "getpgid", "sh", "-c", "getpgid_loop 1 & getpgid_loop 3; wait").stdout
     assert re.findall(r"^ (\w.*), (\d+) calls?, (.*)%$", re.sub(r" \(\d+\)", "", text), re.M) == [

@@ -206,6 +206,22 @@ static void flood(void)
 	}
 }
 
+static void *call_unknown_numbers(void *unused)
+{
+	for (int number = 1000; number < 1200; number++)
+		syscall(number);
+	return NULL;
+}
+
+static void crowd(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 260; i++)
+		if (pthread_create(&thread, NULL, call_unknown_numbers, NULL) || pthread_join(thread, NULL))
+			abort();
+}
+
 #ifdef __x86_64__
 /* Number 5 is open in the 32-bit table, and fstat in the 64-bit one. */
 static void int80(void)
@@ -233,6 +249,7 @@ static const struct {
 	{ "slow", slow },
 	{ "nap", nap },
 	{ "flood", flood },
+	{ "crowd", crowd },
 #ifdef __x86_64__
 	{ "int80", int80 },
 #endif
