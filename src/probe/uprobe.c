@@ -124,6 +124,19 @@ static void parse_place(char *text, struct pl_section *place)
 	place->function = !plus && parse_number(text, &place->offset) ? NULL : text;
 }
 
+static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe, const struct form *form)
+{
+	struct pl_site *site = pl_site_add(probe, "%s:%s", form->section, probe->function);
+
+	site->type = BPF_PROG_TYPE_KPROBE;
+	site->load_flags = form->load_flags;
+	site->preemptible = site->unattached = true;
+	pl_note(env->notes,
+		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
+		probe->function, form->section);
+	return true;
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	const struct form *form = form_of(probe);
@@ -133,6 +146,8 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_autofree char *parsed = g_strdup(name);
 	struct request request = { .form = form, .name = name, .place.inlines = true };
 
+	if (!file[0])
+		return add_tail_call_target(env, probe, form);
 	if (!name)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "the probe does not say where it goes; write SEC(\"%s/FILE:FUNCTION\")", form->section);

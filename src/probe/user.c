@@ -5,6 +5,8 @@
 #include "kernel/procfs.h"
 #include "kernel/uprobe.h"
 #include "probe/kprobe_link.h"
+#include "script/object.h"
+#include "script/script.h"
 
 /* Takes @binary. A file is opened once for the whole session, so that its symbols are read once. */
 static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binary)
@@ -59,6 +61,23 @@ static bool check_binary(const struct pl_user_probe *user, GError **error)
 	return true;
 }
 
+static bool makes_tail_calls(const struct pl_object *object)
+{
+	for (u32 i = 0; i < object->section_count; i++) {
+		const Elf64_Shdr *section = &object->sections[i];
+		struct bpf_insn insn;
+
+		if (section->sh_type != SHT_PROGBITS || !(section->sh_flags & SHF_EXECINSTR))
+			continue;
+		for (size_t at = 0; at + sizeof(insn) <= section->sh_size; at += sizeof(insn)) {
+			memcpy(&insn, (const u8 *)pl_object_data(object, section) + at, sizeof(insn));
+			if (pl_insn_is_helper_call(&insn) && insn.imm == BPF_FUNC_tail_call)
+				return true;
+		}
+	}
+	return false;
+}
+
 bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
 		     GError **error)
 {
@@ -82,7 +101,8 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 		pl_note(user->env->notes, "the targets have several files called %s, and one is not probed: %s", name,
 			failure->message);
 	}
-	if (pl_uprobe_has_multi())
+	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
+	if (!makes_tail_calls(user->probe->script->object) && pl_uprobe_has_multi())
 		for (u32 i = 0; i < sites->len; i++)
 			((struct pl_site *)sites->pdata[i])->attach_type = PL_ATTACH_UPROBE_MULTI;
 	return true;

@@ -26,7 +26,8 @@ def app(tmp_path, workload):
 
 
 def test_short_lived_processes_resolve_and_a_rebuilt_program_does_not(host, app, workload):
-    host.probelet("record", "-g", *FAULTS, "--", "sh", "-c", "for i in $(seq 100); do ./app faults ./libstacks.so; done")
+    runs = "for i in $(seq 100); do ./app faults ./libstacks.so; done"
+    host.probelet("record", "-g", *FAULTS, "--", "sh", "-c", runs)
     before = host.json("script")
     stacks = Counter(map(names, before.events))
     assert len(before.events) == 300 and [stacks[stack] for stack in OWN] == [100, 100]

@@ -112,6 +112,21 @@ def test_libbpf_sections(machine, compiled, app):
     }
 
 
+def test_a_program_without_a_place_runs_by_a_tail_call(host, compiled, app):
+    program = compiled("#include <vmlinux.h>" + HEAD + """
+        SEC("uprobe") int second(struct pt_regs *ctx) { HIT(second, (int)PT_REGS_PARM1(ctx)); return 0; }
+        struct {
+            __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+            __uint(max_entries, 1);
+            __type(key, u32);
+            __array(values, int(struct pt_regs *));
+        } next SEC(".maps") = { .values = { second } };
+        SEC("uprobe/./app:has_cold_part") int first(void *ctx) { bpf_tail_call(ctx, &next, 0); return 0; }
+    """)
+    output = host.json("run", program, "--", "./app")
+    assert hits(output) == {"second": [0, 1, 2]} and "second names no place" in output.stderr
+
+
 def test_a_running_process_is_probed_in_its_mount_namespace(host, compiled, workload):
     """Outside, the same path holds another build, where the functions are at other offsets."""
     program = compiled(HEAD + """
@@ -145,7 +160,8 @@ def test_other_processes_of_the_file_are_not_counted(host, compiled, app):
 
 def test_a_killed_run_leaves_no_trap_and_no_raised_semaphore(host, compiled, workload, tmp_path):
     shutil.copy(workload("user_calls_plain"), tmp_path / "app")
-    addresses = {words[-1]: int(words[0], 16) for words in map(str.split, host.run("nm", "--defined-only", "app").lines)}
+    symbols = map(str.split, host.run("nm", "--defined-only", "app").lines)
+    addresses = {name: int(address, 16) for address, _, name in symbols}
     program = compiled(HEAD + """
         UPROBE("./app", eight) {}
         USDT("./app", shop, guarded) {}
@@ -240,7 +256,7 @@ def test_go_is_counted_while_its_stack_grows_and_gets_no_return_probe(host, comp
     ('URETPROBE("./app", eight, long a, long b)', "takes only the result"),
     ('USDT("./app", shop, sael)', "did you mean 'shop:sale'?"),
     ('USDT("./app", shop, guarded, int a, int b)', "shop:guarded has 1 arguments, and the probe takes 2"),
-    ('SEC("uprobe") void f(void *ctx)', 'write SEC("uprobe/FILE:FUNCTION")'),
+    ('SEC("uprobe/./app") void f(void *ctx)', 'write SEC("uprobe/FILE:FUNCTION")'),
     ('SEC("usdt") void f(void *ctx)', 'write SEC("usdt/FILE:PROVIDER:NAME")'),
 ])
 def test_a_probe_that_cannot_work_is_refused(host, script, app, probe, message):
