@@ -1,4 +1,4 @@
-/* A profile of requests only: a filter that keeps the samples taken inside one function, whatever that calls. */
+/* For record's --filter: a profile of only the time inside one function. */
 /*
  *	probelet record -g -e cpu-clock --filter request_profile --param file=./server \
  *		--param function=handle_request -- ./server

@@ -24,7 +24,8 @@ def rejected(bench: Bench) -> Iterator[Figure]:
         return times
 
     def compare(name: str, test: Word) -> Figure:
-        ours, by_hand, alone = map(list, zip(*(under(test) for _ in range(bench.rounds))))
+        rounds = [under(test) for _ in range(bench.rounds)]
+        ours, by_hand, alone = ([times[thread] for times in rounds] for thread in range(3))
         return ratio(f"cost added by {name}, to a hand-written program's", added(ours, alone), added(by_hand, alone),
                      "ns", 1.25)
 

@@ -81,6 +81,9 @@ static bool parse_value(struct pl_scanner *scanner, struct pl_expr *expr)
 	expr->is_quoted = pl_scan_at_quote(scanner);
 	if (!expr->is_quoted && (!pl_scan_peek(scanner) || strchr(VALUE_STOPS "=<>!~", pl_scan_peek(scanner))))
 		return pl_scan_fail(scanner, "expected a value");
+	if (g_str_has_prefix(pl_scan_rest(scanner), "“") || g_str_has_prefix(pl_scan_rest(scanner), "‘"))
+		return pl_fail_at(scanner->error, scanner->text, start, strlen("“"),
+				  "this is a typographic quote; write \" or '");
 	expr->value = expr->is_quoted ? pl_scan_quoted(scanner) : pl_span_dup(pl_scan_until(scanner, VALUE_STOPS));
 	expr->value_span = pl_scan_since(scanner, start);
 	return expr->value != NULL;

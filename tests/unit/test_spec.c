@@ -104,6 +104,7 @@ static const struct mistake filter_mistakes[] = {
 	{ "period >", "", "expected a value" },
 	{ "period > 1 2", "2", "expected '&&'" },
 	{ "period > 1 | pid > 2", "|", "expected '&&'" },
+	{ "comm == “a”", "“", "typographic" },
 	{ "(period > 1", "", "expected ')'" },
 	{ "1 < period", "1", "expected the name" },
 	{ "ip in function(f)", "function", "symbol(NAME) or file(NAME)" },
@@ -194,6 +195,15 @@ static void test_limits_span_options(void)
 	g_assert_false(pl_filter_add(&filter, "a==1", NULL));
 }
 
+static void test_caret_after_line_breaks(void)
+{
+	g_autoptr(pl_filter) filter = NULL;
+	g_autoptr(GError) error = NULL;
+
+	g_assert_false(pl_filter_add(&filter, "a\t== 1,\r\nb ? 2\n", &error));
+	assert_caret(error, "a == 1,  b ? 2 ", "?", "an operator");
+}
+
 static void test_script_names(void)
 {
 	static const struct reading scripts[] = {
@@ -223,6 +233,7 @@ int main(int argc, char **argv)
 	g_test_add_data_func("/spec/events", &event_language, test_language);
 	g_test_add_data_func("/spec/sections", &section_language, test_language);
 	g_test_add_data_func("/spec/filters", &filter_language, test_language);
+	g_test_add_func("/spec/caret-after-line-breaks", test_caret_after_line_breaks);
 	g_test_add_func("/spec/script-names", test_script_names);
 	g_test_add_func("/spec/limits", test_limits);
 	g_test_add_func("/spec/limits-span-options", test_limits_span_options);
