@@ -52,10 +52,11 @@ bool pl_fail_at(GError **error, const char *text, size_t offset, size_t length, 
 	const char *lead = start ? "..." : "";
 	int marked = columns(text + at, MIN(length, end - at));
 	g_autofree char *tildes = g_strnfill(MAX(marked, 1) - 1, '~');
+	/* A tab or a line break would move the text away from the caret. */
+	g_autofree char *shown = g_strdelimit(g_strndup(text + start, end - start), "\t\r\n", ' ');
 
-	return pl_fail(error, PL_ERROR_USAGE, "%s%.*s%s\n%*s^%s\n%s", lead, (int)(end - start), text + start,
-		       end < size ? "..." : "", (int)strlen(lead) + columns(text + start, at - start), "", tildes,
-		       message);
+	return pl_fail(error, PL_ERROR_USAGE, "%s%s%s\n%*s^%s\n%s", lead, shown, end < size ? "..." : "",
+		       (int)strlen(lead) + columns(text + start, at - start), "", tildes, message);
 }
 
 void pl_note(struct pl_notes *notes, const char *format, ...)

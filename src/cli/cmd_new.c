@@ -13,7 +13,7 @@ static void print_help(const struct pl_option_group *groups)
 	for (guint i = 0; i < scripts->len; i++) {
 		const struct pl_builtin *script = &g_array_index(scripts, struct pl_builtin, i);
 
-		printf("  %-14s %s\n", script->name, script->summary);
+		printf("  %-15s %s\n", script->name, script->summary);
 	}
 }
 

@@ -218,6 +218,22 @@ def test_pids_are_those_of_probelets_namespace(machine, host, compiled):
     assert_kept(host, {"even": parents if child % 2 else childs, "odd": childs if child % 2 else parents})
 
 
+def test_a_target_in_its_own_pid_namespace(host):
+    host.probelet("record", "-e", "page-faults", "-c", 1, "--filter", f"{OURS}, pid > 2",
+                  "--", "unshare", "-pf", "touch_pages")
+    assert host.json("script").summary["events"] == 64
+
+
+@pytest.mark.parametrize("guest", ["6.12"], indirect=True)
+def test_a_plain_program_follows_the_kernels_context(guest, host, compiled):
+    direct = compiled(PLAIN + """
+        SEC("perf_event") int keep(struct bpf_perf_event_data_kern *ctx) {
+            return ctx->event->attr.config == 2 && PAGE(ctx->data->addr) < 5;
+        }""")
+    guest.probelet("record", "-e", "page-faults", "-c", 1, "-d", "--filter", direct, "touch_pages")
+    assert [int(event["addr"], 16) for event in host.json("script").events] == places(range(5))
+
+
 def test_cgroups(guest, host):
     """Samples name a cgroup only once it has a controller, so the first run has to ask the task."""
     guest.sh(f"""
