@@ -223,3 +223,11 @@ void pl_outfile_free(struct pl_outfile *file)
 	g_free(file->path);
 	g_free(file);
 }
+
+bool pl_is_same_file(const char *input, const char *output)
+{
+	struct stat from, to;
+
+	return !(strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) && strcmp(output, "-") &&
+	       !stat(output, &to) && S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+}

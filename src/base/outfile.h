@@ -43,3 +43,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_outfile, pl_outfile_free)
  * holds it, or would, and its @name there; -1 on failure.
  */
 int pl_open_parent(const char *path, char **name, GError **error);
+
+/* Whether writing @output would replace the regular file @input. For either, "-" is the standard stream. */
+bool pl_is_same_file(const char *input, const char *output);

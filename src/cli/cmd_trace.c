@@ -1,5 +1,4 @@
 /* probelet trace: system calls and other events on one timeline; live, into a recording, or from one. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/outfile.h"
@@ -91,17 +90,10 @@ static bool has_system_calls(const struct pl_catalog *catalog)
 	return false;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static int trace_recording(struct pl_trace_settings *settings, struct pl_outfile *file, struct pl_notes *notes,
 			   GError **error)
 {
-	if (!file->in_place && is_same_file(file->path, strcmp(settings->input, "-") ? settings->input : "/dev/stdin"))
+	if (pl_is_same_file(settings->input, file->path))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
 			       file->path);
 

@@ -70,5 +70,12 @@ static inline bool pl_event_is_bpf_output(const struct pl_event *event)
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
 }
 
+/* Whether any of its samples can be an event: it is no map, and no dummy that only brings names and mappings. */
+static inline bool pl_event_has_events(const struct pl_event *event)
+{
+	return event->role != PL_ROLE_MAP &&
+	       (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.config != PERF_COUNT_SW_DUMMY);
+}
+
 /* Every live event samples at least these, with sample_id_all and CLOCK_MONOTONIC. */
 #define PL_SAMPLE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)

@@ -13,6 +13,8 @@
 
 static void print_and_copy(struct pl_source *source)
 {
+	g_autoptr(pl_catalog) nowhere = pl_catalog_new();
+	g_autoptr(pl_stream) unmapped = pl_stream_new(&(struct pl_source){ .catalog = nowhere }, NULL);
 	g_autoptr(pl_stream) stream = pl_stream_new(source, NULL);
 	g_auto(pl_buffer) out = {};
 	g_autoptr(pl_sink) text = pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT });
@@ -21,6 +23,9 @@ static void print_and_copy(struct pl_source *source)
 	g_autoptr(GError) error = NULL;
 	const struct pl_item *item;
 
+	/* Reading this machine's symbols for each input would take nearly all of the time. */
+	pl_stacks_free(stream->stacks);
+	stream->stacks = g_steal_pointer(&unmapped->stacks);
 	g_assert_true(pl_writer_start(writer, source->catalog, NULL));
 	for (int i = 0; i < MAX_RECORDS && out.length < MAX_OUTPUT; i++) {
 		if (pl_stream_next(stream, &item, &error) != PL_NEXT_RECORD)
