@@ -15,7 +15,6 @@
 struct binder {
 	const struct pl_event *event;
 	enum pl_filter_time time;
-	struct pl_notes *notes;
 	GError **error;
 };
 
@@ -34,15 +33,11 @@ static struct pl_test *negate_if_unequal(const struct pl_expr *expr, struct pl_t
 
 static struct pl_glob *glob_of(const struct binder *binder, const struct pl_expr *expr)
 {
-	if (!is_equality(expr))
-		return pl_glob_parse(expr->value)
-			       ?: REFUSE(binder, expr->value_span,
-					 "a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
-	if (strpbrk(expr->value, "*?"))
-		pl_note(binder->notes,
-			"--filter: '%s' takes * and ? as they are; to match a pattern, write %s ~ PATTERN",
-			expr->op == PL_OP_EQ ? "==" : "!=", expr->name);
-	return pl_glob_literal(expr->value);
+	if (is_equality(expr) && !strpbrk(expr->value, "*?"))
+		return pl_glob_literal(expr->value);
+	return pl_glob_parse(expr->value)
+		       ?: REFUSE(binder, expr->value_span,
+				 "a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
 }
 
 static u32 longest_text(const struct pl_datum *datum)
@@ -70,7 +65,7 @@ static struct pl_test *bind_text(const struct binder *binder, const struct pl_ex
 		return REFUSE(binder, expr->value_span, "%s holds at most %u bytes, so this can never match",
 			      expr->name, longest_text(&meaning->datum));
 	if (!glob->count && glob->ends_with_star)
-		return pl_test_constant(true);
+		return pl_test_constant(expr->op != PL_OP_NE);
 	return negate_if_unequal(expr, pl_test_text(expr, &meaning->datum, g_steal_pointer(&glob)));
 }
 
@@ -210,9 +205,9 @@ static struct pl_test *bind_all(const struct binder *binder, const GPtrArray *ex
 }
 
 struct pl_test *pl_filter_bind(const struct pl_filter *filter, const struct pl_event *event, enum pl_filter_time time,
-			       struct pl_notes *notes, GError **error)
+			       GError **error)
 {
-	struct binder binder = { event, time, notes, error };
+	struct binder binder = { event, time, error };
 
 	if (!pl_event_can_be_filtered(event))
 		return pl_test_constant(true);

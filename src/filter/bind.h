@@ -8,4 +8,4 @@
  * error. The result is a constant or a PL_TEST_AND, and refers to @filter and @event.
  */
 struct pl_test *pl_filter_bind(const struct pl_filter *filter, const struct pl_event *event, enum pl_filter_time time,
-			       struct pl_notes *notes, GError **error);
+			       GError **error);

@@ -218,7 +218,7 @@ static void note_user_part(struct splitter *splitter, struct pl_notes *notes)
 bool pl_filter_split(const struct pl_filter *filter, const struct pl_event *event, const struct pl_access *access,
 		     struct pl_notes *notes, struct pl_split *split, GError **error)
 {
-	g_autoptr(pl_test) test = pl_filter_bind(filter, event, PL_FILTER_LIVE, notes, error);
+	g_autoptr(pl_test) test = pl_filter_bind(filter, event, PL_FILTER_LIVE, error);
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	g_autoptr(GPtrArray) reasons = g_ptr_array_new();
 	struct splitter splitter = { event, access, INSTRUCTION_BUDGET, .names = names, .reasons = reasons };

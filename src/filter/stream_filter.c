@@ -34,8 +34,7 @@ struct pl_stream_filter *pl_stream_filter_new(const struct pl_stream *stream, co
 	    !pl_filter_check_names(filter->parsed, events, PL_FILTER_RECORDED, stream->notes, error))
 		return NULL;
 	for (guint i = 0; i < events->len; i++) {
-		struct pl_test *test =
-			pl_filter_bind(filter->parsed, events->pdata[i], PL_FILTER_RECORDED, stream->notes, error);
+		struct pl_test *test = pl_filter_bind(filter->parsed, events->pdata[i], PL_FILTER_RECORDED, error);
 
 		if (!test)
 			return NULL;

@@ -21,7 +21,7 @@ static void evaluate(const struct pl_filter *filter, const struct pl_event *even
 
 	g_ptr_array_add(events, (void *)event);
 	if (pl_filter_check_names(filter, events, PL_FILTER_RECORDED, NULL, &error))
-		test = pl_filter_bind(filter, event, PL_FILTER_RECORDED, NULL, &error);
+		test = pl_filter_bind(filter, event, PL_FILTER_RECORDED, &error);
 	g_assert_true(!test != !error);
 	if (test && !pl_test_find(test, needs_surroundings))
 		pl_test_passes(test, &item, NULL);
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	g_autoptr(pl_filter) filter = NULL;
 	g_autoptr(pl_asm) code = NULL;
 
-	if (!pl_filter_add(&filter, text, NULL))
+	if (!tree || !pl_filter_add(&filter, text, NULL))
 		return 0;
 	evaluate(filter, &sampled_event, data, size);
 	evaluate(filter, &typed_event, data, size);

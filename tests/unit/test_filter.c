@@ -21,7 +21,7 @@ static struct pl_test *bind_text(struct pl_filter **filter, const char *text, co
 	if (!pl_filter_add(filter, text, error) ||
 	    !pl_filter_check_names(*filter, events, PL_FILTER_RECORDED, NULL, error))
 		return NULL;
-	return pl_filter_bind(*filter, event, PL_FILTER_RECORDED, NULL, error);
+	return pl_filter_bind(*filter, event, PL_FILTER_RECORDED, error);
 }
 
 static bool passes(const char *text, const struct pl_sample *sample)
@@ -66,16 +66,18 @@ static void test_terms(void)
 				    .raw = (const u8 *)"\x01\x02\x03\x04\x05",
 				    .raw_size = 5 };
 
-	assert_all(&sample, true,
-		   "pid==10; tid==11; common_pid==11; cpu==1; id==5; txn&2; cgroup==9; period>=1000; period<=1000;"
-		   "period==01000; ip>0x8000000000000000; addr==4k; phys_addr==1GiB; code_pgsz==2MB; data_pgsz==0x4K;"
-		   "time==2s; time>1999ms; weight==70000; weight1==70000; weight2==2; ins_lat==2; weight3==3;"
-		   "p_stage_cyc==3; retire_lat==3; raw[4]==5; raw.u16[1]==0x0302; raw.u32[0]==0x04030201; !raw[5]==0;"
-		   "comm==worker/7; comm~w*[0-9]; comm!=worker; attr.type==software; attr.config==2; attr.freq==1;"
-		   "event==page-faults; event~page*; pid==10||pid==1&&pid==2");
-	assert_all(&sample, false,
-		   "period>1000; period<1000; txn&1; raw[5]==0; raw[5]!=0; raw.u32[2]>=0; comm==w*; comm~worker;"
-		   "attr.type==hardware; pid==10||pid==1,pid==2");
+	assert_all(
+		&sample, true,
+		"pid==10; tid==11; common_pid==11; cpu==1; id==5; txn&2; cgroup==9; period>=1000; period<=1000;"
+		"period==01000; ip>0x8000000000000000; addr==4k; phys_addr==1GiB; code_pgsz==2MB; data_pgsz==0x4K;"
+		"time==2s; time>1999ms; weight==70000; weight1==70000; weight2==2; ins_lat==2; weight3==3;"
+		"p_stage_cyc==3; retire_lat==3; raw[4]==5; raw.u16[1]==0x0302; raw.u32[0]==0x04030201; !raw[5]==0;"
+		"comm==worker/7; comm==w*; comm==worker/?; comm~w*[0-9]; comm!=worker; attr.type==software; attr.config==2; attr.freq==1;"
+		"event==page-faults; event~page*; pid==10||pid==1&&pid==2");
+	assert_all(
+		&sample, false,
+		"period>1000; period<1000; txn&1; raw[5]==0; raw[5]!=0; raw.u32[2]>=0; comm!=w*; comm!=*; comm==w\\*; comm==[w]orker/7; comm~worker;"
+		"attr.type==hardware; pid==10||pid==1,pid==2");
 }
 
 /* The kernel's own header is the judge of where the bits are, and of what they mean. */
@@ -212,6 +214,7 @@ static void test_mistakes(void)
 		g_autoptr(pl_filter) filter = NULL;
 		g_autoptr(pl_test) test = bind_text(&filter, mistakes[i].text, mistakes[i].event, &error);
 
+		g_assert_null(test);
 		assert_caret(error, mistakes[i].text, mistakes[i].marked, mistakes[i].words);
 	}
 }

@@ -314,7 +314,7 @@ static void check_filter(struct rig *rig, const char *text)
 
 	if (pl_filter_add(&filter, text, &error) &&
 	    pl_filter_split(filter, rig->event, &rig->access, NULL, &split, &error))
-		whole = pl_filter_bind(filter, rig->event, PL_FILTER_LIVE, NULL, &error);
+		whole = pl_filter_bind(filter, rig->event, PL_FILTER_LIVE, &error);
 	g_assert_no_error(error);
 
 	pl_autofd int program = load_filter(rig, filter, split.kernel);
