@@ -244,7 +244,7 @@ static void warn_of_arguments(const struct resolver *resolver, const GArray *pla
 				"probing %s, a copy that the compiler has changed: its arguments may have moved", name);
 			return;
 		}
-		if (probe->argument_count && !request->is_return &&
+		if (probe->argument_count && !request->is_return && place->is_entry &&
 		    g_regex_match_simple("^__(x64|ia32|arm64)_sys_", name, 0, 0)) {
 			pl_note(resolver->env->notes,
 				"%s gets only a pointer to the saved registers; KPROBE(%s) gives the call's arguments",

@@ -10,7 +10,8 @@
 /* Which instruction a complaint is about. */
 enum place {
 	AT_LAST_STEP,
-	AT_LOOP,	  /* the verifier gave up anywhere, so the place is the jump that it took back most often */
+	AT_LOOP, /* the verifier gave up anywhere, so the place is the jump that it took back most often */
+	AT_MISSING_KFUNC,
 	AT_DEEPEST_STACK, /* said after the walk, about no instruction */
 };
 
@@ -68,7 +69,7 @@ static const struct rule {
 	  AT_LAST_STEP },
 	{ "(invalid func|unknown func|cannot use helper) \\w+#200[12]\\d{6}|invalid kernel function call|kernel function \\S+ is not allowed",
 	  "this calls a kernel function (kfunc) that the running kernel lacks, or denies to this kind of probe",
-	  "declare it __weak and test its address before the call, or do without it", AT_LAST_STEP },
+	  "declare it __weak and test its address before the call, or do without it", AT_MISSING_KFUNC },
 	{ "(unknown func|cannot use helper) bpf_redirect#23",
 	  "helper 23 is bpf_redirect, which is for networking. Early scripts used 23 for perf_event_output",
 	  "that helper is number 25: write (void *)BPF_FUNC_perf_event_output", AT_LAST_STEP },
@@ -172,6 +173,18 @@ static s64 deepest_stack_use(const struct pl_image *image)
 	return found;
 }
 
+/* Older verifiers find it before they take a step. */
+static s64 missing_kfunc(const struct pl_image *image)
+{
+	for (guint i = 0; i < image->insns->len; i++) {
+		const struct bpf_insn *insn = &g_array_index(image->insns, struct bpf_insn, i);
+
+		if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && !insn->imm)
+			return i;
+	}
+	return -1;
+}
+
 /* Some complaints come before any step is taken, and name their instruction. */
 static s64 named_instruction(const char *complaint)
 {
@@ -184,6 +197,8 @@ static s64 locate(const struct verdict *verdict, const struct rule *rule, const 
 {
 	if (rule && rule->place == AT_DEEPEST_STACK)
 		return deepest_stack_use(image);
+	if (rule && rule->place == AT_MISSING_KFUNC && verdict->last_step < 0)
+		return missing_kfunc(image);
 	if (rule && rule->place == AT_LOOP && verdict->loop >= 0)
 		return verdict->loop;
 	return verdict->last_step >= 0 ? verdict->last_step : named_instruction(verdict->complaint->str);

@@ -105,7 +105,7 @@ def test_kernel_functions_in_every_style(guest, compiled):
         KRETPROBE(vfs_fallocate, long ret) { GOT("kretprobe", ret, (int)PT_REGS_RC(REGISTERS)); }
         KPROBE(9p:v9fs_file_open) { GOT("module"); }
         KPROBE(vfs_write*, void *file, void *buffer, long count) { GOT("glob", count); }
-        KRETPROBE(vfs_[fr][ae][la][ld]*, long ret) { GOT("glob return", ret); }
+        KRETPROBE(vfs_[fr][ae][la][ld]*, long ret) { if (ret < 10) GOT("glob return", ret); }
         KPROBE(finish_task_switch) { GOT("clone"); }
 
         SEC("kprobe/vfs_fallocate") int BPF_KPROBE(entry, void *file, int mode, long offset)
@@ -156,14 +156,29 @@ def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled
     returns = compiled(HEAD + """
         KRETPROBE(pipe_read, long ret) { GOT("fexit", ret); }
         SEC("kretprobe/pipe_read") int leave(void *ctx) { GOT("kretprobe"); return 0; }
-        KRETPROBE(pipe_[rw][er][ai][dt]*, long ret) { if (ret == 1) GOT("glob"); }
+        KRETPROBE(pipe_[ri][eo][ac]*) { GOT("glob"); }
     """)
     output = guest.json("run", returns, "--", "kernel_calls", "block", 200)
     found = seen(output)
     missed = dict(re.findall(r"kretprobe:(pipe_\S+) missed (\d+)", output.stderr))
     assert found["fexit"] == [[1]] * 200
     assert [len(found["kretprobe"]) + int(missed["pipe_read"]),
-            len(found["glob"]) + int(missed["pipe_[rw][er][ai][dt]*"])] == [200, 200]
+            len(found["glob"]) + int(missed["pipe_[ri][eo][ac]*"])] == [200, 200]
+
+
+def test_an_interrupt_among_hundreds_of_functions_leaves_nothing(guest, compiled):
+    """Linux 6.12 attaches them at once. Linux 6.1 is interrupted long before it has attached them all."""
+    many = compiled("KPROBE(*tcp_*) {}")
+    result = guest.run("unshare", "-m", "bash", "-euc", f"""
+        mount -t tracefs none /mnt
+        probed() {{ grep -c tcp_ /mnt/enabled_functions || true; }}
+        set -m
+        probelet run {many} &
+        until [ $(probed) -gt 10 ]; do sleep 0.2; done
+        probed && kill -INT $! && wait $!
+        until [ $(probed) = 0 ]; do sleep 0.2; done
+    """)
+    assert (int(result.lines[0]) >= 500) == ("one by one" not in result.stderr) == (guest.name == "6.12")
 
 
 STAND_IN_KERNEL = """\

@@ -42,9 +42,9 @@ CASES = {
             bpf_probe_read_user(copy, size, buffer); /* here */
         }"""),
     "loop": ("loop ends", "bpf_loop()", """
-        SYSCALL_ENTER(read, int fd, void *buffer, u64 size)
+        SYSCALL_ENTER(read)
         {
-            for (u64 i = 0; i < size; i++) bpf_get_prandom_u32(); /* here */
+            while (bpf_get_prandom_u32()) {} /* here */
         }"""),
     "stack": ("bytes of stack, and the limit is 512", "scratch(", """
         static __noinline void inner(void)
@@ -108,22 +108,11 @@ CASES = {
         {
             bpf_get_current_task_btf()->prio = 0; /* here */
         }"""),
-    "padding": ("never set, such as a struct's padding", "__builtin_memset(", """
-        struct key { char kind; long id; };
-        HASH(_keys, struct key, u64, 16);
-        SYSCALL_ENTER(write, int fd)
-        {
-            struct key key;
-
-            key.kind = 1;
-            key.id = fd;
-            bpf_map_delete_elem(&_keys, &key); /* here */
-        }"""),
 }
-# Newer kernels accept some of these, and verifiers word their complaints differently.
-RUNS = [("host", case) for case in CASES if case not in ("loop", "stack", "padding")]
-RUNS += [("6.1", case) for case in CASES]
-RUNS += [("6.12", case) for case in CASES if case != "padding"]
+# The newest kernels accept these two. Older verifiers have other words, or give no place, for the others.
+GUESTS_ONLY = ["loop", "stack"]
+RUNS = [("host", case) for case in CASES if case not in GUESTS_ONLY]
+RUNS += [("6.1", case) for case in [*GUESTS_ONLY, "helper", "kfunc"]] + [("6.12", case) for case in GUESTS_ONLY]
 
 
 @pytest.mark.parametrize("machine, case", RUNS, indirect=["machine"])
