@@ -75,13 +75,14 @@ static int try_load(const struct pl_program *program, const struct pl_image *ima
 static char *log_of(const struct pl_program *program, const struct pl_image *image,
 		    const struct description *description)
 {
-	for (size_t size = FIRST_LOG_SIZE;; size *= 8) {
+	for (size_t size = FIRST_LOG_SIZE;; size *= 512) {
 		char *log = g_malloc0(size);
 		int fd = try_load(program, image, description, log, size);
 
 		if (fd >= 0)
 			close(fd);
-		if (fd != -ENOSPC || size >= MAX_LOG_SIZE)
+		/* Each try at a runaway loop takes seconds. */
+		if (fd != -ENOSPC || size >= MAX_LOG_SIZE || (!program->verbose && strstr(log, "\nprocessed ")))
 			return log;
 		g_free(log);
 	}
