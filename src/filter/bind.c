@@ -209,7 +209,7 @@ struct pl_test *pl_filter_bind(const struct pl_filter *filter, const struct pl_e
 {
 	struct binder binder = { event, time, error };
 
-	if (!pl_event_can_be_filtered(event))
+	if (!pl_event_has_events(event))
 		return pl_test_constant(true);
 	return bind_all(&binder, filter->expressions, PL_TEST_AND);
 }

@@ -182,12 +182,6 @@ static bool fail_absent(const struct pl_expr *expr, const struct pl_meaning *mea
 			    expr->name);
 }
 
-bool pl_event_can_be_filtered(const struct pl_event *event)
-{
-	return event->role != PL_ROLE_MAP &&
-	       (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.config != PERF_COUNT_SW_DUMMY);
-}
-
 static bool check_name(const struct pl_expr *expr, const GPtrArray *events, enum pl_filter_time time,
 		       struct pl_notes *notes, GError **error)
 {
@@ -223,7 +217,7 @@ bool pl_filter_check_names(const struct pl_filter *filter, const GPtrArray *even
 	g_autoptr(GPtrArray) filtered = g_ptr_array_new();
 
 	for (guint i = 0; i < events->len; i++)
-		if (pl_event_can_be_filtered(events->pdata[i]))
+		if (pl_event_has_events(events->pdata[i]))
 			g_ptr_array_add(filtered, events->pdata[i]);
 	if (!filtered->len)
 		return pl_fail(error, PL_ERROR_USAGE, "--filter has no event to apply to");

@@ -32,8 +32,6 @@ struct pl_meaning {
 
 struct pl_meaning pl_meaning_of(const char *name, const struct pl_event *event, enum pl_filter_time time);
 
-/* A map's contents are never filtered, and a dummy event has no samples. */
-bool pl_event_can_be_filtered(const struct pl_event *event);
 /* Makes the live @event sample what @filter's terms need. */
 void pl_filter_require_terms(const struct pl_filter *filter, struct pl_event *event);
 /* Fails for a name that none of @events has, and notes one that only some have. */
