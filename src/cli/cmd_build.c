@@ -1,6 +1,4 @@
 /* probelet build: compiles a script ahead of time. */
-#include <sys/stat.h>
-
 #include "base/outfile.h"
 #include "cli/options.h"
 #include "script/compile.h"
@@ -29,13 +27,6 @@ static char *default_output(const char *script)
 	return g_strconcat(name, ".o", NULL);
 }
 
-static bool is_same_file(const char *first, const char *second)
-{
-	struct stat a, b;
-
-	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static bool build(const char *script, const struct settings *settings, GError **error)
 {
 	g_autofree char *path = settings->output ? g_strdup(settings->output) : default_output(script);
@@ -43,7 +34,7 @@ static bool build(const char *script, const struct settings *settings, GError **
 	if (pl_script_is_object(script))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is already compiled; 'probelet run' takes it as it is",
 			       script);
-	if (is_same_file(script, path) || g_str_has_suffix(path, ".c"))
+	if (pl_is_same_file(script, path) || g_str_has_suffix(path, ".c"))
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "-o %s names a source file; give the object a name that ends in .o", path);
 

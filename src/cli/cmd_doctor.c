@@ -125,7 +125,7 @@ static bool check_kprobes(struct doctor *doctor, GError **error)
 	pl_autofd int program = pl_kprobes_check(error) ? load_empty_program(error) : -1;
 	pl_autofd int link = program < 0 ? -1 : pl_kprobe_link(&point, false, program);
 
-	return program >= 0 && (link >= 0 || pl_fail_kernel(error, errno, "cannot attach one"));
+	return program >= 0 && (link >= 0 || pl_kprobe_fail(error, errno, "a kprobe"));
 }
 
 static bool check_many_kprobes(struct doctor *doctor, GError **error)

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
+#include "kernel/rights.h"
 
 bool pl_kprobes_check(GError **error)
 {
@@ -90,6 +91,13 @@ int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int prog
 	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
 
 	return MAX(link, -1);
+}
+
+bool pl_kprobe_fail(GError **error, int errnum, const char *name)
+{
+	if (errnum == EACCES || errnum == EPERM)
+		return pl_perf_fail(error, errnum, name, &(struct perf_event_attr){ .type = PERF_TYPE_MAX }, -1);
+	return pl_fail_kernel(error, errnum, "cannot attach %s", name);
 }
 
 int pl_kprobe_link_multi(const GArray *points, bool is_return, int program)

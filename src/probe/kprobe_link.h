@@ -19,6 +19,8 @@ bool pl_kprobes_have_multi(void);
 /* These return a descriptor that keeps the program attached, or -1 with errno set. */
 int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program);
 int pl_kprobe_link_multi(const GArray *points, bool is_return, int program);
+/* Says why pl_kprobe_link() gave @errnum for the probe @name. Returns false. */
+bool pl_kprobe_fail(GError **error, int errnum, const char *name);
 
 /*
  * Closes an array of pl_kprobe_link()'s descriptors, and frees it. The kernel removes them one by one, each after a

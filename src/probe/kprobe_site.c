@@ -134,7 +134,7 @@ static bool attach_each(struct pl_probe_env *env, struct pl_site *site, GError *
 		const char *reason = refusal(errno, point);
 
 		if (!reason)
-			return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
+			return pl_kprobe_fail(error, errno, site->name);
 		if (!kprobe->may_skip)
 			return pl_fail(error, PL_ERROR_SCRIPT, "cannot attach %s: %s", site->name, reason);
 		skipped++;

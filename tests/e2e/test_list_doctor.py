@@ -1,6 +1,8 @@
 """What list and doctor say, against tracefs, nm and what the machine then really does."""
 import re
 
+import pytest
+
 from rig import PROBELET, ROOT
 
 
@@ -79,3 +81,10 @@ def test_doctor_names_the_missing_capabilities(host):
     result = host.run("setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin", PROBELET, "doctor", check=False)
     assert result.status == 1 and "CAP_BPF and CAP_PERFMON" in result.stdout
     assert (verdicts(result)["BPF programs"], verdicts(result)["kprobes"]) == ("no", "?")
+
+
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_doctor_knows_that_debian_wants_more_for_a_kprobe_than_for_fentry(guest):
+    result = guest.run("setpriv", "--bounding-set=-all,+bpf,+perfmon", PROBELET, "doctor", "--clang-path", "/no/clang")
+    assert (verdicts(result)["fentry and fexit"], verdicts(result)["kprobes"]) == ("yes", "no")
+    assert "cannot open a kprobe: this kernel wants CAP_SYS_ADMIN" in result.stdout

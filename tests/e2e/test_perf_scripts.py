@@ -79,7 +79,8 @@ def payloads(text):
 def test_a_script_without_includes_records_what_stock_perf_shows(machine, host, compiled):
     machine.probelet("record", "-e", "bpf-output/no-inherit,name=evt/",
                      "-e", f"{compiled(BARE)}/map:channel.event=evt/", "kernel_calls")
-    for text in host.run("perf", "script", "-i", "perf.data").stdout, host.probelet("script", "-i", "perf.data").stdout:
+    for tool in "perf", "probelet":
+        text = host.run(tool, "script", "-i", "perf.data").stdout
         assert payloads(text) == [struct.pack("3I", 0xfeed, count, 1) for count in (3, 5, 7)]
         assert re.findall(r"perf_bpf_probe:on_write:.* count=(\d+)", text) == ["5"]
 
