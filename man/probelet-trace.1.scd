@@ -10,7 +10,7 @@ prints it again.
 
 ```
 probelet trace -e 'open*,close' -y ls
-probelet trace --failure -p 1234
+probelet trace --failure -p 1234 --timeout 10
 probelet trace -s make
 ```
 

@@ -32,7 +32,7 @@ _~/.perfconfig_
 
 ```
 probelet run opens -- make
-probelet record -e writes -p 1234 && probelet script
+probelet record -e writes -p 1234 --timeout 10 && probelet script
 probelet trace -e %file ls
 ```
 

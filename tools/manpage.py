@@ -18,7 +18,7 @@ def entries(lines: list[str]) -> str:
     """Turns headings ("Title:") and two-column lines into subsections and definitions."""
     text = ""
     for line in lines:
-        columns = re.fullmatch(r" +((?:-\w, )?--[\w-]+(?: [A-Z\[]\S*(?= ))?|[\w-]+) +(.*)", line)
+        columns = re.fullmatch(r" +((?:-\w, )?--[\w-]+(?: ?[A-Z\[]\S*(?= ))?|[\w-]+) +(.*)", line)
         if columns:
             text += f"*{literal(columns[1])}*\n\t{literal(columns[2])}\n\n"
         elif line.endswith(":"):

@@ -13,8 +13,7 @@ const char *probelet_private_describe(struct probelet_trace *trace)
 		const struct pl_event *event = pl_catalog_event(catalog, i);
 
 		pl_put_text(out, i ? "," : "");
-		if (event->role == PL_ROLE_MAP ||
-		    (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY))
+		if (!pl_event_has_events(event))
 			pl_put_text(out, "null");
 		else
 			pl_put_json_text(out, event->name);

@@ -1,5 +1,4 @@
 /* probelet convert: a recording as CTF, JSON, a timeline or a pprof profile. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/outfile.h"
@@ -50,14 +49,6 @@ static bool check_settings(const struct settings *settings, GError **error)
 	return true;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static bool convert_to_folder(const struct settings *settings, struct pl_stream *stream, GError **error)
 {
 	g_autoptr(pl_ctf_folder) folder = pl_ctf_folder_open(settings->ctf, FILE_MODE, settings->force, error);
@@ -69,7 +60,7 @@ static bool convert_to_folder(const struct settings *settings, struct pl_stream 
 static bool convert_to_file(const struct settings *settings, const char *path, const struct pl_input *input,
 			    GError **error)
 {
-	if (strcmp(path, "-") && is_same_file(path, strcmp(input->path, "-") ? input->path : "/dev/stdin"))
+	if (pl_is_same_file(input->path, path))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
 			       path);
 

@@ -360,7 +360,7 @@ static void add_columns(struct pprof *pprof, const struct pl_event *event)
 	g_autofree char *samples = g_strconcat(event->name, "_samples", NULL);
 
 	pprof->columns[event->index] = UINT32_MAX;
-	if (event->role == PL_ROLE_MAP || is_software(event, PERF_COUNT_SW_DUMMY))
+	if (!pl_event_has_events(event))
 		return;
 	pprof->columns[event->index] = pprof->column_count;
 	add_column(pprof, samples, "count");

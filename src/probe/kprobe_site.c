@@ -95,7 +95,7 @@ static const char *refusal(int errnum, const struct pl_kprobe_point *point)
 	if (errnum == EILSEQ)
 		return "no instruction starts there";
 	if (errnum == EADDRNOTAVAIL && !point->symbol->address)
-		return "several functions have that name, and /proc/kallsyms hides their addresses; run as root";
+		return "several functions have that name, and /proc/kallsyms hides their addresses; run as root, with kernel.kptr_restrict below 2";
 	if (errnum == EINVAL || errnum == ENOENT || errnum == EBUSY || errnum == ERANGE)
 		return "the kernel forbids probes there, as in its entry code and in what tracing itself uses; try a caller";
 	return NULL;
@@ -166,7 +166,7 @@ static bool count_missed(struct pl_probe_env *env, struct pl_site *site, bool is
 		return false;
 	if (!kprobe->missed.info_offset && kprobe->missed.watcher < 0)
 		pl_note(env->notes, "returns that this kernel misses cannot be counted while /proc/kallsyms hides "
-				    "addresses; run as root");
+				    "addresses; run as root, with kernel.kptr_restrict below 2");
 	return true;
 }
 

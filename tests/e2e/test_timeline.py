@@ -2,9 +2,11 @@
 import pytest
 
 from exports import Timeline
+from perfdata import keep_as_seed
 
 
 def timeline_of(machine):
+    keep_as_seed(machine.folder / "perf.data", machine.folder.name)
     machine.probelet("convert", "--to-perfetto", "timeline.json")
     return Timeline(machine.folder / "timeline.json")
 

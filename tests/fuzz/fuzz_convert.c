@@ -18,6 +18,13 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static void convert(struct pl_stream *stream, struct pl_buffer *out)
 {
+	g_autoptr(pl_catalog) empty = pl_catalog_new();
+	struct pl_tasks *unmapped = pl_tasks_new(empty);
+
+	/* Without mappings no symbols are read, which would take nearly all of the time. */
+	pl_stacks_free(stream->stacks);
+	stream->stacks = pl_stacks_new(empty, unmapped, NULL);
+
 	struct pl_sink *sinks[] = { pl_perf_json_sink_new(out, stream), pl_perfetto_sink_new(out, stream),
 				    pl_pprof_sink_new(out, stream) };
 	const struct pl_event *tabled = NULL;
@@ -44,6 +51,8 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 		sinks[i]->finish(sinks[i], &stream->summary, NULL);
 		pl_sink_free(sinks[i]);
 	}
+	g_clear_pointer(&stream->stacks, pl_stacks_free);
+	pl_tasks_free(unmapped);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -1,9 +1,10 @@
-/* Reads the input as a recording, prints it in both formats, and writes it again as "repair" would. */
+/* Reads the input as a recording, prints it as text, as JSON and as "trace" does, and writes it again as "repair" would. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "output/text.h"
+#include "output/trace.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
 
@@ -13,12 +14,11 @@
 
 static void print_and_copy(struct pl_source *source)
 {
+	static const struct pl_call_selection every_call;
 	g_autoptr(pl_catalog) nowhere = pl_catalog_new();
 	g_autoptr(pl_stream) unmapped = pl_stream_new(&(struct pl_source){ .catalog = nowhere }, NULL);
 	g_autoptr(pl_stream) stream = pl_stream_new(source, NULL);
 	g_auto(pl_buffer) out = {};
-	g_autoptr(pl_sink) text = pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT });
-	g_autoptr(pl_sink) json = pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON });
 	g_autoptr(pl_writer) writer = pl_writer_new(&(struct pl_writer_options){ .path = "/dev/null" }, NULL, NULL);
 	g_autoptr(GError) error = NULL;
 	const struct pl_item *item;
@@ -26,16 +26,25 @@ static void print_and_copy(struct pl_source *source)
 	/* Reading this machine's symbols for each input would take nearly all of the time. */
 	pl_stacks_free(stream->stacks);
 	stream->stacks = g_steal_pointer(&unmapped->stacks);
+
+	struct pl_sink *sinks[] = {
+		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT }),
+		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON }),
+		pl_trace_sink_new(&out, stream, &(struct pl_trace_options){ .selection = &every_call, .with_counts = true }),
+	};
+
 	g_assert_true(pl_writer_start(writer, source->catalog, NULL));
 	for (int i = 0; i < MAX_RECORDS && out.length < MAX_OUTPUT; i++) {
 		if (pl_stream_next(stream, &item, &error) != PL_NEXT_RECORD)
 			break;
-		text->item(text, item, NULL);
-		json->item(json, item, NULL);
+		for (size_t sink = 0; sink < G_N_ELEMENTS(sinks); sink++)
+			sinks[sink]->item(sinks[sink], item, NULL);
 		g_assert_true(pl_writer_write(writer, item->record, NULL));
 	}
-	text->finish(text, &stream->summary, NULL);
-	json->finish(json, &stream->summary, NULL);
+	for (size_t sink = 0; sink < G_N_ELEMENTS(sinks); sink++) {
+		sinks[sink]->finish(sinks[sink], &stream->summary, NULL);
+		pl_sink_free(sinks[sink]);
+	}
 	g_assert_true(pl_writer_finish(writer, NULL));
 	g_assert_true(!out.length ||
 		      (g_utf8_validate_len(out.data, out.length, NULL) && !memchr(out.data, '\033', out.length)));

@@ -128,6 +128,7 @@ class Guest:
         """Returns the status, the output and the messages. argv[0] is a path. After `seconds` it is killed."""
         folder = shlex.quote(str(self.folder))
         variables = shlex.join(f"{name}={value}" for name, value in env.items())
+        (self.folder / "status").unlink(missing_ok=True)
         (self.folder / "stdin").write_bytes(stdin)
         (self.folder / "job").write_bytes(os.fsencode(f"""
             (cd {shlex.quote(str(cwd))} && export {variables} && exec timeout -s KILL {seconds} {shlex.join(argv)}) \\
