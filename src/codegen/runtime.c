@@ -135,6 +135,7 @@ struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const 
 	g_array_set_clear_func(runtime->fds, (GDestroyNotify)pl_close);
 	if (read_layout(kernel_btf, &runtime->config.kernel, error) &&
 	    (runtime->script = pl_script_open("probelet's runtime", elf, error))) {
+		runtime->script->hides_lines = true;
 		configure(runtime, sizes);
 		if (pl_script_load(runtime->script, error) && share_state(runtime, error))
 			return runtime;

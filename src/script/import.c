@@ -27,7 +27,7 @@ static const struct pl_line **import_lines(struct pl_script *script, const struc
 					     text_at(script, program->btf, info->line_off),
 					     BPF_LINE_INFO_LINE_NUM(info->line_col),
 					     BPF_LINE_INFO_LINE_COL(info->line_col) };
-		if (lines[i].number && info->insn_off < program->count)
+		if (!script->hides_lines && lines[i].number && info->insn_off < program->count)
 			by_insn[info->insn_off] = &lines[i];
 	}
 	for (u32 i = 1; i < program->count; i++)

@@ -54,6 +54,7 @@ struct pl_script {
 	GArray *declarations;	 /* struct pl_declaration */
 	GHashTable *used_fields; /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
 	GStringChunk *texts;
+	bool hides_lines; /* its code joins other scripts, whose own lines a rejection must name */
 
 	/* Once loaded */
 	GPtrArray *maps; /* struct pl_map */

@@ -21,8 +21,9 @@ def machine_of(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Makes -k host and -k guest divide all the tests between them."""
+    """Makes -k host and -k guest divide all the tests between them, and gives each machine to one worker."""
     for item in items:
+        item.add_marker(pytest.mark.xdist_group(machine_of(item)))
         item.extra_keyword_matches.add("host" if machine_of(item) == "host" else "guest")
 
 

@@ -63,6 +63,8 @@ class Host:
     """Runs commands as guest.qemu.Guest does."""
 
     def run(self, argv, cwd, env, stdin, seconds):
+        # Stock perf mounts tracefs, and leaves it mounted.
+        argv = ["unshare", "-m", *argv] if os.geteuid() == 0 else argv
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             process = subprocess.Popen(argv, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=out, stderr=err,
                                        start_new_session=True, preexec_fn=self._default_signals)

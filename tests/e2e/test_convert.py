@@ -19,8 +19,7 @@ CALLS = "import ctypes, os, select; select.epoll().register(os.pipe()[0]); ctype
 def by_perf(machines, tmp_path_factory):
     """What stock perf recorded: samples.data with stacks, and perf.data with tracepoints."""
     host = machines("host", tmp_path_factory.mktemp("by_perf"))
-    host.run("unshare", "-m", "sh", "-ec", """
-        mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
+    host.run("sh", "-ec", """
         perf record -q --no-bpf-event -N -g -e cpu-clock:u -c 100000 -o samples.data getpgid_loop 100000 &
         perf record -q --no-bpf-event -N -k mono -e syscalls:sys_enter_io_submit,syscalls:sys_enter_epoll_ctl \\
             -e sched:sched_process_exec,raw_syscalls:sys_enter python3 -ISc "$0"

@@ -169,7 +169,7 @@ def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled
 def test_an_interrupt_among_hundreds_of_functions_leaves_nothing(guest, compiled):
     """Linux 6.12 attaches them at once. Linux 6.1 is interrupted long before it has attached them all."""
     many = compiled("KPROBE(*tcp_*) {}")
-    result = guest.run("unshare", "-m", "bash", "-euc", f"""
+    result = guest.run("bash", "-euc", f"""
         mount -t tracefs none /mnt
         probed() {{ grep -c tcp_ /mnt/enabled_functions || true; }}
         set -m

@@ -11,7 +11,7 @@ def listed(machine, *arguments):
 
 
 def test_tracepoints_and_their_fields_are_those_of_tracefs(host):
-    formats = host.run("unshare", "-m", "sh", "-c", "mount -t tracefs none /mnt && cat /mnt/events/sched/*/format")
+    formats = host.sh("mount -t tracefs none /mnt && cat /mnt/events/sched/*/format")
     expected = {}
     for text in formats.stdout.split("name: sched_")[1:]:
         fields = re.findall(r"field:[^;]*?(\w+)(?:\[\w*\])?;", text)

@@ -132,7 +132,7 @@ def test_a_killed_recording_reads_and_can_be_repaired(host, compiled):
 
 
 def test_a_full_disk_keeps_what_was_written(guest, host, compiled):
-    result = guest.run("unshare", "-m", "bash", "-c", f"""
+    result = guest.run("bash", "-c", f"""
         mount -t tmpfs -o size=200k none /mnt
         probelet record -o /mnt/perf.data -e {compiled(SCRIPT)} -- marks count 1000000000
         echo $?; cp /mnt/perf.data .

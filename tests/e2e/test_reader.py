@@ -38,8 +38,7 @@ def test_public_recordings(host, shared):
                                      "--threads -o perf.data", "--threads -z -o perf.data"])
 def test_perfs_tracepoints(host, tmp_path, options):
     (tmp_path / "writes").write_text(WRITES)
-    host.run("unshare", "-m", "sh", "-ec", f"""mount -t tracefs none /sys/kernel/tracing
-             {RECORD} -m 64 -e syscalls:sys_enter_write -e sched:sched_process_exec {options} sh writes""")
+    host.sh(f"{RECORD} -m 64 -e syscalls:sys_enter_write -e sched:sched_process_exec {options} sh writes")
     output = host.json("script")
     # With --threads, perf's order of two samples of the same time depends on the order of the folder.
     assert sorted(our_samples(output)) == sorted(perfs_samples(host, "perf.data"))
@@ -66,8 +65,7 @@ def test_perfs_sample_types(host, options):
 def test_what_perf_lost_is_counted_once(host):
     """The command stops perf twice. The kernel tells of the first loss; only perf's total has the second."""
     command = "calls() { kill -STOP $PPID; getpgid_loop 5000; kill -CONT $PPID; }; calls; sleep 0.2; calls"
-    host.run("unshare", "-m", "sh", "-ec", f"""mount -t tracefs none /sys/kernel/tracing
-             taskset -c 0 {RECORD} -m 4 -e syscalls:sys_enter_getpgid sh -c '{command}'""")
+    host.sh(f"taskset -c 0 {RECORD} -m 4 -e syscalls:sys_enter_getpgid sh -c '{command}'")
     totals = re.findall(r"lost samples :(\d+)", host.run("perf", "script", "-i", "perf.data", "-D").stdout)
     summary = host.json("script").summary
     assert summary["lost"] == sum(map(int, totals)) >= 10000 - summary["events"] > 5000

@@ -14,6 +14,11 @@ def test_both_sides_see_each_change_to_the_folder(machine, tmp_path):
         assert (tmp_path / "out").read_text() == text
 
 
+def test_a_mount_ends_with_its_command(machine):
+    machine.sh("mkdir place; mount -t tmpfs none place; touch place/file")
+    assert machine.run("ls", "place").lines == []
+
+
 def test_no_signal_is_ignored(machine):
     assert machine.run("grep", "SigIgn", "/proc/self/status").stdout.split()[1] == "0" * 16
 

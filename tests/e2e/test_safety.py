@@ -55,7 +55,7 @@ def test_sigkill_at_any_moment_leaves_nothing(guest, compiled, workload):
         done
         until_true is_clean || diff <(echo "$before") <(state)
     """)
-    guest.run("unshare", "-m", "bash", "-eu", "kills.sh")
+    guest.run("bash", "-eu", "kills.sh")
 
 
 def test_two_probelets_and_perf_each_see_every_hit(machine, host, compiled):
@@ -91,7 +91,13 @@ def test_cpus_that_come_and_go(guest, host, compiled):
 
 def test_few_capabilities_and_little_locked_memory(machine, host, compiled):
     marks = compiled(SCRIPT)
+    debians_default = f"""
+        ! {with_only("bpf", "perfmon")} probelet run {marks} -- true || exit
+        trap 'sysctl -q kernel.perf_event_paranoid=3' EXIT
+        sysctl -q kernel.perf_event_paranoid=2
+    """
     result = machine.sh(f"""
+        {debians_default if machine.is_guest else ""}
         ulimit -l 64
         {with_only("bpf", "perfmon")} probelet record -e {marks} -e cpu-clock -F 1 -- marks count 100
         ! {with_only("bpf")} probelet run {marks} -- true || exit
@@ -102,6 +108,7 @@ def test_few_capabilities_and_little_locked_memory(machine, host, compiled):
     assert re.findall(r"this process lacks (.*)", result.stderr) == \
         ["CAP_PERFMON", "CAP_BPF", "CAP_BPF and CAP_PERFMON"]
     assert "locked" not in result.stderr
+    assert ("while kernel.perf_event_paranoid is 3" in result.stderr) == machine.is_guest
 
 
 def test_few_descriptors(host, compiled):
@@ -117,7 +124,7 @@ def test_few_descriptors(host, compiled):
 
 
 def test_a_kernel_without_btf(host, compiled):
-    result = host.run("unshare", "-m", "bash", "-c", f"""
+    result = host.run("bash", "-c", f"""
         mount -t tmpfs none /sys/kernel/btf
         probelet record -e {TRACEPOINT} -- marks count 3 && probelet run {compiled(SCRIPT)} -- marks count 3
     """, check=False)

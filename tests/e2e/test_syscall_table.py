@@ -36,8 +36,7 @@ def test_numbers_are_those_of_the_headers(abi):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 def test_arguments_are_those_of_the_tracepoints(guest):
-    text = guest.run("unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing && "
-                     "cat /sys/kernel/tracing/events/syscalls/sys_enter_*/format").stdout
+    text = guest.sh("mount -t tracefs none /mnt && cat /mnt/events/syscalls/sys_enter_*/format").stdout
     kernels = {name: re.findall(r'[" ]_*(\w+): 0x', line)
                for name, line in re.findall(r"^name: sys_enter_(\w+)$.*?^print fmt: ([^\n]*)", text, re.M | re.S)}
     ours = table("x86-64")

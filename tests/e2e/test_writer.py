@@ -72,7 +72,7 @@ def test_a_killed_writer_leaves_a_file_to_repair(host, compiled, options):
 
 
 def test_a_full_disk_leaves_a_file_to_repair(host, compiled):
-    result = host.run("unshare", "-m", "sh", "-c", f"""mkdir small; mount -t tmpfs -o size=256k none small; cd small
+    result = host.run("sh", "-c", f"""mkdir small; mount -t tmpfs -o size=256k none small; cd small
         probelet record -e {compiled(NUMBERED)} -- getpgid_loop 20000; echo status $?
         probelet repair perf.data; echo status $?; ls -A; cp perf.data ..""")
     assert result.lines[-3:] == ["status 1", "status 1", "perf.data"] and result.stderr.count("No space left") == 2

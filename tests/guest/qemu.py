@@ -18,7 +18,8 @@ from pathlib import Path
 from .kernels import INIT, Unavailable, cached, output, release, unpacked_kernel, write_initrd
 
 QEMU = "qemu-system-x86_64"
-HARDWARE = ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-smp", "4", "-m", "2G", "-nodefaults",
+# With a thread for each CPU, QEMU 7.2 can keep a stale copy of code that the kernel patches, and the guest dies of it.
+HARDWARE = ["-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", "4", "-m", "2G", "-nodefaults",
             "-display", "none", "-no-reboot"]
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 maxcpus=2 mitigations=off init_on_alloc=0 cryptomgr.notests "
                   "tsc=reliable nowatchdog")
@@ -131,7 +132,8 @@ class Guest:
         (self.folder / "status").unlink(missing_ok=True)
         (self.folder / "stdin").write_bytes(stdin)
         (self.folder / "job").write_bytes(os.fsencode(f"""
-            (cd {shlex.quote(str(cwd))} && export {variables} && exec timeout -s KILL {seconds} {shlex.join(argv)}) \\
+            (cd {shlex.quote(str(cwd))} && export {variables} &&
+             exec /boot/bin/unshare -m timeout -s KILL {seconds} {shlex.join(argv)}) \\
                 <{folder}/stdin >/run/stdout 2>/run/stderr
             echo $? >/run/status
             exec mv /run/status /run/stdout /run/stderr {folder}"""))
