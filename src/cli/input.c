@@ -21,7 +21,8 @@ struct pl_selection {
 #define FIELD(name) offsetof(struct pl_input, name)
 
 const struct pl_option pl_input_options[] = {
-	{ "input", 'i', "FILE", "The recording; - is standard input (default: " DEFAULT_PATH ")", pl_set_text, FIELD(path) },
+	{ "input", 'i', "FILE", "The recording; - is standard input (default: " DEFAULT_PATH ")", pl_set_text,
+	  FIELD(path) },
 	{ "time", 0, "START,END", "Only events between these times, in seconds; either may be left out", pl_set_text,
 	  FIELD(time) },
 	{ "pid", 0, "PID,...", "Only events of these processes", pl_add_text, FIELD(pids) },
@@ -42,7 +43,8 @@ static bool parse_seconds(char *text, u64 *time)
 	if (!whole[0] && !fraction)
 		return true;
 	if (((whole[0] || !digits) && !g_ascii_string_to_unsigned(whole, 10, 0, 18e9, &seconds, NULL)) ||
-	    digits > FRACTION_DIGITS || (digits && !g_ascii_string_to_unsigned(fraction, 10, 0, 1e9, &nanoseconds, NULL)))
+	    digits > FRACTION_DIGITS ||
+	    (digits && !g_ascii_string_to_unsigned(fraction, 10, 0, 1e9, &nanoseconds, NULL)))
 		return false;
 	for (; digits < FRACTION_DIGITS; digits++)
 		nanoseconds *= 10;
@@ -56,10 +58,12 @@ static bool parse_time(const char *text, struct pl_selection *selection, GError 
 
 	if (g_strv_length(parts) != 2 || !parse_seconds(parts[0], &selection->start) ||
 	    !parse_seconds(parts[1], &selection->end))
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "--time: '%s' is not START,END in seconds as 'probelet script' shows them, such as 81.25,82",
-			       text);
-	return selection->start <= selection->end || pl_fail(error, PL_ERROR_USAGE, "--time: '%s' ends before it starts", text);
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"--time: '%s' is not START,END in seconds as 'probelet script' shows them, such as 81.25,82",
+			text);
+	return selection->start <= selection->end ||
+	       pl_fail(error, PL_ERROR_USAGE, "--time: '%s' ends before it starts", text);
 }
 
 static bool parse_ids(const GPtrArray *texts, const char *option, GHashTable **ids, GError **error)
@@ -117,7 +121,8 @@ static bool select_events(const struct pl_catalog *catalog, const char *text, bo
 	return patterns[0] || pl_fail(error, PL_ERROR_USAGE, "--event needs the name of an event");
 }
 
-static bool needs_field(const struct pl_catalog *catalog, u64 field, const char *option, const char *what, GError **error)
+static bool needs_field(const struct pl_catalog *catalog, u64 field, const char *option, const char *what,
+			GError **error)
 {
 	for (u32 i = 0; i < catalog->events->len; i++)
 		if (pl_catalog_event(catalog, i)->attr.sample_type & field)
@@ -164,11 +169,13 @@ static bool settle_path(struct pl_input *input, const struct pl_arguments *argum
 	const char *word = arguments->operand ?: *rest ? *rest++ : NULL;
 
 	if (*rest || (word && input->path))
-		return pl_fail(error, PL_ERROR_USAGE, "unexpected '%s': one recording is read at a time", *rest ?: word);
+		return pl_fail(error, PL_ERROR_USAGE, "unexpected '%s': one recording is read at a time",
+			       *rest ?: word);
 	input->path = input->path ?: word;
 	if (input->path)
 		return strcmp(input->path, "-") || !isatty(STDIN_FILENO) ||
-		       pl_fail(error, PL_ERROR_USAGE, "standard input is a terminal; pipe a recording in, or name a file");
+		       pl_fail(error, PL_ERROR_USAGE,
+			       "standard input is a terminal; pipe a recording in, or name a file");
 	input->path = DEFAULT_PATH;
 	return g_file_test(input->path, G_FILE_TEST_EXISTS) ||
 	       pl_fail(error, PL_ERROR_SYSTEM,

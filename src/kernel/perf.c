@@ -51,10 +51,11 @@ static bool fail_refused(GError **error, int errnum, const char *name, const str
 			       pid, remedy);
 	/* Debian's kernels add this level, at which CAP_PERFMON does not count. */
 	if (!pl_rights_has(CAP_SYS_ADMIN) && paranoia > 2)
-		return pl_fail(error, PL_ERROR_SYSTEM,
-			       "cannot open %s: this kernel wants CAP_SYS_ADMIN while kernel.perf_event_paranoid is %" PRId64
-			       "\nrun probelet as root, or lower that setting to 2",
-			       name, paranoia);
+		return pl_fail(
+			error, PL_ERROR_SYSTEM,
+			"cannot open %s: this kernel wants CAP_SYS_ADMIN while kernel.perf_event_paranoid is %" PRId64
+			"\nrun probelet as root, or lower that setting to 2",
+			name, paranoia);
 	if (!pl_rights_has(CAP_SYS_ADMIN) && !*pl_rights_obstacle())
 		return pl_fail(error, PL_ERROR_SYSTEM,
 			       "cannot open %s: this kernel wants CAP_SYS_ADMIN for it\nrun probelet as root", name);

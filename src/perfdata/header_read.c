@@ -106,8 +106,9 @@ static bool read_section(const struct pl_heading *heading, struct pl_file_sectio
 			 struct pl_cursor *cursor, GError **error)
 {
 	if (section.size > PL_MAX_DESCRIPTION_SIZE)
-		return pl_fail(error, PL_ERROR_DATA, "%s has a description at offset %" PRIu64 " past the limit of %d MiB",
-			       heading->name, section.offset, PL_MAX_DESCRIPTION_SIZE >> 20);
+		return pl_fail(error, PL_ERROR_DATA,
+			       "%s has a description at offset %" PRIu64 " past the limit of %d MiB", heading->name,
+			       section.offset, PL_MAX_DESCRIPTION_SIZE >> 20);
 	*memory = g_malloc(section.size);
 	*cursor = pl_cursor_over(*memory, section.size);
 	cursor->swapped = heading->swapped;
@@ -132,7 +133,8 @@ bool pl_heading_read_attrs(struct pl_heading *heading, u64 file_size, GError **e
 	struct pl_cursor cursor, ids;
 
 	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > MAX_ATTR_SIZE || header->attrs.size % header->attr_size)
-		return fail_damaged(heading, PL_PIPE_HEADER_SIZE, "the events' descriptions have an impossible size", error);
+		return fail_damaged(heading, PL_PIPE_HEADER_SIZE, "the events' descriptions have an impossible size",
+				    error);
 	if (!fits(header->attrs, file_size))
 		return fail_cut(heading, file_size, error);
 	if (!read_section(heading, header->attrs, &memory, &cursor, error))
@@ -191,7 +193,8 @@ static bool take_feature(struct pl_heading *heading, u64 feature, struct pl_curs
 		take_names(body, heading->catalog);
 	else
 		pl_feature_take(body, feature, &heading->catalog->host);
-	return !body->overrun || pl_fail(error, PL_ERROR_DATA, "feature %" PRIu64 " is too short for what it holds", feature);
+	return !body->overrun ||
+	       pl_fail(error, PL_ERROR_DATA, "feature %" PRIu64 " is too short for what it holds", feature);
 }
 
 static bool read_feature(struct pl_heading *heading, u32 feature, struct pl_file_section section, GError **error)
@@ -300,8 +303,8 @@ bool pl_heading_finish(struct pl_heading *heading, GError **error)
 		struct pl_event *event = pl_catalog_event(catalog, i);
 
 		if (i && (position < 0 || pl_id_position(&event->attr, true) != position))
-			return pl_fail(error, PL_ERROR_DATA, "%s has several events, and no ids to tell their samples apart",
-				       heading->name);
+			return pl_fail(error, PL_ERROR_DATA,
+				       "%s has several events, and no ids to tell their samples apart", heading->name);
 		if (!event->name)
 			event->name = usual_name(&event->attr, names);
 	}

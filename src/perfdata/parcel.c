@@ -48,12 +48,13 @@ enum pl_parcel_kind pl_parcels_take(struct pl_parcels *parcels, const struct per
 		parcels->contents.length = 0;
 	if (piece->version > PL_FORMAT_VERSION) {
 		pl_fail(error, PL_ERROR_UNSUPPORTED,
-			"is in format version %u, and this probelet reads up to version %d; use a newer one", piece->version,
-			PL_FORMAT_VERSION);
+			"is in format version %u, and this probelet reads up to version %d; use a newer one",
+			piece->version, PL_FORMAT_VERSION);
 	} else if (piece->size > record->size - sizeof(*piece)) {
 		pl_fail(error, PL_ERROR_DATA, "a record is shorter than it says");
 	} else if (parcels->contents.length + piece->size > PL_MAX_DESCRIPTION_SIZE) {
-		pl_fail(error, PL_ERROR_DATA, "the list of events passes the limit of %d MiB", PL_MAX_DESCRIPTION_SIZE >> 20);
+		pl_fail(error, PL_ERROR_DATA, "the list of events passes the limit of %d MiB",
+			PL_MAX_DESCRIPTION_SIZE >> 20);
 	} else {
 		pl_put(&parcels->contents, piece + 1, piece->size);
 		parcels->has_more = piece->has_more;

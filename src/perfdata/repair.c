@@ -36,7 +36,9 @@ static bool survey_file(const char *path, struct survey *survey, struct pl_notes
 
 static bool copy_records(const char *path, const struct survey *survey, struct pl_notes *notes, GError **error)
 {
-	struct pl_writer_options options = { .path = path, .compression = survey->is_compressed, .appears_whole = true };
+	struct pl_writer_options options = { .path = path,
+					     .compression = survey->is_compressed,
+					     .appears_whole = true };
 	g_autoptr(pl_source) source = pl_perfdata_open(path, NULL, error);
 	g_autoptr(pl_writer) writer = source ? pl_writer_new(&options, notes, error) : NULL;
 	const struct perf_event_header *record;

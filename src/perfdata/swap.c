@@ -6,9 +6,9 @@
 
 /* In a layout, a digit is an integer of so many bytes, and a dot is four bytes that have no order. */
 static const char *const layouts[] = {
-	[PERF_RECORD_MMAP] = "44888",	      [PERF_RECORD_LOST] = "88",	[PERF_RECORD_COMM] = "44",
-	[PERF_RECORD_EXIT] = "44448",	      [PERF_RECORD_THROTTLE] = "888",	[PERF_RECORD_UNTHROTTLE] = "888",
-	[PERF_RECORD_FORK] = "44448",	      [PERF_RECORD_LOST_SAMPLES] = "8", [PERF_RECORD_SWITCH_CPU_WIDE] = "44",
+	[PERF_RECORD_MMAP] = "44888",	     [PERF_RECORD_LOST] = "88",	       [PERF_RECORD_COMM] = "44",
+	[PERF_RECORD_EXIT] = "44448",	     [PERF_RECORD_THROTTLE] = "888",   [PERF_RECORD_UNTHROTTLE] = "888",
+	[PERF_RECORD_FORK] = "44448",	     [PERF_RECORD_LOST_SAMPLES] = "8", [PERF_RECORD_SWITCH_CPU_WIDE] = "44",
 	[PERF_RECORD_MMAP2] = "44888448844", [PERF_RECORD_CGROUP] = "8",
 };
 
@@ -17,7 +17,12 @@ static const u64 sample_words[] = {
 	PERF_SAMPLE_ID,		PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU, PERF_SAMPLE_PERIOD, 0,
 };
 static const u64 trailer_words[] = {
-	PERF_SAMPLE_TID, PERF_SAMPLE_TIME, PERF_SAMPLE_ID, PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER,
+	PERF_SAMPLE_TID,
+	PERF_SAMPLE_TIME,
+	PERF_SAMPLE_ID,
+	PERF_SAMPLE_STREAM_ID,
+	PERF_SAMPLE_CPU,
+	PERF_SAMPLE_IDENTIFIER,
 	0,
 };
 
@@ -139,7 +144,8 @@ static void swap_branches(struct pl_cursor *cursor, u64 format)
 	swap_words(cursor, format & PL_BRANCH_COUNTERS ? count : 0);
 }
 
-static void swap_sample(const struct pl_catalog *catalog, const struct pl_event *event, struct perf_event_header *record)
+static void swap_sample(const struct pl_catalog *catalog, const struct pl_event *event,
+			struct perf_event_header *record)
 {
 	struct pl_cursor cursor = pl_cursor_over(record + 1, record->size - sizeof(*record));
 	u64 has = event->attr.sample_type, format = event->attr.read_format;

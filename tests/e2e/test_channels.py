@@ -45,7 +45,8 @@ def test_a_bad_term_is_refused_with_a_caret(host, compiled):
         ("map:out.event=evy", "evy", "did you mean 'evt'"),
         ("map:out.type=slott", "slott", "did you mean 'slot'"),
     ]:
-        result = host.probelet("record", "-e", "bpf-output/name=evt/", "-e", f"./{built.name}/{term}/", "true", check=False)
+        result = host.probelet("record", "-e", "bpf-output/name=evt/", "-e", f"./{built.name}/{term}/", "true",
+                               check=False)
         text, carets = result.stderr.splitlines()[:2]
         assert result.status == 2 and complaint in result.stderr, result.stderr
         assert text[carets.index("^"):len(carets)] == marked

@@ -144,7 +144,8 @@ def test_no_stack_is_mistaken_for_another(machine, compiled):
 
 
 def test_a_stack_that_finds_no_room_is_said_to_be_missing(host, compiled):
-    output = host.json("run", "-m", 1, compiled(STACKS), "--", "sh", "-c", "kill -STOP $PPID; values stacks 1000; kill -CONT $PPID")
+    output = host.json("run", "-m", 1, compiled(STACKS), "--",
+                       "sh", "-c", "kill -STOP $PPID; values stacks 1000; kill -CONT $PPID")
     rows = entries_of(output.maps["all"])
     stored = [(number_of(stack) + 1, count) for stack, count in rows if stack]
     assert all(number == count for number, count in stored)

@@ -25,7 +25,8 @@ def test_default_sampling_finds_the_busy_function(machine, host):
     stacks = Counter(tuple(frame["symbol"] for frame in event["stack"][:2]) for event in output.events
                      if event["stack"][0]["dso"].endswith("/marks"))
     assert stacks.most_common(1)[0][0] == ("spin", "main")
-    report = perf(host, "report", "--stdio", "-q", "--no-children", "-g", "none", "--sort", "comm,sym", "--dsos", "marks")
+    report = perf(host, "report", "--stdio", "-q", "--no-children", "-g", "none", "--sort", "comm,sym",
+                  "--dsos", "marks")
     assert report.lines[0].split()[1:4] == ["marks", "[.]", "spin"]
     assert report.stderr == "" or machine.is_guest
 

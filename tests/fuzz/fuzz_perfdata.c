@@ -1,4 +1,5 @@
-/* Reads the input as a recording, prints it as text, as JSON and as "trace" does, and writes it again as "repair" would. */
+/* Reads the input as a recording, prints it as text, as JSON and as "trace" does, and writes it again as "repair"
+ * would. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,7 +31,8 @@ static void print_and_copy(struct pl_source *source)
 	struct pl_sink *sinks[] = {
 		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT }),
 		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON }),
-		pl_trace_sink_new(&out, stream, &(struct pl_trace_options){ .selection = &every_call, .with_counts = true }),
+		pl_trace_sink_new(&out, stream,
+				  &(struct pl_trace_options){ .selection = &every_call, .with_counts = true }),
 	};
 
 	g_assert_true(pl_writer_start(writer, source->catalog, NULL));

@@ -316,6 +316,7 @@ static void check_filter(struct rig *rig, const char *text)
 	    pl_filter_split(filter, rig->event, &rig->access, NULL, &split, &error))
 		whole = pl_filter_bind(filter, rig->event, PL_FILTER_LIVE, &error);
 	g_assert_no_error(error);
+	g_assert(split.user);
 
 	pl_autofd int program = load_filter(rig, filter, split.kernel);
 

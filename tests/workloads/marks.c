@@ -6,9 +6,8 @@
  *	marks twice N		frozen, and then once more at leisure with the mark N + 1
  *	marks turns N		two processes on different CPUs take turns at 1 to N
  *	marks family		itself 1, a thread 2, a child 3, and a grandchild that has called exec 4
- *	marks waiting FIFO	prints its pid and an idle thread's id. Once FIFO is opened: as family, then that thread 5,
- *				and a child that was there all along 6
- *	marks bystander		-1, again and again
+ *	marks waiting FIFO	prints its pid and an idle thread's id. Once FIFO is opened: as family, then that thread
+ *5, and a child that was there all along 6 marks bystander		-1, again and again
  *	marks store N		writes N times to a variable whose address "marks address" prints
  *	marks spin SECONDS	uses so much CPU time
  */
