@@ -50,6 +50,25 @@ static inline char *pl_buffer_reserve(struct pl_buffer *out, size_t size)
 	return out->data + out->length;
 }
 
+/* Keeps what was written into reserved room, up to @end. */
+static inline void pl_buffer_end_at(struct pl_buffer *out, const char *end)
+{
+	out->length = end - out->data;
+}
+
+/* Short pieces are copied in blocks of this size, which takes no call. Both sides need as much spare room. */
+#define PL_BLOCK 32
+
+static inline char *pl_write_blocks(char *to, const char *from, size_t length)
+{
+	size_t at = 0;
+
+	do
+		memcpy(to + at, from + at, PL_BLOCK);
+	while ((at += PL_BLOCK) < length);
+	return to + length;
+}
+
 static inline void pl_put(struct pl_buffer *out, const void *data, size_t size)
 {
 	if (size)
@@ -80,8 +99,10 @@ static inline void pl_put_repeated(struct pl_buffer *out, char c, size_t count)
 
 #define PL_MAX_DECIMAL_LENGTH 20
 
-/* These two write where room has been reserved, and return the end. */
+/* These write where PL_MAX_DECIMAL_LENGTH bytes have been reserved, and return the end. */
 char *pl_write_digits(char *to, u64 value);
+/* Nine digits, for what follows the point in a time. */
+char *pl_write_nanoseconds(char *to, u32 value);
 
 static inline char *pl_write_decimal(char *to, u64 value, bool is_signed)
 {
@@ -100,8 +121,6 @@ void pl_put_signed(struct pl_buffer *out, s64 value);
 void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signed);
 /* Decimal, right-aligned in @width columns of @fill. */
 void pl_put_padded(struct pl_buffer *out, u64 value, unsigned int width, char fill);
-/* Nine digits, for what follows the point in a time. */
-void pl_put_nanoseconds(struct pl_buffer *out, u32 value);
 /* Lower case, without "0x", and with leading zeros up to @width digits. */
 void pl_put_hex(struct pl_buffer *out, u64 value, unsigned int width);
 /* The shortest text that reads back as @value, in any locale; "nan", "inf" or "-inf" when it is no number. */

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#define EIGHT_DIGITS 100000000
+
 static unsigned int count_digits(u64 value)
 {
 	static const u64 powers[PL_MAX_DECIMAL_LENGTH] = {
@@ -14,67 +16,64 @@ static unsigned int count_digits(u64 value)
 	return guess + (value >= powers[guess]);
 }
 
-static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-			    "25262728293031323334353637383940414243444546474849"
-			    "50515253545556575859606162636465666768697071727374"
-			    "75767778798081828384858687888990919293949596979899";
-
-static inline void write_digits_before(char *end, u64 value)
+/* The eight digits of a value below 100,000,000, the first in the lowest byte. Each step halves all groups at once. */
+static inline u64 eight_digits(u32 value)
 {
-	for (; value >= 100; value /= 100)
-		memcpy(end -= 2, pairs + value % 100 * 2, 2);
-	if (value >= 10)
-		memcpy(end - 2, pairs + value * 2, 2);
-	else
-		end[-1] = (char)('0' + value);
+	u64 fours = value / 10000 | (u64)(value % 10000) << 32;
+	u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	u64 twos = hundreds | (fours - 100 * hundreds) << 16;
+	u64 tens = twos * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (twos - 10 * tens) << 8;
+}
+
+static inline void store_digits(char *to, u64 digits)
+{
+	memcpy(to, &(u64){ GUINT64_TO_LE(digits + 0x3030303030303030) }, 8);
 }
 
 char *pl_write_digits(char *to, u64 value)
 {
-	char *end = to + count_digits(value);
+	if (value >= EIGHT_DIGITS) {
+		to = pl_write_digits(to, value / EIGHT_DIGITS);
+		store_digits(to, eight_digits(value % EIGHT_DIGITS));
+		return to + 8;
+	}
 
-	write_digits_before(end, value);
-	return end;
+	u64 digits = eight_digits(value);
+	int zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
+
+	store_digits(to, digits >> zeros * 8);
+	return to + 8 - zeros;
 }
 
 void pl_put_unsigned(struct pl_buffer *out, u64 value)
 {
-	char *end = pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, false);
-
-	out->length = end - out->data;
+	pl_buffer_end_at(out, pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, false));
 }
 
 void pl_put_signed(struct pl_buffer *out, s64 value)
 {
-	char *end = pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, true);
-
-	out->length = end - out->data;
+	pl_buffer_end_at(out, pl_write_decimal(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value, true));
 }
 
 void pl_put_padded(struct pl_buffer *out, u64 value, unsigned int width, char fill)
 {
-	unsigned int size = MAX(count_digits(value), width);
-	char *start = pl_buffer_reserve(out, MAX(size, 16));
+	unsigned int digits = count_digits(value), padding = MAX(digits, width) - digits;
+	char *start = pl_buffer_reserve(out, padding + PL_MAX_DECIMAL_LENGTH);
 
-	if (width <= 16)
+	if (padding <= 16)
 		memset(start, fill, 16); /* a constant size is one store, and no call */
 	else
-		memset(start, fill, width);
-	write_digits_before(start + size, value);
-	out->length += size;
+		memset(start, fill, padding);
+	pl_buffer_end_at(out, pl_write_digits(start + padding, value));
 }
 
-void pl_put_nanoseconds(struct pl_buffer *out, u32 value)
+char *pl_write_nanoseconds(char *to, u32 value)
 {
-	char *to = pl_buffer_reserve(out, 9);
-	u32 high = value / 10000 % 10000, low = value % 10000;
-
-	out->length += 9;
-	to[0] = (char)('0' + value / 100000000);
-	memcpy(to + 1, pairs + high / 100 * 2, 2);
-	memcpy(to + 3, pairs + high % 100 * 2, 2);
-	memcpy(to + 5, pairs + low / 100 * 2, 2);
-	memcpy(to + 7, pairs + low % 100 * 2, 2);
+	*to = (char)('0' + value / EIGHT_DIGITS);
+	store_digits(to + 1, eight_digits(value % EIGHT_DIGITS));
+	return to + 9;
 }
 
 void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signed)

@@ -9,7 +9,8 @@
 #define TRAILER_FIELDS                                                                                   \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
-#define RARE_FIELDS (~(u64)(PL_SAMPLE_WORDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
+#define LIST_FIELDS (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
+#define RARE_FIELDS (~(u64)(PL_SAMPLE_WORDS | LIST_FIELDS | PERF_SAMPLE_RAW))
 
 /* Baseline x86-64 has no instruction for this, and few bits are ever set. */
 static int count_bits(u64 bits)
@@ -64,10 +65,10 @@ static u64 word_at(const struct perf_event_header *record, int position)
 	return words[record->type == PERF_RECORD_SAMPLE ? position : count - 1 - position];
 }
 
-const struct pl_event *pl_record_event(const struct pl_catalog *catalog, const struct perf_event_header *record)
+const struct pl_event *pl_record_event_by_id(const struct pl_catalog *catalog, const struct perf_event_header *record)
 {
-	if (catalog->events->len <= 1)
-		return catalog->events->len ? pl_catalog_event(catalog, 0) : NULL;
+	if (!catalog->events->len)
+		return NULL;
 
 	const struct pl_event *first = pl_catalog_event(catalog, 0);
 	u64 id = word_at(record, pl_id_position(&first->attr, record->type == PERF_RECORD_SAMPLE));
@@ -212,7 +213,7 @@ G_GNUC_NO_INLINE static bool take_rare_fields(struct pl_cursor rest, const struc
 	return !cursor->overrun;
 }
 
-/* Apart from decode_sample(), whose cursor can then stay in registers. */
+/* Apart from take_common_fields(), whose cursor can then stay in registers. */
 G_GNUC_NO_INLINE static struct pl_cursor take_lists(struct pl_cursor cursor, struct pl_sample *sample)
 {
 	if (sample->has & PERF_SAMPLE_READ)
@@ -226,34 +227,53 @@ G_GNUC_NO_INLINE static struct pl_cursor take_lists(struct pl_cursor cursor, str
 	return cursor;
 }
 
-static bool decode_sample(const struct perf_event_header *record, struct pl_sample *sample)
+/* Sets only what was sampled, and the period. */
+static inline __attribute__((always_inline)) bool take_common_fields(struct pl_cursor *cursor, u32 word_count,
+								     struct pl_sample *sample)
 {
-	const struct pl_event *event = sample->event;
-	struct pl_cursor cursor = body_of(record);
-	const u64 *word = pl_take_array(&cursor, count_bits(event->attr.sample_type & PL_SAMPLE_WORDS), sizeof(u64));
-	u64 has = sample->has = event->attr.sample_type;
+	const u64 *word = pl_take_array(cursor, word_count, sizeof(u64));
+	u64 has = sample->has;
 
 	if (!word)
 		return false;
-	sample->id = has & PERF_SAMPLE_IDENTIFIER ? *word++ : 0;
-	sample->ip = has & PERF_SAMPLE_IP ? *word++ : 0;
+	if (has & PERF_SAMPLE_IDENTIFIER)
+		sample->id = *word++;
+	if (has & PERF_SAMPLE_IP)
+		sample->ip = *word++;
 	if (has & PERF_SAMPLE_TID) {
 		sample->pid = (s32)*word;
 		sample->tid = (s32)(*word++ >> 32);
 	}
-	sample->time = has & PERF_SAMPLE_TIME ? *word++ : 0;
-	sample->addr = has & PERF_SAMPLE_ADDR ? *word++ : 0;
-	sample->id = has & PERF_SAMPLE_ID ? *word++ : sample->id;
-	sample->stream_id = has & PERF_SAMPLE_STREAM_ID ? *word++ : 0;
-	sample->cpu = has & PERF_SAMPLE_CPU ? *word++ : PL_NO_CPU;
-	sample->period = has & PERF_SAMPLE_PERIOD ? *word : event->attr.sample_period;
-	if (has & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
-		cursor = take_lists(cursor, sample);
+	if (has & PERF_SAMPLE_TIME)
+		sample->time = *word++;
+	if (has & PERF_SAMPLE_ADDR)
+		sample->addr = *word++;
+	if (has & PERF_SAMPLE_ID)
+		sample->id = *word++;
+	if (has & PERF_SAMPLE_STREAM_ID)
+		sample->stream_id = *word++;
+	if (has & PERF_SAMPLE_CPU)
+		sample->cpu = *word++;
+	sample->period = has & PERF_SAMPLE_PERIOD ? *word : sample->event->attr.sample_period;
+	if (has & LIST_FIELDS)
+		*cursor = take_lists(*cursor, sample);
 	if (has & PERF_SAMPLE_RAW) {
-		sample->raw_size = pl_take_u32(&cursor);
-		sample->raw = take_padded(&cursor, sample->raw_size);
+		sample->raw_size = pl_take_u32(cursor);
+		sample->raw = take_padded(cursor, sample->raw_size);
 	}
-	return has & RARE_FIELDS ? take_rare_fields(cursor, &event->attr, sample) : !cursor.overrun;
+	return !cursor->overrun;
+}
+
+static bool decode_sample(const struct perf_event_header *record, struct pl_item *item)
+{
+	struct pl_sample *sample = &item->sample;
+	struct pl_cursor cursor = body_of(record);
+	u64 has = sample->has = sample->event->attr.sample_type;
+	u32 word_count = count_bits(has & PL_SAMPLE_WORDS);
+
+	item->word_count = has & RARE_FIELDS ? 0 : word_count;
+	return take_common_fields(&cursor, word_count, sample) &&
+	       (!(has & RARE_FIELDS) || take_rare_fields(cursor, &sample->event->attr, sample));
 }
 
 static void decode_trailer(const struct perf_event_header *record, struct pl_sample *sample)
@@ -362,6 +382,7 @@ bool pl_record_decode(const struct pl_catalog *catalog, const struct perf_event_
 	item->kind = is_sample ? PL_ITEM_SAMPLE : PL_ITEM_OTHER;
 	item->record = record;
 	item->task = NULL;
+	item->word_count = 0;
 	memset(&item->sample, 0, sample_size);
 	item->sample.pid = item->sample.tid = -1;
 	item->sample.cpu = PL_NO_CPU;
@@ -371,8 +392,24 @@ bool pl_record_decode(const struct pl_catalog *catalog, const struct perf_event_
 		return pl_fail(error, PL_ERROR_DATA, "a record belongs to no known event");
 	if (record->type >= FIRST_USER_RECORD)
 		return true;
-	if (is_sample ? decode_sample(record, &item->sample) : decode_side_band(record, item))
+	if (is_sample ? decode_sample(record, item) : decode_side_band(record, item))
 		return true;
 	return pl_fail(error, PL_ERROR_DATA, "a record of type %u is too short, at %u bytes, for what it should hold",
 		       record->type, record->size);
+}
+
+bool pl_record_decode_next(const struct pl_catalog *catalog, const struct perf_event_header *record,
+			   struct pl_item *item, GError **error)
+{
+	struct pl_sample *sample = &item->sample;
+	struct pl_cursor cursor = body_of(record);
+
+	if (record->type != PERF_RECORD_SAMPLE || !item->word_count)
+		return pl_record_decode(catalog, record, item, error);
+	item->record = record;
+	sample->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	sample->event = pl_record_event(catalog, record);
+	return (sample->event && sample->event->attr.sample_type == sample->has && !(sample->has & LIST_FIELDS) &&
+		take_common_fields(&cursor, item->word_count, sample)) ||
+	       pl_record_decode(catalog, record, item, error);
 }

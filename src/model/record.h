@@ -66,6 +66,12 @@ static inline struct pl_value pl_sample_fields(const struct pl_sample *sample)
 	return pl_value_of(sample->event->fields, sample->raw, sample->raw_size);
 }
 
+/* Whether it has a call chain, or a copy of the user stack to unwind. */
+static inline bool pl_sample_has_stack(const struct pl_sample *sample)
+{
+	return sample->has & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
 /* Whether it has a raw record that no type describes. Other events sampled with -R have four bytes of nothing. */
 static inline bool pl_sample_has_payload(const struct pl_sample *sample)
 {
@@ -115,6 +121,7 @@ struct pl_task;
 
 struct pl_item {
 	enum pl_item_kind kind;
+	u32 word_count; /* the decoder's: how many PL_SAMPLE_WORDS a sample of a common layout has, or else 0 */
 	const struct perf_event_header *record;
 	/* The other kinds fill event, cpumode, time and cpu. Their pid and tid are those of the task that they are
 	 * about. */
@@ -155,10 +162,20 @@ int pl_time_position(const struct perf_event_attr *attr);
 /* The size of what follows the body of each record but a sample. */
 size_t pl_trailer_size(const struct perf_event_attr *attr);
 
+const struct pl_event *pl_record_event_by_id(const struct pl_catalog *catalog, const struct perf_event_header *record);
+
 /* The event that a kernel record belongs to, without decoding it. NULL when its id is not in the catalog. */
-const struct pl_event *pl_record_event(const struct pl_catalog *catalog, const struct perf_event_header *record);
+static inline const struct pl_event *pl_record_event(const struct pl_catalog *catalog,
+						     const struct perf_event_header *record)
+{
+	return catalog->events->len == 1 ? pl_catalog_event(catalog, 0) : pl_record_event_by_id(catalog, record);
+}
+
 /* The time of a kernel record, without decoding it. 0 when it has none. */
 u64 pl_record_time(const struct pl_catalog *catalog, const struct perf_event_header *record);
 /* Fails for a record that is too short for what it should hold, and for a sample of an unknown event. */
 bool pl_record_decode(const struct pl_catalog *catalog, const struct perf_event_header *record, struct pl_item *item,
 		      GError **error);
+/* The same, but faster, for an @item that is zeroed or still holds the record before. */
+bool pl_record_decode_next(const struct pl_catalog *catalog, const struct perf_event_header *record,
+			   struct pl_item *item, GError **error);

@@ -1,14 +1,17 @@
 #include "output/plans.h"
 
-/* Labels are copied in blocks of this size, which takes no call, and so are followed by as much spare room. */
-#define BLOCK 32
 /* Past this, the plans so far are dropped, to be made again when they are needed. */
 #define BUDGET (8 * 1024 * 1024)
 
 struct step {
 	struct pl_member member;
-	u32 label_end; /* its label starts where the one before ends */
-	u32 end;       /* of a plain integer of 4 or 8 bytes; otherwise past any record */
+	u32 label_start;
+	u32 label_length;
+	/* A plain integer is the top bits of the eight bytes before @end. For anything else, that is past any record.
+	 */
+	u32 end;
+	u8 other_bits;
+	bool is_signed;
 };
 
 struct plan {
@@ -52,14 +55,19 @@ void pl_plans_free(struct pl_plans *plans)
 static void add_step(struct plan *plan, const struct pl_member *member, bool is_json)
 {
 	const struct pl_type *type = member->type;
-	struct step step = { *member, .end = UINT32_MAX };
+	u32 end = member->bit_offset / 8 + type->size;
+	struct step step = { *member, plan->steps->len ? plan->labels.length : 0, .end = UINT32_MAX };
 
 	pl_put_text(&plan->labels, !is_json ? " " : plan->steps->len ? "," : "");
 	(is_json ? pl_put_json_string : pl_put_escaped)(&plan->labels, member->name, strlen(member->name));
 	pl_put_char(&plan->labels, is_json ? ':' : '=');
-	step.label_end = plan->labels.length;
-	if (type->kind == PL_TYPE_INT && !type->hint && !member->bit_size && (type->size == 4 || type->size == 8))
-		step.end = member->bit_offset / 8 + type->size;
+	step.label_length = plan->labels.length - step.label_start;
+	if (type->kind == PL_TYPE_INT && !type->hint && !member->bit_size && type->size && type->size <= sizeof(u64) &&
+	    end >= sizeof(u64)) {
+		step.end = end;
+		step.other_bits = 64 - 8 * type->size;
+		step.is_signed = type->is_signed;
+	}
 	g_array_append_val(plan->steps, step);
 }
 
@@ -81,22 +89,21 @@ G_GNUC_NO_INLINE static void make_plan(struct pl_plans *plans, const struct pl_e
 	if (event->fields)
 		for (pl_members_start(&members, event->fields); pl_members_next(&members);)
 			add_step(plan, &members.member, is_json);
-	pl_put_repeated(&plan->labels, 0, BLOCK);
+	pl_put_repeated(&plan->labels, 0, PL_BLOCK);
 	plans->memory += plan->labels.length + plan->steps->len * sizeof(struct step);
 }
 
-/* Returns the end, with room for a number after it. @out->length is left to the caller. */
-static inline char *write_label(struct pl_buffer *out, const char *label, size_t length)
+static inline char *write_plain(char *to, const struct step *step, const u8 *raw)
 {
-	char *to = pl_buffer_reserve(out, length + MAX(BLOCK, PL_MAX_DECIMAL_LENGTH));
+	u64 word;
 
-	for (size_t at = 0; at < length; at += BLOCK)
-		memcpy(to + at, label + at, BLOCK);
-	return to + length;
+	memcpy(&word, raw + step->end - sizeof(word), sizeof(word));
+	return step->is_signed ? pl_write_decimal(to, (s64)word >> step->other_bits, true)
+			       : pl_write_decimal(to, word >> step->other_bits, false);
 }
 
-static void print_any(struct pl_printer *printer, const struct pl_sample *sample, const struct pl_member *member,
-		      bool is_json)
+G_GNUC_NO_INLINE static void print_any(struct pl_printer *printer, const struct pl_sample *sample,
+				       const struct pl_member *member, bool is_json)
 {
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value value = pl_value_member(&fields, member);
@@ -117,15 +124,16 @@ void pl_plans_print(struct pl_plans *plans, struct pl_printer *printer, const st
 
 	if (!left)
 		pl_put(out, plan->labels.data, plan->opening_length);
-	for (u32 label_start = 0; left--; label_start = step++->label_end) {
-		const struct pl_type *type = step->member.type;
-		bool is_plain = step->end <= sample->raw_size;
-		u64 number = is_plain ? pl_value_word(type, sample->raw + step->member.bit_offset / 8) : 0;
-		char *end = write_label(out, plan->labels.data + label_start, step->label_end - label_start);
+	for (; left--; step++) {
+		char *to = pl_buffer_reserve(out, step->label_length + MAX(PL_BLOCK, PL_MAX_DECIMAL_LENGTH));
 
-		out->length = (is_plain ? pl_write_decimal(end, number, type->is_signed) : end) - out->data;
-		if (!is_plain)
+		to = pl_write_blocks(to, plan->labels.data + step->label_start, step->label_length);
+		if (G_LIKELY(step->end <= sample->raw_size)) {
+			pl_buffer_end_at(out, write_plain(to, step, sample->raw));
+		} else {
+			pl_buffer_end_at(out, to);
 			print_any(printer, sample, &step->member, plans->is_json);
+		}
 	}
 	if (plans->is_json)
 		pl_put_char(out, '}');

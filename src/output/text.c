@@ -20,18 +20,18 @@ struct text_sink {
 	struct pl_buffer start;
 	struct pl_task task;
 	u32 cpu;
-	u64 second;
+	u64 second; /* in nanoseconds */
 	struct pl_plans *plans;
 };
 
-static void make_start(struct text_sink *text, const struct pl_item *item)
+G_GNUC_NO_INLINE static void make_start(struct text_sink *text, const struct pl_item *item)
 {
 	struct pl_buffer *start = &text->start;
 	const struct pl_sample *sample = &item->sample;
 
 	text->task = *item->task;
 	text->cpu = sample->cpu;
-	text->second = sample->time / NANOSECONDS;
+	text->second = sample->time - sample->time % NANOSECONDS;
 	start->length = 0;
 	pl_put_repeated(start, ' ', COMM_COLUMNS - MIN(item->task->comm_length, COMM_COLUMNS));
 	pl_put_escaped(start, item->task->comm, item->task->comm_length);
@@ -46,8 +46,9 @@ static void make_start(struct text_sink *text, const struct pl_item *item)
 		pl_put_char(start, ']');
 	}
 	pl_put_char(start, ' ');
-	pl_put_padded(start, text->second, 5, ' ');
+	pl_put_padded(start, text->second / NANOSECONDS, 5, ' ');
 	pl_put_char(start, '.');
+	pl_buffer_reserve(start, PL_BLOCK);
 }
 
 static void print_heading(struct text_sink *text, const struct pl_item *item)
@@ -56,14 +57,17 @@ static void print_heading(struct text_sink *text, const struct pl_item *item)
 	struct pl_buffer *out = text->printer.out;
 
 	if (!text->start.length || sample->tid != text->task.tid || sample->cpu != text->cpu ||
-	    sample->time / NANOSECONDS != text->second ||
+	    sample->time < text->second || sample->time - text->second >= NANOSECONDS ||
 	    memcmp(item->task->comm, text->task.comm, sizeof(text->task.comm)))
 		make_start(text, item);
-	pl_put(out, text->start.data, text->start.length);
-	pl_put_nanoseconds(out, sample->time % NANOSECONDS);
+
+	char *to = pl_buffer_reserve(out, text->start.length + PL_BLOCK);
+
+	to = pl_write_blocks(to, text->start.data, text->start.length);
+	pl_buffer_end_at(out, pl_write_nanoseconds(to, sample->time - text->second));
 }
 
-static void print_place(struct pl_printer *printer, const struct pl_sample *sample)
+G_GNUC_NO_INLINE static void print_place(struct pl_printer *printer, const struct pl_sample *sample)
 {
 	struct pl_buffer *out = printer->out;
 
@@ -84,7 +88,7 @@ static void print_place(struct pl_printer *printer, const struct pl_sample *samp
 }
 
 /* In perf's layout, which other programs parse. */
-static void print_dump(struct pl_buffer *out, const struct pl_sample *sample)
+G_GNUC_NO_INLINE static void print_dump(struct pl_buffer *out, const struct pl_sample *sample)
 {
 	const u8 *raw = sample->raw;
 	size_t length = pl_payload_text_length(raw, sample->raw_size);
@@ -115,7 +119,7 @@ static void print_dump(struct pl_buffer *out, const struct pl_sample *sample)
 }
 
 /* What a script gave to print(), as a line of its own. */
-static bool print_message(struct pl_buffer *out, const struct pl_sample *sample)
+G_GNUC_NO_INLINE static bool print_message(struct pl_buffer *out, const struct pl_sample *sample)
 {
 	struct pl_value fields = pl_sample_fields(sample);
 
@@ -153,7 +157,7 @@ static void print_sample(struct text_sink *text, const struct pl_item *item)
 	pl_put_char(printer->out, '\n');
 }
 
-static void print_loss(struct pl_buffer *out, const struct pl_item *item)
+G_GNUC_NO_INLINE static void print_loss(struct pl_buffer *out, const struct pl_item *item)
 {
 	pl_put_text(out, "LOST ");
 	pl_put_unsigned(out, item->count);

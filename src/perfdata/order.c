@@ -144,17 +144,13 @@ bool pl_order_add(struct pl_order *order, const struct perf_event_header *record
 void pl_order_extend(struct pl_order *order, struct pl_window *input)
 {
 	struct run *run = order->open;
-	const u8 *start = input->data + input->start, *at = start, *end = input->data + input->end;
+	struct pl_window rest = *input; /* a copy stays in registers */
 	const struct pl_event *known = NULL;
 	int position = -1;
 
-	if (!run || run->last_time < order->given || input->start % sizeof(u64))
+	if (!run || run->last_time < order->given)
 		return;
-	for (const struct perf_event_header *record; end - at >= (ptrdiff_t)sizeof(*record); at += record->size) {
-		record = (const struct perf_event_header *)at;
-		if (record->type != PERF_RECORD_SAMPLE || record->size % sizeof(u64) || record->size > end - at)
-			break;
-
+	for (const struct perf_event_header *record; (record = pl_window_held_sample(&rest));) {
 		const struct pl_event *event = pl_record_event(order->catalog, record);
 
 		if (event != known)
@@ -167,10 +163,11 @@ void pl_order_extend(struct pl_order *order, struct pl_window *input)
 		if (time < run->last_time || time == UINT64_MAX)
 			break;
 		run->last_time = time;
+		pl_window_take(&rest, record->size);
 	}
 	order->newest = MAX(order->newest, run->last_time);
-	run->window.limit += at - start;
-	pl_window_take(input, at - start);
+	run->window.limit += rest.offset - input->offset;
+	*input = rest;
 }
 
 /* Gives back the disk space of the copies that have been read. */
@@ -292,6 +289,13 @@ enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_heade
 		pl_fail(error, PL_ERROR_DATA, "the recording changed at offset %" PRIu64 " while it was read", *offset);
 	order->must_advance = false;
 	return PL_NEXT_ERROR;
+}
+
+struct pl_window *pl_order_streak(struct pl_order *order)
+{
+	struct run *run = order->is_alone ? order->heap->pdata[0] : NULL;
+
+	return run && !run->origin ? &run->window : NULL;
 }
 
 u64 pl_order_newest(const struct pl_order *order)

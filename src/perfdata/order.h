@@ -28,6 +28,8 @@ bool pl_order_is_due(const struct pl_order *order);
 /* PL_NEXT_IDLE when no more is due. @offset is where the record was added from. */
 enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_header **record, u64 *offset,
 			   GError **error);
+/* After pl_order_next(): a window on the file whose records all come next, and may be taken from it; or NULL. */
+struct pl_window *pl_order_streak(struct pl_order *order);
 u64 pl_order_newest(const struct pl_order *order);
 /* How many records were added after a later one had been given. */
 u64 pl_order_late_count(const struct pl_order *order);

@@ -29,6 +29,7 @@ struct reader {
 	struct pl_parcels parcels;
 	struct pl_losses losses;
 	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
+	struct pl_window *streak;	 /* the samples that it holds come next, and need no looking at; may be NULL */
 	struct perf_event_header *first; /* read while looking for the end of the heading */
 	bool is_open;			 /* the catalog is complete */
 	bool is_ours;
@@ -233,10 +234,12 @@ static inline bool queue(struct reader *reader, struct perf_event_header *record
 	return false;
 }
 
-static enum pl_next next_record(struct pl_source *source, const struct perf_event_header **result, GError **error)
+G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const struct perf_event_header **result,
+					       GError **error)
 {
-	struct reader *reader = pl_container_of(source, struct reader, source);
+	struct pl_source *source = &reader->source;
 
+	reader->streak = NULL;
 	for (;;) {
 		struct perf_event_header *record = g_steal_pointer(&reader->first);
 		GError *failure = NULL;
@@ -244,6 +247,7 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 
 		if (!record && reader->order && pl_order_is_due(reader->order)) {
 			next = pl_order_next(reader->order, result, &source->position, error);
+			reader->streak = next == PL_NEXT_RECORD ? pl_order_streak(reader->order) : NULL;
 			if (next != PL_NEXT_IDLE)
 				return next;
 		}
@@ -259,10 +263,24 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 			end(reader, failure);
 		} else if (record && (!reader->order || queue(reader, record))) {
 			source->position = reader->scanner.offset;
+			if (!reader->order && reader->scanner.is_verbatim && !reader->scanner.unpacker)
+				reader->streak = &reader->scanner.input;
 			*result = record;
 			return PL_NEXT_RECORD;
 		}
 	}
+}
+
+static enum pl_next next_record(struct pl_source *source, const struct perf_event_header **result, GError **error)
+{
+	struct reader *reader = pl_container_of(source, struct reader, source);
+	const struct perf_event_header *sample = reader->streak ? pl_window_held_sample(reader->streak) : NULL;
+
+	if (G_UNLIKELY(!sample))
+		return find_next(reader, result, error);
+	source->position = reader->streak->offset;
+	*result = pl_window_take(reader->streak, sample->size);
+	return PL_NEXT_RECORD;
 }
 
 static void close_fd(void *fd)

@@ -50,5 +50,17 @@ static inline void *pl_window_take(struct pl_window *window, size_t size)
 	return G_LIKELY(!excess) ? bytes : memmove(bytes - excess, bytes, size);
 }
 
+/* The next record, if it is a sample that is held whole and aligned; otherwise NULL. */
+static inline const struct perf_event_header *pl_window_held_sample(const struct pl_window *window)
+{
+	if (pl_window_held(window) < sizeof(struct perf_event_header) || window->start % sizeof(u64))
+		return NULL;
+
+	const struct perf_event_header *record = (const void *)(window->data + window->start);
+	bool is_whole = record->size && record->size % sizeof(u64) == 0 && record->size <= pl_window_held(window);
+
+	return record->type == PERF_RECORD_SAMPLE && is_whole ? record : NULL;
+}
+
 /* A file without a name under $TMPDIR, for what cannot be read twice; -1 on failure. */
 int pl_open_scratch_file(GError **error);

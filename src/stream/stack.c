@@ -182,11 +182,6 @@ static u64 context_of(const struct pl_sample *sample)
 	}
 }
 
-bool pl_sample_has_stack(const struct pl_sample *sample)
-{
-	return sample->has & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
 const struct pl_frame *pl_stacks_of_sample(struct pl_stacks *stacks, const struct pl_sample *sample, size_t *count)
 {
 	struct pl_unwinder unwinder;

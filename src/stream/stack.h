@@ -26,8 +26,6 @@ struct pl_stacks;
 struct pl_stacks *pl_stacks_new(const struct pl_catalog *catalog, const struct pl_tasks *tasks, struct pl_notes *notes);
 void pl_stacks_free(struct pl_stacks *stacks);
 
-/* Whether @sample has a call chain, or a copy of the user stack to unwind. */
-bool pl_sample_has_stack(const struct pl_sample *sample);
 /*
  * The stack of @sample, innermost first; just its ip when it has no stack; nothing when it has neither. The array is
  * valid until the next call of this function or of pl_stacks_of_addresses().

@@ -29,7 +29,7 @@ void pl_stream_free(struct pl_stream *stream)
  * As in perf, a sample that reads counters stands for one sample of each counter that has moved, with the change as
  * its period. Turns the item into the next of those, and returns whether it has moved.
  */
-static bool take_counter(struct pl_stream *stream)
+G_GNUC_NO_INLINE static bool take_counter(struct pl_stream *stream)
 {
 	struct pl_sample *sample = &stream->item.sample;
 	const struct pl_event *leader = pl_record_event(stream->catalog, stream->item.record);
@@ -64,7 +64,7 @@ static enum pl_next take_record(struct pl_stream *stream, GError **error)
 		stream->summary.cut = stream->source->cut;
 		return next;
 	}
-	if (!pl_record_decode(stream->catalog, record, item, error)) {
+	if (!pl_record_decode_next(stream->catalog, record, item, error)) {
 		if (stream->source->position)
 			g_prefix_error(error, "the recording is damaged at offset %" PRIu64 ": ",
 				       stream->source->position);

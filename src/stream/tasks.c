@@ -272,7 +272,7 @@ static void end_thread(struct pl_tasks *tasks, struct thread *thread)
 		forget(tasks, tasks->ended.head->data);
 }
 
-const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item)
+G_GNUC_NO_INLINE static const struct pl_task *update(struct pl_tasks *tasks, const struct pl_item *item)
 {
 	if (item->kind == PL_ITEM_FORK)
 		return &start_thread(tasks, item)->task;
@@ -294,6 +294,16 @@ const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_it
 		g_hash_table_insert(tasks->cgroups, GSIZE_TO_POINTER(item->cgroup.id), g_strdup(item->cgroup.path));
 	}
 	return &thread->task;
+}
+
+const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item)
+{
+	const struct thread *latest = tasks->latest;
+
+	if (item->kind == PL_ITEM_SAMPLE && latest && latest->task.tid == item->sample.tid &&
+	    latest->task.pid == item->sample.pid && latest->process)
+		return &latest->task;
+	return update(tasks, item);
 }
 
 void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item)

@@ -11,6 +11,11 @@
 		g_assert_cmpstr(out->data, ==, expected); \
 	} while (0)
 
+static void put_nanoseconds(struct pl_buffer *out, u32 value)
+{
+	pl_buffer_end_at(out, pl_write_nanoseconds(pl_buffer_reserve(out, PL_MAX_DECIMAL_LENGTH), value));
+}
+
 static void check_number(u64 value)
 {
 	g_autofree char *expected = g_strdup_printf("%" PRIu64 " %" PRId64 " %7" PRIu64 " %04" PRIx64 " %09u", value,
@@ -19,7 +24,7 @@ static void check_number(u64 value)
 	ASSERT_PUTS(expected,
 		    (pl_put_unsigned(out, value), pl_put_char(out, ' '), pl_put_signed(out, value),
 		     pl_put_char(out, ' '), pl_put_padded(out, value, 7, ' '), pl_put_char(out, ' '),
-		     pl_put_hex(out, value, 4), pl_put_char(out, ' '), pl_put_nanoseconds(out, value % 1000000000)));
+		     pl_put_hex(out, value, 4), pl_put_char(out, ' '), put_nanoseconds(out, value % 1000000000)));
 }
 
 static void test_numbers(void)
@@ -33,6 +38,8 @@ static void test_numbers(void)
 			check_number(near - (UINT64_C(1) << step));
 		}
 	}
+	for (u64 group = 0; group < 10000; group++)
+		check_number(group * 1000100010001);
 	ASSERT_PUTS("340282366920938463463374607431768211455", pl_put_int128(out, -1, false));
 	ASSERT_PUTS("-170141183460469231731687303715884105728", pl_put_int128(out, (unsigned __int128)1 << 127, true));
 	ASSERT_PUTS("100000000000000000001", pl_put_int128(out, (unsigned __int128)1e20 + 1, false));
