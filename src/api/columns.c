@@ -9,8 +9,7 @@
 
 /* Where a column's values come from. Those from COMM on are coded. */
 enum origin {
-	FROM_SAMPLE_32,
-	FROM_SAMPLE_64,
+	FROM_SAMPLE,
 	FROM_BYTES, /* a field that is stored as NumPy wants it */
 	FROM_BITS,  /* a bitfield or a bool */
 	FROM_PORT,
@@ -32,8 +31,8 @@ struct column {
 	/* For a coded column. */
 	GHashTable *codes;	 /* JSON to its place in @values */
 	struct pl_buffer values; /* JSON, with commas between */
-	struct pl_buffer last;	 /* the bytes behind the last row's value, which the next row often shares */
 	u32 last_code;
+	char last_comm[G_SIZEOF_MEMBER(struct pl_task, comm)]; /* the next row often shares it */
 };
 
 struct pl_columns {
@@ -94,30 +93,6 @@ static u32 find_code(struct pl_columns *table, struct column *column, const stru
 	return GPOINTER_TO_UINT(code);
 }
 
-static u32 find_comm_code(struct pl_columns *table, struct column *column, const struct pl_item *item, size_t *size)
-{
-	const struct pl_task *task = item->task;
-
-	if (!table->rows || memcmp(column->last.data, task->comm, sizeof(task->comm))) {
-		column->last.length = 0;
-		pl_put(&column->last, task->comm, sizeof(task->comm));
-		column->last_code = find_code(table, column, item, size);
-	}
-	return column->last_code;
-}
-
-static inline void copy_bytes(char *to, const struct column *column, const struct pl_sample *sample)
-{
-	if (G_UNLIKELY(column->offset + column->size > sample->raw_size))
-		memset(to, 0, column->size);
-	else if (column->size == sizeof(u64))
-		memcpy(to, sample->raw + column->offset, sizeof(u64));
-	else if (column->size == sizeof(u32))
-		memcpy(to, sample->raw + column->offset, sizeof(u32));
-	else
-		memcpy(to, sample->raw + column->offset, column->size);
-}
-
 static u64 number_of(const struct column *column, const struct pl_sample *sample)
 {
 	struct pl_value value = value_of(column, sample);
@@ -129,7 +104,7 @@ static u64 number_of(const struct column *column, const struct pl_sample *sample
 }
 
 /* Room that is never written costs nothing, while copying and small page faults cost as much as the decoding. */
-static void grow(struct pl_columns *table)
+G_GNUC_NO_INLINE static void grow(struct pl_columns *table)
 {
 	table->room = MAX(table->room * (table->room * table->row_size < 4 * HUGE_PAGE ? 16 : 2), FIRST_ROWS);
 	for (guint i = 0; i < table->columns->len; i++) {
@@ -146,37 +121,49 @@ static void grow(struct pl_columns *table)
 	}
 }
 
+/* Returns the bytes that a new coded value takes. */
+G_GNUC_NO_INLINE static size_t store(struct pl_columns *table, struct column *column, const struct pl_item *item,
+				     char *to)
+{
+	const struct pl_sample *sample = &item->sample;
+	size_t size = 0;
+
+	if (column->origin == FROM_BYTES && column->offset + column->size > sample->raw_size)
+		memset(to, 0, column->size);
+	else if (column->origin == FROM_BYTES)
+		memcpy(to, sample->raw + column->offset, column->size);
+	else if (column->origin == FROM_BITS || column->origin == FROM_PORT)
+		memcpy(to, &(u64){ number_of(column, sample) }, sizeof(u64));
+	else
+		memcpy(to, &(u32){ column->last_code = find_code(table, column, item, &size) }, sizeof(u32));
+	if (column->origin == FROM_COMM)
+		memcpy(column->last_comm, item->task->comm, sizeof(column->last_comm));
+	return size;
+}
+
 size_t pl_columns_add(struct pl_columns *table, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
+	struct column *column = column_at(table, 0);
 	size_t size = table->row_size;
+	u64 row = table->rows;
 
-	if (table->rows == table->room)
+	if (G_UNLIKELY(row == table->room))
 		grow(table);
-	for (guint i = 0; i < table->columns->len; i++) {
-		struct column *column = column_at(table, i);
-		char *to = column->data + table->rows * column->size;
+	for (guint left = table->columns->len; left--; column++) {
+		char *to = column->data + row * column->size;
 
-		switch (column->origin) {
-		case FROM_SAMPLE_32:
-			memcpy(to, (const u8 *)sample + column->offset, sizeof(u32));
-			break;
-		case FROM_SAMPLE_64:
+		/* The next row overwrites what a narrow number gets too much. */
+		if (column->origin == FROM_SAMPLE)
 			memcpy(to, (const u8 *)sample + column->offset, sizeof(u64));
-			break;
-		case FROM_BYTES:
-			copy_bytes(to, column, sample);
-			break;
-		case FROM_BITS:
-		case FROM_PORT:
-			memcpy(to, &(u64){ number_of(column, sample) }, sizeof(u64));
-			break;
-		case FROM_COMM:
-			memcpy(to, &(u32){ find_comm_code(table, column, item, &size) }, sizeof(u32));
-			break;
-		default:
-			memcpy(to, &(u32){ find_code(table, column, item, &size) }, sizeof(u32));
-		}
+		else if (column->origin == FROM_BYTES && column->size <= sizeof(u64) &&
+			 column->offset + sizeof(u64) <= sample->raw_size)
+			memcpy(to, sample->raw + column->offset, sizeof(u64));
+		else if (column->origin == FROM_COMM && row &&
+			 !memcmp(column->last_comm, item->task->comm, sizeof(column->last_comm)))
+			memcpy(to, &column->last_code, sizeof(u32));
+		else
+			size += store(table, column, item, to);
 	}
 	table->rows++;
 	return size;
@@ -268,14 +255,14 @@ static void add_common_columns(struct pl_columns *table, const struct pl_event *
 		enum origin origin;
 		u32 offset;
 	} common[] = {
-		{ "time", "int64", PERF_SAMPLE_TIME, FROM_SAMPLE_64, AT(time) },
-		{ "cpu", "int32", PERF_SAMPLE_CPU, FROM_SAMPLE_32, AT(cpu) },
-		{ "pid", "int32", PERF_SAMPLE_TID, FROM_SAMPLE_32, AT(pid) },
-		{ "tid", "int32", PERF_SAMPLE_TID, FROM_SAMPLE_32, AT(tid) },
+		{ "time", "int64", PERF_SAMPLE_TIME, FROM_SAMPLE, AT(time) },
+		{ "cpu", "int32", PERF_SAMPLE_CPU, FROM_SAMPLE, AT(cpu) },
+		{ "pid", "int32", PERF_SAMPLE_TID, FROM_SAMPLE, AT(pid) },
+		{ "tid", "int32", PERF_SAMPLE_TID, FROM_SAMPLE, AT(tid) },
 		{ "comm", "text", PERF_SAMPLE_TID, FROM_COMM, 0 },
-		{ "ip", "uint64", PERF_SAMPLE_IP, FROM_SAMPLE_64, AT(ip) },
-		{ "addr", "uint64", PERF_SAMPLE_ADDR, FROM_SAMPLE_64, AT(addr) },
-		{ "period", "uint64", PERF_SAMPLE_PERIOD, FROM_SAMPLE_64, AT(period) },
+		{ "ip", "uint64", PERF_SAMPLE_IP, FROM_SAMPLE, AT(ip) },
+		{ "addr", "uint64", PERF_SAMPLE_ADDR, FROM_SAMPLE, AT(addr) },
+		{ "period", "uint64", PERF_SAMPLE_PERIOD, FROM_SAMPLE, AT(period) },
 		{ "raw", "raw", PERF_SAMPLE_RAW, FROM_RAW, 0 },
 		{ "stack", "stack", PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER, FROM_STACK, 0 },
 	};
@@ -294,7 +281,7 @@ static void add_common_columns(struct pl_columns *table, const struct pl_event *
 
 		bool is_taken = event->fields && pl_type_find(event->fields, common[i].name, &field);
 
-		column.size = column.origin == FROM_SAMPLE_64 ? sizeof(u64) : sizeof(u32);
+		column.size = g_str_has_suffix(column.type, "64") ? sizeof(u64) : sizeof(u32);
 		column.name = g_strconcat(is_taken ? "common_" : "", common[i].name, NULL);
 		g_array_prepend_val(table->columns, column);
 	}
@@ -326,7 +313,6 @@ static void clear_column(void *data)
 	g_clear_pointer(&column->codes, g_hash_table_unref);
 	g_aligned_free(column->data);
 	pl_buffer_clear(&column->values);
-	pl_buffer_clear(&column->last);
 	g_free(column->name);
 }
 
