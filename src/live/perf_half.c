@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "base/fd.h"
 #include "kernel/clock.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
+#include "kernel/warm_up.h"
 #include "live/event_attr.h"
 #include "live/existing.h"
 #include "live/hotplug.h"
@@ -14,24 +14,11 @@
 
 #define ATTACH_ATTEMPTS 5
 
-/*
- * The first perf event on any task makes the kernel wait out an RCU grace period, and spares the others that for a
- * second after it is closed. So a thread of its own does the waiting, while scripts are compiled and loaded.
- */
-static void *warm_up(void *unused)
-{
-	struct perf_event_attr attr = pl_dummy_attr();
-	int fd = pl_perf_try_open(&attr, 0, -1, -1, 0);
-
-	pl_close(&fd);
-	return NULL;
-}
-
 void pl_perf_half_init(struct pl_perf_half *half, const struct pl_live_config *config, struct pl_catalog *catalog,
 		       struct pl_notes *notes)
 {
 	*half = (struct pl_perf_half){ .config = config, .self = getpid() };
-	half->warm_up = g_thread_try_new("probelet", warm_up, NULL, NULL);
+	half->warm_up = pl_warm_up_perf();
 	pl_perf_set_init(&half->samples, catalog, notes);
 	pl_perf_set_init(&half->sideband, catalog, notes);
 	pl_made_records_init(&half->made, catalog);
@@ -39,7 +26,7 @@ void pl_perf_half_init(struct pl_perf_half *half, const struct pl_live_config *c
 
 void pl_perf_half_clear(struct pl_perf_half *half)
 {
-	g_clear_pointer(&half->warm_up, g_thread_join);
+	g_clear_pointer(&half->warm_up, pl_warm_up_end);
 	g_clear_pointer(&half->hotplug, pl_hotplug_free);
 	pl_perf_set_clear(&half->samples);
 	pl_perf_set_clear(&half->sideband);
@@ -168,7 +155,7 @@ bool pl_perf_half_open(struct pl_perf_half *half, pid_t command, GError **error)
 {
 	bool whole_system = half->config->target.kind == PL_TARGET_ALL;
 
-	g_clear_pointer(&half->warm_up, g_thread_join);
+	g_clear_pointer(&half->warm_up, pl_warm_up_end);
 	add_sideband_event(half);
 	if (pl_perf_counts_losses()) {
 		half->samples.read_format |= PERF_FORMAT_LOST;

@@ -5,6 +5,7 @@
 #include "base/embedded.h"
 #include "base/fd.h"
 #include "kernel/rights.h"
+#include "kernel/warm_up.h"
 #include "kernel/tracefs.h"
 #include "live/event_attr.h"
 #include "live/map_dump.h"
@@ -12,9 +13,8 @@
 #include "probe/kinds.h"
 #include "probe/tracepoint.h"
 #include "script/compile.h"
+#include "script/kernel_types.h"
 #include "script/params.h"
-
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 static void free_source(void *data)
 {
@@ -64,6 +64,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 
 void pl_scripts_free(struct pl_scripts *scripts)
 {
+	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
 	pl_scripts_close_rounds(scripts);
 	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
 		pl_close(&scripts->dispatchers[i].link);
@@ -90,12 +91,9 @@ static bool need_kernel(struct pl_scripts *scripts, GError **error)
 		return true;
 	if (!pl_rights_check_bpf(error))
 		return false;
-	scripts->env.kernel_btf = scripts->kernel_btf = btf__parse_raw(KERNEL_TYPES);
-	return scripts->kernel_btf ||
-	       pl_fail(error, PL_ERROR_UNSUPPORTED,
-		       "scripts need the kernel's types (BTF), and " KERNEL_TYPES " cannot be read: %s\n"
-		       "use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted",
-		       g_strerror(errno));
+	scripts->warm_up = scripts->warm_up ?: pl_warm_up_tracepoints();
+	scripts->env.kernel_btf = scripts->kernel_btf = pl_kernel_types_read(error);
+	return scripts->kernel_btf;
 }
 
 static bool read_options(const struct pl_scripts *scripts, const struct pl_event_spec *spec,

@@ -5,6 +5,7 @@
 #include "kernel/cpus.h"
 #include "kernel/procfs.h"
 #include "kernel/rights.h"
+#include "kernel/warm_up.h"
 #include "live/map_terms.h"
 #include "script/program.h"
 
@@ -226,6 +227,7 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counte
 	}
 	if (!mark_target(scripts, command, error) || !attach_sites(scripts, error))
 		return false;
+	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
 	g_datalist_clear(&scripts->env.shared);
 	g_clear_pointer(&scripts->kernel_btf, btf__free);
 	scripts->env.kernel_btf = scripts->codegen.runtime->kernel_btf = NULL;

@@ -47,6 +47,7 @@ struct pl_scripts {
 	struct pl_codegen codegen;
 	struct pl_probe_env env;
 	struct btf *kernel_btf;		     /* from the first script until all is attached */
+	GThread *warm_up;		     /* likewise */
 	struct pl_asm *keep_all;	     /* the body of a tracepoint that is only copied */
 	GPtrArray *sources;		     /* struct pl_source_script */
 	GArray *channels;		     /* struct pl_named_channel */

@@ -123,7 +123,7 @@ struct btf *pl_kernel_types_read(GError **error)
 	if (!btf)
 		pl_fail(error, PL_ERROR_UNSUPPORTED,
 			"cannot read the kernel's types from " KERNEL_BTF
-			": %s\nuse a kernel built with CONFIG_DEBUG_INFO_BTF",
+			": %s\nuse a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted",
 			g_strerror(errno));
 	return btf;
 }
