@@ -2,6 +2,7 @@
 #include "base/outfile.h"
 #include "cli/options.h"
 #include "script/compile.h"
+#include "spec/script_path.h"
 
 struct settings {
 	const char *output;
@@ -22,7 +23,7 @@ static char *default_output(const char *script)
 {
 	g_autofree char *name = g_path_get_basename(script);
 
-	if (g_str_has_suffix(name, ".c"))
+	if (pl_script_is_source(name))
 		name[strlen(name) - 2] = 0;
 	return g_strconcat(name, ".o", NULL);
 }
@@ -34,7 +35,7 @@ static bool build(const char *script, const struct settings *settings, GError **
 	if (pl_script_is_object(script))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is already compiled; 'probelet run' takes it as it is",
 			       script);
-	if (pl_is_same_file(script, path) || g_str_has_suffix(path, ".c"))
+	if (pl_is_same_file(script, path) || pl_script_is_source(path))
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "-o %s names a source file; give the object a name that ends in .o", path);
 

@@ -31,7 +31,7 @@ struct pl_datum pl_datum_of_bytes(u32 offset, u32 size)
 static bool find_raw_number(const char *name, struct pl_datum *datum)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(raw_numbers); i++) {
-		struct pl_scanner scanner = { .text = after(name, raw_numbers[i].prefix) };
+		struct pl_scan scanner = { .text = after(name, raw_numbers[i].prefix) };
 		u64 offset;
 
 		if (scanner.text && pl_scan_number(&scanner, "an offset", UINT16_MAX, &offset) &&

@@ -9,6 +9,7 @@
 #include "script/compilation.h"
 #include "script/builtin.h"
 #include "script/cache.h"
+#include "spec/script_path.h"
 
 #define MAX_FILE_MIB 64
 
@@ -128,16 +129,11 @@ static GBytes *compile(const char *path, const char *source, const struct pl_com
 	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);
 }
 
-bool pl_script_is_object(const char *path)
-{
-	return g_str_has_suffix(path, ".o") || g_str_has_suffix(path, ".obj");
-}
-
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
 {
 	if (pl_script_is_object(path))
 		return read_object(path, error);
-	if (g_str_has_suffix(path, ".c")) {
+	if (pl_script_is_source(path)) {
 		g_autoptr(GBytes) source = read_file(path, error);
 
 		if (source && is_elf(source))

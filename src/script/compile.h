@@ -21,5 +21,3 @@ struct pl_compile_options {
  * "opens" is a built-in script. Line information names the files that the binary carries as script/headers.h does.
  */
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error);
-/* Whether @path is one that is read and not compiled. */
-bool pl_script_is_object(const char *path);

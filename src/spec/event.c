@@ -41,9 +41,9 @@ void pl_event_spec_free(struct pl_event_spec *spec)
 }
 
 /* Whether the cursor is at a ':' and a word made of @letters alone. */
-static bool at_letters(const struct pl_scanner *scanner, const char *letters)
+static bool at_letters(const struct pl_scan *scanner, const char *letters)
 {
-	struct pl_scanner ahead = *scanner;
+	struct pl_scan ahead = *scanner;
 
 	if (!pl_scan_accept(&ahead, ":"))
 		return false;
@@ -53,7 +53,7 @@ static bool at_letters(const struct pl_scanner *scanner, const char *letters)
 	return length && pl_scan_word(&ahead, NAME_CHARACTERS).length == length;
 }
 
-static bool parse_modifiers(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_modifiers(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	static const char letters[] = MODIFIER_LETTERS;
 
@@ -71,7 +71,7 @@ static bool parse_modifiers(struct pl_scanner *scanner, struct pl_event_spec *sp
 	return true;
 }
 
-static bool parse_breakpoint(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_breakpoint(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	static const char letters[] = ACCESS_LETTERS;
 	u64 length = 0;
@@ -104,7 +104,7 @@ static bool parse_breakpoint(struct pl_scanner *scanner, struct pl_event_spec *s
 	return true;
 }
 
-static bool parse_word(struct pl_scanner *scanner, struct pl_event_spec *spec, const char *what)
+static bool parse_word(struct pl_scan *scanner, struct pl_event_spec *spec, const char *what)
 {
 	spec->name_span = pl_scan_word(scanner, NAME_CHARACTERS);
 	spec->name = pl_span_dup(spec->name_span);
@@ -112,7 +112,7 @@ static bool parse_word(struct pl_scanner *scanner, struct pl_event_spec *spec, c
 }
 
 /* Everything before the terms and modifiers, which decides the kind. */
-static bool parse_name(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_name(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	u32 start = scanner->at;
 
@@ -159,7 +159,7 @@ static bool names_a_file(const struct pl_event_spec *spec)
 }
 
 /* Completes @spec, which began at @start, and checks what comes after it. */
-static bool finish(struct pl_scanner *scanner, struct pl_event_spec *spec, u32 start, bool in_list)
+static bool finish(struct pl_scan *scanner, struct pl_event_spec *spec, u32 start, bool in_list)
 {
 	const struct pl_term *name = spec->options[PL_OPTION_NAME];
 	bool after_terms = scanner->text[scanner->at - 1] == '/';
@@ -176,7 +176,7 @@ static bool finish(struct pl_scanner *scanner, struct pl_event_spec *spec, u32 s
 }
 
 /* [ALIAS=]NAME[/TERMS/][:MODIFIERS] */
-static bool parse_named(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_named(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	u32 start = scanner->at;
 	struct pl_span alias = pl_scan_word(scanner, ".-");
@@ -202,7 +202,7 @@ static bool parse_named(struct pl_scanner *scanner, struct pl_event_spec *spec)
 }
 
 /* PATH[/TERMS/], where PATH is in quotes or has @length bytes. */
-static struct pl_event_spec *parse_script(struct pl_scanner *scanner, size_t length, bool in_list)
+static struct pl_event_spec *parse_script(struct pl_scan *scanner, size_t length, bool in_list)
 {
 	g_autoptr(pl_event_spec) spec = spec_new(scanner->text);
 	u32 start = scanner->at;
@@ -217,7 +217,7 @@ static struct pl_event_spec *parse_script(struct pl_scanner *scanner, size_t len
 }
 
 /* Whatever does not read as one of perf's own events gets a second chance as a path. */
-static struct pl_event_spec *parse_event(struct pl_scanner *scanner)
+static struct pl_event_spec *parse_event(struct pl_scan *scanner)
 {
 	pl_scan_blanks(scanner);
 	if (pl_scan_at_quote(scanner))
@@ -225,7 +225,7 @@ static struct pl_event_spec *parse_event(struct pl_scanner *scanner)
 
 	g_autoptr(pl_event_spec) spec = spec_new(scanner->text);
 	g_autoptr(GError) failure = NULL;
-	struct pl_scanner attempt = { scanner->text, scanner->at, &failure };
+	struct pl_scan attempt = { scanner->text, scanner->at, &failure };
 
 	if (parse_named(&attempt, spec)) {
 		scanner->at = attempt.at;
@@ -236,12 +236,15 @@ static struct pl_event_spec *parse_event(struct pl_scanner *scanner)
 
 	if (length)
 		return parse_script(scanner, length, true);
-	g_propagate_error(scanner->error, g_steal_pointer(&failure));
+	if (pl_is_one_of(pl_scan_peek(scanner), "./"))
+		pl_scan_fail(scanner, "this looks like a file, and a script's name ends in .c, .o or .obj");
+	else
+		g_propagate_error(scanner->error, g_steal_pointer(&failure));
 	return NULL;
 }
 
 /* The cursor is just past the '{'. */
-static bool parse_group(struct pl_scanner *scanner, GPtrArray *specs)
+static bool parse_group(struct pl_scan *scanner, GPtrArray *specs)
 {
 	guint first = specs->len;
 
@@ -271,7 +274,7 @@ static bool parse_group(struct pl_scanner *scanner, GPtrArray *specs)
 	return true;
 }
 
-static bool parse_list(struct pl_scanner *scanner, GPtrArray *specs)
+static bool parse_list(struct pl_scan *scanner, GPtrArray *specs)
 {
 	do {
 		pl_scan_blanks(scanner);
@@ -304,7 +307,7 @@ GPtrArray *pl_event_specs_parse(const char *text, GError **error)
 
 	g_autoptr(GPtrArray) specs = g_ptr_array_new_with_free_func((GDestroyNotify)pl_event_spec_free);
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
-	struct pl_scanner scanner = { shared, 0, error };
+	struct pl_scan scanner = { shared, 0, error };
 
 	return parse_list(&scanner, specs) ? g_steal_pointer(&specs) : NULL;
 }
@@ -319,7 +322,7 @@ struct pl_event_spec *pl_script_spec_parse(const char *text, GError **error)
 	}
 
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
-	struct pl_scanner scanner = { shared, 0, error };
+	struct pl_scan scanner = { shared, 0, error };
 	struct pl_span word = pl_scan_word(&scanner, "-");
 	const char *rest = pl_scan_rest(&scanner);
 	size_t length = pl_script_path_length(text, false);

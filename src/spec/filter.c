@@ -18,7 +18,7 @@ static const struct {
 } levels[] = { { ",", PL_EXPR_AND }, { "||", PL_EXPR_OR }, { "&&", PL_EXPR_AND } };
 
 struct parser {
-	struct pl_scanner scanner;
+	struct pl_scan scanner;
 	u32 depth, comparisons;
 };
 
@@ -46,13 +46,13 @@ static struct pl_expr *parent_of(struct pl_expr *child, enum pl_expr_kind kind)
 	return parent;
 }
 
-static bool accept_token(struct pl_scanner *scanner, const char *token)
+static bool accept_token(struct pl_scan *scanner, const char *token)
 {
 	pl_scan_blanks(scanner);
 	return pl_scan_accept(scanner, token);
 }
 
-static bool parse_name(struct pl_scanner *scanner, struct pl_expr *expr)
+static bool parse_name(struct pl_scan *scanner, struct pl_expr *expr)
 {
 	u32 start = scanner->at;
 	u64 index;
@@ -72,7 +72,7 @@ static bool parse_name(struct pl_scanner *scanner, struct pl_expr *expr)
 	return true;
 }
 
-static bool parse_value(struct pl_scanner *scanner, struct pl_expr *expr)
+static bool parse_value(struct pl_scan *scanner, struct pl_expr *expr)
 {
 	pl_scan_blanks(scanner);
 
@@ -90,7 +90,7 @@ static bool parse_value(struct pl_scanner *scanner, struct pl_expr *expr)
 }
 
 /* What follows "in". */
-static bool parse_place(struct pl_scanner *scanner, struct pl_expr *expr)
+static bool parse_place(struct pl_scan *scanner, struct pl_expr *expr)
 {
 	pl_scan_blanks(scanner);
 
@@ -104,7 +104,7 @@ static bool parse_place(struct pl_scanner *scanner, struct pl_expr *expr)
 	return accept_token(scanner, ")") || pl_scan_fail(scanner, "expected ')'");
 }
 
-static bool parse_operator_and_value(struct pl_scanner *scanner, struct pl_expr *expr)
+static bool parse_operator_and_value(struct pl_scan *scanner, struct pl_expr *expr)
 {
 	pl_scan_blanks(scanner);
 
@@ -147,7 +147,7 @@ static struct pl_expr *parse_level(struct parser *parser, size_t level);
 
 static struct pl_expr *parse_operand(struct parser *parser)
 {
-	struct pl_scanner *scanner = &parser->scanner;
+	struct pl_scan *scanner = &parser->scanner;
 
 	pl_scan_blanks(scanner);
 	if (!pl_is_one_of(pl_scan_peek(scanner), "!("))

@@ -5,13 +5,13 @@ bool pl_span_is(struct pl_span span, const char *text)
 	return strlen(text) == span.length && !memcmp(span.text + span.offset, text, span.length);
 }
 
-void pl_scan_blanks(struct pl_scanner *scanner)
+void pl_scan_blanks(struct pl_scan *scanner)
 {
 	while (g_ascii_isspace(pl_scan_peek(scanner)))
 		scanner->at++;
 }
 
-bool pl_scan_accept(struct pl_scanner *scanner, const char *token)
+bool pl_scan_accept(struct pl_scan *scanner, const char *token)
 {
 	size_t length = strlen(token);
 
@@ -21,7 +21,7 @@ bool pl_scan_accept(struct pl_scanner *scanner, const char *token)
 	return true;
 }
 
-struct pl_span pl_scan_word(struct pl_scanner *scanner, const char *also)
+struct pl_span pl_scan_word(struct pl_scan *scanner, const char *also)
 {
 	u32 start = scanner->at;
 
@@ -31,7 +31,7 @@ struct pl_span pl_scan_word(struct pl_scanner *scanner, const char *also)
 	return pl_scan_since(scanner, start);
 }
 
-struct pl_span pl_scan_until(struct pl_scanner *scanner, const char *stops)
+struct pl_span pl_scan_until(struct pl_scan *scanner, const char *stops)
 {
 	struct pl_span span = { scanner->text, scanner->at, strcspn(pl_scan_rest(scanner), stops) };
 
@@ -48,7 +48,7 @@ bool pl_parse_unsigned(const char *text, u64 *number)
 	return g_ascii_string_to_unsigned(text + (is_hex ? 2 : 0), is_hex ? 16 : 10, 0, UINT64_MAX, number, NULL);
 }
 
-bool pl_scan_number(struct pl_scanner *scanner, const char *what, u64 max, u64 *number)
+bool pl_scan_number(struct pl_scan *scanner, const char *what, u64 max, u64 *number)
 {
 	struct pl_span span = pl_scan_word(scanner, "");
 	g_autofree char *digits = pl_span_dup(span);
@@ -58,7 +58,7 @@ bool pl_scan_number(struct pl_scanner *scanner, const char *what, u64 max, u64 *
 	return true;
 }
 
-char *pl_scan_quoted(struct pl_scanner *scanner)
+char *pl_scan_quoted(struct pl_scan *scanner)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	const char *next = pl_scan_rest(scanner);

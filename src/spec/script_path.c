@@ -5,14 +5,6 @@
 
 static const char *const suffixes[] = { ".c", ".obj", ".o" };
 
-bool pl_has_script_suffix(const char *name)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-		if (g_str_has_suffix(name, suffixes[i]))
-			return true;
-	return false;
-}
-
 bool pl_script_is_builtin(const char *name)
 {
 	g_autofree char *file = g_strdup_printf("examples/%s.c", name);
@@ -23,9 +15,26 @@ bool pl_script_is_builtin(const char *name)
 static size_t suffix_length(const char *dot)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-		if (!strncmp(dot, suffixes[i], strlen(suffixes[i])))
+		if (!g_ascii_strncasecmp(dot, suffixes[i], strlen(suffixes[i])))
 			return strlen(suffixes[i]);
 	return 0;
+}
+
+bool pl_has_script_suffix(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && suffix_length(dot) == strlen(dot);
+}
+
+bool pl_script_is_source(const char *name)
+{
+	return pl_has_script_suffix(name) && g_ascii_tolower(name[strlen(name) - 1]) == 'c';
+}
+
+bool pl_script_is_object(const char *name)
+{
+	return pl_has_script_suffix(name) && !pl_script_is_source(name);
 }
 
 static bool is_end(const char *rest, bool in_list)

@@ -6,7 +6,10 @@
 
 #include "base/types.h"
 
+/* These go by the suffix, in either case. */
 bool pl_has_script_suffix(const char *name);
+bool pl_script_is_source(const char *name);
+bool pl_script_is_object(const char *name);
 /* Whether the binary carries a script called @name. */
 bool pl_script_is_builtin(const char *name);
 /* The length of the path that @text starts with, or 0. With @in_list, a ',' or '}' may end the script. */

@@ -71,7 +71,7 @@ static bool set_key(struct pl_section *section, struct pl_span key, struct pl_sp
 	return value.length || pl_fail_span(error, value, "expected a name");
 }
 
-static bool parse_keys(struct pl_scanner *scanner, struct pl_section *section, struct pl_notes *notes)
+static bool parse_keys(struct pl_scan *scanner, struct pl_section *section, struct pl_notes *notes)
 {
 	for (pl_scan_blanks(scanner); strchr(pl_scan_rest(scanner), ';'); pl_scan_blanks(scanner)) {
 		struct pl_span key = pl_scan_until(scanner, "=;");
@@ -91,13 +91,13 @@ static bool parse_keys(struct pl_scanner *scanner, struct pl_section *section, s
 	return true;
 }
 
-static bool parse_name(struct pl_scanner *scanner, const char *also, const char *what, char **name)
+static bool parse_name(struct pl_scan *scanner, const char *also, const char *what, char **name)
 {
 	*name = pl_span_dup(pl_scan_word(scanner, also));
 	return **name || pl_scan_fail(scanner, "expected %s", what);
 }
 
-static bool parse_tracepoint(struct pl_scanner *scanner, struct pl_section *section)
+static bool parse_tracepoint(struct pl_scan *scanner, struct pl_section *section)
 {
 	section->kind = PL_SECTION_TRACEPOINT;
 	section->unattached = pl_scan_accept(scanner, "!");
@@ -127,7 +127,7 @@ static bool is_source(const char *name)
 	return false;
 }
 
-static bool parse_line(struct pl_scanner *scanner, struct pl_section *section)
+static bool parse_line(struct pl_scan *scanner, struct pl_section *section)
 {
 	u64 line;
 
@@ -139,7 +139,7 @@ static bool parse_line(struct pl_scanner *scanner, struct pl_section *section)
 }
 
 /* The "::" of a C++ or Rust name is not the ':' of a line. */
-static char *parse_function(struct pl_scanner *scanner)
+static char *parse_function(struct pl_scan *scanner)
 {
 	u32 start = scanner->at;
 
@@ -149,7 +149,7 @@ static char *parse_function(struct pl_scanner *scanner)
 	return pl_span_dup(pl_scan_since(scanner, start));
 }
 
-static bool parse_place(struct pl_scanner *scanner, struct pl_section *section)
+static bool parse_place(struct pl_scan *scanner, struct pl_section *section)
 {
 	if (!g_ascii_strncasecmp(pl_scan_rest(scanner), "0x", 2))
 		return pl_scan_number(scanner, "an address", UINT64_MAX, &section->offset);
@@ -175,7 +175,7 @@ static bool parse_place(struct pl_scanner *scanner, struct pl_section *section)
 	return true;
 }
 
-static bool parse_step(struct pl_scanner *scanner, struct pl_step *step)
+static bool parse_step(struct pl_scan *scanner, struct pl_step *step)
 {
 	u64 index;
 
@@ -197,7 +197,7 @@ static bool parse_step(struct pl_scanner *scanner, struct pl_step *step)
 	return parse_name(scanner, "", "a member's name", &step->member);
 }
 
-static bool parse_type(struct pl_scanner *scanner, struct pl_section_argument *argument)
+static bool parse_type(struct pl_scan *scanner, struct pl_section_argument *argument)
 {
 	struct pl_span type = pl_scan_word(scanner, "");
 	g_autofree char *name = pl_span_dup(type);
@@ -216,7 +216,7 @@ static bool parse_type(struct pl_scanner *scanner, struct pl_section_argument *a
 		"an argument is an integer (u8 to u64, s8 to s64, x8 to x64); for a string, take the pointer and read it in the program");
 }
 
-static bool parse_variable(struct pl_scanner *scanner, struct pl_section_argument *argument)
+static bool parse_variable(struct pl_scan *scanner, struct pl_section_argument *argument)
 {
 	u32 start = scanner->at;
 	bool has_sigil = pl_scan_accept(scanner, "$") || pl_scan_accept(scanner, "%");
@@ -241,7 +241,7 @@ static bool parse_variable(struct pl_scanner *scanner, struct pl_section_argumen
 	return true;
 }
 
-static bool parse_argument(struct pl_scanner *scanner, struct pl_section_argument *argument)
+static bool parse_argument(struct pl_scan *scanner, struct pl_section_argument *argument)
 {
 	u32 start = scanner->at;
 	struct pl_span alias = pl_scan_word(scanner, "");
@@ -261,7 +261,7 @@ static bool parse_argument(struct pl_scanner *scanner, struct pl_section_argumen
 	return true;
 }
 
-static bool parse_arguments(struct pl_scanner *scanner, struct pl_section *section)
+static bool parse_arguments(struct pl_scan *scanner, struct pl_section *section)
 {
 	while (pl_scan_peek(scanner)) {
 		if (!g_ascii_isspace(pl_scan_peek(scanner)))
@@ -280,7 +280,7 @@ static bool parse_arguments(struct pl_scanner *scanner, struct pl_section *secti
 	return true;
 }
 
-static bool parse_probe(struct pl_scanner *scanner, struct pl_section *section)
+static bool parse_probe(struct pl_scan *scanner, struct pl_section *section)
 {
 	u32 start;
 
@@ -312,7 +312,7 @@ struct pl_section *pl_section_parse(const char *text, struct pl_notes *notes, GE
 	}
 
 	g_autoptr(pl_section) section = g_new0(struct pl_section, 1);
-	struct pl_scanner scanner = { .error = error };
+	struct pl_scan scanner = { .error = error };
 
 	scanner.text = section->text = g_strdup(text);
 	section->inlines = true;

@@ -61,7 +61,7 @@ void pl_map_term_free(void *map_term)
 typedef struct pl_term pl_term;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_term, pl_term_free)
 
-static bool accept_between_blanks(struct pl_scanner *scanner, const char *token)
+static bool accept_between_blanks(struct pl_scan *scanner, const char *token)
 {
 	pl_scan_blanks(scanner);
 	if (!pl_scan_accept(scanner, token))
@@ -70,7 +70,7 @@ static bool accept_between_blanks(struct pl_scanner *scanner, const char *token)
 	return true;
 }
 
-static char *parse_value(struct pl_scanner *scanner, struct pl_span *span)
+static char *parse_value(struct pl_scan *scanner, struct pl_span *span)
 {
 	u32 start = scanner->at;
 	char *value = pl_scan_at_quote(scanner) ? pl_scan_quoted(scanner) : pl_span_dup(pl_scan_until(scanner, ",/"));
@@ -79,7 +79,7 @@ static char *parse_value(struct pl_scanner *scanner, struct pl_span *span)
 	return value;
 }
 
-static bool parse_range(struct pl_scanner *scanner, GArray *ranges)
+static bool parse_range(struct pl_scan *scanner, GArray *ranges)
 {
 	u32 start = scanner->at;
 	u64 first, last;
@@ -99,7 +99,7 @@ static bool parse_range(struct pl_scanner *scanner, GArray *ranges)
 	return true;
 }
 
-static bool parse_indices(struct pl_scanner *scanner, GArray *ranges)
+static bool parse_indices(struct pl_scan *scanner, GArray *ranges)
 {
 	if (!accept_between_blanks(scanner, "all")) {
 		do {
@@ -112,7 +112,7 @@ static bool parse_indices(struct pl_scanner *scanner, GArray *ranges)
 }
 
 /* MAP.OPTION. It is split at the last dot, because libbpf's own maps have dots in their names. */
-static bool parse_map_and_option(struct pl_scanner *scanner, struct pl_map_term *term)
+static bool parse_map_and_option(struct pl_scan *scanner, struct pl_map_term *term)
 {
 	struct pl_span both = pl_scan_word(scanner, ".");
 	const char *start = both.text + both.offset, *dot = memrchr(start, '.', both.length);
@@ -130,7 +130,7 @@ static bool parse_map_and_option(struct pl_scanner *scanner, struct pl_map_term 
 	return pl_fail_span(scanner->error, option, "a map's options are 'value', 'event' and 'type'");
 }
 
-static bool parse_map_term(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_map_term(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	struct pl_map_term *term = g_new0(struct pl_map_term, 1);
 
@@ -225,7 +225,7 @@ static bool add_term(struct pl_event_spec *spec, struct pl_term *given, GError *
 	return true;
 }
 
-static bool parse_term(struct pl_scanner *scanner, struct pl_event_spec *spec)
+static bool parse_term(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	u32 start = scanner->at;
 
@@ -260,7 +260,7 @@ static bool parse_term(struct pl_scanner *scanner, struct pl_event_spec *spec)
 	return add_term(spec, g_steal_pointer(&term), scanner->error);
 }
 
-bool pl_terms_parse(struct pl_scanner *scanner, struct pl_event_spec *spec)
+bool pl_terms_parse(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
 	pl_scan_blanks(scanner);
 	if (pl_scan_accept(scanner, "/"))

@@ -136,7 +136,8 @@ def test_another_users_symbolic_link_is_not_followed(build, planted):
     ("my scripts/größe 測試/test.c", PLAIN.encode(), "C"),
     ("caf\udce9 \"$(x)\\/test.c", (PLAIN + "/* café */").encode("latin-1"), "de_DE.ISO-8859-1"),
     ("@args/test.c", ("\ufeff" + PLAIN.partition("\n")[2]).replace("\n", "\r\n").encode(), "C.UTF-8"),
-], ids=["crlf", "bom", "folder", "latin-1", "no-include"])
+    ("scripts/TEST.C", PLAIN.encode(), "C"),
+], ids=["crlf", "bom", "folder", "latin-1", "no-include", "upper-case"])
 def test_a_script_as_people_save_it_runs_like_a_clean_one(build, path, content, locale):
     (build.folder / path).parent.mkdir(parents=True, exist_ok=True)
     (build.folder / path).write_bytes(content)

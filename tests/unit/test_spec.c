@@ -36,6 +36,7 @@ static const struct reading events[] = {
 };
 
 static const struct mistake event_mistakes[] = {
+	{ "./notes.txt", ".", "looks like a file" },
 	{ "", "", "expected an event" },
 	{ "cycles,", "", "expected an event" },
 	{ "cycles:z", "z", "expected a modifier" },
