@@ -144,7 +144,7 @@ G_GNUC_NO_INLINE static size_t store(struct pl_columns *table, struct column *co
 size_t pl_columns_add(struct pl_columns *table, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
-	struct column *column = column_at(table, 0);
+	struct column *column = (struct column *)table->columns->data; /* NULL when there are none */
 	size_t size = table->row_size;
 	u64 row = table->rows;
 
