@@ -11,6 +11,7 @@ SAMPLE_ORDER = """identifier ip tid time addr id stream_id cpu period read callc
 TRAILER_ORDER = "tid time id stream_id cpu identifier".split()
 USUAL = "identifier ip tid time cpu period".split()
 SOFTWARE, TRACEPOINT = 1, 2
+BPF_OUTPUT = 10
 SAMPLE_ID_ALL_BIT = 18
 READ_ID = 4
 REGISTERS = 0b111

@@ -13,6 +13,7 @@ import time
 import pytest
 
 import probelet
+from perfdata import BPF_OUTPUT, PerfData
 from rig import BUILD, ROOT
 
 pytest_plugins = ["library_fixtures"]
@@ -84,6 +85,17 @@ def test_samples_have_addresses_and_stacks(steps):
     assert [event.period for event in events] == list(columns["period"]) == [1] * len(printed) != []
     assert [event.stack for event in events] == list(columns["stack"]) == [
         [(int(frame["ip"], 16), frame["symbol"], frame["dso"]) for frame in line["stack"]] for line in printed]
+
+
+def test_samples_that_hold_nothing_have_no_columns(tmp_path):
+    """The file also seeds the fuzzers, which run under UBSan."""
+    empty = PerfData(has=[])
+    empty.event("evt", config=BPF_OUTPUT)
+    empty.sample()
+    empty.save(tmp_path / "perf.data")
+    recording = probelet.open(tmp_path / "perf.data")
+    assert recording.to_numpy("evt") == {}
+    assert recording.summary.events == 1
 
 
 def test_mistakes_are_named(steps, tmp_path):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from perfdata import SAMPLE_BITS, TRACEPOINT, USUAL, PerfData, keep_as_seed, tracepoint_format
+from perfdata import BPF_OUTPUT, SAMPLE_BITS, TRACEPOINT, USUAL, PerfData, keep_as_seed, tracepoint_format
 
 RECORD = "perf record -q --no-bpf-event --no-buildid"
 WRITES = "for size in 7 9; do dd if=/dev/zero of=/dev/null bs=$size count=300 status=none & done; wait"
@@ -327,7 +327,7 @@ def test_selection(host, tmp_path):
 
 def test_bpf_output_is_printed_as_perf_prints_it(host, tmp_path):
     data = PerfData(has=[*USUAL, "raw"])
-    data.event("evt", config=10)
+    data.event("evt", config=BPF_OUTPUT)
     for time, raw in enumerate([b"Raise a BPF event!\0", b"\1\2\x7f\x1b[2J", b"line\n", b"twelve bytes", b"ab"], 1):
         data.sample(tid=1, time=time, raw=raw)
     data.save(tmp_path / "perf.data")
