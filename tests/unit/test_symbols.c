@@ -97,7 +97,8 @@ static void test_usdt_operands(void)
 	struct pl_usdt usdt = { .provider = "p", .name = "n", .arguments = "8@[sp, 16]  -4@x1 1@-1(%rax,%rbx,2)" };
 	g_auto(GStrv) operands = pl_usdt_operands(&usdt);
 
-	g_assert_cmpstrv(operands, ((const char *[]){ "8@[sp, 16]", "-4@x1", "1@-1(%rax,%rbx,2)", NULL }));
+	g_assert_true(g_strv_equal((const char *const *)operands,
+				   (const char *[]){ "8@[sp, 16]", "-4@x1", "1@-1(%rax,%rbx,2)", NULL }));
 #ifdef __x86_64__
 	static const char *const refused[] = { "",	   "8@",	"3@%rax",	  "8f@%xmm0", "1@%ah",
 					       "8@8(%rax", "8@(%rax,)", "8@absent(%rip)", "8@%fs:8",  "8@$" };
