@@ -131,11 +131,23 @@ static struct contents read_back(const char *path)
 	return contents;
 }
 
-/* A folder that goes with the test. */
+static void remove_folder(void *path)
+{
+	g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
+
+	for (const char *name; (name = g_dir_read_name(entries));)
+		g_assert_no_errno(unlink(name));
+	g_assert_no_errno(rmdir(path));
+	g_free(path);
+}
+
+/* A folder that goes with the test. G_TEST_OPTION_ISOLATE_DIRS would do, but it leaks. */
 static void enter_folder(void)
 {
-	g_assert_no_errno(g_mkdir_with_parents(g_get_user_cache_dir(), 0700));
-	g_assert_no_errno(chdir(g_get_user_cache_dir()));
+	char *path = g_dir_make_tmp("probelet-XXXXXX", NULL);
+
+	g_assert_no_errno(chdir(path));
+	g_test_queue_destroy(remove_folder, path);
 }
 
 static GList *list_folder(void)
@@ -293,7 +305,7 @@ static void test_flight(void)
 
 int main(int argc, char **argv)
 {
-	g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+	g_test_init(&argc, &argv, NULL);
 	g_test_add_data_func("/perfdata/round-trip", NULL, test_round_trip);
 	g_test_add_data_func("/perfdata/round-trip-compressed", GINT_TO_POINTER(1), test_round_trip);
 	g_test_add_data_func("/perfdata/cut-anywhere", NULL, test_cut_anywhere);
