@@ -163,9 +163,9 @@ static void add_source(GPtrArray *argv, const struct pl_headers *headers, const 
 	/* Clang looks for its input on the disk only, and for what is included in the overlay too. */
 	if (g_hash_table_contains(headers->files, source)) {
 		g_ptr_array_add(argv, g_strconcat("-include", source, NULL));
-		g_ptr_array_add(argv, g_strdup("-xc"));
 		source = "/dev/null";
 	}
+	g_ptr_array_add(argv, g_strdup("-xc"));
 	/* It would take a name that starts with one of these for options. */
 	g_ptr_array_add(argv, g_strconcat(strchr("-@", *source) ? "./" : "", source, NULL));
 }

@@ -44,9 +44,11 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
 def unpacked_kernel(series: str) -> Path:
     """A folder with boot/ and lib/modules/."""
     def fill(tree: Path) -> None:
-        image = re.search(r"Depends: (linux-image-\S+)", output("apt-cache", "depends", PACKAGES[series]))
+        is_known = PACKAGES[series] in output("apt-cache", "pkgnames", PACKAGES[series]).split()
+        image = is_known and re.search(r"Depends: (linux-image-\S+)", output("apt-cache", "depends", PACKAGES[series]))
         if not image:
-            raise Unavailable(f"apt does not know {PACKAGES[series]}; run apt-get update")
+            raise Unavailable(f"apt does not know {PACKAGES[series]}; add Debian's bookworm-security to its sources, "
+                              "and run apt-get update")
         output("apt-get", "download", image[1], cwd=tree)
         package, = tree.glob("*.deb")
         output("dpkg", "-x", package, tree)
