@@ -18,11 +18,16 @@ column = probelet.open(sys.argv[1]).to_numpy("syscalls:sys_enter_getpgid", wante
 print(len(column), time.perf_counter() - started)
 """
 THEIR_PYTHON = """
-import babeltrace, numpy, time
+import babeltrace, numpy, sys, time
 started = time.perf_counter()
 traces = babeltrace.TraceCollection()
 traces.add_trace("ctf", "ctf")
-column = numpy.array([event["pid"] for event in traces.events])
+if "all" in sys.argv:  # CTF has no task names
+    names = "cpu_id", "perf_pid", "perf_tid", "perf_ip", "perf_period", "_syscall_nr", "pid"
+    rows = [(event.timestamp, *(event[name] for name in names)) for event in traces.events]
+    column = numpy.array(rows, numpy.uint64)[:, -1]
+else:
+    column = numpy.array([event["pid"] for event in traces.events])
 print(len(column), time.perf_counter() - started)
 """
 
@@ -86,7 +91,7 @@ def to_json(bench: Bench) -> Iterator[Figure]:
 
 @row
 def to_numpy(bench: Bench) -> Iterator[Figure]:
-    """The same file as NumPy columns; perf, CTF and babeltrace's Python make one column"""
+    """The same file as NumPy columns, beside perf, CTF and babeltrace's Python"""
     events = bench.size(1_000_000)
     recording = perf_recording(bench, events)
     their_starts = []
@@ -98,17 +103,19 @@ def to_numpy(bench: Bench) -> Iterator[Figure]:
         expect("values in the column", int(count), events)
         return float(seconds), run.seconds
 
-    def by_perf() -> float:
+    def by_perf(*words: str) -> float:
         converting = bench.run("perf", "data", "convert", "-i", recording, "--to-ctf", "ctf").seconds
-        work, whole = python(THEIR_PYTHON)
-        their_starts.append(whole - work)
+        work, whole = python(THEIR_PYTHON, *words)
+        if not words:
+            their_starts.append(whole - work)
         shutil.rmtree(bench.folder / "ctf")
         return converting + work
 
-    one, every, started, theirs = bench.interleave(
+    one, every, started, theirs, all_theirs = bench.interleave(
         lambda: python(OUR_PYTHON, "loaded")[0], lambda: python(OUR_PYTHON, "loaded", "all")[0],
-        lambda: python(OUR_PYTHON)[1], by_perf)
-    yield speed_up("speed for that column, to theirs", [one, theirs], 100)
-    yield ratio("for all nine columns", theirs, every, "s")
-    yield ratio("for that column, with Python's start and imports",
+        lambda: python(OUR_PYTHON)[1], by_perf, lambda: by_perf("all"))
+    yield speed_up("speed for one column, to theirs", [one, theirs], 100)
+    yield speed_up("for all columns", [every, all_theirs], 100)
+    yield ratio("for all columns, to their one", theirs, every, "s")
+    yield ratio("for one column, with Python's start and imports",
                 [work + start for work, start in zip(theirs, their_starts)], started, "s")
