@@ -7,10 +7,9 @@
 
 static void *open_perf_event(void *unused)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = true,
-					.exclude_kernel = true };
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true, .exclude_kernel = true
+	};
 
 	return GINT_TO_POINTER(pl_perf_try_open(&attr, 0, -1, -1, 0));
 }

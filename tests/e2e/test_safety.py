@@ -8,6 +8,7 @@ from guest.qemu import Guest
 from marking import SCRIPT, TRACEPOINT, UNTIL_TRUE, marks_by_perf, marks_of, marks_of_both, read, record_both, up_to
 from rig import ROOT, Machine
 
+KILLS = 16
 MANY_KINDS = """
     #include <probelet.h>
     EVENT(hit) { int kind; };
@@ -32,12 +33,14 @@ def test_sigkill_at_any_moment_leaves_nothing(guest, compiled, workload):
         state() {{
             for kind in prog map link; do bpftool $kind show; done
             cat /sys/kernel/tracing/dynamic_events /sys/kernel/tracing/enabled_functions /proc/self/mounts
-            find /tmp /run /dev/shm /var/tmp /root ! -name 'perf.data' ! -name perf.data.old
+            find /tmp /run /dev/shm /var/tmp /root -xdev ! -name 'perf.data' ! -name perf.data.old
             pgrep -l 'probelet|marks' || true
         }}
         is_clean() {{ [ "$(state)" = "$before" ]; }}
         start() {{ probelet record -e {probes} -e {TRACEPOINT} -e cpu-clock -F 20 -- marks count 5 100000 & }}
         before=$(state)
+        # The first run reads its files from the host, so the second is the one to time.
+        start; wait; rm perf.data
 
         began=${{EPOCHREALTIME/./}}
         start
@@ -47,15 +50,16 @@ def test_sigkill_at_any_moment_leaves_nothing(guest, compiled, workload):
         wait
 
         RANDOM=1
-        for step in $(seq 0 11); do
+        for step in $(seq 0 $(($1 - 1))); do
             start
-            sleep $(((step * 100 + RANDOM % 100) * set_up / 1000))e-6
+            sleep $(((step * 100 + RANDOM % 100) * set_up * 12 / 1000 / $1))e-6
             kill -KILL $! || true
-            wait
+            wait $! || echo $?
         done
         until_true is_clean || diff <(echo "$before") <(state)
     """)
-    guest.run("bash", "-eu", "kills.sh")
+    statuses = guest.run("bash", "-eu", "kills.sh", KILLS, timeout=900).lines
+    assert set(statuses) == {"137"} and len(statuses) >= KILLS / 4
 
 
 def test_two_probelets_and_perf_each_see_every_hit(machine, host, compiled):
