@@ -1,5 +1,7 @@
 #include "base/bpf_asm.h"
 
+const struct bpf_insn pl_empty_program[2] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
+
 struct pl_asm *pl_asm_new(const char *name)
 {
 	struct pl_asm *code = g_new0(struct pl_asm, 1);

@@ -11,6 +11,9 @@
 #define PL_FP BPF_REG_10
 #define PL_LOAD_IMM64 (BPF_LD | BPF_DW | BPF_IMM)
 
+/* A whole program that returns 0. */
+extern const struct bpf_insn pl_empty_program[2];
+
 /* Where an instruction came from. */
 struct pl_line {
 	const char *file;

@@ -74,18 +74,6 @@ static bool fail_access(const char *path, GError **error)
 		       path);
 }
 
-int pl_tracefs_open(struct pl_tracefs *tracefs, const char *path, int flags, GError **error)
-{
-	if (!find_root(tracefs, error))
-		return -1;
-
-	int fd = openat(tracefs->root, path, flags | O_CLOEXEC);
-
-	if (fd < 0)
-		fail_access(path, error);
-	return fd;
-}
-
 char *pl_tracefs_read(struct pl_tracefs *tracefs, const char *path, GError **error)
 {
 	if (!find_root(tracefs, error))

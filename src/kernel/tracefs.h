@@ -14,8 +14,7 @@ void pl_tracefs_free(struct pl_tracefs *tracefs);
 typedef struct pl_tracefs pl_tracefs;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_tracefs, pl_tracefs_free)
 
-/* @path counts from the root of tracefs, as "events/header_page" does. Open returns a descriptor, or -1. */
-int pl_tracefs_open(struct pl_tracefs *tracefs, const char *path, int flags, GError **error);
+/* @path counts from the root of tracefs, as "events/header_page" does. */
 char *pl_tracefs_read(struct pl_tracefs *tracefs, const char *path, GError **error);
 
 /* An unknown tracepoint is a usage error that gives the nearest names. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/bpf_asm.h"
 #include "base/fd.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
@@ -91,10 +92,9 @@ static int create_multi_link(int program, const char *path, const struct pl_upro
 /* Only a kernel that knows such links gets as far as finding that "/" is no regular file. */
 bool pl_uprobe_has_multi(void)
 {
-	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = PL_ATTACH_UPROBE_MULTI);
-	pl_autofd int program =
-		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, G_N_ELEMENTS(nothing), &options);
+	pl_autofd int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", pl_empty_program,
+					      G_N_ELEMENTS(pl_empty_program), &options);
 	pl_autofd int link = program < 0 ? -1 : create_multi_link(program, "/", &(struct pl_uprobe){ 0 }, 1, false);
 
 	return program >= 0 && link < 0 && errno == EBADF;

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "base/bpf_asm.h"
 #include "base/fd.h"
 #include "kernel/perf.h"
 
@@ -17,9 +18,8 @@ static void *open_perf_event(void *unused)
 /* A rare tracepoint, and none of the run's own, because leaving one that has another user waits too. */
 static void *attach_nothing(void *unused)
 {
-	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
-	pl_autofd int program =
-		bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probelet", "MIT", nothing, G_N_ELEMENTS(nothing), NULL);
+	pl_autofd int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probelet", "MIT", pl_empty_program,
+					      G_N_ELEMENTS(pl_empty_program), NULL);
 
 	return GINT_TO_POINTER(program < 0 ? -1 : bpf_raw_tracepoint_open("sched_kthread_stop", program));
 }

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 
+#include "base/bpf_asm.h"
 #include "base/escape.h"
 #include "kernel/rights.h"
 #include "script/import.h"
@@ -28,7 +29,6 @@ static int G_GNUC_PRINTF(2, 0) keep_complaint(enum libbpf_print_level level, con
 
 static int capture(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
-	struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
 	struct pl_script *script = (struct pl_script *)cookie;
 	struct pl_probe *probe = pl_script_probe(script, bpf_program__name(program));
 	const struct pl_relocated relocated = {
@@ -41,7 +41,7 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 		return -ENOEXEC;
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;
-	return bpf_program__set_insns(program, nothing, G_N_ELEMENTS(nothing));
+	return bpf_program__set_insns(program, (struct bpf_insn *)pl_empty_program, G_N_ELEMENTS(pl_empty_program));
 }
 
 /* A program array keeps the type of the first program that it gets, which is this stand-in. */

@@ -384,11 +384,6 @@ const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id)
 	return g_hash_table_lookup(tasks->cgroups, GSIZE_TO_POINTER(id));
 }
 
-const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks)
-{
-	return tasks->files;
-}
-
 static void synthesize_mappings(const struct process *process, struct pl_item *item, struct pl_buffer *out,
 				struct pl_buffer *stacks)
 {

@@ -59,8 +59,6 @@ const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32
 const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id);
 /* A process's mappings, by rising address. */
 const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count);
-/* Every struct pl_mapped_file, by index. */
-const GPtrArray *pl_tasks_files(const struct pl_tasks *tasks);
 
 struct pl_buffer;
 
