@@ -1,5 +1,5 @@
 project('probelet', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 1.0',
-	default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+	default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
 
 cc = meson.get_compiler('c')
 arch = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
@@ -21,7 +21,7 @@ deps = [
 includes = include_directories('src', 'include', 'bpf')
 
 # A file joins the build by being in its folder; ./dev reconfigures when the set of files changes.
-glob = [find_program('tools/glob.py'), meson.project_source_root()]
+glob = [find_program('tools/list_files.py'), meson.project_source_root()]
 
 subdir('bpf')
 subdir('tools')

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""glob.py ROOT PATTERN...: lists the files below ROOT that match; a pattern that starts with ! excludes."""
+"""list_files.py ROOT PATTERN...: lists the files below ROOT that match; a pattern that starts with ! excludes."""
 import sys
 from pathlib import Path
 
