@@ -6,12 +6,25 @@ from pathlib import Path
 
 import pytest
 
-from guest.kernels import PACKAGES, Unavailable
+from guest.kernels import KERNELS, Unavailable
 from guest.qemu import Guest
 from rig import BUILD, ROOT, SHARED, WORKLOADS, Host, Machine
 
-GUESTS = list(PACKAGES)
+GUESTS = list(KERNELS)
 MACHINES = ["host", *GUESTS]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--machines", default="host,6.1,6.12", metavar="NAME,...",
+                     help=f"run the tests of these machines, out of {', '.join(MACHINES)} (default: %(default)s)")
+
+
+def chosen_machines(config):
+    names = config.getoption("machines").split(",")
+    for name in names:
+        if name not in MACHINES:
+            raise pytest.UsageError(f"--machines: there is no '{name}'; choose from {', '.join(MACHINES)}")
+    return names
 
 
 def machine_of(item):
@@ -20,8 +33,11 @@ def machine_of(item):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Makes -k host and -k guest divide all the tests between them, and gives each machine to one worker."""
+def pytest_collection_modifyitems(config, items):
+    """Applies --machines, makes -k host and -k guest divide the tests, and gives each machine to one worker."""
+    chosen = chosen_machines(config)
+    config.hook.pytest_deselected(items=[item for item in items if machine_of(item) not in chosen])
+    items[:] = [item for item in items if machine_of(item) in chosen]
     for item in items:
         item.add_marker(pytest.mark.xdist_group(machine_of(item)))
         item.extra_keyword_matches.add("host" if machine_of(item) == "host" else "guest")

@@ -11,6 +11,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from guest.kernels import KERNELS
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 PROBELET = BUILD / "probelet"
@@ -92,6 +94,7 @@ class Machine:
     def __init__(self, name, runner, folder, home):
         self.name = name
         self.is_guest = name != "host"
+        self.kernel = KERNELS[name].series if self.is_guest else "host"
         self.folder = folder
         self._runner = runner
         self._env = {"PATH": PATH, "HOME": str(home), "LANG": "C.UTF-8"}

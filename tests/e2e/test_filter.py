@@ -89,13 +89,13 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
         "sized": places([0, 1], range(4, 64, 4)),
         "odd": places(range(1, 64, 2)),
         "chain": places([59, 63]),
-        "weak": places([1 if machine.name == "6.1" else 2]),
+        "weak": places([1 if machine.kernel == "6.1" else 2]),
         "inner": places([3]),
         "requests": places(range(16, 32)),
     }
     # Linux 6.12 gives all the samples of one software hit the id of the same event.
-    assert_kept(host, wanted, by_event=machine.name != "6.12")
-    assert said.count("in user space") == (machine.name == "6.1")
+    assert_kept(host, wanted, by_event=machine.kernel != "6.12")
+    assert said.count("in user space") == (machine.kernel == "6.1")
     stock = host.run("perf", "report", "--stdio", "-i", "perf.data")
     assert "Total Lost Samples: 0\n" in stock.stdout and "lost" not in stock.stderr.lower()
 

@@ -89,7 +89,7 @@ def test_the_prologue_reads_a_system_calls_user_memory(host, compiled):
 
 def test_kernel_functions_in_every_style(guest, compiled):
     # Linux 6.12 has an endbr64 before the five bytes that call ftrace.
-    past_ftrace = 5 if guest.name == "6.1" else 9
+    past_ftrace = 5 if guest.kernel == "6.1" else 9
     functions = compiled(HEAD + f'#define OFFSET "{past_ftrace}"' + """
         #define REGISTERS ((struct pt_regs *)ctx)
 
@@ -178,7 +178,7 @@ def test_an_interrupt_among_hundreds_of_functions_leaves_nothing(guest, compiled
         probed && kill -INT $! && wait $!
         until [ $(probed) = 0 ]; do sleep 0.2; done
     """)
-    assert (int(result.lines[0]) >= 500) == ("one by one" not in result.stderr) == (guest.name == "6.12")
+    assert (int(result.lines[0]) >= 500) == ("one by one" not in result.stderr) == (guest.kernel == "6.12")
 
 
 STAND_IN_KERNEL = """\

@@ -63,7 +63,7 @@ def verdicts(result):
 def test_doctor_knows_each_guest(guest):
     result = guest.probelet("doctor", "--clang-path", "/no/clang")
     missing = {"compiling scripts", "hardware counters", "kernel source lines"}
-    if guest.name == "6.1":
+    if guest.kernel == "6.1":
         missing |= {"many kprobes at once", "filters in the kernel"}
     assert {name for name, verdict in verdicts(result).items() if verdict != "yes"} == missing
     assert "apt install clang" in result.stdout

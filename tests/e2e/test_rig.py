@@ -36,5 +36,17 @@ def test_the_guest_is_as_described(guest):
         ls kernel/tracing
         for folder in /usr /etc /lib/modules; do findmnt -no FSTYPE $folder; done
     """).lines
-    assert release.startswith(guest.name + ".")
+    assert guest.kernel == "sid" or release.startswith(guest.kernel + ".")
     assert rest == ["0-1", "0-3", "0x9", "524288"] + ["9p"] * 3
+
+
+@pytest.mark.parametrize("guest, models", [("6.12", {"voluntary"}), ("preempt", {"full"}), ("newest", {"lazy", "full"})],
+                         indirect=["guest"])
+def test_the_guest_preempts_as_described(guest, models):
+    offered = guest.sh("mount -t debugfs none /sys/kernel/debug; cat /sys/kernel/debug/sched/preempt").stdout
+    assert offered.partition("(")[2].partition(")")[0] in models
+
+
+@pytest.mark.parametrize("guest", ["rt"], indirect=True)
+def test_the_rt_guest_is_real_time(guest):
+    assert "PREEMPT_RT" in guest.run("uname", "-v").stdout

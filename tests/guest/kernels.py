@@ -7,12 +7,32 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p"]
 INIT = Path(__file__).with_name("init")
+PRIVATE_APT = Path(__file__).resolve().parents[2] / "tools/private-apt"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probelet-guests"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The kernel that a metapackage of a Debian release stands for, and how to boot it."""
+    series: str
+    suite: str
+    package: str
+    options: str = ""
+    architecture: str = "amd64"
+
+
+KERNELS = {
+    "6.1": Kernel("6.1", "bookworm", "linux-image-amd64"),
+    "6.12": Kernel("6.12", "trixie", "linux-image-amd64"),
+    "preempt": Kernel("6.12", "trixie", "linux-image-amd64", "preempt=full"),
+    "newest": Kernel("sid", "sid", "linux-image-amd64"),
+    "rt": Kernel("sid", "sid", "linux-image-rt-amd64"),
+}
 
 
 class Unavailable(Exception):
@@ -41,21 +61,35 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
     return CACHE / name
 
 
-def unpacked_kernel(series: str) -> Path:
-    """A folder with boot/ and lib/modules/."""
+def download(kernel: Kernel, folder: Path) -> list[Path]:
+    """The packages with the image and its modules: one in older releases, several in newer ones."""
+    output(PRIVATE_APT, folder, kernel.suite, kernel.architecture)
+    settings = folder / "apt.conf"
+
+    def parts_of(package: str) -> list[str]:
+        depends = output("apt-cache", "-c", settings, "depends", package)
+        return re.findall(r"Depends: (linux-(?:image|base|binary|modules)-\d\S+)", depends)
+
+    image, = [name for name in parts_of(kernel.package) if name.startswith("linux-image-")]
+    output("apt-get", "-c", settings, "download", image, *parts_of(image), cwd=folder)
+    return list(folder.glob("*.deb"))
+
+
+def unpacked_kernel(kernel: Kernel) -> Path:
+    """A folder with vmlinuz, config and lib/modules/."""
     def fill(tree: Path) -> None:
-        is_known = PACKAGES[series] in output("apt-cache", "pkgnames", PACKAGES[series]).split()
-        image = is_known and re.search(r"Depends: (linux-image-\S+)", output("apt-cache", "depends", PACKAGES[series]))
-        if not image:
-            raise Unavailable(f"apt does not know {PACKAGES[series]}; add Debian's bookworm-security to its sources, "
-                              "and run apt-get update")
-        output("apt-get", "download", image[1], cwd=tree)
-        package, = tree.glob("*.deb")
-        output("dpkg", "-x", package, tree)
-        package.unlink()
+        with tempfile.TemporaryDirectory(dir=tree) as downloads:
+            for package in download(kernel, Path(downloads)):
+                output("dpkg", "-x", package, tree)
+        # Where these lie depends on the release.
+        if not (tree / "lib").exists():
+            (tree / "lib").symlink_to("usr/lib")
+        for name in "vmlinuz", "config":
+            places = [tree / f"boot/{name}-{release(tree)}", tree / f"lib/modules/{release(tree)}/{name}"]
+            shutil.copy(next(filter(Path.exists, places)), tree / name)
         output("depmod", "-b", tree, release(tree))
 
-    return cached(f"linux-{series}", fill)
+    return cached(f"{kernel.suite}-{kernel.package}", fill)
 
 
 def release(tree: Path) -> str:
@@ -71,7 +105,7 @@ def write_initrd(tree: Path, initrd: Path) -> None:
         (root / "boot/modules").mkdir()
         shutil.copy(INIT, root)
         shutil.copy("/bin/busybox", root / "boot/bin")
-        shutil.copy(tree / f"boot/config-{release(tree)}", root / "boot")
+        shutil.copy(tree / "config", root / f"boot/config-{release(tree)}")
         for order, module in enumerate(modules):
             content = Path(module).read_bytes()
             (root / f"boot/modules/{order:02}.ko").write_bytes(

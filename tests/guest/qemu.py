@@ -15,7 +15,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .kernels import INIT, Unavailable, cached, output, release, unpacked_kernel, write_initrd
+from .kernels import INIT, KERNELS, Kernel, Unavailable, cached, output, release, unpacked_kernel, write_initrd
 
 QEMU = "qemu-system-x86_64"
 # With a thread for each CPU, QEMU 7.2 can keep a stale copy of code that the kernel patches, and the guest dies of it.
@@ -68,43 +68,44 @@ class Emulator:
         self.process.communicate()
 
 
-def boot_options(tree: Path, saved: Path) -> list[str]:
-    return ["-kernel", f"{tree}/boot/vmlinuz-{release(tree)}", "-initrd", f"{saved}/initrd", "-append", KERNEL_OPTIONS]
+def boot_options(kernel: Kernel, tree: Path, saved: Path) -> list[str]:
+    return ["-kernel", f"{tree}/vmlinuz", "-initrd", f"{saved}/initrd", "-append", f"{KERNEL_OPTIONS} {kernel.options}"]
 
 
-def saved_boot(tree: Path) -> Path:
+def saved_boot(kernel: Kernel, tree: Path) -> Path:
     """A folder with the boot archive, and the memory of a guest that waits for its first job."""
     def fill(saved: Path) -> None:
         write_initrd(tree, saved / "initrd")
         ours, theirs = socket.socketpair()
         monitor = ["-chardev", f"socket,id=monitor,fd={theirs.fileno()}", "-mon", "monitor"]
         with ours, theirs:
-            emulator = Emulator(saved, [saved], boot_options(tree, saved) + monitor, [theirs.fileno()])
+            emulator = Emulator(saved, [saved], boot_options(kernel, tree, saved) + monitor, [theirs.fileno()])
             emulator.wait_until_ready(BOOT_SECONDS)
             ours.sendall(b'migrate_set_parameter max-bandwidth 10G\nmigrate "exec:cat >memory"\nquit\n')
             emulator.process.communicate(timeout=BOOT_SECONDS)
         (saved / "disk").unlink()
 
-    recipe = [output(QEMU, "--version"), release(tree), INIT.read_text(), HARDWARE, KERNEL_OPTIONS, SHARES]
+    recipe = [output(QEMU, "--version"), kernel, release(tree), INIT.read_text(), HARDWARE, KERNEL_OPTIONS, SHARES]
     return cached(f"boot-{release(tree)}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}", fill)
 
 
 class Guest:
     """Sees /usr, /etc and up to two more folders read-only, and one folder read-write, all at the host's paths."""
 
-    def __init__(self, series: str, writable: Path, read_only: Sequence[Path]) -> None:
+    def __init__(self, name: str, writable: Path, read_only: Sequence[Path]) -> None:
         if platform.machine() != "x86_64":
             raise Unavailable("the guests run the host's programs, and only x86-64 is set up")
         for program in QEMU, "busybox", "cpio":
             if not shutil.which(program):
                 raise Unavailable(f"{program} is missing; ./dev test installs it")
-        tree = unpacked_kernel(series)
-        saved = saved_boot(tree)
-        self.folder = Path(tempfile.mkdtemp(prefix=f"guest-{series}-", dir=writable))
+        kernel = KERNELS[name]
+        tree = unpacked_kernel(kernel)
+        saved = saved_boot(kernel, tree)
+        self.folder = Path(tempfile.mkdtemp(prefix=f"guest-{name}-", dir=writable))
         mounts = {path: path for path in [writable, Path("/usr"), Path("/etc"), *read_only]}
         mounts[tree / "lib/modules"] = Path("/lib/modules")
         resume = ["-incoming", "exec:cat " + shlex.quote(f"{saved}/memory")]
-        self.emulator = Emulator(self.folder, list(mounts), boot_options(tree, saved) + resume)
+        self.emulator = Emulator(self.folder, list(mounts), boot_options(kernel, tree, saved) + resume)
         self._mount(list(mounts.values()))
 
     @property
