@@ -34,15 +34,31 @@ foreach name, path : uapi
 	embedded_files += files(libbpf_headers / path)
 endforeach
 
+compile_bpf = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-D__TARGET_ARCH_' + arch,
+	'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-idirafter', libbpf_headers,
+	'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
+	'-MD', '-MF', '@DEPFILE@', '-c', '-o', '@OUTPUT@']
+
 foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
 	name = path.split('/')[-1].replace('.bpf.c', '.o')
 	embedded_names += name
 	embedded_files += custom_target(name, input: root / path, output: name, depfile: name + '.d',
-		command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
-			'-Wno-unused-parameter', '-Wno-missing-field-initializers', '-D__TARGET_ARCH_' + arch, '-ffile-prefix-map=' + root + '=.',
-			'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-idirafter', libbpf_headers,
-			'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
-			'-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+		command: [compile_bpf, '-Wall', '-Wextra', '-Werror', '-Wno-unused-parameter',
+			'-Wno-missing-field-initializers', '-ffile-prefix-map=' + root + '=.', '@INPUT@'])
+endforeach
+
+# The toolbox and doctor's scripts. toolbox/ stands in for what a run would ask the kernel, and files get the names
+# that src/script/headers.h gives them.
+foreach path : run_command(glob, 'examples/*.c', 'bpf/doctor/*.c', check: true).stdout().split()
+	name = path.replace('bpf/', '').replace('.c', '.o')
+	output = name.replace('/', '-')
+	embedded_names += name
+	embedded_files += custom_target(output, input: root / path, output: output, depfile: output + '.d',
+		command: [compile_bpf, '-ffreestanding', '-fno-stack-protector', '-D__KERNEL__', '-Wno-unused-value',
+			'-Wno-pointer-sign', '-I', root / 'bpf/toolbox', '-include', 'tracepoints.h',
+			'-fdebug-compilation-dir=.', '-fdebug-prefix-map=' + root / 'bpf=/probelet',
+			'-fdebug-prefix-map=' + root / 'examples=/probelet/examples',
+			'-fdebug-prefix-map=' + libbpf_headers + '=/probelet/include', root / path])
 endforeach
 
 embedded = custom_target('embedded', input: embedded_files, output: 'embedded.c',

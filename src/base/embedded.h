@@ -1,4 +1,7 @@
-/* Files that the binary carries: "include/..." for scripts, "NAME.o" from bpf/NAME.bpf.c, and "examples/NAME.c". */
+/*
+ * Files that the binary carries: "include/..." for scripts, "NAME.o" from bpf/NAME.bpf.c, the toolbox as
+ * "examples/NAME.c" and "examples/NAME.o", and "doctor/NAME.o" from bpf/doctor/NAME.c.
+ */
 #pragma once
 
 #include <stddef.h>

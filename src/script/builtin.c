@@ -29,7 +29,7 @@ GArray *pl_builtin_list(void)
 
 	g_array_set_clear_func(list, builtin_clear);
 	for (const struct pl_embedded *file = pl_embedded_files; file->name; file++) {
-		if (!g_str_has_prefix(file->name, FOLDER))
+		if (!g_str_has_prefix(file->name, FOLDER) || !g_str_has_suffix(file->name, ".c"))
 			continue;
 
 		const char *name = file->name + strlen(FOLDER);

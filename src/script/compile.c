@@ -44,9 +44,20 @@ static bool is_bpf_object(GBytes *file)
 	return is_elf(file) && ((const Elf64_Ehdr *)g_bytes_get_data(file, NULL))->e_machine == EM_BPF;
 }
 
+/* NULL unless @path is under PL_VIRTUAL_ROOT, and the binary carries that file. */
+static GBytes *carried_file(const char *path)
+{
+	if (!g_str_has_prefix(path, PL_VIRTUAL_ROOT "/"))
+		return NULL;
+
+	const struct pl_embedded *file = pl_embedded_find(path + strlen(PL_VIRTUAL_ROOT "/"));
+
+	return file ? g_bytes_new_static(file->data, file->size) : NULL;
+}
+
 static GBytes *read_object(const char *path, GError **error)
 {
-	g_autoptr(GBytes) object = read_file(path, error);
+	g_autoptr(GBytes) object = carried_file(path) ?: read_file(path, error);
 
 	if (!object || is_bpf_object(object))
 		return g_steal_pointer(&object);
@@ -129,6 +140,21 @@ static GBytes *compile(const char *path, const char *source, const struct pl_com
 	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);
 }
 
+/* The build has compiled the toolbox. Whoever chooses a clang or its options wants it compiled anew. */
+static GBytes *toolbox_object(const char *name, const struct pl_compile_options *options, GError **error)
+{
+	const char *source = pl_builtin_source(name, error);
+	g_autofree char *source_path = g_strdup_printf(PL_EXAMPLE_FOLDER "/%s.c", name);
+	g_autofree char *object_path = g_strdup_printf(PL_EXAMPLE_FOLDER "/%s.o", name);
+	bool has_clang_options = options->clang_options && options->clang_options->len;
+
+	if (!source)
+		return NULL;
+	if (options->clang || has_clang_options)
+		return compile(source_path, source, options, error);
+	return read_object(object_path, error);
+}
+
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
 {
 	if (pl_script_is_object(path))
@@ -148,9 +174,5 @@ GBytes *pl_script_compile(const char *path, const struct pl_compile_options *opt
 		pl_fail(error, PL_ERROR_USAGE, "%s is not a script: the name of one ends in .c, .o or .obj", path);
 		return NULL;
 	}
-
-	const char *source = pl_builtin_source(path, error);
-	g_autofree char *virtual = g_strdup_printf(PL_EXAMPLE_FOLDER "/%s.c", path);
-
-	return source ? compile(virtual, source, options, error) : NULL;
+	return toolbox_object(path, options, error);
 }

@@ -5,20 +5,19 @@ import re
 
 import pytest
 
-from rig import ROOT, JsonOutput
+from rig import PROBELET, ROOT, WORKLOADS, JsonOutput
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.c"))
 MILLISECOND = 1_000_000
 
 
-@pytest.fixture
-def tool(compiled):
-    """tool(machine, name) is how to name a script there: a guest gets an object, since its clang is slow."""
-    return lambda machine, name: compiled(ROOT / f"examples/{name}.c") if machine.is_guest else name
+def tool(machine, name):
+    """How to name a script there. The host compiles the source, and a guest runs the object that probelet carries."""
+    return name if machine.is_guest else ROOT / f"examples/{name}.c"
 
 
 @pytest.fixture
-def run(tool):
+def run():
     """Runs a script on a job of the workload, after a bystander has done the same job during the run."""
     def run_on(machine, name, *job, options=""):
         result = machine.sh(f"""
@@ -64,6 +63,36 @@ def test_new_refuses_anything_but_one_known_name(host, arguments, message):
 def test_new_reports_a_full_disk(host):
     result = host.sh("probelet new opens >/dev/full", check=False)
     assert result.status == 1 and "No space left" in result.stderr
+
+
+def without_clang(host, *arguments, **options):
+    return host.run("env", f"PATH={WORKLOADS}", "HOME=/nonexistent", PROBELET, *arguments, **options)
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_a_carried_script_has_the_parameters_and_probes_of_its_source(host, path):
+    carried = without_clang(host, "run", path.stem, "--help")
+    assert carried.stdout == host.probelet("run", path.stem, "--clang-path", "clang", "--help").stdout
+    without_clang(host, "build", path.stem, "-o", "carried.o")
+    host.probelet("build", path.stem, "--clang-path", "clang", "-o", "compiled.o")
+    carried, compiled = (re.findall(r"\] (\S.*?) +PROGBITS .* AX ", host.run("readelf", "-SW", name).stdout)
+                         for name in ("carried.o", "compiled.o"))
+    assert carried == compiled and carried
+
+
+def test_run_and_record_need_no_clang_and_no_cache_for_the_toolbox(host):
+    job = "--param", "min_count=4096", "--", "toolbox", "writes"
+    live = without_clang(host, "run", "writes", "--format", "json", *job).json()
+    without_clang(host, "record", "-e", "writes", *job)
+    assert [event["count"] for event in live.fields()] == [4096, 5000] and live.stderr == ""
+    assert [event["count"] for event in host.json("script").fields()] == [4096, 5000]
+
+
+def test_a_clang_or_its_options_make_a_toolbox_script_compile_from_its_source(host):
+    renamed = host.json("run", "writes", "--clang-opt", "-Dfd=file", "--", "toolbox", "writes")
+    assert {tuple(event) for event in renamed.fields()} == {("file", "count")}
+    result = without_clang(host, "run", "writes", "--clang-path", "/no/clang", "--", "toolbox", "writes", check=False)
+    assert result.status == 1 and "there is no program '/no/clang'" in result.stderr
 
 
 def test_writes(machine, run):
@@ -161,7 +190,7 @@ def test_leaks(machine, run):
         5 * 1000, 300 + 20000 + 40 + 640 + 5, 0]
 
 
-def test_flight(machine, host, tool, tmp_path):
+def test_flight(machine, host, tmp_path):
     machine.probelet("record", "--flight", "1M", "-e", tool(machine, "flight"), "--param", "min_ms=1500", "-o",
                      "slow.data", "--", "toolbox", "stalls")
     snapshot, = tmp_path.glob("slow*")
