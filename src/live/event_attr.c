@@ -211,6 +211,14 @@ bool pl_perf_counts_losses(void)
 	return opens(attr) || errno != EINVAL;
 }
 
+bool pl_perf_gives_build_ids(void)
+{
+	struct perf_event_attr attr = pl_dummy_attr();
+
+	attr.build_id = true;
+	return opens(attr) || errno != EINVAL;
+}
+
 const char *pl_default_event(void)
 {
 	struct perf_event_attr attr = pl_dummy_attr();

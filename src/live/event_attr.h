@@ -26,5 +26,7 @@ void pl_event_attr_settle(struct perf_event_attr *attr, u32 modifiers, struct pl
 
 /* Whether the kernel knows PERF_FORMAT_LOST. */
 bool pl_perf_counts_losses(void);
+/* Whether a mapping's record can hold its file's build id. Where it cannot, it has the device and the inode. */
+bool pl_perf_gives_build_ids(void);
 /* "cycles", or "cpu-clock" on a machine that cannot sample them. */
 const char *pl_default_event(void);

@@ -63,7 +63,8 @@ static void add_sideband_event(struct pl_perf_half *half)
 		attr.mmap_data |= !!(event->attr.sample_type & PERF_SAMPLE_ADDR);
 		attr.cgroup |= !!(event->attr.sample_type & PERF_SAMPLE_CGROUP);
 	}
-	attr.mmap2 = attr.build_id = attr.mmap;
+	attr.mmap2 = attr.mmap;
+	attr.build_id = attr.mmap && pl_perf_gives_build_ids();
 	attr.inherit = kind != PL_TARGET_ALL;
 	attr.enable_on_exec = kind == PL_TARGET_COMMAND;
 	half->sideband.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;

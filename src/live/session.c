@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "kernel/features.h"
 #include "kernel/procfs.h"
 #include "live/event_attr.h"
 #include "live/kernel_events.h"
@@ -118,7 +119,7 @@ static bool add_spec(struct pl_session *session, const struct pl_event_spec *spe
 				    "-G does not apply to a script or a filtered tracepoint; "
 				    "use --filter 'cgroup == NAME'");
 	if (is_bpf)
-		return pl_scripts_add(session->scripts, spec, filter, error);
+		return pl_scripts_add(session->scripts, spec, filter, error) || pl_features_blame(error);
 	return pl_kernel_events_add(&session->perf.samples, session->config, session->tracefs,
 				    &(struct pl_kernel_event_request){ spec, cgroup }, error);
 }
@@ -141,7 +142,9 @@ static bool add_specs(struct pl_session *session, const struct pl_event_spec *co
 		for (guint j = first; j < events->len; j++)
 			g_ptr_array_add(pl_scripts_takes(specs[i], filter) ? scripted : sampled, events->pdata[j]);
 	}
-	return !filter || pl_sample_filters_add(session->sample_filters, filter, sampled, scripted, error);
+	if (filter && !pl_sample_filters_add(session->sample_filters, filter, sampled, scripted, error))
+		return pl_features_blame(error);
+	return true;
 }
 
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error)
@@ -207,10 +210,13 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 	const struct pl_live_config *config = session->config;
 	bool joins = config->from_execve && config->target.kind == PL_TARGET_COMMAND;
 
-	if (!pl_scripts_load(session->scripts, error) ||
-	    (session->child && !pl_child_fork(session->child, joins ? join_target : NULL, session->scripts, error)) ||
-	    !pl_scripts_attach(session->scripts, pl_session_command(session), open_counter, session, error) ||
-	    !pl_perf_half_open(&session->perf, pl_session_command(session), error))
+	if (!pl_scripts_load(session->scripts, error))
+		return pl_features_blame(error);
+	if (session->child && !pl_child_fork(session->child, joins ? join_target : NULL, session->scripts, error))
+		return false;
+	if (!pl_scripts_attach(session->scripts, pl_session_command(session), open_counter, session, error))
+		return pl_features_blame(error);
+	if (!pl_perf_half_open(&session->perf, pl_session_command(session), error))
 		return false;
 	gather_feeds(session);
 	session->filters_here = pl_sample_filters_need_records(session->sample_filters);

@@ -1,0 +1,13 @@
+/* Whether this kernel is new enough for scripts. Trying takes time, so a run asks only once it has failed. */
+#pragma once
+
+#include "base/error.h"
+
+/* Fails, naming each BPF feature that the kernel lacks. It passes where this process may not try them. */
+bool pl_features_check(GError **error);
+
+/*
+ * For a step that uses BPF, and has set @error. An old kernel refuses with errors that point elsewhere, so there this
+ * puts pl_features_check()'s in their place. Returns false.
+ */
+bool pl_features_blame(GError **error);
