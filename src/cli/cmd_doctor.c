@@ -1,14 +1,15 @@
-/* probelet doctor: tries each feature, and says how to get those that do not work. */
+/* probelet doctor: tries each feature as a run would use it, and says how to get those that do not work. */
 #include <bpf/btf.h>
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "base/fd.h"
+#include "cli/doctor_patient.h"
+#include "cli/doctor_trial.h"
 #include "cli/options.h"
-#include "kernel/perf.h"
+#include "filter/access.h"
+#include "kernel/features.h"
 #include "kernel/rights.h"
 #include "kernel/tracefs.h"
-#include "kernel/uprobe.h"
 #include "probe/kprobe_link.h"
 #include "script/compilation.h"
 #include "script/cache.h"
@@ -17,13 +18,13 @@
 #include "symbols/kallsyms.h"
 
 #define NAME_WIDTH 24
-/* Every kernel has it, and hardly anything calls it. */
-#define QUIET_FUNCTION "bpf_fentry_test1"
+/* The object of bpf/doctor/NAME.c. */
+#define CARRIED(name) PL_VIRTUAL_ROOT "/doctor/" name ".o"
 
 struct doctor {
 	struct pl_compile_options compile;
 	struct pl_tracefs *tracefs;
-	struct btf *btf;
+	bool has_bpf;
 	char *detail; /* of the check that has just passed; may be NULL */
 };
 
@@ -32,49 +33,42 @@ static const struct pl_option options[] = {
 	{ 0 },
 };
 
-static int load_empty_program(GError **error)
-{
-	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
-
-	pl_asm_return(code, 0);
-
-	int program = pl_kprobe_load(code, 0, 0, 0);
-
-	if (program < 0)
-		pl_fail_kernel(error, errno, "cannot load a program");
-	return program;
-}
-
 static bool check_bpf(struct doctor *doctor, GError **error)
 {
-	pl_autofd int program = load_empty_program(error);
+	const struct pl_trial trial = { CARRIED("script"), .expected = { "script:renamed" } };
 
-	return program >= 0 &&
-	       (!pl_rights_locked_down() || pl_fail_kernel(error, EPERM, "cannot read the kernel's memory"));
+	if (pl_rights_locked_down())
+		return pl_fail_kernel(error, EPERM, "cannot read the kernel's memory");
+	/* A trial's small rings would hide a kernel that cannot make the usual ones. */
+	doctor->has_bpf = pl_features_check(error) && pl_trial_run(&trial, error);
+	return doctor->has_bpf;
 }
 
 static bool check_btf(struct doctor *doctor, GError **error)
 {
-	doctor->btf = pl_kernel_types_read(error);
-	return doctor->btf;
+	struct btf *btf = pl_kernel_types_read(error);
+	bool found = btf != NULL;
+
+	btf__free(btf);
+	return found;
 }
 
-static s32 kernel_function(const struct doctor *doctor, const char *name)
-{
-	return doctor->btf ? btf__find_by_name_kind(doctor->btf, name, BTF_KIND_FUNC) : -1;
-}
-
+/* The cache could answer for a clang that no longer works, so clang runs first. Then a script of its making runs. */
 static bool check_clang(struct doctor *doctor, GError **error)
 {
 	g_auto(pl_clang) clang = { 0 };
 	struct pl_compilation build = { PL_EXAMPLE_FOLDER "/doctor.c",
 					"#include <probelet.h>\nANY_TASK SYSCALL_ENTER(read) { print(\"read\"); }\n",
 					&clang, doctor->tracefs };
-	g_autoptr(GVariant) built =
-		pl_clang_init(&clang, &doctor->compile, error) ? pl_compilation_run(&build, error) : NULL;
+
+	if (!pl_clang_init(&clang, &doctor->compile, error))
+		return false;
+
+	g_autoptr(GVariant) built = pl_compilation_run(&build, error);
+	const struct pl_trial trial = { "opens", .clang = clang.path, .expected = { "opens:opened" } };
 
 	doctor->detail = g_strdup(clang.path);
-	return built;
+	return built && (!doctor->has_bpf || pl_trial_run(&trial, error));
 }
 
 static bool check_cache(struct doctor *doctor, GError **error)
@@ -88,86 +82,96 @@ static bool check_cache(struct doctor *doctor, GError **error)
 
 static bool check_tracepoints(struct doctor *doctor, GError **error)
 {
+	const struct pl_trial trial = { CARRIED("tracepoint"), .expected = { "tracepoint:renamed" } };
 	const GPtrArray *all = pl_tracefs_list(doctor->tracefs, error);
 
-	doctor->detail = all ? g_strdup_printf("%u of them", all->len) : NULL;
-	return all;
+	if (!all)
+		return false;
+	doctor->detail = g_strdup_printf("%u of them", all->len);
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_syscalls(struct doctor *doctor, GError **error)
 {
-	s32 id = doctor->btf ? btf__find_by_name_kind(doctor->btf, "btf_trace_sys_enter", BTF_KIND_TYPEDEF) : -1;
+	const struct pl_trial trial = { CARRIED("syscall"), .expected = { "syscall:entered", "syscall:returned" } };
 
-	if (id < 0)
-		return pl_fail(error, PL_ERROR_UNSUPPORTED,
-			       "use a kernel built with CONFIG_DEBUG_INFO_BTF and CONFIG_TRACEPOINTS");
+	return pl_trial_run(&trial, error);
+}
 
-	int refused = pl_trampoline_try(BPF_TRACE_RAW_TP, id, 0, NULL, 0);
+static bool check_trace(struct doctor *doctor, GError **error)
+{
+	const struct pl_trial trial = { .syscall = "getpgid",
+					.expected = { "probelet:sys_enter", "probelet:sys_exit" } };
 
-	return !refused || pl_fail_kernel(error, refused, "cannot load a program for sys_enter");
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_fentry(struct doctor *doctor, GError **error)
 {
-	s32 id = kernel_function(doctor, QUIET_FUNCTION);
-	int refused = id < 0 ? ENOENT : pl_trampoline_try(BPF_TRACE_FENTRY, id, 0, NULL, 0);
+	const struct pl_trial trial = { CARRIED("fentry"), .expected = { "fentry:entered", "fentry:returned" } };
+	g_autoptr(GError) failure = NULL;
 
-	return !refused ||
-	       pl_fail(error, PL_ERROR_UNSUPPORTED,
-		       "this kernel refuses it (%s), so KPROBE() needs kprobes\n"
-		       "use a kernel with BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS whose policy allows it",
-		       g_strerror(refused));
+	if (pl_trial_run(&trial, &failure))
+		return true;
+	return pl_fail(error, PL_ERROR_UNSUPPORTED,
+		       "%s\nKPROBE() then needs kprobes, which cost more\n"
+		       "use a kernel with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS whose policy allows fentry",
+		       failure->message);
 }
 
 static bool check_kprobes(struct doctor *doctor, GError **error)
 {
-	const struct pl_kprobe_point point = { .symbol = &(struct pl_symbol){ .name = QUIET_FUNCTION } };
-	pl_autofd int program = pl_kprobes_check(error) ? load_empty_program(error) : -1;
-	pl_autofd int link = program < 0 ? -1 : pl_kprobe_link(&point, false, program);
+	const struct pl_trial trial = { CARRIED("kprobe"), .expected = { "kprobe:entered", "kprobe:returned" } };
 
-	return program >= 0 && (link >= 0 || pl_kprobe_fail(error, errno, "a kprobe"));
+	return pl_kprobes_check(error) && pl_trial_run(&trial, error);
 }
 
 static bool check_many_kprobes(struct doctor *doctor, GError **error)
 {
-	return pl_kprobes_have_multi() ||
-	       pl_fail(error, PL_ERROR_UNSUPPORTED,
-		       "a glob is attached one function at a time; use a kernel with CONFIG_FPROBE");
+	const struct pl_trial trial = { CARRIED("many_kprobes"), .expected = { "many_kprobes:entered" } };
+
+	if (!pl_kprobes_have_multi())
+		return pl_fail(error, PL_ERROR_UNSUPPORTED,
+			       "a glob is attached one function at a time; use a kernel with CONFIG_FPROBE");
+	return pl_trial_run(&trial, error);
 }
 
-/* The probe goes into a file that no process maps. Its bytes are an instruction on both architectures. */
 static bool check_uprobes(struct doctor *doctor, GError **error)
 {
-	pl_autofd int file = pl_memory_file("PPPP", error);
-	pl_autofd int program = file < 0 ? -1 : load_empty_program(error);
-	pl_autofd int link = program < 0 ? -1 : pl_uprobe_attach(program, file, &(struct pl_uprobe){ 0 }, false, error);
+	g_autofree char *address = g_strdup_printf("address=%#" PRIx64, pl_patient_function_address());
+	const struct pl_trial trial = { CARRIED("uprobe"), .param = address,
+					.expected = { "uprobe:entered", "uprobe:marked" } };
 
-	return link >= 0;
-}
-
-static bool check_event(u32 type, u64 config, const char *name, GError **error)
-{
-	struct perf_event_attr attr = { .type = type, .config = config, .disabled = true };
-	pl_autofd int event = pl_perf_open(&attr, 0, -1, name, error);
-
-	return event >= 0;
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_software_events(struct doctor *doctor, GError **error)
 {
-	return check_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock", error);
+	const struct pl_trial trial = { "cpu-clock", .expected = { "cpu-clock" } };
+
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_hardware_counters(struct doctor *doctor, GError **error)
 {
-	return check_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles", error);
+	const struct pl_trial trial = { "cycles", .expected = { "cycles" } };
+
+	return pl_trial_run(&trial, error);
 }
 
+/* A sample's time is one of the terms that BPF can test only when it sees the whole sample. */
 static bool check_sample_filters(struct doctor *doctor, GError **error)
 {
-	return kernel_function(doctor, "bpf_cast_to_kern_ctx") > 0 ||
-	       pl_fail(error, PL_ERROR_UNSUPPORTED,
-		       "some terms of --filter are tested in probelet instead, which costs more; use Linux 6.3 or newer");
+	const struct pl_trial trial = { "cpu-clock", .filter = "time > 1", .expected = { "cpu-clock" } };
+	struct pl_types *types = pl_types_new();
+	bool sees_whole_sample = pl_access_for_samples(types).cast_function != 0;
+
+	pl_types_free(types);
+	if (!sees_whole_sample)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"some terms of --filter are tested in probelet instead, which costs more; use Linux 6.3 or newer");
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_addresses(struct doctor *doctor, GError **error)
@@ -186,31 +190,28 @@ static bool check_vmlinux(struct doctor *doctor, GError **error)
 	return vmlinux;
 }
 
-enum need {
-	NEEDS_NOTHING,
-	NEEDS_BPF, /* without BPF rights it cannot be tried */
-};
-
 static const struct check {
 	const char *name;
 	bool (*run)(struct doctor *doctor, GError **error);
-	enum need need;
+	bool needs_bpf;
+	bool is_vital; /* without it, most scripts cannot run */
 } checks[] = {
-	{ "BPF programs", check_bpf, NEEDS_NOTHING },
-	{ "kernel types", check_btf, NEEDS_NOTHING },
-	{ "compiling scripts", check_clang, NEEDS_NOTHING },
-	{ "script cache", check_cache, NEEDS_NOTHING },
-	{ "tracepoints", check_tracepoints, NEEDS_NOTHING },
-	{ "system call probes", check_syscalls, NEEDS_BPF },
-	{ "fentry and fexit", check_fentry, NEEDS_BPF },
-	{ "kprobes", check_kprobes, NEEDS_BPF },
-	{ "many kprobes at once", check_many_kprobes, NEEDS_BPF },
-	{ "uprobes and USDT", check_uprobes, NEEDS_BPF },
-	{ "software events", check_software_events, NEEDS_NOTHING },
-	{ "hardware counters", check_hardware_counters, NEEDS_NOTHING },
-	{ "filters in the kernel", check_sample_filters, NEEDS_NOTHING },
-	{ "kernel symbols", check_addresses, NEEDS_NOTHING },
-	{ "kernel source lines", check_vmlinux, NEEDS_NOTHING },
+	{ "BPF programs", check_bpf, .is_vital = true },
+	{ "kernel types", check_btf, .is_vital = true },
+	{ "compiling scripts", check_clang, .needs_bpf = false },
+	{ "script cache", check_cache, .needs_bpf = false },
+	{ "tracepoints", check_tracepoints, .needs_bpf = true },
+	{ "system call probes", check_syscalls, .needs_bpf = true, .is_vital = true },
+	{ "probelet trace", check_trace, .needs_bpf = true },
+	{ "fentry and fexit", check_fentry, .needs_bpf = true },
+	{ "kprobes", check_kprobes, .needs_bpf = true },
+	{ "many kprobes at once", check_many_kprobes, .needs_bpf = true },
+	{ "uprobes and USDT", check_uprobes, .needs_bpf = true },
+	{ "software events", check_software_events, .needs_bpf = false },
+	{ "hardware counters", check_hardware_counters, .needs_bpf = false },
+	{ "filters in the kernel", check_sample_filters, .needs_bpf = true },
+	{ "kernel symbols", check_addresses, .needs_bpf = false },
+	{ "kernel source lines", check_vmlinux, .needs_bpf = false },
 };
 
 static void print_result(const char *verdict, const char *name, const char *text)
@@ -229,21 +230,22 @@ static void print_result(const char *verdict, const char *name, const char *text
 /* Returns whether scripts can run at all. */
 static bool examine(struct doctor *doctor)
 {
-	bool has_bpf = false;
+	bool scripts_run = true;
 
 	for (const struct check *check = checks; check < checks + G_N_ELEMENTS(checks); check++) {
 		g_autoptr(GError) failure = NULL;
 
-		if (check->need == NEEDS_BPF && !has_bpf)
-			print_result("?", check->name, "not tried, since BPF programs do not load");
+		if (check->needs_bpf && !doctor->has_bpf)
+			print_result("?", check->name, "not tried, since BPF programs do not run");
 		else if (check->run(doctor, &failure))
 			print_result("yes", check->name, doctor->detail);
 		else
 			print_result("no", check->name, failure->message);
-		has_bpf |= check->run == check_bpf && !failure;
+		if (failure && check->is_vital)
+			scripts_run = false;
 		g_clear_pointer(&doctor->detail, g_free);
 	}
-	return has_bpf;
+	return scripts_run;
 }
 
 static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
@@ -253,6 +255,10 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	const struct pl_option_group groups[] = { { "Options", options, &doctor }, { 0 } };
 	struct pl_arguments arguments;
 
+	if (argc == 2 && !strcmp(argv[1], PL_PATIENT_OPTION)) {
+		pl_patient_run();
+		return 0;
+	}
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))
 		return 0;
 	if (*arguments.rest)
@@ -261,11 +267,7 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 		pl_options_print_help(&pl_command_doctor, groups);
 		return 0;
 	}
-
-	bool works = examine(&doctor);
-
-	btf__free(doctor.btf);
-	return !works;
+	return examine(&doctor) ? 0 : 1;
 }
 
 const struct pl_command pl_command_doctor = {

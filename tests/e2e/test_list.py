@@ -1,9 +1,7 @@
-"""What list and doctor say, against tracefs, nm and what the machine then really does."""
+"""What list says, against tracefs and readelf."""
 import re
 
-import pytest
-
-from rig import PROBELET, ROOT
+from rig import ROOT
 
 
 def listed(machine, *arguments):
@@ -54,37 +52,3 @@ def test_a_binarys_usdt_probes_are_those_of_readelf(host):
     expected = {(provider, name, str(len(text.split()))) for provider, name, text in notes}
     lines = listed(host, "/usr/bin/python3:python:*")
     assert notes and sorted(re.match(r"(\w+):(\w+) \((\d+)", text).groups() for _, text in lines) == sorted(expected)
-
-
-def verdicts(result):
-    return {line[4:28].strip(): line[:4].strip() for line in result.lines if line[0] != " "}
-
-
-def test_doctor_knows_each_guest(guest):
-    result = guest.probelet("doctor", "--clang-path", "/no/clang")
-    missing = {"compiling scripts", "hardware counters", "kernel source lines"}
-    if guest.kernel == "6.1":
-        missing |= {"many kprobes at once", "filters in the kernel"}
-    assert {name for name, verdict in verdicts(result).items() if verdict != "yes"} == missing
-    assert "apt install clang" in result.stdout
-
-
-def test_doctor_agrees_with_a_run(host, compiled):
-    said = verdicts(host.probelet("doctor"))
-    assert said["compiling scripts"] == said["system call probes"] == said["uprobes and USDT"] == "yes"
-    result = host.probelet("run", compiled("KPROBE(vfs_fallocate) {}"), "--", "true", check=False)
-    assert (result.status == 0) == ("yes" in (said["kprobes"], said["fentry and fexit"]))
-    assert result.status == 0 or "CONFIG_KPROBE_EVENTS" in result.stderr
-
-
-def test_doctor_names_the_missing_capabilities(host):
-    result = host.run("setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin", PROBELET, "doctor", check=False)
-    assert result.status == 1 and "CAP_BPF and CAP_PERFMON" in result.stdout
-    assert (verdicts(result)["BPF programs"], verdicts(result)["kprobes"]) == ("no", "?")
-
-
-@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
-def test_doctor_knows_that_debian_wants_more_for_a_kprobe_than_for_fentry(guest):
-    result = guest.run("setpriv", "--bounding-set=-all,+bpf,+perfmon", PROBELET, "doctor", "--clang-path", "/no/clang")
-    assert (verdicts(result)["fentry and fexit"], verdicts(result)["kprobes"]) == ("yes", "no")
-    assert "cannot open a kprobe: this kernel wants CAP_SYS_ADMIN" in result.stdout

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The scripts of this folder are what "probelet doctor" runs on src/cli/doctor_patient.c. Each probe sends an event of
+ * its own, and a trial passes when all of a script's events arrive.
+ */
+#pragma once
+
+#include <probelet.h>
+
+#define SIGN(name)          \
+	EVENT(name) {       \
+		int thread; \
+	}
+#define SEND(name) emit(name, .thread = current_tid())
+
+/* The kernel's function behind a system call. Few programs call getpgid(), so a probe there slows nobody. */
+#ifdef __TARGET_ARCH_x86
+#define CALL_PREFIX "__x64_sys_"
+#else
+#define CALL_PREFIX "__arm64_sys_"
+#endif
