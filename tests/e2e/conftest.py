@@ -8,39 +8,9 @@ import pytest
 
 from guest.kernels import KERNELS, Unavailable
 from guest.qemu import Guest
-from rig import BUILD, ROOT, SHARED, WORKLOADS, Host, Machine
-
-GUESTS = list(KERNELS)
-MACHINES = ["host", *GUESTS]
-
-
-def pytest_addoption(parser):
-    parser.addoption("--machines", default="host,6.1,6.12", metavar="NAME,...",
-                     help=f"run the tests of these machines, out of {', '.join(MACHINES)} (default: %(default)s)")
-
-
-def chosen_machines(config):
-    names = config.getoption("machines").split(",")
-    for name in names:
-        if name not in MACHINES:
-            raise pytest.UsageError(f"--machines: there is no '{name}'; choose from {', '.join(MACHINES)}")
-    return names
-
-
-def machine_of(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return parameters.get("guest") or parameters.get("machine") or "host"
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """Applies --machines, makes -k host and -k guest divide the tests, and gives each machine to one worker."""
-    chosen = chosen_machines(config)
-    config.hook.pytest_deselected(items=[item for item in items if machine_of(item) not in chosen])
-    items[:] = [item for item in items if machine_of(item) in chosen]
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group(machine_of(item)))
-        item.extra_keyword_matches.add("host" if machine_of(item) == "host" else "guest")
+from rig import BUILD, NATIVE, ROOT, SHARED, Host, Machine
+from selection import GUESTS, MACHINES, STAND_IN, target_of
+from selection import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
 
 
 def skip_outside_ci(reason):
@@ -59,22 +29,31 @@ def keep_fuzz_seed(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def machines(tmp_path_factory):
+def target(pytestconfig):
+    return target_of(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def machines(tmp_path_factory, target):
     """machines(name, folder) gives a Machine. A guest starts at its first use, and again if a test crashed it."""
     home = tmp_path_factory.mktemp("home")
     guests = {}
 
     def get(name, folder):
-        if name == "host":
+        if name == "host" and target is NATIVE:
             if os.geteuid() != 0:
                 skip_outside_ci("tracing on the host needs root")
             return Machine(name, Host(), folder, home)
+        if name == "host":
+            name = STAND_IN
+        kernel = KERNELS[target.arch][name]
         if name not in guests or not guests[name].alive:
+            read_only = list(filter(Path.exists, [ROOT, SHARED]))
             try:
-                guests[name] = Guest(name, tmp_path_factory.getbasetemp(), list(filter(Path.exists, [ROOT, SHARED])))
+                guests[name] = Guest(kernel, target.userland, tmp_path_factory.getbasetemp(), read_only)
             except Unavailable as reason:
-                skip_outside_ci(f"no Linux {name} guest: {reason}")
-        return Machine(name, guests[name], folder, "/root")
+                skip_outside_ci(f"no {name} guest: {reason}")
+        return Machine(name, guests[name], folder, "/root", target, kernel.series)
 
     yield get
     for running in guests.values():
@@ -92,8 +71,17 @@ def guest(request, machines, tmp_path):
 
 
 @pytest.fixture
-def host(machines, tmp_path):
+def host(request, machines, target, native, tmp_path):
+    """Beside another machine it only judges what that one made, which the real host does faster than its stand-in."""
+    if target is not NATIVE and {"machine", "guest"} & set(request.fixturenames):
+        return native
     return machines("host", tmp_path)
+
+
+@pytest.fixture
+def native(tmp_path):
+    """The real host, also under --arm64, for work that needs no privileges."""
+    return Machine("host", Host(), tmp_path, tmp_path)
 
 
 @pytest.fixture
@@ -112,28 +100,41 @@ def objects():
     return {}
 
 
+@pytest.fixture(scope="session")
+def builder(machines, target, tmp_path_factory):
+    """The command for the target's probelet on the host. Emulated, it still starts the host's own, fast clang."""
+    if target is NATIVE:
+        return [target.build / "probelet"]
+    # The emulator looks for each file in this folder first. That gives it the libraries, and a guest's kernel types.
+    root = tmp_path_factory.mktemp("emulated")
+    (root / "sys/kernel/btf").mkdir(parents=True)
+    machines(STAND_IN, root).run("cp", "/sys/kernel/btf/vmlinux", "sys/kernel/btf")
+    (root / "lib").symlink_to(target.userland / "lib")
+    return ["qemu-aarch64", "-L", root, target.build / "probelet"]
+
+
 @pytest.fixture
-def compiled(script, objects, tmp_path):
+def compiled(script, objects, builder, native, tmp_path):
     """compiled(source or path, name, *flags) gives NAME.o, built on the host once for all machines."""
     def build(source, name="test", *flags):
         path = source if isinstance(source, Path) else script(source, name)
-        target = tmp_path / f"{path.stem}.o"
+        output = tmp_path / f"{path.stem}.o"
         key = path.name, path.read_bytes(), flags
         if key not in objects:
-            Machine("host", Host(), tmp_path, tmp_path).probelet("build", path, "-o", target, *flags)
-            objects[key] = target.read_bytes()
-        target.write_bytes(objects[key])
-        return target
+            native.run(*builder, "build", path, "-o", output, *flags)
+            objects[key] = output.read_bytes()
+        output.write_bytes(objects[key])
+        return output
 
     return build
 
 
 @pytest.fixture(scope="session")
-def workload():
+def workload(target):
     """workload(name) is the path of a program or library from tests/workloads."""
     def find(name):
-        assert (WORKLOADS / name).exists(), f"the workload {name} is not built"
-        return WORKLOADS / name
+        assert (target.workloads / name).exists(), f"the workload {name} is not built"
+        return target.workloads / name
 
     return find
 

@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import platform
 import shlex
 import shutil
 import signal
@@ -11,14 +12,37 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from guest.kernels import KERNELS
-
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 PROBELET = BUILD / "probelet"
-WORKLOADS = BUILD / "tests/workloads"
 SHARED = (ROOT.parent / "shared").resolve()
-PATH = f"{BUILD}:{WORKLOADS}:/usr/sbin:/usr/bin"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The programs of one architecture: ours in `build`, and the system's under `userland`."""
+    arch: str
+    build: Path
+    userland: Path
+
+    @property
+    def workloads(self):
+        return self.build / "tests/workloads"
+
+    @property
+    def path(self):
+        return f"{self.build}:{self.workloads}:/usr/sbin:/usr/bin"
+
+    def which(self, name):
+        """The program's path, as a machine with this userland sees it."""
+        system = shutil.which(name, path=f"{self.userland / 'usr/sbin'}:{self.userland / 'usr/bin'}")
+        ours = shutil.which(name, path=f"{self.build}:{self.workloads}")
+        assert ours or system, f"{name} is neither built nor installed"
+        return ours or str("/" / Path(system).relative_to(self.userland))
+
+
+NATIVE = Target(platform.machine(), BUILD, Path("/"))
+ARM64 = Target("aarch64", BUILD / "arm64", BUILD / "arm64-root")
 
 
 @dataclass
@@ -91,20 +115,21 @@ class Host:
 class Machine:
     """The host or a guest, with the test's temporary folder as the current one."""
 
-    def __init__(self, name, runner, folder, home):
+    def __init__(self, name, runner, folder, home, target=NATIVE, kernel="host"):
         self.name = name
-        self.is_guest = name != "host"
-        self.kernel = KERNELS[name].series if self.is_guest else "host"
+        self.is_guest = kernel != "host"
+        self.kernel = kernel
+        self.arch = target.arch
         self.folder = folder
         self._runner = runner
-        self._env = {"PATH": PATH, "HOME": str(home), "LANG": "C.UTF-8"}
+        self._target = target
+        self._env = {"PATH": target.path, "HOME": str(home), "LANG": "C.UTF-8"}
 
     def run(self, *argv, check=True, timeout=None, env=None, stdin=b"", cwd=None):
         __tracebackhide__ = True
         argv = [str(word) for word in argv]
         timeout = timeout or (300 if self.is_guest else 120)
-        program = argv[0] if "/" in argv[0] else shutil.which(argv[0], path=PATH)
-        assert program, f"{argv[0]} is neither built nor installed"
+        program = argv[0] if "/" in argv[0] else self._target.which(argv[0])
         variables = self._env | {name: str(value) for name, value in (env or {}).items()}
         started = time.monotonic()
         status, out, err = self._runner.run([program, *argv[1:]], cwd or self.folder, variables,
@@ -124,7 +149,7 @@ class Machine:
 
     def probelet(self, *arguments, **options):
         __tracebackhide__ = True
-        return self.run(PROBELET, *arguments, **options)
+        return self.run(self._target.build / "probelet", *arguments, **options)
 
     def json(self, command, *arguments, **options):
         __tracebackhide__ = True

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rig import PATH, ROOT
+from rig import NATIVE, ROOT
 
 BUILD_SECONDS = 1200
 READ_IN_PYTHON = "import probelet; print([event.count for event in probelet.open('perf.data')])"
@@ -36,7 +36,7 @@ def prefix(request, delivered):
 
 @pytest.fixture
 def env(prefix):
-    return {"PATH": f"{prefix}/bin:{PATH}", "PYTHONPATH": prefix / "lib/python3/dist-packages"}
+    return {"PATH": f"{prefix}/bin:{NATIVE.path}", "PYTHONPATH": prefix / "lib/python3/dist-packages"}
 
 
 def test_the_main_job_runs(host, prefix, env):

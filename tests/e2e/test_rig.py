@@ -40,7 +40,9 @@ def test_the_guest_is_as_described(guest):
     assert rest == ["0-1", "0-3", "0x9", "524288"] + ["9p"] * 3
 
 
-@pytest.mark.parametrize("guest, models", [("6.12", {"voluntary"}), ("preempt", {"full"}), ("newest", {"lazy", "full"})],
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("guest, models",
+                         [("6.12", {"voluntary"}), ("preempt", {"full"}), ("newest", {"lazy", "full"})],
                          indirect=["guest"])
 def test_the_guest_preempts_as_described(guest, models):
     offered = guest.sh("mount -t debugfs none /sys/kernel/debug; cat /sys/kernel/debug/sched/preempt").stdout

@@ -26,12 +26,20 @@ class Kernel:
     architecture: str = "amd64"
 
 
+# By what uname calls the architecture, and by the guest's name.
 KERNELS = {
-    "6.1": Kernel("6.1", "bookworm", "linux-image-amd64"),
-    "6.12": Kernel("6.12", "trixie", "linux-image-amd64"),
-    "preempt": Kernel("6.12", "trixie", "linux-image-amd64", "preempt=full"),
-    "newest": Kernel("sid", "sid", "linux-image-amd64"),
-    "rt": Kernel("sid", "sid", "linux-image-rt-amd64"),
+    "x86_64": {
+        "6.1": Kernel("6.1", "bookworm", "linux-image-amd64"),
+        "6.12": Kernel("6.12", "trixie", "linux-image-amd64"),
+        "preempt": Kernel("6.12", "trixie", "linux-image-amd64", "preempt=full"),
+        "newest": Kernel("sid", "sid", "linux-image-amd64"),
+        "rt": Kernel("sid", "sid", "linux-image-rt-amd64"),
+    },
+    "aarch64": {
+        "6.1": Kernel("6.1", "bookworm", "linux-image-arm64", architecture="arm64"),
+        "6.12": Kernel("6.12", "trixie", "linux-image-arm64", architecture="arm64"),
+        "16k": Kernel("6.12", "trixie", "linux-image-arm64-16k", architecture="arm64"),
+    },
 }
 
 
@@ -96,7 +104,7 @@ def release(tree: Path) -> str:
     return next((tree / "lib/modules").iterdir()).name
 
 
-def write_initrd(tree: Path, initrd: Path) -> None:
+def write_initrd(tree: Path, userland: Path, initrd: Path) -> None:
     steps = output("modprobe", "-d", tree, "-S", release(tree), "--show-depends", "--all", *BOOT_MODULES)
     modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko(?:\.xz)?)", steps, re.MULTILINE))
     with tempfile.TemporaryDirectory() as name:
@@ -104,7 +112,7 @@ def write_initrd(tree: Path, initrd: Path) -> None:
         (root / "boot/bin").mkdir(parents=True)
         (root / "boot/modules").mkdir()
         shutil.copy(INIT, root)
-        shutil.copy("/bin/busybox", root / "boot/bin")
+        shutil.copy(userland / "bin/busybox", root / "boot/bin")
         shutil.copy(tree / "config", root / f"boot/config-{release(tree)}")
         for order, module in enumerate(modules):
             content = Path(module).read_bytes()

@@ -15,12 +15,17 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .kernels import INIT, KERNELS, Kernel, Unavailable, cached, output, release, unpacked_kernel, write_initrd
+from .kernels import INIT, Kernel, Unavailable, cached, output, release, unpacked_kernel, write_initrd
 
-QEMU = "qemu-system-x86_64"
 # With a thread for each CPU, QEMU 7.2 can keep a stale copy of code that the kernel patches, and the guest dies of it.
-HARDWARE = ["-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", "4", "-m", "2G", "-nodefaults",
-            "-display", "none", "-no-reboot"]
+HARDWARE = ["-accel", "tcg,thread=single", "-smp", "4", "-m", "2G", "-nodefaults", "-display", "none", "-no-reboot"]
+# The emulator and its own options. Each guest has two serial ports, which are ttyS0 and ttyS1 on both architectures.
+BOARDS = {
+    "amd64": ["qemu-system-x86_64", "-cpu", "max,la57=off", "-serial", "chardev:console", "-serial", "chardev:jobs"],
+    # The architected algorithm of pointer authentication is very slow to emulate.
+    "arm64": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off",
+              "-device", "pci-serial,chardev=console", "-device", "pci-serial,chardev=jobs"],
+}
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 maxcpus=2 mitigations=off init_on_alloc=0 cryptomgr.notests "
                   "tsc=reliable nowatchdog")
 DISK_BYTES = 256 << 20
@@ -37,18 +42,18 @@ class Stuck(Exception):
 class Emulator:
     """One QEMU process, with the guest's second serial port on its standard input and output."""
 
-    def __init__(self, folder: Path, shares: Sequence[Path], options: Sequence[str], fds: Sequence[int] = ()) -> None:
+    def __init__(self, folder: Path, shares: Sequence[Path], command: Sequence[str], fds: Sequence[int] = ()) -> None:
         """The first of the shares is writable."""
         self.console = folder / "console"
         with open(folder / "disk", "wb") as disk:
             disk.truncate(DISK_BYTES)
-        devices = ["-serial", f"file:{self.console}", "-serial", "stdio",
+        devices = ["-chardev", "file,id=console,path=console", "-chardev", "stdio,id=jobs",
                    "-drive", "file=disk,format=raw,if=virtio,cache=unsafe"]
         for index in range(SHARES):
             path = str(shares[min(index, len(shares) - 1)]).replace(",", ",,")
             devices += ["-virtfs", f"local,path={path},mount_tag=share{index},security_model=none,multidevs=remap,"
                         f"readonly={'on' if index else 'off'}"]
-        self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", QEMU, *HARDWARE, *devices, *options],
+        self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command, *devices],
                                         cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=fds)
 
     def send(self, line: str) -> None:
@@ -68,44 +73,50 @@ class Emulator:
         self.process.communicate()
 
 
-def boot_options(kernel: Kernel, tree: Path, saved: Path) -> list[str]:
-    return ["-kernel", f"{tree}/vmlinuz", "-initrd", f"{saved}/initrd", "-append", f"{KERNEL_OPTIONS} {kernel.options}"]
+def boot_command(kernel: Kernel, tree: Path, saved: Path) -> list[str]:
+    return [*BOARDS[kernel.architecture], *HARDWARE, "-kernel", f"{tree}/vmlinuz", "-initrd", f"{saved}/initrd",
+            "-append", f"{KERNEL_OPTIONS} {kernel.options}"]
 
 
-def saved_boot(kernel: Kernel, tree: Path) -> Path:
+def saved_boot(kernel: Kernel, tree: Path, userland: Path) -> Path:
     """A folder with the boot archive, and the memory of a guest that waits for its first job."""
     def fill(saved: Path) -> None:
-        write_initrd(tree, saved / "initrd")
+        write_initrd(tree, userland, saved / "initrd")
         ours, theirs = socket.socketpair()
         monitor = ["-chardev", f"socket,id=monitor,fd={theirs.fileno()}", "-mon", "monitor"]
         with ours, theirs:
-            emulator = Emulator(saved, [saved], boot_options(kernel, tree, saved) + monitor, [theirs.fileno()])
+            emulator = Emulator(saved, [saved], boot_command(kernel, tree, saved) + monitor, [theirs.fileno()])
             emulator.wait_until_ready(BOOT_SECONDS)
             ours.sendall(b'migrate_set_parameter max-bandwidth 10G\nmigrate "exec:cat >memory"\nquit\n')
             emulator.process.communicate(timeout=BOOT_SECONDS)
         (saved / "disk").unlink()
 
-    recipe = [output(QEMU, "--version"), kernel, release(tree), INIT.read_text(), HARDWARE, KERNEL_OPTIONS, SHARES]
+    board = BOARDS[kernel.architecture]
+    recipe = [output(board[0], "--version"), board, kernel, INIT.read_text(), HARDWARE, KERNEL_OPTIONS, SHARES]
     return cached(f"boot-{release(tree)}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}", fill)
 
 
 class Guest:
-    """Sees /usr, /etc and up to two more folders read-only, and one folder read-write, all at the host's paths."""
+    """
+    Has the /usr and /etc of the folder `userland`. Sees up to two more folders read-only, and one folder read-write, at
+    the host's paths.
+    """
 
-    def __init__(self, name: str, writable: Path, read_only: Sequence[Path]) -> None:
+    def __init__(self, kernel: Kernel, userland: Path, writable: Path, read_only: Sequence[Path]) -> None:
         if platform.machine() != "x86_64":
-            raise Unavailable("the guests run the host's programs, and only x86-64 is set up")
-        for program in QEMU, "busybox", "cpio":
+            raise Unavailable("the guests are set up only for an x86-64 host")
+        for program in BOARDS[kernel.architecture][0], str(userland / "bin/busybox"), "cpio":
             if not shutil.which(program):
-                raise Unavailable(f"{program} is missing; ./dev test installs it")
-        kernel = KERNELS[name]
+                raise Unavailable(f"{program} is missing; ./dev test and ./dev matrix install what their guests need")
         tree = unpacked_kernel(kernel)
-        saved = saved_boot(kernel, tree)
-        self.folder = Path(tempfile.mkdtemp(prefix=f"guest-{name}-", dir=writable))
-        mounts = {path: path for path in [writable, Path("/usr"), Path("/etc"), *read_only]}
+        saved = saved_boot(kernel, tree, userland)
+        self.folder = Path(tempfile.mkdtemp(prefix=f"guest-{kernel.series}-", dir=writable))
+        mounts = {path: path for path in [writable, *read_only]}
+        mounts[userland / "usr"] = Path("/usr")
+        mounts[userland / "etc"] = Path("/etc")
         mounts[tree / "lib/modules"] = Path("/lib/modules")
         resume = ["-incoming", "exec:cat " + shlex.quote(f"{saved}/memory")]
-        self.emulator = Emulator(self.folder, list(mounts), boot_options(kernel, tree, saved) + resume)
+        self.emulator = Emulator(self.folder, list(mounts), boot_command(kernel, tree, saved) + resume)
         self._mount(list(mounts.values()))
 
     @property
