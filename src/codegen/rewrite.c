@@ -262,7 +262,7 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 		return refuse_unsafe(rewriter, op, "sending a signal");
 	if (!pl_insn_is_helper_call(insn))
 		return false;
-	if ((insn->imm & PL_CALL_BASE) != PL_CALL_BASE)
+	if (insn->imm < PL_CALL_BASE || insn->imm > PL_CALL_LAST)
 		return replace_helper(rewriter, code, op);
 	return replace_own(rewriter, code, insn->imm >> 16 & 0xfff, insn->imm & 0xffff) ||
 	       refuse(rewriter, op,

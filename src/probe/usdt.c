@@ -3,30 +3,13 @@
 
 #include "base/nearest.h"
 #include "kernel/uprobe.h"
+#include "probe/usdt_spec.h"
 #include "probe/user.h"
 #include "script/script.h"
 #include "symbols/usdt.h"
 
 /* <bpf/usdt.bpf.h> finds a place's arguments in this map, under the place's cookie. */
 #define SPECS_MAP "__bpf_usdt_specs"
-
-enum spec_kind {
-	SPEC_CONSTANT,
-	SPEC_REGISTER,
-	SPEC_MEMORY,
-};
-
-struct spec {
-	struct spec_argument {
-		u64 value;
-		u32 kind;
-		s16 register_offset;
-		bool is_signed;
-		s8 unused_bits;
-	} arguments[PL_USER_MAX_ARGUMENTS];
-	u64 user_cookie;
-	s16 count;
-};
 
 static bool claims(const struct pl_probe *probe)
 {
@@ -98,38 +81,18 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return pl_user_resolve(&user, probe->kind ? file : file + 1, resolve_in_file, label, error);
 }
 
-static struct spec spec_of(const struct pl_user_site *data)
-{
-	struct spec spec = { .count = (s16)data->count };
-
-	for (u32 i = 0; i < data->count; i++) {
-		const struct pl_location *location = &data->locations[i];
-
-		spec.arguments[i] = (struct spec_argument){
-			.value = location->addend,
-			.kind = location->base == PL_NO_REGISTER ? SPEC_CONSTANT
-				: location->read_count		 ? SPEC_MEMORY
-								 : SPEC_REGISTER,
-			.register_offset = (s16)location->base,
-			.is_signed = location->is_signed,
-			.unused_bits = (s8)(64 - location->bit_size),
-		};
-	}
-	return spec;
-}
-
 static bool store_spec(struct pl_probe_env *env, struct pl_site *site, const struct pl_map *map, GError **error)
 {
 	struct pl_user_site *data = site->data;
 	g_autofree char *counter = g_strdup_printf("usdt specs in %d", map->fd);
 	u32 id = GPOINTER_TO_UINT(g_datalist_get_data(&env->shared, counter));
-	struct spec spec = spec_of(data);
+	g_autofree void *spec = pl_usdt_spec_new(site->probe->script->btf, map, data->locations, data->count);
 
-	if (map->value_size != sizeof(spec))
+	if (!spec)
 		return pl_fail(error, PL_ERROR_UNSUPPORTED,
 			       "%s was built with a <bpf/usdt.bpf.h> of another layout; build it with probelet",
 			       site->probe->script_path);
-	if (bpf_map_update_elem(map->fd, &id, &spec, BPF_ANY) < 0)
+	if (bpf_map_update_elem(map->fd, &id, spec, BPF_ANY) < 0)
 		return pl_fail_errno(error, errno, "cannot describe the arguments of %s; raise BPF_USDT_MAX_SPEC_CNT",
 				     site->name);
 	g_datalist_set_data(&env->shared, counter, GUINT_TO_POINTER(id + 1));

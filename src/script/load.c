@@ -1,6 +1,9 @@
 /*
  * libbpf creates a script's maps and relocates its code, but shows the result only to a section's handler, just before
  * the kernel gets it. Ours takes the code there, and leaves a program that does nothing in its place.
+ *
+ * libbpf.h documents custom handlers, and that one may read the relocated code and replace it. What this file assumes
+ * beyond that has a test each in tests/e2e/test_libbpf.py.
  */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -47,10 +50,22 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 /* A program array keeps the type of the first program that it gets, which is this stand-in. */
 static enum bpf_prog_type stand_in_type(const struct pl_probe *probe)
 {
-	const struct pl_site *site = probe && probe->sites->len ? probe->sites->pdata[0] : NULL;
+	const struct pl_site *site = probe->sites->len ? probe->sites->pdata[0] : NULL;
 
-	return site && !site->syscall && site->type != BPF_PROG_TYPE_TRACING ? site->type
-									     : BPF_PROG_TYPE_RAW_TRACEPOINT;
+	if (!site || site->syscall || site->type == BPF_PROG_TYPE_TRACING)
+		return BPF_PROG_TYPE_RAW_TRACEPOINT;
+	return site->type;
+}
+
+/* Returns the handler's id. The handler gives the program its type, because changing the type later drops it. */
+static int register_handler(const struct pl_probe *probe)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)probe->script, .prog_prepare_load_fn = capture);
+	/* libbpf takes a last '+' for a wildcard, so a section that ends in one, as "operator+" does, needs another. */
+	const char *wildcard = g_str_has_suffix(probe->section, "+") ? "+" : "";
+	g_autofree char *pattern = g_strconcat(probe->section, wildcard, NULL);
+
+	return libbpf_register_prog_handler(pattern, stand_in_type(probe), 0, &options);
 }
 
 static void prepare(struct pl_script *script)
@@ -60,7 +75,6 @@ static void prepare(struct pl_script *script)
 
 	bpf_object__for_each_program(program, script->loaded)
 	{
-		bpf_program__set_type(program, stand_in_type(pl_script_probe(script, bpf_program__name(program))));
 		bpf_program__set_autoload(program, true);
 	}
 	bpf_object__for_each_map(map, script->loaded)
@@ -75,7 +89,6 @@ static void prepare(struct pl_script *script)
 /* Returns 0 or an errno. */
 static int open_and_load(struct pl_script *script)
 {
-	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)script, .prog_prepare_load_fn = capture);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "script");
 	g_autofree int *handlers = g_new(int, script->probes->len);
 	int errnum;
@@ -84,11 +97,8 @@ static int open_and_load(struct pl_script *script)
 	if (!lasting_handler)
 		lasting_handler =
 			libbpf_register_prog_handler(PL_SECTION_PREFIX "unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
-	for (guint i = 0; i < script->probes->len; i++) {
-		const struct pl_probe *probe = script->probes->pdata[i];
-
-		handlers[i] = libbpf_register_prog_handler(probe->section, BPF_PROG_TYPE_KPROBE, 0, &handler);
-	}
+	for (guint i = 0; i < script->probes->len; i++)
+		handlers[i] = register_handler(script->probes->pdata[i]);
 	script->loaded = bpf_object__open_mem(script->object->image, script->object->size, &options);
 	errnum = errno;
 	if (script->loaded) {
@@ -120,6 +130,20 @@ static bool fail_load(const struct pl_script *script, int errnum, const char *lo
 			"\nthis kernel lacks that kfunc or variable: declare it __weak, and test it before use");
 	return pl_fail(error, PL_ERROR_SCRIPT, "cannot load %s:%s", script->path,
 		       reasons->len ? reasons->str : g_strerror(errnum));
+}
+
+static bool check_captured(const struct pl_script *script, GError **error)
+{
+	for (guint i = 0; i < script->probes->len; i++) {
+		const struct pl_probe *probe = script->probes->pdata[i];
+
+		if (!probe->body)
+			return pl_fail(error, PL_ERROR_UNSUPPORTED,
+				       "cannot load %s: libbpf %s did not hand over the code of %s\n"
+				       "build the script again, or use a probelet that was tested with this libbpf",
+				       script->path, libbpf_version_string(), probe->function);
+	}
+	return true;
 }
 
 static bool list_maps(struct pl_script *script, GError **error)
@@ -165,7 +189,9 @@ bool pl_script_load(struct pl_script *script, GError **error)
 
 	libbpf_set_print(before);
 	g_mutex_unlock(&libbpf_lock);
-	return errnum ? fail_load(script, errnum, log->str, error) : list_maps(script, error);
+	if (errnum)
+		return fail_load(script, errnum, log->str, error);
+	return check_captured(script, error) && list_maps(script, error);
 }
 
 static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, u32 id)

@@ -16,6 +16,8 @@
 /* A call that looks like a helper's, and that the loader replaces. @number names a note, or is an operand. */
 #define PL_CALL_BASE 0x70000000
 #define PL_CALL_ID(call, number) (PL_CALL_BASE | (call) << 16 | (number))
+/* Ours end here. libbpf marks a call that it cannot resolve with a number from 2,000,000,000 up. */
+#define PL_CALL_LAST PL_CALL_ID(0xff, 0xffff)
 
 enum pl_call {
 	PL_CALL_SUBMIT = 1,  /* (const struct *event) */
