@@ -63,8 +63,9 @@ PL_DEFINE_TAKE(u64, __builtin_bswap64)
 /* A NUL-terminated string; "" when there is no NUL. */
 static inline const char *pl_take_string(struct pl_cursor *cursor)
 {
-	size_t left = pl_cursor_left(cursor);
-	const char *text = pl_take(cursor, (left ? strnlen((const char *)cursor->at, left) : 0) + 1);
+	/* A cursor over nothing may be at NULL. */
+	size_t length = cursor->at ? strnlen((const char *)cursor->at, pl_cursor_left(cursor)) : 0;
+	const char *text = pl_take(cursor, length + 1);
 
 	return text ?: "";
 }

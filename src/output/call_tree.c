@@ -105,7 +105,7 @@ void pl_call_tree_link(struct pl_call_tree *tree)
 
 	for (u32 i = 0; i < children; i++)
 		order[i] = i + 1;
-	g_qsort_with_data(order, (int)children, sizeof(*order), compare_names, tree);
+	qsort_r(order, children, sizeof(*order), compare_names, tree);
 	for (u32 i = children; i-- > 0;) {
 		struct pl_call_node *node = pl_call_node(tree, order[i]), *parent = pl_call_node(tree, node->parent);
 
