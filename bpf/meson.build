@@ -3,6 +3,17 @@ clang = find_program('clang')
 libbpf_headers = dependency('libbpf').get_variable('includedir')
 root = meson.project_source_root()
 
+# libbpf may have a prefix of its own, so the C compiler is asked where it finds the kernel's headers.
+kernel_headers = {}
+foreach header : ['linux/bpf.h', 'asm/unistd.h']
+	found = run_command(cc.cmd_array(), get_option('c_args'), '-M', '-xc', '-include', header, '/dev/null', check: true)
+	foreach path : found.stdout().split()
+		if path.endswith('/' + header)
+			kernel_headers += {header.split('/')[0]: path.replace('/' + header, '')}
+		endif
+	endforeach
+endforeach
+
 embedded_names = []
 embedded_files = []
 
@@ -12,7 +23,7 @@ foreach path : run_command(glob, 'bpf/include/**/*.h', 'examples/*.c', check: tr
 endforeach
 
 foreach name : ['bpf_helpers.h', 'bpf_helper_defs.h', 'bpf_tracing.h', 'bpf_core_read.h', 'bpf_endian.h', 'usdt.bpf.h']
-	embedded_names += 'include/bpf' / name
+	embedded_names += 'include/libbpf/bpf' / name
 	embedded_files += files(libbpf_headers / 'bpf' / name)
 endforeach
 
@@ -31,19 +42,20 @@ foreach name : ['bpf', 'bpf_common', 'bpf_perf_event', 'errno', 'ioctl', 'limits
 endforeach
 foreach name, path : uapi
 	embedded_names += 'include/compat' / name
-	embedded_files += files(libbpf_headers / path)
+	embedded_files += files(kernel_headers['linux'] / path)
 endforeach
 
+werror = get_option('werror') ? ['-Werror'] : []
 compile_bpf = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-D__TARGET_ARCH_' + arch,
-	'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-idirafter', libbpf_headers,
-	'-idirafter', libbpf_headers / host_machine.cpu_family() + '-linux-gnu',
+	'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-nostdlibinc', '-idirafter', libbpf_headers,
+	'-idirafter', kernel_headers['linux'], '-idirafter', kernel_headers['asm'],
 	'-MD', '-MF', '@DEPFILE@', '-c', '-o', '@OUTPUT@']
 
 foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
 	name = path.split('/')[-1].replace('.bpf.c', '.o')
 	embedded_names += name
 	embedded_files += custom_target(name, input: root / path, output: name, depfile: name + '.d',
-		command: [compile_bpf, '-Wall', '-Wextra', '-Werror', '-Wno-unused-parameter',
+		command: [compile_bpf, '-Wall', '-Wextra', werror, '-Wno-unused-parameter',
 			'-Wno-missing-field-initializers', '-ffile-prefix-map=' + root + '=.', '@INPUT@'])
 endforeach
 

@@ -3,6 +3,7 @@
 #include "include/probelet/abi.h"
 
 #include "script/kernel_types.h"
+#include "script/member_hint.h"
 
 #define PRELUDE PL_HEADER_FOLDER "/pl_prelude.h"
 #define VMLINUX PL_HEADER_FOLDER "/vmlinux.h"
@@ -148,6 +149,16 @@ static bool declare_tracepoints(struct plan *plan, GError **error)
 	return true;
 }
 
+/* bpf_for() needs this type to compile, and kernels before 6.4 do not have it. */
+static void declare_number_iterator(struct plan *plan)
+{
+	if (!pl_survey_lacks_tag(plan->survey, "bpf_iter_num"))
+		return;
+	g_string_append(plan->declarations, "struct bpf_iter_num { unsigned long long opaque; };\n");
+	/* The generated vmlinux.h then leaves the name alone. */
+	g_hash_table_add(plan->survey->defined, g_strdup("bpf_iter_num"));
+}
+
 static bool generate_headers(struct plan *plan, GError **error)
 {
 	const struct pl_survey *survey = plan->survey;
@@ -157,6 +168,7 @@ static bool generate_headers(struct plan *plan, GError **error)
 	if (pl_survey_lacks_tag(survey, "bpf_map_def"))
 		g_string_append(plan->declarations, "struct bpf_map_def { unsigned int type, key_size, value_size, "
 						    "max_entries, map_flags; };\n");
+	declare_number_iterator(plan);
 	if (!declare_tracepoints(plan, error))
 		return false;
 	if (g_strcmp0(survey->vmlinux, VMLINUX))
@@ -167,6 +179,20 @@ static bool generate_headers(struct plan *plan, GError **error)
 	depend_on(plan, PL_INPUT_KERNEL_TYPES, "");
 	return pl_kernel_types_declare(types, survey, error) &&
 	       pl_headers_put(plan->headers, VMLINUX, types->str, error);
+}
+
+static void suggest_members(struct plan *plan, GError *failure)
+{
+	static const char *const step[] = { "-E", "-include", PRELUDE, NULL };
+
+	if (!pl_member_hint_is_wanted(failure))
+		return;
+
+	/* Unlike the survey's pass, this one sees the generated types. */
+	g_autoptr(GBytes) text = run_clang(plan, step, NULL);
+
+	if (text)
+		pl_member_hint_add(failure, text);
 }
 
 static GBytes *compile(struct plan *plan, GError **error)
@@ -190,7 +216,15 @@ static GBytes *compile(struct plan *plan, GError **error)
 		g_prefix_error(error, "%s: ", plan->build->path);
 		return NULL;
 	}
-	return run_clang(plan, plan->uses_vmlinux ? step_with_kernel_types : step, error);
+
+	GError *failure = NULL;
+	GBytes *object = run_clang(plan, plan->uses_vmlinux ? step_with_kernel_types : step, &failure);
+
+	if (!object) {
+		suggest_members(plan, failure);
+		g_propagate_error(error, failure);
+	}
+	return object;
 }
 
 GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)

@@ -18,7 +18,7 @@ static const struct {
 	{ "'struct pl_tp__(\\w+?)__(\\w+)'", "the tracepoint \\1:\\2" },
 	{ "^Error.*Unsupport signed division for DAG: .*?, ([^,]+?:\\d+:\\d+).*",
 	  "\\1: error: unsupported signed division" },
-	{ "Looks like the BPF stack limit of .*", "the variables here are larger than the BPF stack" },
+	{ "Looks like the BPF stack limit .*", "the variables here are larger than the BPF stack" },
 };
 
 static const struct {

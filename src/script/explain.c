@@ -70,6 +70,8 @@ static const struct rule {
 	{ "(invalid func|unknown func|cannot use helper) \\w+#200[12]\\d{6}|invalid kernel function call|kernel function \\S+ is not allowed",
 	  "this calls a kernel function (kfunc) that the running kernel lacks, or denies to this kind of probe",
 	  "declare it __weak and test its address before the call, or do without it", AT_MISSING_KFUNC },
+	{ "ldimm64 isn't KIND_VAR", "this tests for a kfunc that exists, which kernels before 6.4 cannot do",
+	  "call it without the test, or test for a type that came with it: bpf_core_type_exists()", AT_LAST_STEP },
 	{ "(unknown func|cannot use helper) bpf_redirect#23",
 	  "helper 23 is bpf_redirect, which is for networking. Early scripts used 23 for perf_event_output",
 	  "that helper is number 25: write (void *)BPF_FUNC_perf_event_output", AT_LAST_STEP },
@@ -93,6 +95,13 @@ static const struct rule {
 	  AT_LAST_STEP },
 	{ "Unreleased reference", "something that was acquired or reserved is still held when the probe returns here",
 	  "release, submit or discard it on every path", AT_LAST_STEP },
+};
+
+/* These hide their kfuncs, so the advice for a kfunc would make no sense. */
+#define LOOP_MACROS "\\bbpf_(for|repeat)\\s*\\("
+static const struct rule missing_loop_kfuncs = {
+	.cause = "bpf_for() and bpf_repeat() call the kfunc bpf_iter_num_new(), which kernels before 6.4 lack",
+	.fix = "use bpf_loop() or a loop with a constant bound, or test bpf_ksym_exists(bpf_iter_num_new) first",
 };
 
 /* What the log says. */
@@ -258,6 +267,9 @@ char *pl_explain_rejection(const char *log, const struct pl_image *image, const 
 	const struct pl_line *line = users_line(image, locate(&verdict, rule, image));
 	GString *text = g_string_new(NULL);
 
+	if (rule && rule->place == AT_MISSING_KFUNC && line &&
+	    g_regex_match_simple(LOOP_MACROS, line->text ?: "", G_REGEX_RAW, 0))
+		rule = &missing_loop_kfuncs;
 	if (line)
 		append_place(text, line);
 	g_string_append_printf(text, "the kernel rejects %s\n", site_name);

@@ -6,6 +6,8 @@
 #include "base/fd.h"
 
 #define COMPAT_FOLDER PL_HEADER_FOLDER "/compat"
+/* Searched after PL_HEADER_FOLDER, whose bpf/ headers include these and add to them. */
+#define LIBBPF_FOLDER PL_HEADER_FOLDER "/libbpf"
 #define UAPI_FOLDER PL_VIRTUAL_ROOT "/system"
 
 #ifdef __x86_64__
@@ -95,8 +97,13 @@ bool pl_headers_expose(struct pl_headers *headers, GPtrArray *arguments, GArray 
 	g_array_append_val(descriptors, headers->overlay);
 
 	static const char *const search[] = {
-		"-isystem" PL_HEADER_FOLDER, "-isystem" COMPAT_FOLDER,	   "-isystem" PL_HEADER_FOLDER "/kernel",
-		"-idirafter" UAPI_FOLDER,    "-idirafter" MACHINE_HEADERS, "-ivfsoverlay",
+		"-isystem" PL_HEADER_FOLDER,
+		"-isystem" LIBBPF_FOLDER,
+		"-isystem" COMPAT_FOLDER,
+		"-isystem" PL_HEADER_FOLDER "/kernel",
+		"-idirafter" UAPI_FOLDER,
+		"-idirafter" MACHINE_HEADERS,
+		"-ivfsoverlay",
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(search); i++)
