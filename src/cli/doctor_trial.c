@@ -1,5 +1,7 @@
 #include "cli/doctor_trial.h"
 
+#include <sys/auxv.h>
+
 #include "cli/doctor_patient.h"
 #include "kernel/clock.h"
 #include "live/syscall_trace.h"
@@ -73,7 +75,9 @@ static bool judge(const struct pl_trial *trial, struct pl_session *session, GErr
 
 bool pl_trial_run(const struct pl_trial *trial, GError **error)
 {
-	char *command[] = { "/proc/self/exe", "doctor", PL_PATIENT_OPTION, NULL };
+	/* Not /proc/self/exe, since a run needs no /proc. */
+	g_autofree char *self = g_canonicalize_filename((const char *)getauxval(AT_EXECFN), NULL);
+	char *command[] = { self, "doctor", PL_PATIENT_OPTION, NULL };
 	g_autoptr(GPtrArray) params = list_of(trial->param);
 	const struct pl_live_config config = {
 		.target = { .kind = PL_TARGET_COMMAND, .command = command },

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/fd.h"
+#include "kernel/cpus.h"
 #include "kernel/rights.h"
 
 void pl_tallies_init(struct pl_tallies *tallies)
@@ -51,7 +52,7 @@ void pl_tally_raise(const struct pl_tallies *tallies, struct pl_asm *code, u32 c
 
 u64 pl_tally_read(const struct pl_tallies *tallies, u32 counter)
 {
-	int cpus = libbpf_num_possible_cpus();
+	int cpus = pl_cpus_possible_count();
 	g_autofree u64 *values = g_new0(u64, cpus);
 	u64 sum = 0;
 

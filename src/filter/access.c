@@ -4,6 +4,7 @@
 #include <linux/bpf_perf_event.h>
 
 #include "kernel/procfs.h"
+#include "script/kernel_types.h"
 #include "symbols/registers.h"
 
 struct pl_access pl_access_for_records(const struct pl_event *event)
@@ -50,7 +51,7 @@ static bool fills_sample_first(const struct pl_access *access)
 struct pl_access pl_access_for_samples(struct pl_types *types)
 {
 	struct pl_access access = { .is_sampling = true, .in_pid_namespace = pl_proc_in_pid_namespace() };
-	struct btf *btf = btf__load_vmlinux_btf();
+	struct btf *btf = pl_kernel_types_read(NULL);
 
 	if (!btf)
 		return access;

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "filter/generate.h"
+#include "kernel/cpus.h"
 #include "kernel/rights.h"
 
 struct pl_gate {
@@ -23,7 +24,7 @@ struct pl_gate {
 
 struct pl_gate *pl_gate_new(bool on_tracepoint, GError **error)
 {
-	int cpu_count = libbpf_num_possible_cpus();
+	int cpu_count = pl_cpus_possible_count();
 
 	if (cpu_count < 0) {
 		pl_fail_errno(error, -cpu_count, "cannot count this machine's CPUs");

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/kernel_files.h"
 #include "kernel/sysfile.h"
 
 static bool parse_cpu(const char **text, u64 *cpu)
@@ -57,13 +58,33 @@ static GArray *read_set(const char *name, GError **error)
 
 	if (text)
 		return pl_cpus_parse(text, error);
-	pl_fail_errno(error, errno, "probelet needs sysfs at /sys, and cannot read /sys/devices/system/cpu/%s", name);
+	if (errno == ENOENT)
+		pl_fail(error, PL_ERROR_SYSTEM,
+			"there is no /sys/devices/system/cpu/%s, and probelet needs sysfs\nhave root run: " PL_MOUNT_SYS,
+			name);
+	else
+		pl_fail_errno(error, errno, "cannot read /sys/devices/system/cpu/%s", name);
 	return NULL;
 }
 
 GArray *pl_cpus_possible(GError **error)
 {
 	return read_set("possible", error);
+}
+
+int pl_cpus_possible_count(void)
+{
+	/* It never changes, and with it remembered no later call can fail. */
+	static int count;
+
+	if (!g_atomic_int_get(&count)) {
+		g_autoptr(GArray) possible = pl_cpus_possible(NULL);
+
+		if (!possible)
+			return -errno;
+		g_atomic_int_set(&count, (int)possible->len);
+	}
+	return g_atomic_int_get(&count);
 }
 
 GArray *pl_cpus_present(GError **error)

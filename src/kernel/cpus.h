@@ -10,6 +10,8 @@ GArray *pl_cpus_parse(const char *text, GError **error);
 
 /* Those that may ever exist: per-CPU maps have a value for each. */
 GArray *pl_cpus_possible(GError **error);
+/* How many those are, or a negative errno. Unlike libbpf_num_possible_cpus(), it needs no mount at /sys. */
+int pl_cpus_possible_count(void);
 /* Those that are plugged in, online or not. */
 GArray *pl_cpus_present(GError **error);
 GArray *pl_cpus_online(GError **error);

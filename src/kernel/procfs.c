@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/kernel_files.h"
 #include "kernel/sysfile.h"
 
 /* The kernel gives its first pid namespace a fixed inode number. */
@@ -94,13 +95,28 @@ bool pl_proc_in_pid_namespace(void)
 {
 	struct stat status;
 
-	return !stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE;
+	return !pl_kernel_file_stat("/proc/self/ns/pid", &status) && status.st_ino != INITIAL_PID_NAMESPACE;
+}
+
+bool pl_proc_check_self(GError **error)
+{
+	struct stat status;
+
+	if (!pl_kernel_file_stat("/proc/self", &status))
+		return true;
+	return pl_fail(error, PL_ERROR_SYSTEM,
+		       "probelet cannot find itself in /proc, and mounting one of its own needs CAP_SYS_ADMIN\n"
+		       "have root run: " PL_MOUNT_PROC);
 }
 
 bool pl_proc_check(GError **error)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);
 
+	if (!self && access("/proc/sys", F_OK))
+		return pl_fail(error, PL_ERROR_SYSTEM,
+			       "/proc is not mounted, so running processes cannot be found\n"
+			       "trace a command instead, or run: " PL_MOUNT_PROC);
 	if (self && g_ascii_strtoll(self, NULL, 10) == getpid())
 		return true;
 	return pl_fail(error, PL_ERROR_SYSTEM,

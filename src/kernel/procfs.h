@@ -23,5 +23,7 @@ GArray *pl_proc_family(const GArray *roots);
 
 /* Whether this process sees other pids than the kernel's own. */
 bool pl_proc_in_pid_namespace(void);
+/* Fails where that cannot be known, because there is no /proc to ask. */
+bool pl_proc_check_self(GError **error);
 /* Fails unless /proc shows this process's own pid namespace. */
 bool pl_proc_check(GError **error);

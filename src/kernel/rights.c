@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/kernel_files.h"
 #include "kernel/sysfile.h"
 
 /* The kernel gives its first user namespace a fixed inode number. */
@@ -16,7 +17,7 @@ static bool in_user_namespace(void)
 {
 	struct stat status;
 
-	return !stat("/proc/self/ns/user", &status) && status.st_ino != INITIAL_USER_NAMESPACE;
+	return !pl_kernel_file_stat("/proc/self/ns/user", &status) && status.st_ino != INITIAL_USER_NAMESPACE;
 }
 
 bool pl_rights_has(int capability)

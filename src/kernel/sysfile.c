@@ -3,21 +3,13 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
+#include "base/kernel_files.h"
 
 char *pl_sysfile_read_at(int folder, const char *path)
 {
 	pl_autofd int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-	char chunk[4096];
-	ssize_t size;
 
-	if (fd < 0)
-		return NULL;
-
-	GString *text = g_string_new(NULL);
-
-	while ((size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
-		g_string_append_len(text, chunk, size);
-	return g_string_free(text, size < 0);
+	return fd < 0 ? NULL : pl_read_to_end(fd, NULL);
 }
 
 char *pl_sysfile_read(const char *path_format, ...)
@@ -27,12 +19,12 @@ char *pl_sysfile_read(const char *path_format, ...)
 	va_start(arguments, path_format);
 	g_autofree char *path = g_strdup_vprintf(path_format, arguments);
 	va_end(arguments);
-	return pl_sysfile_read_at(AT_FDCWD, path);
+	return pl_kernel_file_read(path, NULL);
 }
 
 s64 pl_sysfile_number(const char *path, s64 otherwise)
 {
-	g_autofree char *text = pl_sysfile_read_at(AT_FDCWD, path);
+	g_autofree char *text = pl_kernel_file_read(path, NULL);
 
 	return text ? g_ascii_strtoll(text, NULL, 10) : otherwise;
 }

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/mount.h>
 
 #include "base/fd.h"
+#include "base/kernel_files.h"
 #include "base/nearest.h"
 #include "kernel/sysfile.h"
 
@@ -32,15 +32,6 @@ void pl_tracefs_free(struct pl_tracefs *tracefs)
 	g_free(tracefs);
 }
 
-static int mount_detached(void)
-{
-	pl_autofd int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	return fsmount(context, FSMOUNT_CLOEXEC, 0);
-}
-
 static bool find_root(struct pl_tracefs *tracefs, GError **error)
 {
 	if (tracefs->root >= 0)
@@ -51,7 +42,7 @@ static bool find_root(struct pl_tracefs *tracefs, GError **error)
 	if (mounted >= 0 && (!faccessat(mounted, "events", F_OK, AT_EACCESS) || errno == EACCES))
 		tracefs->root = g_steal_fd(&mounted);
 	else
-		tracefs->root = mount_detached();
+		tracefs->root = pl_mount_detached("tracefs");
 	if (tracefs->root >= 0)
 		return true;
 	if (errno == ENODEV)

@@ -7,6 +7,7 @@
 
 #include "base/bpf_asm.h"
 #include "base/fd.h"
+#include "base/kernel_files.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
 
@@ -49,10 +50,26 @@ static int check(int fd, GError **error)
 	return fd < 0 ? -1 : fd;
 }
 
-int pl_uprobe_attach(int program, int file, const struct pl_uprobe *probe, bool is_return, GError **error)
+/* The kernel takes the file to probe by its path. */
+static int with_path_of(int file, int (*use)(const char *path, void *data), void *data)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
-	struct perf_event_attr attr = { .uprobe_path = (uintptr_t)path, .probe_offset = probe->offset };
+
+	return pl_kernel_file_lend(path, use, data);
+}
+
+/* An event of one task cannot be inherited: the kernel would read @path again, in the process that forks. */
+static int open_event(const char *path, void *data)
+{
+	struct perf_event_attr *attr = data;
+
+	attr->uprobe_path = (uintptr_t)path;
+	return pl_perf_try_open(attr, -1, 0, -1, 0);
+}
+
+int pl_uprobe_attach(int program, int file, const struct pl_uprobe *probe, bool is_return, GError **error)
+{
+	struct perf_event_attr attr = { .probe_offset = probe->offset };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie);
 
 	if (!pl_pmu_type("uprobe", &attr.type, error) || !pl_pmu_set("uprobe", "retprobe", is_return, &attr, error) ||
@@ -60,25 +77,34 @@ int pl_uprobe_attach(int program, int file, const struct pl_uprobe *probe, bool 
 		return -1;
 
 	__attribute__((cleanup(unmap_file), unused)) struct mapping mapping = map_file(file);
-	/* An event of one task cannot be inherited: the kernel would read @path again, in the process that forks. */
-	pl_autofd int event = check(pl_perf_try_open(&attr, -1, 0, -1, 0), error);
+	pl_autofd int event = check(with_path_of(file, open_event, &attr), error);
 
 	return event < 0 ? -1 : check(bpf_link_create(program, event, BPF_PERF_EVENT, &options), error);
 }
 
-static int create_multi_link(int program, const char *path, const struct pl_uprobe *probes, u32 count, bool is_return)
+struct multi_request {
+	int program;
+	const struct pl_uprobe *probes;
+	u32 count;
+	bool is_return;
+};
+
+static int create_multi_link(const char *path, void *data)
 {
+	const struct multi_request *request = data;
+	const struct pl_uprobe *probes = request->probes;
+	u32 count = request->count;
 	g_autofree u64 *columns = g_new(u64, 3 * (size_t)count);
 	u64 *offsets = columns, *semaphores = offsets + count, *cookies = semaphores + count;
 	struct multi_link link = {
-		.program = program,
+		.program = request->program,
 		.attach_type = PL_ATTACH_UPROBE_MULTI,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
 		.semaphores = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
 		.count = count,
-		.is_return = is_return,
+		.is_return = request->is_return,
 	};
 
 	for (u32 i = 0; i < count; i++) {
@@ -95,7 +121,8 @@ bool pl_uprobe_has_multi(void)
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = PL_ATTACH_UPROBE_MULTI);
 	pl_autofd int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", pl_empty_program,
 					      G_N_ELEMENTS(pl_empty_program), &options);
-	pl_autofd int link = program < 0 ? -1 : create_multi_link(program, "/", &(struct pl_uprobe){ 0 }, 1, false);
+	struct multi_request request = { program, &(struct pl_uprobe){ 0 }, 1, false };
+	pl_autofd int link = program < 0 ? -1 : create_multi_link("/", &request);
 
 	return program >= 0 && link < 0 && errno == EBADF;
 }
@@ -103,8 +130,8 @@ bool pl_uprobe_has_multi(void)
 int pl_uprobe_attach_multi(int program, int file, const struct pl_uprobe *probes, u32 count, bool is_return,
 			   GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+	struct multi_request request = { program, probes, count, is_return };
 	__attribute__((cleanup(unmap_file), unused)) struct mapping mapping = map_file(file);
 
-	return check(create_multi_link(program, path, probes, count, is_return), error);
+	return check(with_path_of(file, create_multi_link, &request), error);
 }

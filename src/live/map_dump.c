@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "codegen/fields.h"
+#include "kernel/cpus.h"
 #include "live/script_ring.h"
 #include "model/value.h"
 
@@ -100,7 +101,7 @@ static bool find_types(struct pl_map_dump *dump, struct pl_unit *unit, GError **
 		return false;
 	dump->value = type_of(unit, map, map->value_type_id, map->value_size, error);
 	if (dump->value && pl_map_is_per_cpu(map))
-		dump->value = pl_array_of(types, dump->value, libbpf_num_possible_cpus());
+		dump->value = pl_array_of(types, dump->value, pl_cpus_possible_count());
 	return dump->value;
 }
 
@@ -238,7 +239,7 @@ static void write_rows(const struct pl_map_dump *dump, const GArray *rows, u64 t
 bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffer *out, GError **error)
 {
 	const struct pl_map *map = dump->table->map;
-	u32 cpus = pl_map_is_per_cpu(map) ? libbpf_num_possible_cpus() : 1, count = map->entries;
+	u32 cpus = pl_map_is_per_cpu(map) ? pl_cpus_possible_count() : 1, count = map->entries;
 	size_t stride = pl_map_is_per_cpu(map) ? (size_t)PL_ROUND_UP(map->value_size, 8) * cpus : map->value_size;
 	/* Only the part that the kernel fills is ever touched. */
 	g_autofree u8 *keys = g_try_malloc_n(count, map->key_size), *values = g_try_malloc_n(count, stride);

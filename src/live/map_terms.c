@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/nearest.h"
+#include "kernel/cpus.h"
 #include "kernel/rights.h"
 
 #define STDOUT_MAP "__bpf_stdout__"
@@ -79,7 +80,7 @@ static u64 highest_value(const struct pl_script *script, const struct pl_map *ma
 static bool set_values(const struct pl_unit *unit, const struct pl_map *map, const struct pl_map_term *term,
 		       GError **error)
 {
-	int cpus = libbpf_num_possible_cpus();
+	int cpus = pl_cpus_possible_count();
 	g_autofree u64 *values = g_new(u64, cpus);
 
 	if (!pl_map_is_array(map) || map->is_global_data || pl_unit_owns_map(unit, map))

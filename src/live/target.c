@@ -52,7 +52,7 @@ bool pl_target_check(const struct pl_target *target, GError **error)
 	if (target->cpus && !check_cpus(target->cpus, error))
 		return false;
 	if (target->kind == PL_TARGET_COMMAND)
-		return true;
+		return pl_proc_check_self(error);
 	if (!pl_proc_check(error))
 		return false;
 	for (guint i = 0; target->ids && !target->ids_may_be_gone && i < target->ids->len; i++)

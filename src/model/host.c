@@ -6,10 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/kernel_files.h"
+
 /* The value on the first line that starts with @label, or NULL. */
 static char *read_labelled(const char *path, const char *label)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = pl_kernel_file_stream(path);
 	char *value = NULL;
 	char line[256];
 
@@ -24,12 +26,11 @@ static char *read_labelled(const char *path, const char *label)
 static char **read_command_line(void)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-	g_autofree char *text = NULL;
 	size_t size = 0;
+	g_autofree char *text = pl_kernel_file_read("/proc/self/cmdline", &size);
 
-	if (g_file_get_contents("/proc/self/cmdline", &text, &size, NULL))
-		for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-			g_strv_builder_add(words, text + at);
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(words, text + at);
 	return g_strv_builder_end(words);
 }
 
@@ -47,7 +48,7 @@ void pl_host_describe(struct pl_host *host)
 	struct stat pid_namespace = {};
 
 	uname(&system);
-	stat("/proc/self/ns/pid", &pid_namespace);
+	pl_kernel_file_stat("/proc/self/ns/pid", &pid_namespace);
 	pl_host_clear(host);
 	*host = (struct pl_host){
 		.name = g_strdup(system.nodename),

@@ -5,24 +5,23 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/kernel_files.h"
 #include "include/probelet/abi.h"
+#include "kernel/features.h"
 #include "kernel/tracefs.h"
 #include "model/catalog.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-
 char *pl_kernel_types_identity(void)
 {
-	g_autofree char *notes = NULL;
 	struct stat types = { 0 };
 	struct utsname system;
 	size_t size = 0;
 
 	uname(&system);
-	stat(KERNEL_BTF, &types);
-	/* The notes hold the kernel's build id. */
-	g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
+	pl_kernel_file_stat(PL_KERNEL_BTF, &types);
 
+	/* The notes hold the kernel's build id. */
+	g_autofree char *notes = pl_kernel_file_read("/sys/kernel/notes", &size);
 	g_autofree char *build = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (u8 *)notes, size);
 
 	return g_strdup_printf("%s %s %jd %s", system.release, system.version, (intmax_t)types.st_size, build);
@@ -116,16 +115,25 @@ struct btf_dump *pl_btf_dump_new(const struct btf *btf, GString *text)
 	return btf_dump__new(btf, append, text, NULL);
 }
 
+static int parse_types(const char *path, void *btf)
+{
+	*(struct btf **)btf = btf__parse_raw(path);
+	return 0;
+}
+
 struct btf *pl_kernel_types_read(GError **error)
 {
-	struct btf *btf = btf__parse_raw(KERNEL_BTF);
+	struct btf *btf = NULL;
 
-	if (!btf)
-		pl_fail(error, PL_ERROR_UNSUPPORTED,
-			"cannot read the kernel's types from " KERNEL_BTF
-			": %s\nuse a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted",
-			g_strerror(errno));
-	return btf;
+	pl_kernel_file_lend(PL_KERNEL_BTF, parse_types, &btf);
+	if (btf)
+		return btf;
+	pl_fail(error, PL_ERROR_UNSUPPORTED,
+		"cannot read the kernel's types from " PL_KERNEL_BTF ": %s\n"
+		"use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted (" PL_MOUNT_SYS ")",
+		g_strerror(errno));
+	pl_features_blame(error);
+	return NULL;
 }
 
 static bool is_declarable(const struct btf_type *type)

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "script/survey.h"
 
+#define PL_KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 struct btf;
 struct pl_tracefs;
 

@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
+#include "kernel/cpus.h"
 #include "kernel/rights.h"
 #include "script/object.h"
 
@@ -34,7 +35,7 @@ static struct pl_map *create(struct pl_script *script, const Elf64_Sym *symbol, 
 
 	memcpy(&definition, pl_object_value(script->object, symbol), MIN(sizeof(definition), symbol->st_size));
 	if (definition.type == BPF_MAP_TYPE_PERF_EVENT_ARRAY && !definition.entries)
-		definition.entries = libbpf_num_possible_cpus();
+		definition.entries = pl_cpus_possible_count();
 	*map = (struct pl_map){ g_strdup(pl_object_symbol_name(script->object, symbol)),
 				definition.type,
 				definition.key_size,

@@ -11,8 +11,10 @@
 
 #include "base/bpf_asm.h"
 #include "base/escape.h"
+#include "base/kernel_files.h"
 #include "kernel/rights.h"
 #include "script/import.h"
+#include "script/kernel_types.h"
 #include "script/legacy_maps.h"
 #include "script/object.h"
 
@@ -87,12 +89,16 @@ static void prepare(struct pl_script *script)
 }
 
 /* Returns 0 or an errno. */
-static int open_and_load(struct pl_script *script)
+static int open_and_load(const char *kernel_types, void *data)
 {
+	struct pl_script *script = data;
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "script");
 	g_autofree int *handlers = g_new(int, script->probes->len);
 	int errnum;
 
+	/* Left to find the usual file by itself, libbpf also searches the modules' types. */
+	if (strcmp(kernel_types, PL_KERNEL_BTF) != 0)
+		options.btf_custom_path = kernel_types;
 	/* libbpf 1.1 keeps a freed pointer when its last handler goes, so one stays for good. */
 	if (!lasting_handler)
 		lasting_handler =
@@ -185,10 +191,12 @@ bool pl_script_load(struct pl_script *script, GError **error)
 	complaints = log;
 
 	libbpf_print_fn_t before = libbpf_set_print(keep_complaint);
-	int errnum = open_and_load(script);
+	int errnum = pl_kernel_file_lend(PL_KERNEL_BTF, open_and_load, script);
 
 	libbpf_set_print(before);
 	g_mutex_unlock(&libbpf_lock);
+	if (errnum < 0)
+		return pl_fail_errno(error, errno, "cannot load %s", script->path);
 	if (errnum)
 		return fail_load(script, errnum, log->str, error);
 	return check_captured(script, error) && list_maps(script, error);

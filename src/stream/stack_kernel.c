@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "base/kernel_files.h"
 #include "symbols/build_id.h"
 #include "symbols/kallsyms.h"
 
@@ -18,11 +19,12 @@ bool pl_host_is_this_one(const struct pl_host *host)
 
 static bool is_same_boot(const struct pl_host *host)
 {
-	g_autofree char *id = NULL;
+	if (host->is_live)
+		return true;
 
-	return host->is_live ||
-	       (host->boot_id && g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) &&
-		strncmp(host->boot_id, id, strcspn(id, "\n")) == 0);
+	g_autofree char *id = pl_kernel_file_read("/proc/sys/kernel/random/boot_id", NULL);
+
+	return host->boot_id && id && strncmp(host->boot_id, id, strcspn(id, "\n")) == 0;
 }
 
 /* Its path is KERNEL followed by a symbol's name, and its offset is where that symbol was. */

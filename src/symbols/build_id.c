@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "base/kernel_files.h"
 #include "symbols/file.h"
 
 static bool set_id(struct pl_build_id *id, const void *bytes, ssize_t size)
@@ -33,11 +34,10 @@ bool pl_build_id_of_file(const char *path, struct pl_build_id *id)
 
 bool pl_build_id_of_kernel(struct pl_build_id *id)
 {
-	g_autofree char *notes = NULL;
 	size_t size = 0;
+	g_autofree char *notes = pl_kernel_file_read("/sys/kernel/notes", &size);
 	Elf64_Nhdr header;
 
-	g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
 	for (size_t at = 0; at + sizeof(header) <= size;) {
 		memcpy(&header, notes + at, sizeof(header));
 

@@ -10,15 +10,16 @@
 #include <sys/vfs.h>
 
 #include "base/fd.h"
+#include "base/kernel_files.h"
 
 /* O_PATH finds the file without opening it: opening a device or a FIFO has effects of its own. */
 static int find_file(const char *path, pid_t pid)
 {
 	if (pid == 0)
-		return open(path, O_PATH | O_CLOEXEC);
+		return pl_kernel_file_open(path, O_PATH);
 
 	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", pid);
-	pl_autofd int root = open(root_path, O_PATH | O_CLOEXEC);
+	pl_autofd int root = pl_kernel_file_open(root_path, O_PATH);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 
 	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
@@ -46,7 +47,7 @@ int pl_open_regular(const char *path, pid_t pid, GError **error)
 	}
 
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", found);
-	int fd = found < 0 ? -1 : open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = found < 0 ? -1 : pl_kernel_file_open(link, O_RDONLY | O_NONBLOCK);
 
 	if (fd < 0)
 		pl_fail_errno(error, errno, "cannot open %s", path);

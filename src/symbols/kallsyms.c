@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/kernel_files.h"
+
 #define KALLSYMS "/proc/kallsyms"
 #define LINE_SIZE 1024 /* the kernel's names have at most 512 bytes */
 
@@ -39,7 +41,7 @@ static bool is_end_marker(const char *name)
 
 struct pl_symbol_table *pl_kallsyms_load(GError **error)
 {
-	FILE *file = fopen(KALLSYMS, "re");
+	FILE *file = pl_kernel_file_stream(KALLSYMS);
 	struct pl_symbol symbol;
 	char line[LINE_SIZE];
 
@@ -62,7 +64,7 @@ struct pl_symbol_table *pl_kallsyms_load(GError **error)
 
 u64 pl_kallsyms_address(const char *name)
 {
-	FILE *file = fopen(KALLSYMS, "re");
+	FILE *file = pl_kernel_file_stream(KALLSYMS);
 	struct pl_symbol symbol;
 	char line[LINE_SIZE];
 	bool found = false;
