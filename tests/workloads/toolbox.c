@@ -3,6 +3,7 @@
  * opens the FIFO "begin" and then "end", between which a bystander does its own work.
  */
 /* build: -O0 */
+/* build toolbox_static: -O0 -static */
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
