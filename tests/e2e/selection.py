@@ -7,15 +7,19 @@ import pytest
 from guest.kernels import KERNELS
 from rig import ARM64, NATIVE
 
-GUESTS = list(KERNELS["x86_64"] | KERNELS["aarch64"])
+# No script runs on this kernel, so it gets only the tests that name it.
+TOO_OLD = "5.10"
+GUESTS = [name for name in KERNELS["x86_64"] | KERNELS["aarch64"] if name != TOO_OLD]
 MACHINES = ["host", *GUESTS]
+USUAL = ["host", TOO_OLD, "6.1", "6.12"]
 # Under --arm64, this guest runs what the host would.
 STAND_IN = "6.12"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--machines", default="host,6.1,6.12", metavar="NAME,...",
-                     help=f"run the tests of these machines, out of {', '.join(MACHINES)} (default: %(default)s)")
+    parser.addoption("--machines", metavar="NAME,...",
+                     help=f"run the tests of these machines, out of {', '.join(MACHINES)}, {TOO_OLD} "
+                          f"(default: {','.join(USUAL)})")
     parser.addoption("--arm64", action="store_true",
                      help=f"test build/arm64, in arm64 guests; {STAND_IN} also stands in for the host")
     parser.addoption("--part", metavar="FILE", type=Path, help="run only the tests that this file lists")
@@ -27,6 +31,8 @@ def target_of(config):
 
 def chosen_machines(config):
     known = ["host", *KERNELS[target_of(config).arch]]
+    if not config.getoption("machines"):
+        return USUAL
     names = config.getoption("machines").split(",")
     for name in names:
         if name not in known:

@@ -29,6 +29,7 @@ class Kernel:
 # By what uname calls the architecture, and by the guest's name.
 KERNELS = {
     "x86_64": {
+        "5.10": Kernel("5.10", "bullseye", "linux-image-amd64"),
         "6.1": Kernel("6.1", "bookworm", "linux-image-amd64"),
         "6.12": Kernel("6.12", "trixie", "linux-image-amd64"),
         "preempt": Kernel("6.12", "trixie", "linux-image-amd64", "preempt=full"),
