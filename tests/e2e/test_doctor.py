@@ -32,10 +32,18 @@ def test_doctor_names_the_missing_capabilities(host):
 
 
 @pytest.mark.parametrize("guest", ["6.1"], indirect=True)
-def test_doctor_knows_that_debian_wants_more_for_a_kprobe_than_for_fentry(guest):
-    result = guest.run("setpriv", "--bounding-set=-all,+bpf,+perfmon", PROBELET, "doctor", "--clang-path", "/no/clang")
-    assert (verdicts(result)["fentry and fexit"], verdicts(result)["kprobes"]) == ("yes", "no")
-    assert "cannot open a kprobe: this kernel wants CAP_SYS_ADMIN" in result.stdout
+def test_doctor_knows_that_debian_wants_more_than_the_two_capabilities(guest):
+    doctor = "setpriv --bounding-set=-all,+bpf,+perfmon probelet doctor --clang-path /no/clang"
+    result = guest.sh(doctor, check=False)
+    assert (result.status, verdicts(result)["BPF programs"]) == (1, "no") and "lower that setting to 2" in result.stdout
+    result = guest.sh(f"""
+        trap 'echo 3 >/proc/sys/kernel/perf_event_paranoid' EXIT
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        {doctor}
+    """)
+    said = verdicts(result)
+    assert (said["system call probes"], said["fentry and fexit"], said["kprobes"]) == ("yes", "yes", "no")
+    assert "this kernel wants CAP_SYS_ADMIN" in result.stdout
 
 
 @pytest.mark.parametrize("hindrance, reason", [
