@@ -122,14 +122,15 @@ class Machine:
         self.arch = target.arch
         self.folder = folder
         self._runner = runner
-        self._target = target
+        self.target = target
+        self.program = target.build / "probelet"
         self._env = {"PATH": target.path, "HOME": str(home), "LANG": "C.UTF-8"}
 
     def run(self, *argv, check=True, timeout=None, env=None, stdin=b"", cwd=None):
         __tracebackhide__ = True
         argv = [str(word) for word in argv]
         timeout = timeout or (300 if self.is_guest else 120)
-        program = argv[0] if "/" in argv[0] else self._target.which(argv[0])
+        program = argv[0] if "/" in argv[0] else self.target.which(argv[0])
         variables = self._env | {name: str(value) for name, value in (env or {}).items()}
         started = time.monotonic()
         status, out, err = self._runner.run([program, *argv[1:]], cwd or self.folder, variables,
@@ -149,7 +150,7 @@ class Machine:
 
     def probelet(self, *arguments, **options):
         __tracebackhide__ = True
-        return self.run(self._target.build / "probelet", *arguments, **options)
+        return self.run(self.program, *arguments, **options)
 
     def json(self, command, *arguments, **options):
         __tracebackhide__ = True

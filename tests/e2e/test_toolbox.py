@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from rig import PROBELET, ROOT, WORKLOADS, JsonOutput
+from rig import ROOT, JsonOutput
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.c"))
 MILLISECOND = 1_000_000
@@ -66,7 +66,7 @@ def test_new_reports_a_full_disk(host):
 
 
 def without_clang(host, *arguments, **options):
-    return host.run("env", f"PATH={WORKLOADS}", "HOME=/nonexistent", PROBELET, *arguments, **options)
+    return host.run("env", f"PATH={host.target.workloads}", "HOME=/nonexistent", host.program, *arguments, **options)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
