@@ -10,7 +10,6 @@ from guest.kernels import KERNELS, Unavailable
 from guest.qemu import Guest
 from rig import BUILD, NATIVE, ROOT, SHARED, Host, Machine
 from selection import GUESTS, MACHINES, STAND_IN, target_of
-from selection import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
 
 
 def skip_outside_ci(reason):
