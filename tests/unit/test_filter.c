@@ -156,13 +156,13 @@ static void test_fields(void)
 				    .peer6 = { 0x20, 1, [15] = 1 },
 				    .took = 1500000,
 				    .parent = { 77 },
-				    .name = "twelve_bytes",
 				    .line = "x",
 				    .tail = "/etc/hosts\0hi",
 				    .path = 11 << 16 | offsetof(struct typed_record, tail),
 				    .note = 3 << 16 | 19 };
 	struct pl_sample sample = { &typed_event, .cpu = 1, .raw = (const u8 *)&raw, .raw_size = sizeof(raw) };
 
+	memcpy(raw.name, "twelve_bytes", sizeof(raw.name)); /* with no room for a NUL */
 	assert_all(&sample, true,
 		   "fd==-2; fd<0; fd&0x8000000000000000; count>1; ports[1]==2; low==-3; middle==300000; state==GONE;"
 		   "ok==true; port==443; peer==192.0.2.1; peer>192.0.1.255; peer6==2001::1; peer6!=2001::2; took>1ms;"
