@@ -18,14 +18,15 @@ endif
 # The same objects, linked statically. The linker warns of each call for which glibc would load a module, and
 # portable.c takes the place of those.
 static_deps = [dependency('threads')]
-foreach name : ['glib-2.0', 'libbpf', 'libdw', 'libelf', 'libtraceevent', 'libzstd', 'zlib']
+# zlib goes first, because a newer libelf.a has a crc32() too, which clashes with zlib's once the linker has taken it.
+foreach name : ['zlib', 'glib-2.0', 'libbpf', 'libdw', 'libelf', 'libtraceevent', 'libzstd']
 	static_deps += dependency(name, static: true, required: false, include_type: 'system')
 endforeach
 wrapped = []
-foreach name : ['getpwnam', 'getpwuid', 'getpwnam_r', 'getpwuid_r', 'getgrouplist', 'iconv_open']
+foreach name : ['getpwnam', 'getpwuid', 'getpwnam_r', 'getpwuid_r', 'getgrouplist', 'iconv_open', 'dlopen']
 	wrapped += '-Wl,--wrap=' + name
 endforeach
-executable('probelet-portable', 'portable.c', build_by_default: false, dependencies: static_deps,
+executable('probelet-portable', 'portable.c', 'elfutils_192.c', build_by_default: false, dependencies: static_deps,
 	objects: [probelet.extract_all_objects(recursive: false), core.extract_all_objects(recursive: false)],
 	link_args: ['-static', '-s', '-liberty', '-lm', wrapped, '-Wl,--fatal-warnings',
 		'-Wl,-Map=' + meson.current_build_dir() / 'probelet-portable.map'])

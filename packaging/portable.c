@@ -3,6 +3,7 @@
  * own glibc, and crash a program that carries another. packaging/meson.build has the linker send each call of NAME to
  * __wrap_NAME.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <glib.h>
 #include <grp.h>
@@ -19,6 +20,7 @@ __typeof__(getpwnam_r) __wrap_getpwnam_r;
 __typeof__(getpwuid_r) __wrap_getpwuid_r;
 __typeof__(getgrouplist) __wrap_getgrouplist;
 __typeof__(iconv_open) __wrap_iconv_open, __real_iconv_open;
+__typeof__(dlopen) __wrap_dlopen;
 
 /* The machine's own getent also knows the users of LDAP and the like. NULL where there is none, or it finds nothing. */
 static char *ask_getent(const char *database, const char *key)
@@ -134,4 +136,10 @@ int __wrap_getgrouplist(const char *user, gid_t own_group, gid_t *groups, int *c
 iconv_t __wrap_iconv_open(const char *to, const char *from)
 {
 	return __real_iconv_open("UTF-8", "UTF-8");
+}
+
+/* A newer libdw looks for libdebuginfod when it starts, and does without it. */
+void *__wrap_dlopen(const char *file, int mode)
+{
+	return NULL;
 }
