@@ -6,6 +6,7 @@
 
 #define MAX_QUOTED 160
 #define STACK_LIMIT "512"
+#define MISSING_KFUNC_COMPLAINT "invalid kernel function call"
 
 /* Which instruction a complaint is about. */
 enum place {
@@ -67,7 +68,8 @@ static const struct rule {
 	  "this uses a field or type that the running kernel does not have",
 	  "guard it with if (bpf_core_field_exists(pointer->member)), or build the script for this kernel",
 	  AT_LAST_STEP },
-	{ "(invalid func|unknown func|cannot use helper) \\w+#200[12]\\d{6}|invalid kernel function call|kernel function \\S+ is not allowed",
+	{ "(invalid func|unknown func|cannot use helper) \\w+#200[12]\\d{6}|" MISSING_KFUNC_COMPLAINT
+	  "|kernel function \\S+ is not allowed",
 	  "this calls a kernel function (kfunc) that the running kernel lacks, or denies to this kind of probe",
 	  "declare it __weak and test its address before the call, or do without it", AT_MISSING_KFUNC },
 	{ "ldimm64 isn't KIND_VAR", "this tests for a kfunc that exists, which kernels before 6.4 cannot do",
@@ -109,7 +111,15 @@ struct verdict {
 	GString *complaint; /* the lines after the last step */
 	s64 last_step;	    /* an instruction's number, or -1 */
 	s64 loop;	    /* the instruction that most often led backwards, or -1 */
+	s64 missing_call;   /* the first step that called a kfunc that the kernel lacks, or -1 */
 };
+
+static bool calls_missing_kfunc(const struct pl_image *image, s64 instruction)
+{
+	const struct bpf_insn *insn = &g_array_index(image->insns, struct bpf_insn, instruction);
+
+	return insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && !insn->imm;
+}
 
 static bool is_statistics(const char *line)
 {
@@ -156,6 +166,8 @@ static void read_log(const char *log, const struct pl_image *image, struct verdi
 		if (step <= from && BPF_OP(opcode) != BPF_EXIT && BPF_OP(opcode) != BPF_CALL &&
 		    ++returns[from] > (verdict->loop < 0 ? 0 : returns[verdict->loop]))
 			verdict->loop = from;
+		if (verdict->missing_call < 0 && calls_missing_kfunc(image, step))
+			verdict->missing_call = step;
 		verdict->last_step = step;
 		g_string_truncate(verdict->complaint, 0);
 	}
@@ -188,12 +200,9 @@ static s64 deepest_stack_use(const struct pl_image *image)
 /* Older verifiers find it before they take a step. */
 static s64 missing_kfunc(const struct pl_image *image)
 {
-	for (guint i = 0; i < image->insns->len; i++) {
-		const struct bpf_insn *insn = &g_array_index(image->insns, struct bpf_insn, i);
-
-		if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && !insn->imm)
+	for (guint i = 0; i < image->insns->len; i++)
+		if (calls_missing_kfunc(image, i))
 			return i;
-	}
 	return -1;
 }
 
@@ -207,6 +216,8 @@ static s64 named_instruction(const char *complaint)
 
 static s64 locate(const struct verdict *verdict, const struct rule *rule, const struct pl_image *image)
 {
+	if (verdict->missing_call >= 0)
+		return verdict->missing_call;
 	if (rule && rule->place == AT_DEEPEST_STACK)
 		return deepest_stack_use(image);
 	if (rule && rule->place == AT_MISSING_KFUNC && verdict->last_step < 0)
@@ -258,12 +269,14 @@ char *pl_explain_rejection(const char *log, const struct pl_image *image, const 
 			   enum bpf_prog_type type)
 {
 	g_autoptr(GString) complaint = g_string_new(NULL);
-	struct verdict verdict = { complaint, -1, -1 };
+	struct verdict verdict = { complaint, -1, -1, -1 };
 	g_autoptr(GMatchInfo) match = NULL;
 
 	read_log(log, image, &verdict);
 
-	const struct rule *rule = find_rule(complaint->str, &match);
+	/* The verifier steps over such a call, and may then complain of what follows from its having no effect. */
+	const struct rule *rule =
+		find_rule(verdict.missing_call >= 0 ? MISSING_KFUNC_COMPLAINT : complaint->str, &match);
 	const struct pl_line *line = users_line(image, locate(&verdict, rule, image));
 	GString *text = g_string_new(NULL);
 
