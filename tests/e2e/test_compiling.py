@@ -206,6 +206,7 @@ def test_kernel_types_are_the_running_kernels(host, script):
     ("SYSCALL_ENTER(read) { char big[600]; bpf_get_current_comm(big, 600); }", "512 bytes"),
     ('KPROBE(vfs_read, struct file *file) { print("%d", file->f_mode); }', "#include <vmlinux.h>"),
     ('TRACEPOINT(sched, sched_switch) { print("%d", args->prev_pi); }', "did you mean 'prev_pid'"),
+    ('struct pair { int left, right: 3; } p; SYSCALL_ENTER(read) { p.rigt = 1; }', "did you mean 'right'"),
     ("#include <linux/mm.h>", "#include <vmlinux.h>"),
 ], ids=lambda text: text[-20:])
 def test_a_compile_error_is_one_message_at_the_users_line(build, line, expected):
@@ -215,6 +216,17 @@ def test_a_compile_error_is_one_message_at_the_users_line(build, line, expected)
     message = build.result.stderr
     assert "test.c:3:" in message and expected in message and message.count("error:") == 1
     assert len(message.splitlines()) <= 10 and "pl_" not in message and "/probelet/" not in message
+
+
+def test_a_misspelt_member_of_a_kernel_type_gets_a_suggestion(build):
+    build.write("test.c", """
+        #include <vmlinux.h>
+        #include <probelet.h>
+        SYSCALL_ENTER(read) { print("%d", bpf_get_current_task_btf()->exit_cod); }
+    """)
+    build.write("out.o", "older")
+    build(check=False)
+    assert "in 'struct task_struct'; did you mean 'exit_code'" in build.result.stderr
 
 
 def test_the_kernels_types_mix_with_its_headers_in_either_order(build):
