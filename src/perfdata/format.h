@@ -31,6 +31,9 @@ struct pl_file_header {
 
 #define PL_PIPE_HEADER_SIZE offsetof(struct pl_file_header, attr_size)
 
+/* The kernel's newest record, which the headers of kernels before 6.19 lack. */
+#define PL_RECORD_CALLCHAIN_DEFERRED 22
+
 /* The records that perf itself makes. */
 enum pl_user_record {
 	PL_RECORD_ATTR = 64,

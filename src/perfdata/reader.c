@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "model/record.h"
+#include "perfdata/deferred.h"
 #include "perfdata/features.h"
 #include "perfdata/header_read.h"
 #include "perfdata/losses.h"
@@ -16,7 +17,7 @@
 #include "perfdata/tracing_data.h"
 
 #define INPUT_CAPACITY (256 * 1024)
-#define LAST_KERNEL_RECORD PERF_RECORD_AUX_OUTPUT_HW_ID
+#define LAST_KERNEL_RECORD PL_RECORD_CALLCHAIN_DEFERRED
 
 struct reader {
 	struct pl_source source;
@@ -398,7 +399,9 @@ struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes 
 	reader->scanner.name = reader->name;
 	reader->scanner.input = (struct pl_window){ fd, !S_ISREG(status.st_mode), .limit = UINT64_MAX, INPUT_CAPACITY };
 	reader->heading = (struct pl_heading){ reader->name, source->catalog, .input = &reader->scanner.input };
-	return read_heading(reader, error) ? g_steal_pointer(&source) : NULL;
+	if (!read_heading(reader, error))
+		return NULL;
+	return pl_deferred_join(g_steal_pointer(&source), name, notes);
 }
 
 struct pl_source *pl_perfdata_open(const char *path, struct pl_notes *notes, GError **error)

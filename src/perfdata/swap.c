@@ -1,6 +1,7 @@
 #include "perfdata/swap.h"
 
 #include "model/record.h"
+#include "perfdata/format.h"
 
 #define PAIRS_OF_U32 (PERF_SAMPLE_TID | PERF_SAMPLE_CPU)
 
@@ -174,6 +175,12 @@ static void swap_sample(const struct pl_catalog *catalog, const struct pl_event 
 	swap_words(&cursor, UINT64_MAX);
 }
 
+static void swap_deferred_chain(struct pl_cursor *cursor)
+{
+	swap_word(cursor); /* the cookie */
+	swap_words(cursor, swap_word(cursor));
+}
+
 static const struct pl_event *find_event(const struct pl_catalog *catalog, struct perf_event_header *record)
 {
 	struct pl_cursor body = pl_cursor_over(record + 1, record->size - sizeof(*record));
@@ -196,6 +203,8 @@ void pl_swap_record(const struct pl_catalog *catalog, struct perf_event_header *
 		return swap_sample(catalog, event, record);
 	if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		swap_layout(&body, "44888......44");
+	else if (record->type == PL_RECORD_CALLCHAIN_DEFERRED)
+		swap_deferred_chain(&body);
 	else if (record->type < G_N_ELEMENTS(layouts) && layouts[record->type])
 		swap_layout(&body, layouts[record->type]);
 	if (trailer_size > pl_cursor_left(&body))

@@ -12,7 +12,7 @@ TRAILER_ORDER = "tid time id stream_id cpu identifier".split()
 USUAL = "identifier ip tid time cpu period".split()
 SOFTWARE, TRACEPOINT = 1, 2
 BPF_OUTPUT = 10
-SAMPLE_ID_ALL_BIT = 18
+SAMPLE_ID_ALL_BIT, DEFER_CALLCHAIN_BIT, DEFER_OUTPUT_BIT = 18, 38, 39
 READ_ID = 4
 REGISTERS = 0b111
 
@@ -52,8 +52,8 @@ class PerfData:
         body = padded(text.encode() + b"\0", 64)
         return self.pack("I", len(body)) + body
 
-    def event(self, name, kind=SOFTWARE, config=0, format=None):
-        flags = 1 << (SAMPLE_ID_ALL_BIT if self.order == "<" else 63 - SAMPLE_ID_ALL_BIT)
+    def event(self, name, kind=SOFTWARE, config=0, format=None, flag_bits=()):
+        flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in (SAMPLE_ID_ALL_BIT, *flag_bits))
         sample_type = sum(1 << SAMPLE_BITS.index(part) for part in self.has)
         attr = self.pack("IIQQQQQ32xQ8xQ", kind, self.attr_size, config, 1, sample_type, READ_ID, flags,
                          REGISTERS * ("regs_user" in self.has), REGISTERS * ("regs_intr" in self.has))
@@ -106,6 +106,12 @@ class PerfData:
 
     def lost(self, count, **values):
         self.side_band(2, self.pack("QQ", 1, count), **values)
+
+    def exit(self, tid, time):
+        self.side_band(4, self.pack("IIIIQ", tid, 1, tid, 1, time), tid=tid, time=time)
+
+    def deferred_chain(self, cookie, addresses, **values):
+        self.side_band(22, self.pack(f"{2 + len(addresses)}Q", cookie, len(addresses), *addresses), 2, **values)
 
     def end_round(self):
         self.record(68)
