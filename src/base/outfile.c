@@ -154,14 +154,21 @@ struct pl_outfile *pl_outfile_open(const char *path, mode_t mode, enum pl_existi
 	return file->folder >= 0 && open_target(file, mode, error) ? g_steal_pointer(&file) : NULL;
 }
 
+/* The first way needs CAP_DAC_READ_SEARCH before Linux 6.10, and the second needs /proc. */
+int pl_link_unnamed(int fd, int folder, const char *name)
+{
+	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", fd);
+
+	if (!linkat(fd, "", folder, name, AT_EMPTY_PATH))
+		return 0;
+	return errno == ENOENT ? linkat(AT_FDCWD, self, folder, name, AT_SYMLINK_FOLLOW) : -1;
+}
+
 /* Fails with EEXIST when the name is taken. */
 static int take_name(struct pl_outfile *file)
 {
-	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", file->out.fd);
-
 	if (!file->temporary)
-		return linkat(file->out.fd, "", file->folder, file->name, AT_EMPTY_PATH) &&
-		       linkat(AT_FDCWD, self, file->folder, file->name, AT_SYMLINK_FOLLOW);
+		return pl_link_unnamed(file->out.fd, file->folder, file->name);
 	if (!faccessat(file->folder, file->name, F_OK, AT_SYMLINK_NOFOLLOW)) {
 		errno = EEXIST;
 		return -1;

@@ -44,5 +44,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_outfile, pl_outfile_free)
  */
 int pl_open_parent(const char *path, char **name, GError **error);
 
+/* Gives the file @fd, which O_TMPFILE made, its @name in @folder. Returns as linkat() does. */
+int pl_link_unnamed(int fd, int folder, const char *name);
+
 /* Whether writing @output would replace the regular file @input. For either, "-" is the standard stream. */
 bool pl_is_same_file(const char *input, const char *output);

@@ -149,9 +149,8 @@ static bool link_files(struct pl_ctf_folder *folder)
 {
 	for (guint i = 0; i < folder->files->len; i++) {
 		const struct file *file = &g_array_index(folder->files, struct file, i);
-		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", file->fd);
 
-		if (!file->is_linked && linkat(AT_FDCWD, unnamed, folder->staging, file->name, AT_SYMLINK_FOLLOW))
+		if (!file->is_linked && pl_link_unnamed(file->fd, folder->staging, file->name))
 			return false;
 	}
 	return true;
