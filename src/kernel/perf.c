@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/nearest.h"
 #include "kernel/cpus.h"
 #include "kernel/rights.h"
@@ -11,6 +12,7 @@
 
 #define PMUS "/sys/bus/event_source/devices"
 #define SETTINGS "/proc/sys/kernel/perf_event_"
+#define PAGE_SIZES (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)
 
 int pl_perf_try_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group, unsigned long flags)
 {
@@ -62,6 +64,23 @@ static bool fail_refused(GError **error, int errnum, const char *name, const str
 	return pl_fail(error, PL_ERROR_SYSTEM, "cannot open %s: %s%s", name, g_strerror(errnum), pl_rights_obstacle());
 }
 
+/* A kernel refuses a sample field that it does not know as it does any other mistake, so the fields are tried alone. */
+static bool lacks_sample_fields(u64 fields)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.sample_type = fields,
+					.disabled = true,
+					.exclude_kernel = true };
+
+	if (!fields)
+		return false;
+
+	pl_autofd int fd = pl_perf_try_open(&attr, 0, -1, -1, 0);
+
+	return fd < 0 && errno == EINVAL;
+}
+
 static const char *unsupported_because(int errnum, const struct perf_event_attr *attr)
 {
 	bool hardware =
@@ -71,6 +90,10 @@ static const char *unsupported_because(int errnum, const struct perf_event_attr 
 		return "this kernel has no perf events (CONFIG_PERF_EVENTS)";
 	if (errnum == E2BIG)
 		return "this kernel is too old for one of its settings";
+	if (errnum == EINVAL && lacks_sample_fields(attr->sample_type & PAGE_SIZES))
+		return "this kernel is too old to sample page sizes; use Linux 5.11 or newer";
+	if (errnum == EINVAL && lacks_sample_fields(attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
+		return "this kernel is too old to sample weights; use Linux 5.12 or newer";
 	if (errnum == EOVERFLOW)
 		return "its stacks are deeper than kernel.perf_event_max_stack allows";
 	if (errnum == EBUSY)

@@ -12,9 +12,13 @@ pytestmark = [pytest.mark.arch("x86_64"), pytest.mark.parametrize("guest", ["5.1
 @pytest.mark.parametrize("command", [
     "run opens --",
     "run syscall_time --",
+    "run function_time --param file=libc --param function=getpgid -a --",
     "trace",
+    "trace -s -a",
+    "trace --no-syscalls -e opens",
     "trace record",
     "record -e writes",
+    "record --flight 1M -e flight",
     "record -e sched:sched_switch --filter prev_pid>1",
     "record -e cpu-clock --filter request_profile --param file=libc --param function=getpgid",
 ])
@@ -45,6 +49,13 @@ def test_an_expression_filters_samples(guest):
     guest.probelet("record", "-e", "cpu-clock", "--filter", 'comm == "toolbox"', "sh", "-c", "toolbox short_waits; true")
     output = guest.json("script")
     assert {event["comm"] for event in output.events} == {"toolbox"} and output.summary["filtered"] > 0
+
+
+@pytest.mark.parametrize("option, field", [
+    ("--code-page-size", "page sizes"), ("--data-page-size", "page sizes"), ("--weight", "weights")])
+def test_a_sample_field_that_is_missing_is_named(guest, option, field):
+    result = guest.probelet("record", option, "true", check=False)
+    assert result.status == 1 and f"this kernel is too old to sample {field}; use Linux 5.1" in result.stderr
 
 
 def test_another_mistake_is_not_blamed_on_the_kernel(guest):
