@@ -29,8 +29,8 @@ GArray *pl_usdt_list(struct pl_binary *binary)
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			words[i] = is_wide ? pl_take_u64(&cursor) : pl_take_u32(&cursor);
 
-		/* A note says where the base section was, so that it holds after the file has been prelinked. */
-		u64 shift = has_base ? base.sh_addr - words[1] : 0;
+		/* A note may say where the base section was, so that it holds after the file has been prelinked. */
+		u64 shift = has_base && words[1] ? base.sh_addr - words[1] : 0;
 		struct pl_usdt usdt = { .address = words[0] + shift, .semaphore = words[2] ? words[2] + shift : 0 };
 
 		usdt.provider = pl_take_string(&cursor);
