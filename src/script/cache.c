@@ -7,13 +7,14 @@
 #include <zlib.h>
 
 #include "base/fd.h"
+#include "base/home.h"
 
 #define MAX_ENTRIES 256
 #define MAX_ENTRY_SIZE (64 << 20)
 
 static char *folder_path(void)
 {
-	g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "probelet", NULL);
+	g_autofree char *path = pl_cache_folder();
 
 	return g_canonicalize_filename(path, NULL);
 }

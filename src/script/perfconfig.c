@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/home.h"
 
 /* Takes out quotes, backslashes and a trailing comment. */
 static char *parse_value(const char *text)
@@ -44,7 +45,7 @@ GHashTable *pl_perfconfig_read(const char *section, struct pl_notes *notes)
 {
 	GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	const char *chosen = g_getenv("PERF_CONFIG");
-	g_autofree char *path = chosen ? g_strdup(chosen) : g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
+	g_autofree char *path = chosen ? g_strdup(chosen) : g_build_filename(pl_home_folder(), ".perfconfig", NULL);
 	pl_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct stat status;
 

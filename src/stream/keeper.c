@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <errno.h>
 
+#include "base/home.h"
 #include "base/outfile.h"
 #include "symbols/binary.h"
 #include "symbols/debug_file.h"
@@ -23,7 +24,7 @@ struct pl_keeper {
 
 char *pl_kept_file_path(const struct pl_build_id *id)
 {
-	g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "probelet", NULL);
+	g_autofree char *folder = pl_cache_folder();
 
 	return pl_build_id_path(folder, id);
 }
