@@ -63,6 +63,27 @@ def test_a_recording_has_the_names_of_both_stacks(host, inside):
     assert any({"do_nanosleep", "short_wait"} <= set(symbols(row["key"])) for row in output.maps["microseconds"]["entries"])
 
 
+def test_the_elfutils_that_is_linked_in_unwinds_as_the_usual_one(host):
+    host.probelet("record", "--call-graph", "dwarf", "-e", "syscalls:sys_enter_nanosleep", "toolbox", "short_waits")
+    output = host.run(PORTABLE, "script", "--format", "json").json()
+    assert [symbols(event["stack"])[:2] for event in output.events] == [["nap", "short_wait"]] * 3
+    assert output.events == host.json("script").events
+
+
+def test_a_second_recording_replaces_the_first(host, inside, root):
+    for _ in range(2):
+        result = inside(host, "record", "-q", "-g", "-e", "opens", "--", "/toolbox", "opens")
+        assert result.stderr == ""
+    assert sorted(path.name for path in root.glob("perf.*")) == ["perf.data", "perf.data.old"]
+
+
+@pytest.mark.parametrize("kind", ["ctf", "json", "perfetto", "pprof"])
+def test_a_recording_is_converted(host, inside, kind):
+    inside(host, "record", "-e", "opens", "--", "/toolbox", "opens")
+    result = inside(host, "convert", f"--to-{kind}", "converted")
+    assert result.stderr == "probelet: wrote converted: 4 events, 0 lost, 0 filtered\n"
+
+
 def test_a_pid_namespace_is_noticed_without_proc(host, inside):
     result = inside(host, "run", "opens", "--format", "json", "--", "/toolbox", "opens", before=["unshare", "-pf"])
     assert len(result.json().events) == 4 and "own pid namespace" in result.stderr
@@ -100,7 +121,7 @@ def test_doctor_says_that_scripts_run(host, inside):
     result = inside(host, "doctor")
     for name in "BPF programs", "tracepoints", "probelet trace", "uprobes and USDT", "kernel symbols":
         assert f"yes {name}" in result.stdout
-    assert "no  compiling scripts" in result.stdout
+    assert "no  compiling scripts" in result.stdout and result.stderr == ""
 
 
 def test_what_needs_a_mount_names_it(host, inside, root):
