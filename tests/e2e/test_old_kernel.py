@@ -46,7 +46,8 @@ def test_samples_and_tracepoints_are_recorded_with_their_names(guest):
 
 
 def test_an_expression_filters_samples(guest):
-    guest.probelet("record", "-e", "cpu-clock", "--filter", 'comm == "toolbox"', "sh", "-c", "toolbox short_waits; true")
+    command = "sh", "-c", "toolbox short_waits; true"
+    guest.probelet("record", "-e", "cpu-clock", "--filter", 'comm == "toolbox"', *command)
     output = guest.json("script")
     assert {event["comm"] for event in output.events} == {"toolbox"} and output.summary["filtered"] > 0
 

@@ -28,7 +28,8 @@ def root(tmp_path, workload):
 def inside(root):
     """inside(machine, *arguments) runs the portable probelet in the root, with an empty environment."""
     def run(machine, *arguments, before=(), variables=(), **options):
-        return machine.run(*before, "env", "-i", *variables, "/usr/sbin/chroot", root, "/probelet", *arguments, **options)
+        chroot = "env", "-i", *variables, "/usr/sbin/chroot", root
+        return machine.run(*before, *chroot, "/probelet", *arguments, **options)
 
     return run
 
@@ -60,7 +61,8 @@ def test_a_recording_has_the_names_of_both_stacks(host, inside):
     inside(host, "record", "-g", "-e", "syscalls:sys_enter_nanosleep", "-e", "off_cpu", "--", "/toolbox", "short_waits")
     output = inside(host, "script", "--format", "json").json()
     assert [symbols(event["stack"])[:2] for event in output.events] == [["nap", "short_wait"]] * 3
-    assert any({"do_nanosleep", "short_wait"} <= set(symbols(row["key"])) for row in output.maps["microseconds"]["entries"])
+    waits = [set(symbols(row["key"])) for row in output.maps["microseconds"]["entries"]]
+    assert any({"do_nanosleep", "short_wait"} <= names for names in waits)
 
 
 def test_the_elfutils_that_is_linked_in_unwinds_as_the_usual_one(host):
@@ -170,8 +172,8 @@ def test_the_sudo_user_comes_from_getent_where_there_is_one(host, tmp_path):
     """).lines == ["4321 50 7000", "/net/ada"]
 
 
-@pytest.mark.parametrize("arguments", ["run writes --as-sudo-user -- true", "record -u no-such-user", "script -i absent",
-                                       "build mine.c"])
+@pytest.mark.parametrize("arguments", ["run writes --as-sudo-user -- true", "record -u no-such-user",
+                                       "script -i absent", "build mine.c"])
 def test_no_module_of_the_machines_glibc_is_loaded(host, script, tmp_path, arguments):
     script("SYSCALL_ENTER(getpgid) {}", "mine")
     (tmp_path / "nsswitch.conf").write_text("passwd: compat\ngroup: compat\n")
@@ -184,7 +186,8 @@ def test_no_module_of_the_machines_glibc_is_loaded(host, script, tmp_path, argum
     assert f"exit_group({result.status})" in calls and not re.search(r"\.so\b", calls)
 
 
-@pytest.mark.skipif(not os.path.exists("/usr/share/doc/libc6-dev/copyright"), reason="dpkg leaves out /usr/share/doc here")
+@pytest.mark.skipif(not os.path.exists("/usr/share/doc/libc6-dev/copyright"),
+                    reason="dpkg leaves out /usr/share/doc here")
 def test_the_licences_of_what_is_linked_in_go_with_it():
     text = PORTABLE.with_suffix(".licences").read_text()
     for source in "glibc", "glib2.0", "elfutils", "libbpf", "libtraceevent", "libiberty", "libzstd", "zlib", "pcre2":
