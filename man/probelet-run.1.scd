@@ -5,6 +5,9 @@ events are printed in time order as they happen, and its maps when the run
 ends. An event that had to be dropped is counted and reported. With a script,
 *--help* lists that script's parameters.
 
+A built-in script is compiled already, and needs no clang. With *--clang-path*
+or *--clang-opt* it is compiled again from its source.
+
 # EXAMPLES
 
 ```
