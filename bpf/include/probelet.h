@@ -5,6 +5,13 @@
 #include <probelet/base.h>
 #include <probelet/macros.h>
 
+/* By this, probelet on the other architecture knows that it must refuse the object. */
+#ifdef __TARGET_ARCH_x86
+PL__MARK(pl_built_for_x86);
+#else
+PL__MARK(pl_built_for_arm64);
+#endif
+
 /* Parameters */
 
 #define PARAM(type, name, initial, help)                                 \

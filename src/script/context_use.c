@@ -52,7 +52,7 @@ static bool flow(u16 *states, size_t count, size_t to, u16 holders)
 	return true;
 }
 
-bool pl_code_reads_context(const struct bpf_insn *insns, size_t count)
+static const struct bpf_insn *find_read(const struct bpf_insn *insns, size_t count)
 {
 	g_autofree u16 *states = g_new0(u16, count + 1);
 	bool changed = true;
@@ -68,12 +68,27 @@ bool pl_code_reads_context(const struct bpf_insn *insns, size_t count)
 			if (!holders || insn->code == (BPF_JMP | BPF_EXIT))
 				continue;
 			if (step(insn, &holders))
-				return true;
+				return insn;
 			if (!is_jump || BPF_OP(insn->code) != BPF_JA)
 				flow(states, count, i + 1, holders);
 			if (is_jump)
 				changed |= flow(states, count, i + 1 + pl_insn_jump_distance(insn), holders);
 		}
 	}
-	return false;
+	return NULL;
+}
+
+bool pl_code_reads_context(const struct bpf_insn *insns, size_t count)
+{
+	return find_read(insns, count) != NULL;
+}
+
+bool pl_code_find_context_read(const struct bpf_insn *insns, size_t count, int *offset)
+{
+	const struct bpf_insn *insn = find_read(insns, count);
+
+	if (!insn)
+		return false;
+	*offset = BPF_CLASS(insn->code) == BPF_LDX ? insn->off : PL_UNKNOWN_OFFSET;
+	return true;
 }

@@ -7,3 +7,8 @@
 
 /* False only when the context goes nowhere but to helpers that take one. */
 bool pl_code_reads_context(const struct bpf_insn *insns, size_t count);
+
+#define PL_UNKNOWN_OFFSET (-1)
+
+/* The same, and gives the @offset in the context of the first read, or PL_UNKNOWN_OFFSET. */
+bool pl_code_find_context_read(const struct bpf_insn *insns, size_t count, int *offset);

@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/fd.h"
+#include "script/architecture.h"
 #include "script/context_use.h"
 #include "script/object.h"
 #include "script/own_structs.h"
@@ -165,6 +166,8 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		*strrchr(script->stem, '.') = '\0';
 	script->licence = licence_of(script);
 	if (!read_types(script, error) || !read_symbols(script, error))
+		return NULL;
+	if (!pl_script_check_architecture(script, error))
 		return NULL;
 	pl_own_structs_survey(script);
 	return g_steal_pointer(&script);

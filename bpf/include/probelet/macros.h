@@ -48,6 +48,8 @@
 #define PL__KEEP_TYPE(name, type) \
 	static __typeof__(type) *pl_type__##name __attribute__((section(".probelet.types"), used))
 
+#define PL__MARK(name) static void *name __attribute__((section(".probelet.types"), used))
+
 #define PL__QUIET(...)                                                                            \
 	_Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wint-conversion\"") \
 		__VA_ARGS__ _Pragma("clang diagnostic pop")
