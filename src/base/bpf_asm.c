@@ -89,6 +89,13 @@ void pl_asm_extend(struct pl_asm *code, u8 reg, u32 bits, bool is_signed)
 	pl_asm_alu_imm(code, is_signed ? BPF_ARSH : BPF_RSH, reg, 64 - bits);
 }
 
+void pl_asm_untag(struct pl_asm *code, u8 reg)
+{
+	/* The verifier allows no shift of a pointer. This conversion changes no bit, and makes it a number. */
+	pl_asm_raw(code, BPF_ALU | BPF_END | BPF_TO_LE, reg, 0, 0, 64);
+	pl_asm_extend(code, reg, 56, true);
+}
+
 static u8 width(u32 size)
 {
 	return size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;

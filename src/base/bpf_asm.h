@@ -62,6 +62,8 @@ void pl_asm_alu_imm(struct pl_asm *code, u8 op, u8 dst, s32 imm);
 void pl_asm_address(struct pl_asm *code, u8 dst, u8 base, s32 offset);
 /* Widens the low @bits of @reg to 64. */
 void pl_asm_extend(struct pl_asm *code, u8 reg, u32 bits, bool is_signed);
+/* Takes arm64's tag off the address in @reg, which becomes a plain number. A kernel address keeps its value. */
+void pl_asm_untag(struct pl_asm *code, u8 reg);
 
 /* @size is 1, 2, 4 or 8 bytes. */
 void pl_asm_load(struct pl_asm *code, u32 size, u8 dst, u8 base, s16 offset);

@@ -5,6 +5,7 @@
 #include "codegen/aggregate.h"
 #include "codegen/outputs.h"
 #include "codegen/send.h"
+#include "symbols/registers.h"
 
 #define OLD_OUTPUT_HELPER 23
 
@@ -227,6 +228,15 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 	case BPF_FUNC_tail_call:
 		if (rewriter->site->fakes_context && rewriter->context)
 			pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->context);
+		return false;
+	case BPF_FUNC_probe_read:
+	case BPF_FUNC_probe_read_str:
+	case BPF_FUNC_probe_read_user:
+	case BPF_FUNC_probe_read_user_str:
+	case BPF_FUNC_copy_from_user:
+		/* These refuse a tagged address, which the program itself and its system calls can use. */
+		if (pl_machine.has_pointer_tags)
+			pl_asm_untag(code, BPF_REG_3);
 		return false;
 	case BPF_FUNC_probe_write_user:
 		return refuse_unsafe(rewriter, op, "bpf_probe_write_user()");

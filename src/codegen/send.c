@@ -6,6 +6,8 @@
 
 #include <errno.h>
 
+#include "symbols/registers.h"
+
 #define RAW BPF_REG_6
 #define SIZE BPF_REG_7
 #define SOURCE BPF_REG_8
@@ -85,6 +87,8 @@ static void take_appended(struct pl_asm *code, u8 length, u32 locator)
 /* The string that r3 points to, in the kernel's memory or the user's. */
 static void append_text(struct pl_build *build, struct pl_asm *code, u32 capacity, u32 locator)
 {
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
 	point_at_end(code);
 	pl_asm_set(code, BPF_REG_2, capacity);
 	pl_build_call(build, code, "read_text");

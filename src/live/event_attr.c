@@ -143,8 +143,13 @@ bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_
 		return true;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = option_or(spec, PL_OPTION_MAX_STACK, 0);
-	if (!dwarf)
+	if (!dwarf) {
+		/* A leaf function keeps its caller in the link register, where the kernel's walk does not look. */
+		if (pl_machine.link_register_mask)
+			attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = pl_machine.link_register_mask;
 		return true;
+	}
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = pl_register_mask();
 	attr->sample_stack_user = PL_ROUND_UP(

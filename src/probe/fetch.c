@@ -1,5 +1,7 @@
 #include "probe/fetch.h"
 
+#include "symbols/registers.h"
+
 static void add_constant(struct pl_asm *code, u8 reg, s64 value)
 {
 	if (!value)
@@ -29,6 +31,8 @@ void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *
 		bool is_kernel = location->kernel_reads >> i & 1;
 
 		add_constant(code, BPF_REG_3, location->offsets[i]);
+		if (pl_machine.has_pointer_tags)
+			pl_asm_untag(code, BPF_REG_3);
 		pl_asm_store_imm(code, 8, PL_FP, slot, 0);
 		pl_asm_address(code, BPF_REG_1, PL_FP, slot);
 		pl_asm_set(code, BPF_REG_2, i + 1 == location->read_count ? location->size : 8);

@@ -115,7 +115,32 @@ static void add_frame(struct pl_stacks *stacks, s32 pid, u64 ip, u64 context, bo
 	g_array_append_val(stacks->frames, frame);
 }
 
-static void add_chain(struct pl_stacks *stacks, s32 pid, const u64 *chain, size_t count, u64 context, bool kernel_only)
+/* The link register of a sample from arm64, or 0. */
+static u64 link_register_of(const struct pl_stacks *stacks, const struct pl_sample *sample)
+{
+	const struct pl_registers *registers = &sample->user_registers;
+	u64 bit = UINT64_C(1) << PL_ARM64_LINK_REGISTER;
+
+	if (registers->abi != PERF_SAMPLE_REGS_ABI_64 || !(registers->mask & bit))
+		return 0;
+	if (g_strcmp0(stacks->catalog->host.arch, "aarch64") != 0)
+		return 0;
+	return registers->values[__builtin_popcountll(registers->mask & (bit - 1))] & PL_ARM64_CODE_ADDRESS_MASK;
+}
+
+/* A function that has not saved its link register has no frame record, so the kernel's walk skipped its caller. */
+static void add_leaf_caller(struct pl_stacks *stacks, s32 pid, u64 ip, u64 link)
+{
+	struct place place = locate(stacks, pid, ip);
+	Dwarf_Frame *rule = place.binary ? pl_binary_frame(place.binary, place.address) : NULL;
+
+	if (rule && pl_unwind_returns_through(rule, PL_ARM64_LINK_REGISTER))
+		add_frame(stacks, pid, link, PERF_CONTEXT_USER, true);
+}
+
+/* @link is the link register at the first user address, or 0. */
+static void add_chain(struct pl_stacks *stacks, s32 pid, const u64 *chain, size_t count, u64 context, bool kernel_only,
+		      u64 link)
 {
 	bool is_return = false;
 
@@ -127,6 +152,10 @@ static void add_chain(struct pl_stacks *stacks, s32 pid, const u64 *chain, size_
 			is_return = is_return && is_kernel_address(chain[i]) == is_kernel_address(chain[i - 1]);
 			add_frame(stacks, pid, chain[i], context, is_return);
 			is_return = true;
+			if (link && context == PERF_CONTEXT_USER) {
+				add_leaf_caller(stacks, pid, chain[i], link);
+				link = 0;
+			}
 		}
 	}
 }
@@ -189,7 +218,8 @@ const struct pl_frame *pl_stacks_of_sample(struct pl_stacks *stacks, const struc
 
 	stacks->time = sample->time;
 	g_array_set_size(stacks->frames, 0);
-	add_chain(stacks, sample->pid, sample->callchain, sample->callchain_count, context_of(sample), unwinds);
+	add_chain(stacks, sample->pid, sample->callchain, sample->callchain_count, context_of(sample), unwinds,
+		  link_register_of(stacks, sample));
 	for (u32 depth = 0; unwinds && depth < MAX_UNWOUND_FRAMES; depth++) {
 		add_frame(stacks, sample->pid, unwinder.ip, PERF_CONTEXT_USER, unwinder.is_return);
 		unwinds = step(stacks, sample, &unwinder);
@@ -210,7 +240,7 @@ const struct pl_frame *pl_stacks_of_addresses(struct pl_stacks *stacks, u32 pid,
 					      size_t address_count, size_t *count)
 {
 	g_array_set_size(stacks->frames, 0);
-	add_chain(stacks, (s32)pid, addresses, address_count, PERF_CONTEXT_USER, false);
+	add_chain(stacks, (s32)pid, addresses, address_count, PERF_CONTEXT_USER, false, 0);
 	*count = stacks->frames->len;
 	return (const struct pl_frame *)stacks->frames->data;
 }

@@ -170,10 +170,11 @@ static void note_missing(struct pl_stack_files *files, const struct search *sear
 		pl_note(files->notes, "%s has changed since it was recorded, so its addresses have no symbols", path);
 }
 
-static bool samples_user_stacks(const struct pl_catalog *catalog)
+/* To unwind a copy of the stack, or to tell whether a link register holds a caller. */
+static bool needs_frame_rules(const struct pl_catalog *catalog)
 {
 	for (u32 i = 0; i < catalog->events->len; i++)
-		if (pl_catalog_event(catalog, i)->attr.sample_type & PERF_SAMPLE_STACK_USER)
+		if (pl_catalog_event(catalog, i)->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
 			return true;
 	return false;
 }
@@ -194,7 +195,7 @@ struct pl_binary *pl_stack_files_binary(struct pl_stack_files *files, const stru
 		binary = is_vdso ? find_vdso(&search, mapping, files) : find_file(&search, mapping, pid);
 		/* A recording can name more files than a process may keep open. */
 		if (binary)
-			pl_binary_detach(binary, samples_user_stacks(files->catalog));
+			pl_binary_detach(binary, needs_frame_rules(files->catalog));
 		else
 			note_missing(files, &search);
 	}

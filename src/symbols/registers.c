@@ -68,7 +68,9 @@ const struct pl_machine pl_machine = {
 	.result = 0,
 	.stack_arguments = 0,
 	.result_takes_argument = false,
-	.code_address_mask = (1ULL << 48) - 1,
+	.code_address_mask = PL_ARM64_CODE_ADDRESS_MASK,
+	.link_register_mask = UINT64_C(1) << PL_ARM64_LINK_REGISTER,
+	.has_pointer_tags = true,
 };
 
 #endif

@@ -5,6 +5,10 @@
 
 #define PL_MAX_REGISTERS 33
 
+/* These hold on any machine that reads arm64's recordings. DWARF and perf give its link register the same number. */
+#define PL_ARM64_LINK_REGISTER 30
+#define PL_ARM64_CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
 struct pl_register {
 	const char *names; /* the assembler's, for the whole and for its low parts, each between blanks */
 	int offset;	   /* in struct pt_regs */
@@ -26,6 +30,9 @@ struct pl_machine {
 	u32 stack_arguments;	    /* how far above sp the other arguments start, at a function's entry */
 	bool result_takes_argument; /* a large result's address is passed as a hidden first argument */
 	u64 code_address_mask;	    /* removes pointer authentication from a return address */
+	/* The sample_regs_user that a frame pointer walk needs beside it: the link register's bit, or 0. */
+	u64 link_register_mask;
+	bool has_pointer_tags; /* the CPU ignores an address's top byte, and allocators keep tags there */
 };
 
 extern const struct pl_machine pl_machine;

@@ -190,3 +190,17 @@ bool pl_unwind_step_by_frame_pointer(struct pl_unwinder *unwinder)
 	set_register(&caller, pl_machine.fp, saved_fp);
 	return move_to(unwinder, &caller, ip, fp + 2 * sizeof(fp));
 }
+
+bool pl_unwind_returns_through(Dwarf_Frame *rule, int number)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_info(rule, NULL, NULL, NULL) != number)
+		return false;
+	if (dwarf_frame_register(rule, number, storage, &ops, &count) != 0)
+		return false;
+	/* This is how libdw says "same value". With @ops set it would be "undefined", as in a thread's first function.
+	 */
+	return count == 0 && !ops;
+}

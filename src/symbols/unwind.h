@@ -21,3 +21,6 @@ bool pl_unwind_start(struct pl_unwinder *unwinder, u64 mask, const u64 *values, 
 /* These return false at the outermost frame, and where the caller is beyond the copy. */
 bool pl_unwind_step(struct pl_unwinder *unwinder, Dwarf_Frame *rule);
 bool pl_unwind_step_by_frame_pointer(struct pl_unwinder *unwinder);
+
+/* Whether, where @rule applies, the function has left its return address in the register with this DWARF @number. */
+bool pl_unwind_returns_through(Dwarf_Frame *rule, int number);

@@ -120,7 +120,7 @@ def compiled(script, objects, builder, native, tmp_path):
         output = tmp_path / f"{path.stem}.o"
         key = path.name, path.read_bytes(), flags
         if key not in objects:
-            native.run(*builder, "build", path, "-o", output, *flags)
+            native.run(*builder, "build", path, "-o", output.name, *flags)
             objects[key] = output.read_bytes()
         output.write_bytes(objects[key])
         return output

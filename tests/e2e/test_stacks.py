@@ -107,11 +107,11 @@ def test_script_events_have_kernel_and_user_stacks(machine, compiled, app):
         #include <probelet.h>
         EVENT(fault) { u64 address; };
         EVENT(call) { int unused; };
-        TRACEPOINT(exceptions, page_fault_user)
-        {
-            if (args->address >> 28 == 2)
-                emit(fault, .address = args->address);
-        }
+        #ifdef __TARGET_ARCH_x86
+        TRACEPOINT(exceptions, page_fault_user) { if (args->address >> 28 == 2) emit(fault, .address = args->address); }
+        #else
+        KPROBE(handle_mm_fault, void *area, u64 address) { if (address >> 28 == 2) emit(fault, .address = address); }
+        #endif
         UPROBE("./libstacks.so", library_leaf) { emit(call); }
         UPROBE("./libstacks.so", library_entry) { emit(call); }
     """)
@@ -119,5 +119,26 @@ def test_script_events_have_kernel_and_user_stacks(machine, compiled, app):
     own, outer, inner, library, _ = machine.json("script").events
     assert [names(own), names(library)] == OWN
     kernel = [frame["symbol"] for frame in own["stack"] if frame["dso"] == "[kernel.kallsyms]"]
-    assert kernel[-2:] == ["exc_page_fault", "asm_exc_page_fault"]
+    assert kernel[-2:] == {"x86_64": ["exc_page_fault", "asm_exc_page_fault"],
+                           "aarch64": ["el0t_64_sync_handler", "el0t_64_sync"]}[machine.arch]
     assert [names(outer), names(inner)] == [OWN[1][1:], OWN[1]]
+
+
+def up_to_main(stack):
+    symbols = [frame["symbol"] for frame in stack if frame["dso"] != "[kernel.kallsyms]"]
+    return symbols[:symbols.index("main") + 1]
+
+
+def leaf_stacks(leaf):
+    return [[leaf, caller, "visit_leaves", "main"] for caller in ("first_caller", "second_caller")]
+
+
+@pytest.mark.arch("aarch64")
+def test_a_sample_in_a_leaf_has_the_caller_from_the_link_register(guest, native):
+    """The host reads the same from a recording of arm64, and so does probelet from one of perf's."""
+    expected = [*leaf_stacks("frameless"), ["visit_leaves", "main"]]
+    guest.probelet("record", "-g", *FAULTS, "--", "stacks", "leaves")
+    for reader in guest, native:
+        assert [up_to_main(event["stack"]) for event in reader.json("script").events] == expected
+    guest.run("perf", "record", "-g", "-e", "page-faults:u", "-c", 1, "-d", "-N", "--no-bpf-event", "stacks", "leaves")
+    assert [up_to_main(event["stack"]) for event in guest.json("script", *FAULTS[-2:]).events] == expected

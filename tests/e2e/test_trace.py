@@ -1,7 +1,6 @@
 """probelet trace, against workloads that know what they did and against strace."""
 import collections
 import os
-import platform
 import re
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 MARK = "getpgid(pid: 4194305)"
 LINE = re.compile(r" *(\d+\.\d{3}) \((?: *(\d+\.\d{3}) ms| {9})\): (.*?)/(\d+) (.*)")
 host_and_oldest = pytest.mark.parametrize("machine", ["host", "6.1"], indirect=True)
-only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs i386 code")
 
 
 def bodies(text):
@@ -88,7 +86,9 @@ DECODED = [
 def test_arguments_results_and_signals_are_decoded(machine):
     assert machine.probelet("trace", "record", "system_calls", "decode", check=False).status == 3
     lines = after_mark(machine.probelet("trace", "-i", "perf.data").stdout)
-    assert_lines(lines[:len(DECODED)], DECODED)
+    # On arm64 the C library leaves the return from a handler to the vDSO.
+    expected = DECODED if machine.arch == "x86_64" else [line.replace("SA_RESTORER|", "") for line in DECODED]
+    assert_lines(lines[:len(DECODED)], expected)
     assert "--- SIGSEGV {code: SEGV_MAPERR, addr: 0x8} ---" in lines
     assert any(line.startswith("+++ killed by SIGSEGV") for line in lines)
     assert lines[-2:] == ["exit_group(error_code: 3) = ?", "+++ exited with 3 +++"]
@@ -147,7 +147,7 @@ def test_paths_behind_descriptors_are_those_of_proc(machine):
     assert calls(output, "openat")[-1]["paths"] == {"dfd": str(machine.folder), "result": "/dev/zero"}
 
 
-@only_x86
+@pytest.mark.arch("x86_64")
 def test_32_bit_calls_have_their_own_names(machine, host, script):
     source = script("""
         #define CALL(n, a, b, c) ({ int r; asm volatile("int $0x80" : "=a"(r) : "a"(n), "b"(a), "c"(b), "d"(c) \\
@@ -176,6 +176,44 @@ def test_32_bit_calls_have_their_own_names(machine, host, script):
     ])
     assert after_mark(text)[:2] == [f'open(filename: "/none/int80", flags: O_WRONLY) = {ENOENT}',
                                     f"fstat(fd: -1, statbuf: NULL) = {EBADF}"]
+
+
+@pytest.mark.arch("aarch64")
+def test_calls_of_a_32_bit_arm_program_have_their_own_names(guest):
+    output = guest.json("trace", "-e", "write,nanosleep,splice", "kernel_calls_32")
+    assert [call["fields"]["buf"] for call in calls(output, "write")] == ["abc", "abcde", "abcdefg"]
+    assert calls(output, "nanosleep")[0]["fields"]["rqtp"] == {"tv_sec": 0, "tv_nsec": 1234567}
+    assert [(call["abi"], call["error"]) for call in calls(output, "splice")] == [("arm", "EINVAL")]
+
+
+@pytest.mark.arch("aarch64")
+def test_memory_behind_a_tagged_pointer_is_read(guest, compiled):
+    reader = compiled("""
+        #include <probelet.h>
+        EVENT(opened) { STRING(path, 16); };
+        SYSCALL_ENTER(openat, int folder, const char *path)
+        {
+            struct opened event;
+
+            if ((u64)path >> 56) {
+                read_user_str(event.path, path);
+                submit(opened, &event);
+                print("%s", path);
+            }
+        }
+        SEC("nap=sys_nanosleep rqtp->tv_nsec") int nap(void *ctx, int err, long ns)
+        {
+            print("%d %ld", err, ns);
+            return 0;
+        }
+    """)
+    assert after_mark(guest.probelet("trace", "system_calls", "tagged").stdout)[:4] == [
+        f'openat(dfd: AT_FDCWD, filename: "/none/tagged", flags: O_RDONLY) = {ENOENT}',
+        'write(fd: 2, buf: "ab", count: 2) = 2',
+        'writev(fd: 2, vec: [{iov_base: "ab", iov_len: 2}], vlen: 1) = 2',
+        "nanosleep(rqtp: {tv_sec: 0, tv_nsec: 7}, rmtp: NULL) = 0"]
+    assert guest.json("run", reader, "--", "system_calls", "tagged").fields() == [
+        {"path": "/none/tagged"}, {"text": "/none/tagged"}, {"text": "0 7"}]
 
 
 def test_a_thread_that_execs_keeps_its_call(host):

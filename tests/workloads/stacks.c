@@ -2,6 +2,8 @@
  * Spends time or takes page faults at known stacks:
  *   stacks spin MILLISECONDS   time in heavy, medium and light, as 6 to 3 to 1
  *   stacks faults LIBRARY      one fault each in the program, in LIBRARY and below libc's qsort
+ *   stacks leaves              two faults and two calls of getpgid in functions that make no frame, and a fault in one
+ *                              that has just called another
  *   stacks names               one fault each in functions with mangled and awkward names
  *   stacks vdso MILLISECONDS   time in the vDSO
  *   stacks jit                 one fault in generated code, which /tmp/perf-PID.map names; prints PID
@@ -16,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -85,6 +88,30 @@ static FRAME void middle(void (*library_entry)(char *))
 	qsort(numbers, 2, sizeof(int), compare);
 }
 
+/* With no call and no alloca, this keeps its return address where the call left it. */
+static FRAME void frameless(char *page)
+{
+	*(volatile char *)page = 1;
+}
+
+#define CALLER_OF_LEAVES(name)           \
+	static FRAME void name(void)     \
+	{                                \
+		frameless(next_page());  \
+		syscall(SYS_getpgid, 0); \
+	}
+
+CALLER_OF_LEAVES(first_caller)
+CALLER_OF_LEAVES(second_caller)
+
+/* At its own fault, arm64's link register still points into this function. */
+static FRAME void visit_leaves(void)
+{
+	first_caller();
+	second_caller();
+	TOUCH(next_page());
+}
+
 #define SPINNER(name, rounds)                                    \
 	static FRAME void name(void)                             \
 	{                                                        \
@@ -140,6 +167,8 @@ int main(int argc, char **argv)
 {
 	if (strcmp(argv[1], "faults") == 0) {
 		middle((void (*)(char *))dlsym(dlopen(argv[2], RTLD_NOW), "library_entry"));
+	} else if (strcmp(argv[1], "leaves") == 0) {
+		visit_leaves();
 	} else if (strcmp(argv[1], "names") == 0) {
 		in_cxx(next_page());
 		in_rust(next_page());
@@ -147,7 +176,7 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "jit") == 0) {
 		run_generated_code();
 	} else {
-		while (clock() < atol(argv[2]) * (CLOCKS_PER_SEC / 1000))
+		for (clock_t end = clock() + atol(argv[2]) * (CLOCKS_PER_SEC / 1000); clock() < end;)
 			strcmp(argv[1], "spin") == 0 ? spin() : read_clock();
 	}
 	return 0;

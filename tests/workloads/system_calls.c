@@ -15,6 +15,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -238,6 +239,29 @@ static void int80(void)
 }
 #endif
 
+#ifdef __aarch64__
+static void *with_tag(void *pointer)
+{
+	return (void *)((unsigned long)pointer | 0x5aUL << 56);
+}
+
+/* Every pointer has a tag in its top byte, as from an allocator that uses memory tagging. */
+static void tagged(void)
+{
+	char path[] = "/none/tagged", text[] = "ab";
+	struct iovec vector = { with_tag(text), 2 };
+	struct timespec time = { 0, 7 };
+
+	if (prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0))
+		abort();
+	mark();
+	syscall(SYS_openat, AT_FDCWD, with_tag(path), O_RDONLY);
+	syscall(SYS_write, 2, with_tag(text), 2);
+	syscall(SYS_writev, 2, with_tag(&vector), 1);
+	syscall(SYS_nanosleep, with_tag(&time), NULL);
+}
+#endif
+
 static const struct {
 	const char *name;
 	void (*play)(void);
@@ -252,6 +276,8 @@ static const struct {
 	{ "crowd", crowd },
 #ifdef __x86_64__
 	{ "int80", int80 },
+#else
+	{ "tagged", tagged },
 #endif
 };
 
