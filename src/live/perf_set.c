@@ -62,6 +62,22 @@ static int open_event(const struct pl_perf_set *set, const struct pl_perf_event 
 				event->leader ? event->leader->latest_fd : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
+/* The kernel has only EINVAL for a group that its PMU cannot run, so the member is tried alone. */
+static bool fail_to_open(const struct pl_perf_set *set, const struct pl_perf_event *event, const char *name, pid_t task,
+			 int cpu, GError **error)
+{
+	int errnum = errno;
+	struct pl_perf_event alone = { event->event, .cgroup_fd = event->cgroup_fd };
+	pl_autofd int fd = errnum == EINVAL && event->leader ? open_event(set, &alone, task, cpu) : -1;
+
+	if (fd < 0)
+		return pl_perf_fail(error, errnum, name, &event->event->attr, task);
+	return pl_fail(error, PL_ERROR_UNSUPPORTED,
+		       "cannot open %s in the group of %s, though it opens alone\n"
+		       "a group must fit in the counters of one PMU; split it",
+		       name, event->leader->event->name);
+}
+
 static u64 id_of(int fd)
 {
 	u64 id = 0;
@@ -80,7 +96,7 @@ bool pl_perf_set_open(struct pl_perf_set *set, pid_t task, struct pl_perf_ring *
 		struct pl_perf_instance instance = { event, open_event(set, event, task, ring->cpu), ring->cpu };
 
 		if (instance.fd < 0)
-			return errno == ESRCH || pl_perf_fail(error, errno, name, &event->event->attr, task);
+			return errno == ESRCH || fail_to_open(set, event, name, task, ring->cpu, error);
 		g_array_append_val(set->instances, instance);
 		event->latest_fd = instance.fd;
 		if (ioctl(instance.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))

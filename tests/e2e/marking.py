@@ -21,6 +21,8 @@ TRACEPOINT = "syscalls:sys_enter_getpgid"
 UNTIL_TRUE = """
     until_true() { local end=$((SECONDS + 60)); until "$@"; do ((SECONDS < end)) || return; sleep 0.05; done; }
 """
+# Root may read the checkout wherever it is, so this is root without any capability.
+POWERLESS = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"]
 
 
 def marks_of(output):
@@ -38,6 +40,13 @@ def read(host, path="perf.data"):
 def perf(host, command, *arguments):
     """Without -i, perf would read the pipe that is its standard input."""
     return host.run("perf", command, "-i", "perf.data", *arguments)
+
+
+def attributes(host, path="perf.data"):
+    """What perf makes of each event's attr, by name."""
+    lines = host.run("perf", "evlist", "-v", "-i", path).lines
+    return {line.partition(": ")[0]: dict(re.findall(r"(\w+)(?: \})?: ([^,]+)", line.partition(": ")[2]))
+            for line in lines if not line.startswith("#")}
 
 
 def marks_by_perf(host, path="perf.data"):

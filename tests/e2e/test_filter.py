@@ -3,7 +3,7 @@ import re
 from collections import Counter
 
 import pytest
-from rig import BUILD, ROOT
+from rig import ROOT
 
 BASE = 0x200000000000
 OURS = f"addr >= {BASE:#x}, addr < {BASE + 64 * 4096:#x}"
@@ -81,12 +81,13 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
         "requests": [OURS, f"{profile}/file='{workload('touch_pages')}',function=handle_request/"],
     }
     said = record_faults(machine, filters)
+    unsized = range(32, 48) if machine.arch == "aarch64" else []  # see the next test
     wanted = {
         "range": places(range(4, 56)),
         "perf": places([1]),
         "null": [0],
         "child": places(range(48, 64)),
-        "sized": places([0, 1], range(4, 64, 4)),
+        "sized": places([0, 1], (page for page in range(4, 64, 4) if page not in unsized)),
         "odd": places(range(1, 64, 2)),
         "chain": places([59, 63]),
         "weak": places([1 if machine.kernel == "6.1" else 2]),
@@ -100,8 +101,17 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
     assert "Total Lost Samples: 0\n" in stock.stdout and "lost" not in stock.stderr.lower()
 
 
+@pytest.mark.arch("aarch64")
+def test_arm64_gives_no_page_size_for_the_kernels_code(guest, host):
+    """The kernel looks for it in the task's page tables, which hold only user addresses there."""
+    guest.probelet("record", "-e", "page-faults", "-c", 1, "-d", "--code-page-size", "touch_pages")
+    rows = map(str.split, host.run("perf", "script", "-i", "perf.data", "-F", "addr,code_page_size").lines)
+    sizes = {int(address, 16): size for address, size in rows}
+    assert [sizes[address] for address in places(range(64))] == ["4K"] * 32 + ["N/A"] * 16 + ["4K"] * 16
+
+
 def test_generated_code_agrees_with_the_evaluator(machine):
-    result = machine.run(BUILD / "tests/test_filter_kernel", *([] if machine.is_guest else ["-m", "slow"]))
+    result = machine.run(machine.target.build / "tests/test_filter_kernel", *([] if machine.is_guest else ["-m", "slow"]))
     assert len(re.findall(r"^ok \d+ \S+$", result.stdout, re.MULTILINE)) == 4
 
 

@@ -39,7 +39,11 @@ def hits(output):
 
 def test_a_system_call_goes_by_its_plain_name_with_its_real_arguments(machine, compiled):
     calls = compiled(HEAD + """
-        #define SIX(regs) regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9
+        #ifdef __TARGET_ARCH_x86
+        #define SIX(r) r->di, r->si, r->dx, r->cx, r->r8, r->r9
+        #else
+        #define SIX(r) r->regs[0], r->regs[1], r->regs[2], r->regs[3], r->regs[4], r->regs[5]
+        #endif
 
         KPROBE(sys_splice, int a, long b, int c, long d, long e, int f) { GOT("macro", a, b, c, d, e, f); }
         KRETPROBE(sys_splice, long ret) { GOT("macro return", ret); }
@@ -88,9 +92,9 @@ def test_the_prologue_reads_a_system_calls_user_memory(host, compiled):
 
 
 def test_kernel_functions_in_every_style(guest, compiled):
-    # Linux 6.12 has an endbr64 before the five bytes that call ftrace.
-    past_ftrace = 5 if guest.kernel == "6.1" else 9
-    functions = compiled(HEAD + f'#define OFFSET "{past_ftrace}"' + """
+    # A place just past the call of ftrace, and the third argument's register. x86-64's 6.12 starts with an endbr64.
+    inside = "12 %x2" if guest.arch == "aarch64" else "5 %dx" if guest.kernel == "6.1" else "9 %dx"
+    functions = compiled(HEAD + f'#define INSIDE "{inside}"' + """
         #define REGISTERS ((struct pt_regs *)ctx)
 
         KPROBE(vfs_fallocate, struct file *file, long mode, long offset, long length)
@@ -121,7 +125,7 @@ def test_kernel_functions_in_every_style(guest, compiled):
 
         SEC("write=vfs_write file->f_path.dentry->d_name.len first=buf[0]@user count")
         int write(void *ctx, int err, u32 name_length, char first, long count) { return count != 5; }
-        SEC("force=yes;write=vfs_write+" OFFSET " %dx") int inside(void *ctx) { return 1; }
+        SEC("force=yes;write=vfs_write+" INSIDE) int inside(void *ctx) { return 1; }
         SEC("failed=vfs_fallocate%return $retval") int failed(void *ctx, int err, long ret)
         {
             GOT("$retval", ret);

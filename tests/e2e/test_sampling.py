@@ -4,17 +4,7 @@ from collections import Counter
 
 import pytest
 
-from marking import SCRIPT, TRACEPOINT, marks_by_perf, marks_of, perf, read, up_to
-
-# Root may read the checkout wherever it is, so this is root without any capability.
-POWERLESS = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"]
-
-
-def attributes(host, path="perf.data"):
-    """What perf makes of each event's attr, by name."""
-    lines = host.run("perf", "evlist", "-v", "-i", path).lines
-    return {line.partition(": ")[0]: dict(re.findall(r"(\w+)(?: \})?: ([^,]+)", line.partition(": ")[2]))
-            for line in lines if not line.startswith("#")}
+from marking import POWERLESS, SCRIPT, TRACEPOINT, attributes, marks_by_perf, marks_of, perf, read, up_to
 
 
 def test_default_sampling_finds_the_busy_function(machine, host):
@@ -83,6 +73,7 @@ def test_breakpoints(guest, host):
     assert [event["addr"] for event in read(host).events] == [address] * 50
 
 
+@pytest.mark.arch("x86_64")
 def test_a_missing_hardware_counter_is_explained(guest):
     result = guest.sh("for event in cycles L1-dcache-loads r1c2; do ! probelet record -e $event true; done")
     assert result.stderr.count("no such hardware counter") == 3
@@ -101,6 +92,7 @@ def test_cgroups(guest, host):
     assert perf(host, "report", "--stdio", "-q", "--sort", "cgroup").lines[0].split()[1] == "/chosen"
 
 
+@pytest.mark.arch("x86_64")
 def test_sampling_without_root(guest, host):
     result = guest.sh(f"""
         old=$(sysctl -n kernel.perf_event_paranoid); trap 'sysctl -qw kernel.perf_event_paranoid=$old' EXIT

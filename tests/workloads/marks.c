@@ -160,7 +160,7 @@ static void wait_then_mark(const char *fifo)
 
 static __attribute__((noinline)) void spin(double seconds)
 {
-	while (clock() < seconds * CLOCKS_PER_SEC)
+	for (double end = clock() + seconds * CLOCKS_PER_SEC; clock() < end;)
 		for (int i = 0; i < 1000000; i++)
 			watched++;
 }

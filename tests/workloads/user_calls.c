@@ -1,5 +1,5 @@
 /* Makes calls with known arguments, for user probes: user_calls [LIBRARY | --wait]. */
-/* build: -O2 -fomit-frame-pointer */
+/* build: -O2 -fomit-frame-pointer -freorder-blocks-and-partition */
 /* build user_calls_plain: -O0 -no-pie */
 /* build libuser_calls: -O2 -shared -fPIC -DLIBRARY */
 #define _SDT_HAS_SEMAPHORES 1
