@@ -27,6 +27,7 @@ struct pl_runtime_state state;
 #include "runtime/scratch.h"
 #include "runtime/stacks.h"
 #include "runtime/aggregates.h"
+#include "runtime/arguments.h"
 
 ROUTINE void request_stop(void)
 {

@@ -81,6 +81,7 @@ struct thread {
 	u64 values[PL_TRACE_SLOTS + 1];
 	u64 start;
 	u64 migrations;
+	u64 exec_id; /* at the entry of an exec */
 	u32 sequence;
 	s32 number;
 	u8 is_compat;
@@ -249,6 +250,8 @@ PL__EVERY_SYSCALL_ENTER()
 	const struct pl_trace_plan *plan = plan_of(all, thread);
 
 	thread->in_call = !(plan->flags & PL_PLAN_NEVER_RETURNS);
+	if (plan->flags & PL_PLAN_EXECS)
+		thread->exec_id = bpf_get_current_task_btf()->self_exec_id;
 	if (!(plan->flags & PL_PLAN_SELECTED) || (holds_back() && !thread->in_call))
 		return;
 	if (some_cpus)
@@ -269,14 +272,27 @@ PL__EVERY_SYSCALL_ENTER()
 		thread->start = bpf_ktime_get_ns();
 }
 
+/* The kernel keeps a call's arguments until it returns. */
+INLINE bool has_same_arguments(const struct thread *thread, const struct pl_system_call *call)
+{
+	u64 difference = 0;
+
+	for (int i = 0; i < PL_TRACE_ARGS; i++)
+		difference |= thread->values[i] ^ call->args[i];
+	return !difference;
+}
+
 /* Whether the call that @thread last entered is the one that now returns. */
 INLINE bool saw_entry(const struct pl_trace_setup *all, const struct thread *thread, const struct pl_system_call *call)
 {
 	/* A thread that left the traced CPUs and came back may have made other calls meanwhile. */
 	if (!thread->in_call || (some_cpus && bpf_get_current_task_btf()->se.nr_migrations - thread->migrations > 1))
 		return false;
-	/* Any exec that succeeds returns as execve, in the new program's ABI. */
-	return thread->number == (s32)call->number || plan_of(all, thread)->flags & PL_PLAN_EXECS;
+	/* Any exec that gets as far as a new program returns as execve, with that program's ABI and registers. */
+	if (plan_of(all, thread)->flags & PL_PLAN_EXECS && bpf_get_current_task_btf()->self_exec_id != thread->exec_id)
+		return call->ret <= 0;
+	/* Where the kernel skipped an exit and the next entry, these differ. */
+	return thread->number == (s32)call->number && has_same_arguments(thread, call);
 }
 
 INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan, struct thread *thread, u32 slots)

@@ -97,6 +97,7 @@ struct task_struct {
 	int exit_code;
 	int pid;
 	int tgid;
+	u64 self_exec_id;
 	struct signal_struct *signal;
 	struct sigpending pending;
 	struct mm_struct *mm;

@@ -6,10 +6,10 @@
 #include <linux/perf_event.h>
 
 #define RESERVE_ATTEMPTS 8
-#define WAKE_UPS_PER_LAP 8
 #define STACK_PIECE 256
 
 struct map SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
+struct map SEC("maps") spare_rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct map SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
 
 static __always_inline void ring_doorbell(void)
@@ -19,32 +19,86 @@ static __always_inline void ring_doorbell(void)
 	bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
+static __always_inline struct pl_ring_control *ring_of_cpu(u32 cpu)
+{
+	u32 index = cpu < config.ring_count ? cpu : 0;
+
+	return bpf_map_lookup_elem(&rings, &index);
+}
+
+static __always_inline bool has_room(const struct pl_ring_control *ring, u32 ring_size, u64 head, u32 size)
+{
+	u32 position = head >> 32;
+
+	return (s32)(position + size - READ_ONCE(ring->tail)) <= (s32)ring_size;
+}
+
+static __always_inline bool is_being_written(const struct pl_ring_control *ring, u64 head)
+{
+	return READ_ONCE(ring->committed) != head >> 32;
+}
+
 /*
- * The clock is read between the load of the head and its exchange. So a ring is in order of time, and once the reader
- * has changed the head, no record with an earlier time can still arrive.
+ * Moves the head on from @head, unless someone else has changed it. The clock is read between the load of the head and
+ * its exchange. So a ring is in order of time, and once the reader has changed the head, no record with an earlier time
+ * can still be reserved.
+ */
+static __always_inline bool move_head(struct pl_ring_control *ring, u64 head, u32 size, u64 *time)
+{
+	*time = bpf_ktime_get_ns();
+	return __sync_val_compare_and_swap(&ring->head, head, head + ((u64)size << 32)) == head;
+}
+
+static __always_inline u64 *reserved_at(struct pl_ticket *ticket, struct pl_ring_control *ring, u32 ring_size, u64 head,
+					u32 size)
+{
+	u32 position = head >> 32;
+
+	*ticket = (struct pl_ticket){ ring, position, size };
+	return (u64 *)((char *)(ring + 1) + (position & (ring_size - 8)));
+}
+
+static __always_inline u64 *reserve_spare(struct pl_ticket *ticket, u32 size, u64 *time)
+{
+#pragma nounroll
+	for (u32 i = 0; i < PL_SPARE_RINGS; i++) {
+		u32 index = i;
+		struct pl_ring_control *ring = bpf_map_lookup_elem(&spare_rings, &index);
+
+		if (!ring)
+			break;
+
+		u64 head = READ_ONCE(ring->head);
+
+		if (!is_being_written(ring, head) && has_room(ring, PL_SPARE_RING_SIZE, head, size) &&
+		    move_head(ring, head, size, time))
+			return reserved_at(ticket, ring, PL_SPARE_RING_SIZE, head, size);
+	}
+	return NULL;
+}
+
+/*
+ * Where there are spare rings, nobody reserves behind a half-written record, whose writer may be preempted for long.
+ * Such a record is then always the last of its ring, and holds up nothing. On failure, @ticket has the CPU's own ring.
  */
 static __always_inline u64 *reserve(struct pl_ticket *ticket, u32 cpu, u32 size, u64 *time)
 {
-	u32 index = cpu < config.ring_count ? cpu : 0;
-	struct pl_ring_control *ring = ticket->ring = bpf_map_lookup_elem(&rings, &index);
+	struct pl_ring_control *ring = ticket->ring = ring_of_cpu(cpu);
 
 	if (!ring || size > PL_MAX_RECORD_SIZE)
 		return NULL;
 #pragma nounroll
 	for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
 		u64 head = READ_ONCE(ring->head);
-		u32 position = head >> 32;
 
-		if ((s32)(position + size - READ_ONCE(ring->tail)) > (s32)config.ring_size)
+		if (config.has_spare_rings && is_being_written(ring, head))
 			break;
-		*time = bpf_ktime_get_ns();
-		if (__sync_val_compare_and_swap(&ring->head, head, head + ((u64)size << 32)) != head)
-			continue;
-		ticket->position = position;
-		ticket->size = size;
-		return (u64 *)((char *)(ring + 1) + (position & (config.ring_size - 8)));
+		if (!has_room(ring, config.ring_size, head, size))
+			return NULL;
+		if (move_head(ring, head, size, time))
+			return reserved_at(ticket, ring, config.ring_size, head, size);
 	}
-	return NULL;
+	return config.has_spare_rings ? reserve_spare(ticket, size, time) : NULL;
 }
 
 static __always_inline void publish(const struct pl_ticket *ticket)
@@ -53,7 +107,7 @@ static __always_inline void publish(const struct pl_ticket *ticket)
 
 	/* Only an addition whose result is used orders the writes before it. */
 	barrier_var(before);
-	if ((ticket->position ^ (ticket->position + ticket->size)) >= config.ring_size / WAKE_UPS_PER_LAP)
+	if ((ticket->position ^ (ticket->position + ticket->size)) >= config.wake_up_step)
 		ring_doorbell();
 }
 
@@ -162,8 +216,7 @@ ROUTINE void commit(const struct pl_ticket *ticket)
 /* For a record that never got as far as a ring. */
 static __always_inline long lose(long errnum)
 {
-	u32 cpu = bpf_get_smp_processor_id(), index = cpu < config.ring_count ? cpu : 0;
-	struct pl_ring_control *ring = bpf_map_lookup_elem(&rings, &index);
+	struct pl_ring_control *ring = ring_of_cpu(bpf_get_smp_processor_id());
 
 	if (ring)
 		__sync_fetch_and_add(&ring->lost, 1);

@@ -15,6 +15,14 @@
 #define PL_MAX_FRAMES 127
 /* How many tasks may be preempted inside one user probe on one CPU. */
 #define PL_SCRATCH_SLOTS 8
+/* For a kernel that preempts writers, and gives BPF no way to prevent it. All CPUs share them. */
+#define PL_SPARE_RINGS 16
+#define PL_SPARE_RING_SIZE (1024 * 1024)
+#define PL_WAKE_UPS_PER_LAP 8
+
+/* What the kernel's "syscalls" tracepoints keep of a string or buffer by default, and the room that it takes. */
+#define PL_ARGUMENT_LIMIT 63
+#define PL_ARGUMENT_ROOM (PL_ARGUMENT_LIMIT + sizeof("..."))
 
 /* The ring's data follows. Positions count bytes, and wrap at 2^32. */
 struct pl_ring_control {
@@ -57,12 +65,16 @@ struct pl_kernel_layout {
 	u32 registers_syscall, registers_ip, registers_sp;
 	u32 register_count;
 	u32 registers[PL_MAX_USER_REGISTERS]; /* in the order of a sample */
+	/* In the records of task:task_newtask and sched:sched_process_exec. */
+	u32 new_task_id, new_task_flags, exec_old_id;
 };
 
 struct pl_runtime_config {
 	struct pl_kernel_layout kernel;
 	u32 ring_size;
 	u32 ring_count;
+	u32 wake_up_step; /* the reader is woken each time a ring's head passes a multiple of this power of two */
+	u8 has_spare_rings;
 	u8 all_tasks;
 	u8 roots_are_threads;
 	u8 inherit;
@@ -81,6 +93,7 @@ struct pl_runtime_state {
 	u64 snapshots;
 	u64 snapshot_time;
 	u64 unstored_stacks;
+	u64 unread_arguments;
 };
 
 /* As in a sample with PERF_SAMPLE_CALLCHAIN. */

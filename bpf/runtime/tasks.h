@@ -114,27 +114,57 @@ ROUTINE u64 current_ids(void)
 	return ids << 32 | ids >> 32;
 }
 
-/* task_newtask(child, clone flags). An id is used again, so every new task's byte is written. */
-HOOK int on_new_task(const u64 *arguments)
+/* An id is used again, so every new task's byte is written. */
+static __always_inline void mark_new_task(u32 tid, u64 clone_flags)
 {
-	u8 *child = marks_of(FIELD(u32, arguments[0], task_pid));
+	u8 *child = marks_of(tid);
 	const u8 *parent = marks_of(current_tid());
-	bool inherits = config.all_tasks ? arguments[1] & CLONE_THREAD : config.inherit;
+	bool inherits = config.all_tasks ? clone_flags & CLONE_THREAD : config.inherit;
 
 	if (child && parent)
 		*child = inherits ? *parent & PL_TASK_TARGET : 0;
-	return 0;
 }
 
-/* sched_process_exec(task, old id). A thread that calls exec takes the id of its process. */
-HOOK int on_exec(const u64 *arguments)
+/* A thread that calls exec takes the id of its process. */
+static __always_inline void mark_after_exec(u32 old_tid)
 {
-	u8 *after = marks_of(FIELD(u32, arguments[0], task_pid));
-	const u8 *before = marks_of((u32)arguments[1]);
+	u8 *after = marks_of(current_tid());
+	const u8 *before = marks_of(old_tid);
 
 	if (after && before)
 		*after = *before & PL_TASK_PENDING ? PL_TASK_NAMED : *before & PL_TASK_NAMED;
+}
+
+/* task_newtask(child, clone flags) */
+HOOK int on_new_task(const u64 *arguments)
+{
+	mark_new_task(FIELD(u32, arguments[0], task_pid), arguments[1]);
 	return 0;
+}
+
+/* sched_process_exec(task, old id) */
+HOOK int on_exec(const u64 *arguments)
+{
+	mark_after_exec(arguments[1]);
+	return 0;
+}
+
+/*
+ * The same two on the tracepoints' records, for a kernel that can preempt the ones above. Marking twice changes
+ * nothing, so both kinds run, and a task is missed only if the kernel skips both. A 0 would hide the hit from other
+ * tools.
+ */
+HOOK int on_new_task_record(const void *record)
+{
+	mark_new_task(read_kernel(record, config.kernel.new_task_id, 4),
+		      read_kernel(record, config.kernel.new_task_flags, 8));
+	return 1;
+}
+
+HOOK int on_exec_record(const void *record)
+{
+	mark_after_exec(read_kernel(record, config.kernel.exec_old_id, 4));
+	return 1;
 }
 
 static __always_inline u8 first_marks(const void *task, const void *self)

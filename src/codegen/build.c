@@ -18,7 +18,7 @@ struct pl_build *pl_build_new(struct pl_unit *unit, const struct pl_site *site)
 	*build = (struct pl_build){
 		.unit = unit,
 		.codegen = unit->codegen,
-		.preemptible = site->preemptible,
+		.has_slots = site->reentrant && !site->holds_cpu,
 		.in_syscall = site->syscall,
 		.at_user_entry = site->at_user_entry,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
@@ -110,7 +110,7 @@ bool pl_build_finish(struct pl_build *build, GError **error)
 	slot_size = PL_ROUND_UP(slot_size + 1, CACHE_LINE);
 
 	u32 cpus = 1U << g_bit_storage(pl_cpus_limit(possible) - 1);
-	u64 share = build->preemptible ? CACHE_LINE + PL_SCRATCH_SLOTS * slot_size : slot_size;
+	u64 share = build->has_slots ? CACHE_LINE + PL_SCRATCH_SLOTS * slot_size : slot_size;
 
 	if (share * cpus >= MAX_SCRATCH)
 		return pl_fail(error, PL_ERROR_SCRIPT,
@@ -120,7 +120,7 @@ bool pl_build_finish(struct pl_build *build, GError **error)
 		const struct pl_region *region = item->data;
 
 		find_share(build, region->address, cpus, share);
-		if (build->preemptible)
+		if (build->has_slots)
 			find_slot(build, region->address, slot_size);
 		pl_asm_address(region->address, BPF_REG_0, BPF_REG_6, (s32)offset);
 		pl_asm_exit(region->address);

@@ -18,13 +18,13 @@ struct pl_region {
 struct pl_build {
 	struct pl_unit *unit;
 	struct pl_codegen *codegen;
-	bool preemptible;
+	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
 	bool in_syscall;
 	bool at_user_entry;
 	GPtrArray *functions;
 	GHashTable *made;      /* functions, by name */
 	GHashTable *regions;   /* struct pl_region, by name */
-	struct pl_asm *owners; /* gives the owners of a preemptible probe's slots */
+	struct pl_asm *owners; /* gives the owners of those slots */
 	int scratch_fd;
 	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER) + 1]; /* by parts: what to take in advance */
 };

@@ -4,7 +4,8 @@
 #include "codegen/layout.h"
 #include "codegen/print_format.h"
 #include "codegen/runtime.h"
-#include "codegen/tallies.h"
+#include "kernel/preemption.h"
+#include "kernel/tallies.h"
 #include "model/catalog.h"
 
 struct pl_filter;
@@ -33,6 +34,7 @@ struct pl_channel {
 struct pl_codegen {
 	struct pl_catalog *catalog;
 	struct pl_runtime *runtime; /* before any code is generated */
+	const struct pl_preemption *preemption;
 	struct pl_tallies tallies;
 	GPtrArray *channels;
 	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */

@@ -6,7 +6,10 @@
 
 #include "base/embedded.h"
 #include "base/fd.h"
+#include "kernel/btf_member.h"
 #include "kernel/rights.h"
+#include "kernel/tracepoint_link.h"
+#include "model/catalog.h"
 #include "script/object.h"
 #include "script/program.h"
 #include "symbols/registers.h"
@@ -26,22 +29,6 @@ enum {
 	MAP_VALUE_SIZE = 2,
 	MAP_ENTRIES = 3
 };
-
-static bool find_member(const struct btf *btf, const struct btf_type *type, const char *name, u32 *offset)
-{
-	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const struct btf_member *member = &btf_members(type)[i];
-		const struct btf_type *inner = btf__type_by_id(btf, member->type);
-
-		*offset = 0;
-		if (member->name_off ? !strcmp(btf__name_by_offset(btf, member->name_off), name)
-				     : find_member(btf, inner, name, offset)) {
-			*offset += btf_member_bit_offset(type, i) / 8;
-			return true;
-		}
-	}
-	return false;
-}
 
 static void list_registers(struct pl_kernel_layout *layout)
 {
@@ -80,8 +67,8 @@ static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, 
 
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
 		if (!i || strcmp(wanted[i].type, wanted[i - 1].type) != 0)
-			type = btf__type_by_id(btf, btf__find_by_name_kind(btf, wanted[i].type, BTF_KIND_STRUCT));
-		if (!find_member(btf, type, wanted[i].member, wanted[i].offset))
+			type = pl_btf_struct(btf, wanted[i].type);
+		if (!pl_btf_member_offset(btf, type, wanted[i].member, wanted[i].offset))
 			return pl_fail(error, PL_ERROR_UNSUPPORTED,
 				       "this kernel's struct %s has no '%s', which probelet needs", wanted[i].type,
 				       wanted[i].member);
@@ -93,18 +80,54 @@ static bool read_layout(const struct btf *btf, struct pl_kernel_layout *layout, 
 	return true;
 }
 
+static bool find_field(struct pl_tracefs *tracefs, const char *system, const char *name, const char *field, u32 *offset,
+		       GError **error)
+{
+	g_autofree char *format = pl_tracefs_format(tracefs, system, name, error);
+	struct pl_types *types = pl_types_new();
+	const struct pl_type *record = format ? pl_type_from_format(types, format, NULL, error) : NULL;
+	struct pl_member member;
+	bool found = record && pl_type_find(record, field, &member);
+
+	if (found)
+		*offset = member.bit_offset / 8;
+	else if (record)
+		pl_fail(error, PL_ERROR_UNSUPPORTED, "this kernel's %s:%s has no '%s', which probelet needs", system,
+			name, field);
+	pl_types_free(types);
+	return found;
+}
+
+static bool read_record_layout(struct pl_tracefs *tracefs, struct pl_kernel_layout *layout, GError **error)
+{
+	return find_field(tracefs, "task", "task_newtask", "pid", &layout->new_task_id, error) &&
+	       find_field(tracefs, "task", "task_newtask", "clone_flags", &layout->new_task_flags, error) &&
+	       find_field(tracefs, "sched", "sched_process_exec", "old_pid", &layout->exec_old_id, error);
+}
+
 static void *variable(const struct pl_runtime *runtime, const char *name)
 {
 	return pl_object_value(runtime->script->object, pl_object_symbol(runtime->script->object, name));
 }
 
+static u32 ring_map_size(u32 data_size)
+{
+	return sizeof(struct pl_ring_control) + data_size + PL_RING_SLACK;
+}
+
 static void configure(struct pl_runtime *runtime, const struct pl_runtime_sizes *sizes)
 {
-	u32 *rings = variable(runtime, "rings");
+	struct pl_runtime_config *config = &runtime->config;
+	u32 *rings = variable(runtime, "rings"), *spares = variable(runtime, "spare_rings");
+	u32 smallest_ring = config->has_spare_rings ? MIN(config->ring_size, PL_SPARE_RING_SIZE) : config->ring_size;
 
-	memcpy(variable(runtime, "config"), &runtime->config, sizeof(runtime->config));
-	rings[MAP_VALUE_SIZE] = sizeof(struct pl_ring_control) + runtime->config.ring_size + PL_RING_SLACK;
-	rings[MAP_ENTRIES] = runtime->config.ring_count;
+	config->wake_up_step = smallest_ring / PL_WAKE_UPS_PER_LAP;
+	memcpy(variable(runtime, "config"), config, sizeof(*config));
+	rings[MAP_VALUE_SIZE] = ring_map_size(config->ring_size);
+	rings[MAP_ENTRIES] = config->ring_count;
+	/* A map cannot be empty. */
+	spares[MAP_VALUE_SIZE] = config->has_spare_rings ? ring_map_size(PL_SPARE_RING_SIZE) : 1;
+	spares[MAP_ENTRIES] = config->has_spare_rings ? PL_SPARE_RINGS : 1;
 	((u32 *)variable(runtime, "doorbell"))[MAP_ENTRIES] = sysconf(_SC_PAGESIZE);
 	((u32 *)variable(runtime, "roots"))[MAP_ENTRIES] = MAX(sizes->roots, 1);
 	((u32 *)variable(runtime, "known_stacks"))[MAP_ENTRIES] = MAX(sizes->stacks, 1);
@@ -122,7 +145,7 @@ static bool share_state(struct pl_runtime *runtime, GError **error)
 }
 
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
-				  const struct btf *kernel_btf, GError **error)
+				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error)
 {
 	const struct pl_embedded *file = pl_embedded_find("runtime.o");
 	g_autoptr(GBytes) elf = g_bytes_new_static(file->data, file->size);
@@ -130,10 +153,13 @@ struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const 
 
 	*runtime = (struct pl_runtime){ .config = *config,
 					.kernel_btf = kernel_btf,
+					.tracefs = tracefs,
 					.fds = g_array_new(false, false, sizeof(int)),
-					.hooks = g_array_new(false, false, sizeof(int)) };
+					.forks = { -1, -1 },
+					.execs = { -1, -1 } };
 	g_array_set_clear_func(runtime->fds, (GDestroyNotify)pl_close);
 	if (read_layout(kernel_btf, &runtime->config.kernel, error) &&
+	    (!tracefs || read_record_layout(tracefs, &runtime->config.kernel, error)) &&
 	    (runtime->script = pl_script_open("probelet's runtime", elf, error))) {
 		runtime->script->hides_lines = true;
 		configure(runtime, sizes);
@@ -147,7 +173,6 @@ struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const 
 void pl_runtime_free(struct pl_runtime *runtime)
 {
 	g_array_unref(runtime->fds);
-	g_array_unref(runtime->hooks);
 	if (runtime->state)
 		munmap(runtime->state, sizeof(*runtime->state));
 	g_clear_pointer(&runtime->script, pl_script_free);
@@ -167,26 +192,47 @@ u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name)
 	return MAX(id, 0);
 }
 
-/* Returns the link's descriptor, which @runtime owns, or -1. */
-static int attach_hook(struct pl_runtime *runtime, const char *routine, enum bpf_attach_type type, u32 btf_id,
-		       GError **error)
+/* Hands @fd to @runtime, and returns it. */
+static int keep(struct pl_runtime *runtime, int fd)
+{
+	if (fd >= 0)
+		g_array_append_val(runtime->fds, fd);
+	return fd;
+}
+
+/* @btf_id is 0 for a program on one of perf's tracepoints. Returns its descriptor, or -1. */
+static int load_hook(struct pl_runtime *runtime, const char *routine, enum bpf_attach_type type, u32 btf_id,
+		     GError **error)
 {
 	const struct pl_program program = { .name = routine,
 					    .licence = runtime->script->licence,
-					    .type = BPF_PROG_TYPE_TRACING,
+					    .type = btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_TRACEPOINT,
 					    .attach_type = type,
 					    .attach_btf_id = btf_id };
-	int fd = pl_program_load(&program, pl_runtime_routine(runtime, routine), error);
 
-	if (fd < 0)
-		return -1;
-	g_array_append_val(runtime->fds, fd);
-	g_array_append_val(runtime->hooks, fd);
-	fd = type == BPF_TRACE_ITER ? bpf_link_create(fd, 0, type, NULL) : bpf_raw_tracepoint_open(NULL, fd);
-	if (fd < 0)
-		return pl_fail_kernel(error, errno, "cannot attach the program that follows the target's tasks"), -1;
-	g_array_append_val(runtime->fds, fd);
-	return fd;
+	return keep(runtime, pl_program_load(&program, pl_runtime_routine(runtime, routine), error));
+}
+
+static bool fail_attach(GError **error)
+{
+	return pl_fail_kernel(error, errno, "cannot attach the program that follows the target's tasks");
+}
+
+static bool attach_hook(struct pl_runtime *runtime, struct pl_task_hook *hook, const char *routine, const char *system,
+			const char *name, GError **error)
+{
+	g_autofree char *twin = g_strconcat(routine, "_record", NULL);
+
+	hook->raw = load_hook(runtime, routine, BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, name), error);
+	if (hook->raw < 0)
+		return false;
+	if (keep(runtime, bpf_raw_tracepoint_open(NULL, hook->raw)) < 0)
+		return fail_attach(error);
+	if (!runtime->tracefs)
+		return true;
+	hook->twin = load_hook(runtime, twin, 0, 0, error);
+	return hook->twin >= 0 &&
+	       keep(runtime, pl_tracepoint_link(runtime->tracefs, system, name, hook->twin, error)) >= 0;
 }
 
 static bool visit_tasks(int link, GError **error)
@@ -202,18 +248,25 @@ static bool visit_tasks(int link, GError **error)
 
 bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 marks, GError **error)
 {
-	int iterator_id = btf__find_by_name_kind(runtime->kernel_btf, "bpf_iter_task", BTF_KIND_FUNC), link;
+	int iterator_id = btf__find_by_name_kind(runtime->kernel_btf, "bpf_iter_task", BTF_KIND_FUNC);
 
 	for (u32 i = 0; i < count; i++)
 		if (bpf_map_update_elem(pl_script_map_fd(runtime->script, "roots"), &ids[i], &marks, BPF_ANY))
 			return pl_fail_kernel(error, errno, "cannot tell the kernel about the target %d", ids[i]);
 	/* The hooks come first, so that no task starts unseen while the existing ones are marked. */
-	if (attach_hook(runtime, "on_new_task", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "task_newtask"),
-			error) < 0 ||
-	    attach_hook(runtime, "on_exec", BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, "sched_process_exec"),
-			error) < 0 ||
-	    (link = attach_hook(runtime, "mark_existing", BPF_TRACE_ITER, iterator_id, error)) < 0)
+	if (!attach_hook(runtime, &runtime->forks, "on_new_task", "task", "task_newtask", error) ||
+	    !attach_hook(runtime, &runtime->execs, "on_exec", "sched", "sched_process_exec", error))
 		return false;
+
+	int marker = load_hook(runtime, "mark_existing", BPF_TRACE_ITER, iterator_id, error);
+
+	if (marker < 0)
+		return false;
+
+	int link = keep(runtime, bpf_link_create(marker, 0, BPF_TRACE_ITER, NULL));
+
+	if (link < 0)
+		return fail_attach(error);
 	do {
 		runtime->state->newly_marked = 0;
 		if (!visit_tasks(link, error))
@@ -222,11 +275,15 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 	return true;
 }
 
+/* A hit is missed only when the kernel skips both twins, which it did no more often than it skipped either. */
+static u64 hook_misses(const struct pl_task_hook *hook)
+{
+	u64 raw = pl_program_misses(hook->raw);
+
+	return hook->twin < 0 ? raw : MIN(raw, pl_program_misses(hook->twin));
+}
+
 u64 pl_runtime_missed_tasks(const struct pl_runtime *runtime)
 {
-	u64 misses = 0;
-
-	for (guint i = 0; i < runtime->hooks->len; i++)
-		misses += pl_program_misses(g_array_index(runtime->hooks, int, i));
-	return misses;
+	return hook_misses(&runtime->forks) + hook_misses(&runtime->execs);
 }

@@ -5,13 +5,21 @@
 
 #include "runtime/shared.h"
 
+struct pl_tracefs;
+
+/* What follows forks or execs: a program on the raw tracepoint, and perhaps its twin on perf's. -1 for none. */
+struct pl_task_hook {
+	int raw, twin;
+};
+
 struct pl_runtime {
 	struct pl_runtime_config config;
 	struct pl_script *script;
 	struct pl_runtime_state *state;
 	const struct btf *kernel_btf;
-	GArray *fds;   /* int: the hooks' programs and links */
-	GArray *hooks; /* int: those programs, borrowed */
+	struct pl_tracefs *tracefs;
+	GArray *fds; /* int: the hooks' programs and links */
+	struct pl_task_hook forks, execs;
 };
 
 struct pl_runtime_sizes {
@@ -19,9 +27,12 @@ struct pl_runtime_sizes {
 	u32 stacks;
 };
 
-/* Fills in @config's kernel layout. @kernel_btf must live until pl_runtime_mark_tasks() has been called. */
+/*
+ * Fills in @config's kernel layout. @tracefs is NULL, unless raw tracepoints can be preempted: the hooks then get
+ * twins. It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.
+ */
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
-				  const struct btf *kernel_btf, GError **error);
+				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error);
 void pl_runtime_free(struct pl_runtime *runtime);
 
 const struct pl_asm *pl_runtime_routine(const struct pl_runtime *runtime, const char *name);

@@ -18,7 +18,8 @@ struct wrapper {
 	struct pl_caller caller;
 	struct pl_asm *code;
 	s16 context;
-	s16 abi; /* in a dispatcher: PL_SYSCALL_NATIVE or PL_SYSCALL_COMPAT */
+	s16 record; /* the same slot, unless the site makes a record to stand in for the context */
+	s16 abi;    /* in a dispatcher: PL_SYSCALL_NATIVE or PL_SYSCALL_COMPAT */
 	pl_label skip;
 };
 
@@ -49,7 +50,7 @@ static struct wrapper wrapper_for(struct pl_wrapped_site *wrapped, struct pl_bui
 			admission_of(wrapped) < PL_ADMIT_BY_CPU_AND_TASK || (config->all_tasks && config->in_namespace),
 	};
 
-	return (struct wrapper){ wrapped, wrapped->site, caller, code, context, .skip = pl_asm_label(code) };
+	return (struct wrapper){ wrapped, wrapped->site, caller, code, context, context, .skip = pl_asm_label(code) };
 }
 
 static void claim_scratch(struct wrapper *wrapper)
@@ -88,25 +89,46 @@ static void measure(const struct wrapper *wrapper, s16 start)
 	pl_tally_raise(tallies, code, wrapper->wrapped->tallies.hits = pl_tally_new(tallies));
 }
 
-static void fetch(const struct wrapper *wrapper)
+/* Sets r6 to what is in the slot @context, and r7 as probe/syscall.h describes it. */
+static void load_fetch_registers(const struct wrapper *wrapper, s16 context)
+{
+	if (wrapper->abi) {
+		pl_asm_load(wrapper->code, 8, BPF_REG_7, PL_FP, wrapper->abi);
+		pl_asm_alu_imm(wrapper->code, BPF_AND, BPF_REG_7, PL_SYSCALL_COMPAT);
+	}
+	pl_asm_load(wrapper->code, 8, BPF_REG_6, PL_FP, context);
+}
+
+static void make_record(struct wrapper *wrapper)
+{
+	const struct pl_own_record *record = wrapper->site->own_record;
+	struct pl_asm *code = wrapper->code;
+
+	pl_build_region(wrapper->caller.build, code, record->size, "record");
+	pl_asm_mov(code, BPF_REG_8, BPF_REG_0);
+	wrapper->record = pl_asm_alloc(code, 8);
+	pl_asm_store(code, 8, PL_FP, wrapper->record, BPF_REG_8);
+	load_fetch_registers(wrapper, wrapper->context);
+	record->make(wrapper->site, code);
+}
+
+static void fetch(struct wrapper *wrapper)
 {
 	struct pl_build *build = wrapper->caller.build;
 	struct pl_site *site = wrapper->site;
 	struct pl_asm *code = wrapper->code;
 
+	site->runtime = build->codegen->runtime->script;
 	for (u32 parts = 0; parts < G_N_ELEMENTS(build->early_frames); parts++)
 		if (build->early_frames[parts])
 			pl_build_stack(build, code, wrapper->context, parts, build->early_frames[parts]);
+	if (site->own_record)
+		make_record(wrapper);
 	if (site->scratch_size) {
 		pl_build_region(build, code, site->scratch_size, "fetch");
 		pl_asm_mov(code, BPF_REG_8, BPF_REG_0);
 	}
-	if (wrapper->abi) {
-		pl_asm_load(code, 8, BPF_REG_7, PL_FP, wrapper->abi);
-		pl_asm_alu_imm(code, BPF_AND, BPF_REG_7, PL_SYSCALL_COMPAT);
-	}
-	pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
-	site->current_ids = pl_runtime_routine(build->codegen->runtime, "current_ids");
+	load_fetch_registers(wrapper, wrapper->record);
 	if (site->fetch)
 		site->fetch(site, code);
 	else
@@ -133,7 +155,7 @@ static void record_hit(const struct wrapper *wrapper, const struct pl_asm *sende
 
 	pl_asm_raw(code, BPF_JMP32 | BPF_JEQ | BPF_K, BPF_REG_0, 0, 0, 0)->target = dropped;
 	if (wrapper->site->hit_format)
-		pl_asm_load(code, 8, BPF_REG_1, PL_FP, wrapper->context);
+		pl_asm_load(code, 8, BPF_REG_1, PL_FP, wrapper->record);
 	else
 		pl_asm_address(code, BPF_REG_1, PL_FP, wrapper->site->hit_slot);
 	pl_build_pass_context(code, wrapper->context);
@@ -148,11 +170,13 @@ static bool run_body(struct wrapper *wrapper, GError **error)
 	struct pl_site *site = wrapper->site;
 	struct pl_asm *code = wrapper->code;
 	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, error), *sender = hit_sender(wrapper);
-	bool claims = site->preemptible && (g_hash_table_size(build->regions) || site->scratch_size);
+	bool claims = build->has_slots && (g_hash_table_size(build->regions) || site->scratch_size);
 	s16 start = build->codegen->measure ? pl_asm_alloc(code, 8) : 0;
 
 	if (!body)
 		return false;
+	if (site->holds_cpu)
+		pl_asm_kfunc(code, build->codegen->preemption->disable_kfunc);
 	if (claims)
 		claim_scratch(wrapper);
 	if (start) {
@@ -169,6 +193,8 @@ static bool run_body(struct wrapper *wrapper, GError **error)
 		measure(wrapper, start);
 	if (claims)
 		release_scratch(wrapper);
+	if (site->holds_cpu)
+		pl_asm_kfunc(code, build->codegen->preemption->enable_kfunc);
 	if (site->finish) {
 		pl_asm_mov(code, BPF_REG_0, BPF_REG_9);
 		pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
@@ -217,6 +243,20 @@ static struct pl_wrapped *finish(struct pl_wrapped *wrapped, GError **error)
 	return wrapped;
 }
 
+/*
+ * Since Linux 6.13 a program may get one stack for each CPU, which two tasks inside one user probe would then share.
+ * A program with a tail call keeps its task's stack, also when the call can never run.
+ */
+static void keep_task_stack(struct pl_asm *code)
+{
+	pl_label always = pl_asm_label(code);
+
+	pl_asm_set(code, BPF_REG_0, 0);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, always);
+	pl_asm_helper(code, BPF_FUNC_tail_call);
+	pl_asm_place(code, always);
+}
+
 struct pl_wrapped *pl_wrap_site(struct pl_wrapped_site *site, GError **error)
 {
 	g_autoptr(pl_wrapped) wrapped = new_wrapped(site->site->name);
@@ -224,9 +264,15 @@ struct pl_wrapped *pl_wrap_site(struct pl_wrapped_site *site, GError **error)
 	struct wrapper wrapper = wrapper_for(site, build_for(wrapped, site), code, pl_asm_alloc(code, 8));
 
 	pl_asm_store(code, 8, PL_FP, wrapper.context, BPF_REG_1);
+	if (site->site->reentrant && (site->site->preemptible || site->site->load_flags & BPF_F_SLEEPABLE))
+		keep_task_stack(code);
 	check(wrapper.caller.build, code, admission_of(site), wrapper.skip);
-	if (!run_body(&wrapper, error))
+	if (site->site->only_faults_in) {
+		fetch(&wrapper);
+		pl_asm_place(code, wrapper.skip);
+	} else if (!run_body(&wrapper, error)) {
 		return NULL;
+	}
 	pl_asm_return(code, site->site->result);
 	return finish(g_steal_pointer(&wrapped), error);
 }
@@ -242,7 +288,7 @@ static void select_calls(const struct pl_wrapped_site *site, u8 *row)
 		memset(row, PL_SYSCALL_NATIVE | PL_SYSCALL_COMPAT, PL_SYSCALL_SLOTS);
 	if (native >= 0)
 		row[native] |= PL_SYSCALL_NATIVE;
-	if (compat >= 0)
+	if (compat >= 0 && !site->site->only_native)
 		row[compat] |= PL_SYSCALL_COMPAT;
 }
 
@@ -272,12 +318,12 @@ static void look_up_call(struct pl_wrapped *wrapped, struct pl_asm *code, u32 ro
 	pl_asm_load(code, 1, BPF_REG_0, BPF_REG_0, 0);
 }
 
-static void leave_unless_r0(struct pl_asm *code)
+static void leave_unless_r0(struct pl_asm *code, s32 result)
 {
 	pl_label stay = pl_asm_label(code);
 
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, stay);
-	pl_asm_return(code, 0);
+	pl_asm_return(code, result);
 	pl_asm_place(code, stay);
 }
 
@@ -296,17 +342,20 @@ struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError
 	struct pl_asm *code = wrapped->entry;
 	s16 context = pl_asm_alloc(code, 8), number = pl_asm_alloc(code, 8), abi = pl_asm_alloc(code, 8);
 	bool checks_once = admit_alike(sites);
+	bool from_record = ((struct pl_wrapped_site *)sites->pdata[0])->site->from_record;
+	/* On perf's tracepoint, a 0 would hide the call from every other tool. */
+	s32 result = from_record;
 
 	/* A call that nobody probes leaves here, having called no helper. */
 	pl_asm_store(code, 8, PL_FP, context, BPF_REG_1);
-	pl_syscall_load_number(code, BPF_REG_1, BPF_REG_1, at_exit);
+	pl_syscall_load_number(code, BPF_REG_1, BPF_REG_1, at_exit, from_record);
 	pl_build_clamp(code, BPF_REG_1, PL_SYSCALL_SLOTS - 1);
 	look_up_call(wrapped, code, 0);
-	leave_unless_r0(code);
+	leave_unless_r0(code, result);
 	pl_asm_store(code, 8, PL_FP, number, BPF_REG_1);
 	pl_asm_set(code, BPF_REG_1, checks_once ? admission_of(sites->pdata[0]) : PL_ADMIT_ALWAYS);
 	pl_build_inline(first, code, "admitted_abi");
-	leave_unless_r0(code);
+	leave_unless_r0(code, result);
 	pl_asm_store(code, 8, PL_FP, abi, BPF_REG_0);
 	for (guint i = 0; i < sites->len; i++) {
 		struct pl_wrapped_site *site = sites->pdata[i];
@@ -325,6 +374,6 @@ struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError
 			return NULL;
 		code->frame = frame;
 	}
-	pl_asm_return(code, 0);
+	pl_asm_return(code, result);
 	return create_table(wrapped, sites, error) ? finish(g_steal_pointer(&wrapped), error) : NULL;
 }

@@ -1,13 +1,12 @@
 #include "filter/gate.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 
 #include "base/fd.h"
 #include "filter/generate.h"
-#include "kernel/cpus.h"
 #include "kernel/rights.h"
+#include "kernel/tallies.h"
 
 struct pl_gate {
 	/* The first is the expression's, and NULL without one. */
@@ -17,32 +16,23 @@ struct pl_gate {
 	int chain;
 	bool is_linked;
 	bool on_tracepoint;
-	int counts;
-	int cpu_count;
-	u64 cpu_counts[];
+	struct pl_tallies tallies;
+	u32 dropped; /* the only tally */
 };
 
 struct pl_gate *pl_gate_new(bool on_tracepoint, GError **error)
 {
-	int cpu_count = pl_cpus_possible_count();
+	struct pl_gate *gate = g_new(struct pl_gate, 1);
 
-	if (cpu_count < 0) {
-		pl_fail_errno(error, -cpu_count, "cannot count this machine's CPUs");
-		return NULL;
-	}
-
-	struct pl_gate *gate = g_malloc0(sizeof(*gate) + cpu_count * sizeof(u64));
-
-	*gate = (struct pl_gate){
-		.length = 1, .expression = -1, .chain = -1, .on_tracepoint = on_tracepoint, .cpu_count = cpu_count
-	};
-	gate->counts = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "pl_filtered", sizeof(u32), sizeof(u64), 1, NULL);
-	if (gate->counts >= 0)
-		gate->chain = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "pl_filters", sizeof(u32), sizeof(int),
-					     G_N_ELEMENTS(gate->programs), NULL);
-	if (gate->chain >= 0)
+	*gate = (struct pl_gate){ .length = 1, .expression = -1, .chain = -1, .on_tracepoint = on_tracepoint };
+	pl_tallies_init(&gate->tallies);
+	gate->dropped = pl_tally_new(&gate->tallies);
+	gate->chain = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "pl_filters", sizeof(u32), sizeof(int),
+				     G_N_ELEMENTS(gate->programs), NULL);
+	if (gate->chain < 0)
+		pl_fail_kernel(error, errno, "cannot create the maps for --filter");
+	else if (pl_tallies_create(&gate->tallies, error))
 		return gate;
-	pl_fail_kernel(error, errno, "cannot create the maps for --filter");
 	pl_gate_free(gate);
 	return NULL;
 }
@@ -53,7 +43,7 @@ void pl_gate_free(struct pl_gate *gate)
 		return;
 	pl_close(&gate->expression);
 	pl_close(&gate->chain);
-	pl_close(&gate->counts);
+	pl_tallies_clear(&gate->tallies);
 	g_free(gate);
 }
 
@@ -74,20 +64,10 @@ void pl_gate_add_recorder(struct pl_gate *gate, const int *fd)
 
 void pl_gate_generate_verdict(const struct pl_gate *gate, struct pl_asm *code, u32 position)
 {
-	pl_label keep = pl_asm_label(code), counted = pl_asm_label(code), done = pl_asm_label(code);
-	s16 key = pl_asm_alloc(code, sizeof(u32));
+	pl_label keep = pl_asm_label(code), done = pl_asm_label(code);
 
-	/* The kernel runs no other filter on this CPU meanwhile, so the count needs no atomic. */
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, keep);
-	pl_asm_store_imm(code, sizeof(u32), PL_FP, key, 0);
-	pl_asm_map(code, BPF_REG_1, &gate->counts);
-	pl_asm_address(code, BPF_REG_2, PL_FP, key);
-	pl_asm_helper(code, BPF_FUNC_map_lookup_elem);
-	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, counted);
-	pl_asm_load(code, sizeof(u64), BPF_REG_1, BPF_REG_0, 0);
-	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_1, 1);
-	pl_asm_store(code, sizeof(u64), BPF_REG_0, 0, BPF_REG_1);
-	pl_asm_place(code, counted);
+	pl_tally_raise(&gate->tallies, code, gate->dropped);
 	pl_asm_set(code, BPF_REG_0, gate->on_tracepoint);
 	pl_asm_goto(code, done);
 
@@ -149,12 +129,5 @@ bool pl_gate_attach(struct pl_gate *gate, int fd, const char *event_name, GError
 
 u64 pl_gate_count(struct pl_gate *gate)
 {
-	u32 key = 0;
-	u64 total = 0;
-
-	/* Should the look-up fail, the last counts stand. */
-	bpf_map_lookup_elem(gate->counts, &key, gate->cpu_counts);
-	for (int cpu = 0; cpu < gate->cpu_count; cpu++)
-		total += gate->cpu_counts[cpu];
-	return total;
+	return pl_tally_read(&gate->tallies, gate->dropped);
 }

@@ -5,8 +5,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
+#include "base/fd.h"
 #include "codegen/fields.h"
 #include "kernel/cpus.h"
+#include "live/map_iterator.h"
 #include "live/script_ring.h"
 #include "model/value.h"
 
@@ -114,6 +116,7 @@ struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table 
 
 	dump->codegen = unit->codegen;
 	dump->table = table;
+	dump->iterator = -1;
 	if (!find_types(dump, unit, error))
 		return NULL;
 	if ((u64)dump->value->size + table->map->key_size + 2 * sizeof(struct row_head) > PL_MAX_RAW_SIZE) {
@@ -137,6 +140,25 @@ struct pl_map_dump *pl_map_dump_new(struct pl_unit *unit, const struct pl_table 
 					   pl_fields_finish(&fields, unit->codegen->catalog->types),
 					   &(struct pl_channel_options){ 0 });
 	return g_steal_pointer(&dump);
+}
+
+void pl_map_dump_free(struct pl_map_dump *dump)
+{
+	pl_close(&dump->iterator);
+	g_free(dump);
+}
+
+/* The size of a key's values, those of all CPUs together. */
+static size_t stride_of(const struct pl_map *map)
+{
+	if (!pl_map_is_per_cpu(map))
+		return map->value_size;
+	return (size_t)PL_ROUND_UP(map->value_size, 8) * pl_cpus_possible_count();
+}
+
+void pl_map_dump_use_iterator(struct pl_map_dump *dump, const struct btf *kernel_btf)
+{
+	dump->iterator = pl_map_iterator_open(dump->table->map, stride_of(dump->table->map), kernel_btf);
 }
 
 static __int128 fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
@@ -236,19 +258,33 @@ static void write_rows(const struct pl_map_dump *dump, const GArray *rows, u64 t
 	}
 }
 
+/* Returns the count of rows, or -1 with errno set. */
+static s64 read_rows(const struct pl_map_dump *dump, u8 *keys, u8 *values)
+{
+	const struct pl_map *map = dump->table->map;
+	u32 count = map->entries;
+	u64 position;
+
+	if (dump->iterator >= 0)
+		return pl_map_iterator_read(dump->iterator, map, stride_of(map), keys, values);
+	/* One batch sees each key once, however the programs change the map meanwhile. */
+	if (bpf_map_lookup_batch(map->fd, NULL, &position, keys, values, &count, NULL) && errno != ENOENT)
+		return -1;
+	return count;
+}
+
 bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffer *out, GError **error)
 {
 	const struct pl_map *map = dump->table->map;
-	u32 cpus = pl_map_is_per_cpu(map) ? pl_cpus_possible_count() : 1, count = map->entries;
-	size_t stride = pl_map_is_per_cpu(map) ? (size_t)PL_ROUND_UP(map->value_size, 8) * cpus : map->value_size;
+	u32 cpus = pl_map_is_per_cpu(map) ? pl_cpus_possible_count() : 1;
+	size_t stride = stride_of(map);
 	/* Only the part that the kernel fills is ever touched. */
-	g_autofree u8 *keys = g_try_malloc_n(count, map->key_size), *values = g_try_malloc_n(count, stride);
+	g_autofree u8 *keys = g_try_malloc_n(map->entries, map->key_size),
+		      *values = g_try_malloc_n(map->entries, stride);
 	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct row));
-	u64 position;
+	s64 count = keys && values ? read_rows(dump, keys, values) : -1;
 
-	/* One batch sees each key once, however the programs change the map meanwhile. */
-	if (!keys || !values ||
-	    (bpf_map_lookup_batch(map->fd, NULL, &position, keys, values, &count, NULL) && errno != ENOENT))
+	if (count < 0)
 		return pl_fail_errno(error, errno, "cannot read the map %s", dump->event->name);
 	for (u32 i = 0; i < count; i++) {
 		struct row row = { keys + (size_t)i * map->key_size, values + i * stride,

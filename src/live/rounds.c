@@ -202,11 +202,13 @@ enum pl_next pl_session_next(struct pl_source *source, const struct perf_event_h
 
 static void note_gaps(const struct pl_session *session)
 {
-	if (session->lost)
+	u64 without_room = session->lost - MIN(session->lost, pl_scripts_missed_hits(session->scripts));
+
+	if (without_room)
 		pl_note(session->notes,
 			"%" PRIu64 " events were lost because a buffer was full\n"
 			"give each CPU a larger one with -m, or send fewer events with --filter",
-			session->lost);
+			without_room);
 	if (session->throttled)
 		pl_note(session->notes,
 			"the kernel throttled sampling %" PRIu64 " times, and took no samples meanwhile\n"

@@ -10,6 +10,8 @@
 #define RELEASE_STEP 32768
 #define SETTLE_SPINS 2000
 #define LAST_SETTLE_TIME PL_SECOND
+/* Shorter, since many rings may each have a starved writer, and only that writer's record is at stake. */
+#define LAST_SETTLE_TIME_WITH_SPARES (100 * PL_MILLISECOND)
 #define COMM_TIME_WORD 5
 
 /* A sample that has no ip. One that has is a word longer, after @id. */
@@ -60,18 +62,85 @@ static bool settle(struct pl_script_ring *ring)
 	return false;
 }
 
+static struct perf_event_header *record_at(const struct pl_script_ring *ring, u32 position)
+{
+	return (void *)(ring->data + (position & ring->mask));
+}
+
+static struct sample *sample_of(struct perf_event_header *record)
+{
+	return (void *)((u8 *)record + (record->misc & PERF_RECORD_MISC_EXACT_IP ? 8 : 0));
+}
+
+static u64 *time_of(struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SAMPLE ? &sample_of(record)->time : (u64 *)record + COMM_TIME_WORD;
+}
+
+/*
+ * Where there are spare rings, a half-written record is the last of its ring, and a round goes on without it. The
+ * record later gets the time of the last such round, at which its writer was still inside the probe. Returns whether
+ * there is none.
+ */
+static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
+{
+	u32 earlier_end = ring->end;
+	bool is_settled = settle(ring);
+
+	if (!is_settled) {
+		ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
+		ring->end = __atomic_load_n(&ring->control->committed, __ATOMIC_ACQUIRE);
+	}
+	if (ring->passed_over && ring->end != earlier_end) {
+		u64 *time = time_of(record_at(ring, earlier_end));
+
+		*time = MAX(*time, ring->passed_over);
+	}
+	ring->passed_over = is_settled ? 0 : now;
+	return is_settled;
+}
+
+/* Counts as lost what cannot be read. Without spare rings, that is the most records that the unread part can hold. */
+static void abandon(struct pl_script_ring *ring, bool has_spares)
+{
+	u32 unread = (__atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE) >> 32) - ring->end;
+
+	ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
+	ring->lost += has_spares ? 1 : unread / sizeof(struct sample);
+	ring->is_abandoned = true;
+}
+
+static void settle_at_end(struct pl_script_ring *ring, bool has_spares)
+{
+	u64 deadline = pl_clock_now() + (has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
+
+	while (has_spares ? !settle_or_pass_over(ring, ring->promise) : !settle(ring)) {
+		if (pl_clock_now() > deadline) {
+			abandon(ring, has_spares);
+			return;
+		}
+		g_usleep(100);
+	}
+}
+
 static u64 ring_poll(struct pl_feed *feed, u64 now)
 {
 	struct pl_script_ring *ring = ring_of(feed);
+	bool has_spares = ring->codegen->runtime->config.has_spare_rings;
 
 	release(ring);
 	change_head(ring->control);
 	ring->earlier_promise = ring->promise;
-	if (now != UINT64_MAX)
-		return ring->promise = settle(ring) ? now : ring->promise;
-	for (u64 start = pl_clock_now(); !settle(ring) && pl_clock_now() - start < LAST_SETTLE_TIME;)
-		g_usleep(100);
-	return now;
+	if (now == UINT64_MAX) {
+		if (!ring->is_abandoned)
+			settle_at_end(ring, has_spares);
+		return now;
+	}
+	if (has_spares)
+		settle_or_pass_over(ring, now);
+	if (has_spares || settle(ring))
+		ring->promise = now;
+	return ring->promise;
 }
 
 /* A loss happened after the last record, and is shown as early as the order allows. */
@@ -137,15 +206,15 @@ static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time
 		return ring->lost > ring->lost_reported ? loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time)
 							: NULL;
 
-	struct perf_event_header *record = (void *)(ring->data + (ring->position & ring->mask));
+	struct perf_event_header *record = record_at(ring, ring->position);
 
 	__builtin_prefetch((u8 *)record + 512);
 	if (G_UNLIKELY(record->type != PERF_RECORD_SAMPLE)) {
-		*time = ((const u64 *)record)[COMM_TIME_WORD];
+		*time = *time_of(record);
 		return record;
 	}
 
-	struct sample *sample = (void *)((u8 *)record + (record->misc & PERF_RECORD_MISC_EXACT_IP ? 8 : 0));
+	struct sample *sample = sample_of(record);
 
 	if (G_UNLIKELY(sample->lost_before)) {
 		s32 unreported = (s32)(sample->lost_before - (u32)ring->lost_reported);
@@ -169,37 +238,47 @@ static void ring_advance(struct pl_feed *feed)
 		return;
 	}
 
-	const struct perf_event_header *record = (void *)(ring->data + (ring->position & ring->mask));
-	const struct sample *sample = (void *)((u8 *)record + (record->misc & PERF_RECORD_MISC_EXACT_IP ? 8 : 0));
+	struct perf_event_header *record = record_at(ring, ring->position);
 
-	ring->last_time = record->type == PERF_RECORD_SAMPLE ? sample->time : ((const u64 *)record)[COMM_TIME_WORD];
+	ring->last_time = *time_of(record);
 	ring->position += record->size;
 }
 
-bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen *codegen, GError **error)
+/* Adds a ring for each entry of the runtime's map @name. */
+static bool map_rings(struct pl_script_rings *rings, struct pl_ring_memory *memory, const struct pl_codegen *codegen,
+		      const char *name, GError **error)
 {
-	const struct pl_map *map = pl_script_map(codegen->runtime->script, "rings");
+	const struct pl_map *map = pl_script_map(codegen->runtime->script, name);
 	size_t size = (size_t)map->value_size * map->entries;
-	u8 *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
+	u8 *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
 
-	if (memory == MAP_FAILED)
+	if (start == MAP_FAILED)
 		return pl_fail_errno(error, errno, "cannot map %zu MiB of buffers; ask for smaller ones with -m",
 				     size >> 20);
-	*rings = (struct pl_script_rings){ memory, size, g_new(struct pl_script_ring, map->entries), map->entries };
-	for (u32 cpu = 0; cpu < rings->count; cpu++) {
-		struct pl_ring_control *control = (void *)(memory + (size_t)cpu * map->value_size);
+	*memory = (struct pl_ring_memory){ start, size };
+	for (u32 i = 0; i < map->entries; i++) {
+		struct pl_ring_control *control = (void *)(start + (size_t)i * map->value_size);
 
-		rings->rings[cpu] = (struct pl_script_ring){
+		rings->rings[rings->count++] = (struct pl_script_ring){
 			.feed = { ring_poll, ring_peek, ring_advance },
 			.codegen = codegen,
 			.control = control,
 			.data = (u8 *)(control + 1),
-			.mask = codegen->runtime->config.ring_size - 1,
-			.cpu = cpu,
+			.mask = map->value_size - sizeof(*control) - PL_RING_SLACK - 1,
+			.cpu = memory == &rings->own ? i : 0,
 			.promise = pl_clock_now(),
 		};
 	}
 	return true;
+}
+
+bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen *codegen, GError **error)
+{
+	const struct pl_runtime_config *config = &codegen->runtime->config;
+
+	rings->rings = g_new(struct pl_script_ring, config->ring_count + PL_SPARE_RINGS);
+	return map_rings(rings, &rings->own, codegen, "rings", error) &&
+	       (!config->has_spare_rings || map_rings(rings, &rings->spare, codegen, "spare_rings", error));
 }
 
 void pl_script_rings_clear(struct pl_script_rings *rings)
@@ -207,6 +286,8 @@ void pl_script_rings_clear(struct pl_script_rings *rings)
 	for (u32 i = 0; i < rings->count; i++)
 		pl_buffer_clear(&rings->rings[i].made);
 	g_free(rings->rings);
-	if (rings->memory)
-		munmap(rings->memory, rings->size);
+	if (rings->own.start)
+		munmap(rings->own.start, rings->own.size);
+	if (rings->spare.start)
+		munmap(rings->spare.start, rings->spare.size);
 }

@@ -17,12 +17,20 @@ struct pl_script_ring {
 	u64 pending_loss; /* what the last peek gave a record of */
 	u64 last_time;
 	u64 promise, earlier_promise; /* what the last two polls answered */
+	/* Where a preempted writer's record is still half written, at @end: the last poll that went on without it. */
+	u64 passed_over;
+	bool is_abandoned; /* the run ended on such a record */
 	struct pl_buffer made;
 };
 
-struct pl_script_rings {
-	void *memory;
+struct pl_ring_memory {
+	void *start;
 	size_t size;
+};
+
+/* A ring for each CPU, and then the spare ones. */
+struct pl_script_rings {
+	struct pl_ring_memory own, spare;
 	struct pl_script_ring *rings;
 	u32 count;
 };

@@ -15,6 +15,7 @@
 #include "script/compile.h"
 #include "script/kernel_types.h"
 #include "script/params.h"
+#include "spec/filter.h"
 
 static void free_source(void *data)
 {
@@ -27,6 +28,14 @@ static void free_source(void *data)
 	g_free(source);
 }
 
+static void free_site(void *data)
+{
+	struct pl_live_site *live = data;
+
+	g_clear_pointer(&live->code, pl_wrapped_free);
+	g_free(live);
+}
+
 struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog,
 				  struct pl_notes *notes)
 {
@@ -36,6 +45,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 		.config = config,
 		.notes = notes,
 		.env = {
+			.preemption.trial_link = -1,
 			.tracefs = pl_tracefs_new(),
 			.types = catalog->types,
 			.notes = notes,
@@ -47,8 +57,8 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 		.sources = g_ptr_array_new_with_free_func(free_source),
 		.channels = g_array_new(false, false, sizeof(struct pl_named_channel)),
 		.kinds = g_hash_table_new(NULL, NULL),
-		.sites = g_ptr_array_new_with_free_func(g_free),
-		.dumps = g_ptr_array_new_with_free_func(g_free),
+		.sites = g_ptr_array_new_with_free_func(free_site),
+		.dumps = g_ptr_array_new_with_free_func((GDestroyNotify)pl_map_dump_free),
 		.counters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
 		.dispatchers = { { -1, -1 }, { -1, -1 } },
 		.timers = g_array_new(false, false, sizeof(struct pl_timer_use)),
@@ -56,6 +66,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 	};
 	pl_asm_return(scripts->keep_all, 1);
 	pl_codegen_init(&scripts->codegen, catalog);
+	scripts->codegen.preemption = &scripts->env.preemption;
 	scripts->codegen.measure = config->stats;
 	scripts->codegen.allow_unsafe = config->allow_unsafe;
 	pl_made_records_init(&scripts->made, catalog);
@@ -65,6 +76,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 void pl_scripts_free(struct pl_scripts *scripts)
 {
 	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
+	pl_preemption_end_trial(&scripts->env.preemption);
 	pl_scripts_close_rounds(scripts);
 	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
 		pl_close(&scripts->dispatchers[i].link);
@@ -85,6 +97,21 @@ void pl_scripts_free(struct pl_scripts *scripts)
 	g_free(scripts);
 }
 
+static void choose_hooks(struct pl_probe_env *env)
+{
+	g_autoptr(GError) why = NULL;
+	u32 id;
+
+	pl_preemption_find(&env->preemption, env->kernel_btf);
+	if (!env->preemption.in_tracepoints)
+		return;
+	env->avoids_raw_tracepoints = pl_tracefs_id(env->tracefs, "raw_syscalls", "sys_enter", &id, &why);
+	if (why)
+		pl_note(env->notes,
+			"this kernel preempts probes, and the hooks that then miss nothing are out of reach; what is missed counts as lost\n%s",
+			why->message);
+}
+
 static bool need_kernel(struct pl_scripts *scripts, GError **error)
 {
 	if (scripts->kernel_btf)
@@ -93,6 +120,8 @@ static bool need_kernel(struct pl_scripts *scripts, GError **error)
 		return false;
 	scripts->warm_up = scripts->warm_up ?: pl_warm_up_tracepoints();
 	scripts->env.kernel_btf = scripts->kernel_btf = pl_kernel_types_read(error);
+	if (scripts->kernel_btf)
+		choose_hooks(&scripts->env);
 	return scripts->kernel_btf;
 }
 
@@ -224,6 +253,8 @@ static bool declare_dumps(struct pl_scripts *scripts, const struct pl_source_scr
 
 		struct pl_map_dump *dump = pl_map_dump_new(source->unit, table, &why);
 
+		if (dump && scripts->config->interval_ns && scripts->env.preemption.is_on)
+			pl_map_dump_use_iterator(dump, scripts->kernel_btf);
 		if (dump)
 			g_ptr_array_add(scripts->dumps, dump);
 		else if (is_shown)
@@ -313,7 +344,8 @@ static bool add_tracepoints(struct pl_scripts *scripts, const struct pl_event_sp
 			error, sampled->key_span,
 			"a filtered tracepoint records every hit that passes, so it takes no period or frequency");
 	return need_kernel(scripts, error) &&
-	       pl_tracepoint_add_recorded(&scripts->env, probe, spec->system, spec->name, error) &&
+	       pl_tracepoint_add_recorded(&scripts->env, probe, spec->system, spec->name, options->filter->scripts->len,
+					  error) &&
 	       declare_hits(source, error);
 }
 
@@ -369,7 +401,7 @@ struct pl_site *pl_scripts_recorder(const struct pl_scripts *scripts, const stru
 		const GPtrArray *sites = ((struct pl_probe *)source->probes->pdata[0])->sites;
 
 		for (guint j = 0; j < sites->len; j++)
-			if (!strcmp(((struct pl_site *)sites->pdata[j])->hit_name, event->name))
+			if (!g_strcmp0(((struct pl_site *)sites->pdata[j])->hit_name, event->name))
 				return sites->pdata[j];
 	}
 	return NULL;

@@ -50,6 +50,8 @@ void pl_scripts_join(struct pl_scripts *scripts);
 void pl_scripts_start(struct pl_scripts *scripts);
 /* Ends all probes, and queues the maps' contents and the last counts for the last round. */
 void pl_scripts_stop(struct pl_scripts *scripts);
+/* Of the lost events that were queued, those that were no matter of room: see missed_hits.h. */
+u64 pl_scripts_missed_hits(const struct pl_scripts *scripts);
 
 /* Appends this half's struct pl_feed pointers. */
 void pl_scripts_feeds(struct pl_scripts *scripts, GPtrArray *feeds);

@@ -2,11 +2,14 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 
+#include "base/fd.h"
 #include "kernel/cpus.h"
 #include "kernel/procfs.h"
 #include "kernel/rights.h"
+#include "kernel/tracepoint_link.h"
 #include "kernel/warm_up.h"
 #include "live/map_terms.h"
+#include "script/object.h"
 #include "script/program.h"
 
 #define MIB (1024 * 1024)
@@ -33,16 +36,41 @@ static bool size_rings(const struct pl_scripts *scripts, struct pl_runtime_confi
 		       LARGEST_RING / MIB);
 }
 
+/* The verifier allows neither sleep nor a tail call while preemption is off. */
+static bool can_hold_cpu(const struct pl_scripts *scripts, const struct pl_site *site)
+{
+	const struct pl_script *script = site->probe->script;
+
+	return scripts->env.preemption.disable_kfunc && !(site->load_flags & BPF_F_SLEEPABLE) &&
+	       !(script && pl_object_calls_helper(script->object, BPF_FUNC_tail_call));
+}
+
+/* A writer that is preempted in mid-record would hold up its ring. Returns whether that can still happen. */
+static bool protect_writers(const struct pl_scripts *scripts)
+{
+	bool any_exposed = false;
+
+	for (guint i = 0; i < scripts->sites->len; i++) {
+		struct pl_site *site = ((struct pl_live_site *)scripts->sites->pdata[i])->wrapped.site;
+
+		site->holds_cpu = site->preemptible && can_hold_cpu(scripts, site);
+		any_exposed |= site->preemptible && !site->holds_cpu;
+	}
+	return any_exposed && scripts->codegen.channels->len;
+}
+
 static bool load_runtime(struct pl_scripts *scripts, GError **error)
 {
 	const struct pl_target *target = &scripts->config->target;
 	struct pl_runtime_config config = {
+		.has_spare_rings = protect_writers(scripts),
 		.all_tasks = target->kind == PL_TARGET_ALL,
 		.roots_are_threads = target->kind == PL_TARGET_THREADS,
 		.in_namespace = pl_proc_in_pid_namespace(),
 		.narrow_cpus = !!target->cpus,
 	};
 	struct pl_runtime_sizes sizes = { scripts->env.pids->len, scripts->codegen.stacks ? MAX_STACKS : 0 };
+	struct pl_tracefs *tracefs = scripts->env.avoids_raw_tracepoints ? scripts->env.tracefs : NULL;
 	int signal_kfunc = btf__find_by_name_kind(scripts->kernel_btf, "bpf_send_signal_task", BTF_KIND_FUNC);
 
 	for (guint i = 0; target->cpus && i < target->cpus->len; i++)
@@ -51,7 +79,7 @@ static bool load_runtime(struct pl_scripts *scripts, GError **error)
 		config.inherit |= !((struct pl_source_script *)scripts->sources->pdata[i])->unit->options.roots_only;
 	scripts->codegen.signal_kfunc = MAX(signal_kfunc, 0);
 	return size_rings(scripts, &config, error) &&
-	       (scripts->codegen.runtime = pl_runtime_new(&config, &sizes, scripts->kernel_btf, error));
+	       (scripts->codegen.runtime = pl_runtime_new(&config, &sizes, scripts->kernel_btf, tracefs, error));
 }
 
 static bool list_sites(struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
@@ -74,43 +102,94 @@ static bool list_sites(struct pl_scripts *scripts, const struct pl_source_script
 	return true;
 }
 
-/* A program that is generated, and waits to be loaded into *@fd. */
-struct pending {
-	struct pl_wrapped *wrapped;
-	struct pl_program program;
-	int *fd;
-};
-
-static void clear_pending(void *data)
-{
-	pl_wrapped_free(((struct pending *)data)->wrapped);
-}
-
 static const char *licence_of(const struct pl_scripts *scripts, const struct pl_site *site)
 {
 	return (site->probe->script ?: scripts->codegen.runtime->script)->licence;
 }
 
-static bool generate_site(const struct pl_scripts *scripts, struct pl_live_site *live, GArray *programs, GError **error)
+static bool load_site(const struct pl_scripts *scripts, const struct pl_live_site *live, GError **error)
 {
 	struct pl_site *site = live->wrapped.site;
-	struct pending pending = {
-		pl_wrap_site(&live->wrapped, error),
-		{ site->name, licence_of(scripts, site), site->type, site->attach_type, site->attach_btf_id,
-		  site->attach_btf_fd, site->load_flags, scripts->config->verbose },
-		&site->program_fd,
-	};
+	const struct pl_program program = { .name = site->name,
+					    .licence = licence_of(scripts, site),
+					    .type = site->type,
+					    .attach_type = site->attach_type,
+					    .attach_btf_id = site->attach_btf_id,
+					    .attach_btf_fd = site->attach_btf_fd,
+					    .flags = site->load_flags,
+					    .verbose = scripts->config->verbose };
 
-	if (pending.wrapped)
-		g_array_append_val(programs, pending);
-	return pending.wrapped;
+	site->program_fd = pl_program_load(&program, live->code->entry, error);
+	return site->program_fd >= 0;
+}
+
+static const struct pl_live_site *substitute_of(const struct pl_scripts *scripts, const struct pl_site *site)
+{
+	for (guint i = 0; site->substitute && i < scripts->sites->len; i++)
+		if (((struct pl_live_site *)scripts->sites->pdata[i])->wrapped.site == site->substitute)
+			return scripts->sites->pdata[i];
+	return NULL;
+}
+
+/* The kernel has refused @site with @refusal, which this takes. Loads its substitute, if it has one. */
+static bool load_substitute(const struct pl_scripts *scripts, struct pl_site *site, GError *refusal, GError **error)
+{
+	const struct pl_live_site *substitute = substitute_of(scripts, site);
+	g_autoptr(GError) first = refusal, second = NULL;
+
+	pl_close(&site->program_fd);
+	if (substitute && load_site(scripts, substitute, &second))
+		return true;
+	/* What is wrong with the script says more than what the kernel lacks. */
+	if (second && first->code != PL_ERROR_SCRIPT)
+		g_propagate_error(error, g_steal_pointer(&second));
+	else
+		g_propagate_error(error, g_steal_pointer(&first));
+	return false;
+}
+
+static bool load_sites(const struct pl_scripts *scripts, GError **error)
+{
+	for (guint i = 0; i < scripts->sites->len; i++) {
+		const struct pl_live_site *live = scripts->sites->pdata[i];
+		struct pl_site *site = live->wrapped.site;
+		GError *refusal = NULL;
+
+		/* A sample filter is needed even by a run that ends at once. */
+		if (pl_live_interrupted(scripts->config) && site->type != BPF_PROG_TYPE_PERF_EVENT)
+			continue;
+		if (site->syscall || site->is_substitute)
+			continue;
+		if (site->only_faults_in)
+			load_site(scripts, live, NULL);
+		else if (!load_site(scripts, live, &refusal) && !load_substitute(scripts, site, refusal, error))
+			return false;
+	}
+	return true;
+}
+
+static const char *syscall_tracepoint(bool at_exit)
+{
+	return at_exit ? "sys_exit" : "sys_enter";
+}
+
+/* A dispatcher that is generated, and waits to be loaded. It has no code when no site needs it. */
+struct pending_dispatcher {
+	struct pl_wrapped *code;
+	struct pl_program program;
+};
+
+static void clear_pending_dispatcher(struct pending_dispatcher *pending)
+{
+	g_clear_pointer(&pending->code, pl_wrapped_free);
 }
 
 /* At exit the order is reversed, so that the probes nest. */
-static bool generate_dispatcher(struct pl_scripts *scripts, bool at_exit, GArray *programs, GError **error)
+static bool generate_dispatcher(struct pl_scripts *scripts, bool at_exit, struct pending_dispatcher *pending,
+				GError **error)
 {
 	g_autoptr(GPtrArray) sites = g_ptr_array_new();
-	struct pending pending = { .fd = &scripts->dispatchers[at_exit].program };
+	struct pl_program *program = &pending->program;
 
 	for (guint i = 0; i < scripts->sites->len; i++) {
 		struct pl_live_site *live = scripts->sites->pdata[at_exit ? scripts->sites->len - 1 - i : i];
@@ -119,49 +198,49 @@ static bool generate_dispatcher(struct pl_scripts *scripts, bool at_exit, GArray
 		if (!site->syscall || site->at_exit != at_exit)
 			continue;
 		g_ptr_array_add(sites, &live->wrapped);
-		pending.program.name = sites->len == 1 ? site->name : "a system call probe";
+		program->name = sites->len == 1 ? site->name : "a system call probe";
 		/* The kernel must still hear of a licence that keeps a script from its helpers. */
 		if (sites->len == 1 || !strstr(licence_of(scripts, site), "GPL"))
-			pending.program.licence = licence_of(scripts, site);
+			program->licence = licence_of(scripts, site);
 	}
 	if (!sites->len)
 		return true;
-	pending.program.type = BPF_PROG_TYPE_TRACING;
-	pending.program.attach_type = BPF_TRACE_RAW_TP;
-	pending.program.attach_btf_id =
-		pl_runtime_tracepoint_id(scripts->codegen.runtime, at_exit ? "sys_exit" : "sys_enter");
-	pending.program.verbose = scripts->config->verbose;
-	if (!(pending.wrapped = pl_wrap_syscalls(sites, at_exit, error)))
-		return false;
-	g_array_append_val(programs, pending);
-	return true;
+	program->verbose = scripts->config->verbose;
+	program->type = BPF_PROG_TYPE_TRACEPOINT;
+	if (!scripts->env.avoids_raw_tracepoints) {
+		program->type = BPF_PROG_TYPE_TRACING;
+		program->attach_type = BPF_TRACE_RAW_TP;
+		program->attach_btf_id =
+			pl_runtime_tracepoint_id(scripts->codegen.runtime, syscall_tracepoint(at_exit));
+	}
+	pending->code = pl_wrap_syscalls(sites, at_exit, error);
+	return pending->code;
 }
 
+static bool load_dispatcher(struct pl_scripts *scripts, bool at_exit, const struct pending_dispatcher *pending,
+			    GError **error)
+{
+	if (!pending->code || pl_live_interrupted(scripts->config))
+		return true;
+	scripts->dispatchers[at_exit].program = pl_program_load(&pending->program, pending->code->entry, error);
+	return scripts->dispatchers[at_exit].program >= 0;
+}
+
+/* All code is generated first, because it decides how many tallies there are. */
 static bool load_programs(struct pl_scripts *scripts, GError **error)
 {
-	g_autoptr(GArray) programs = g_array_new(false, false, sizeof(struct pending));
+	__attribute__((cleanup(clear_pending_dispatcher))) struct pending_dispatcher entries = { 0 }, exits = { 0 };
 
-	g_array_set_clear_func(programs, clear_pending);
 	for (guint i = 0; i < scripts->sites->len; i++) {
 		struct pl_live_site *live = scripts->sites->pdata[i];
 
-		if (!live->wrapped.site->syscall && !generate_site(scripts, live, programs, error))
+		if (!live->wrapped.site->syscall && !(live->code = pl_wrap_site(&live->wrapped, error)))
 			return false;
 	}
-	if (!generate_dispatcher(scripts, false, programs, error) ||
-	    !generate_dispatcher(scripts, true, programs, error) ||
-	    !pl_tallies_create(&scripts->codegen.tallies, error))
-		return false;
-	for (guint i = 0; i < programs->len; i++) {
-		const struct pending *pending = &g_array_index(programs, struct pending, i);
-
-		/* A sample filter is needed even by a run that ends at once. */
-		if (pl_live_interrupted(scripts->config) && pending->program.type != BPF_PROG_TYPE_PERF_EVENT)
-			continue;
-		if ((*pending->fd = pl_program_load(&pending->program, pending->wrapped->entry, error)) < 0)
-			return false;
-	}
-	return true;
+	return generate_dispatcher(scripts, false, &entries, error) &&
+	       generate_dispatcher(scripts, true, &exits, error) &&
+	       pl_tallies_create(&scripts->codegen.tallies, error) && load_sites(scripts, error) &&
+	       load_dispatcher(scripts, false, &entries, error) && load_dispatcher(scripts, true, &exits, error);
 }
 
 bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
@@ -192,24 +271,52 @@ static bool mark_target(struct pl_scripts *scripts, pid_t command, GError **erro
 				     PL_TASK_NAMED, error);
 }
 
+static bool attach_site(struct pl_scripts *scripts, const struct pl_live_site *live, GError **error)
+{
+	struct pl_site *site = live->wrapped.site;
+	GError *refusal = NULL;
+
+	if (site->program_fd >= 0 && live->ops->attach(&scripts->env, site, &refusal))
+		return true;
+	if (refusal && !load_substitute(scripts, site, refusal, error))
+		return false;
+	return live->ops->attach(&scripts->env, site->substitute, error);
+}
+
+static bool attach_dispatcher(struct pl_scripts *scripts, bool at_exit, GError **error)
+{
+	struct pl_dispatcher *dispatcher = &scripts->dispatchers[at_exit];
+
+	if (dispatcher->program < 0)
+		return true;
+	if (scripts->env.avoids_raw_tracepoints) {
+		dispatcher->link = pl_tracepoint_link(scripts->env.tracefs, "raw_syscalls", syscall_tracepoint(at_exit),
+						      dispatcher->program, error);
+		return dispatcher->link >= 0;
+	}
+	dispatcher->link = bpf_raw_tracepoint_open(NULL, dispatcher->program);
+	return dispatcher->link >= 0 || pl_fail_kernel(error, errno, "cannot attach to the system calls");
+}
+
+/* The kernel runs a tracepoint's programs in the order in which they were attached. */
 static bool attach_sites(struct pl_scripts *scripts, GError **error)
 {
+	for (guint i = 0; i < scripts->sites->len; i++) {
+		const struct pl_live_site *live = scripts->sites->pdata[i];
+
+		if (live->wrapped.site->only_faults_in && live->wrapped.site->program_fd >= 0)
+			live->ops->attach(&scripts->env, live->wrapped.site, NULL);
+	}
 	for (guint i = 0; i < scripts->sites->len && !pl_live_interrupted(scripts->config); i++) {
 		const struct pl_live_site *live = scripts->sites->pdata[i];
-		struct pl_site *site = live->wrapped.site;
+		const struct pl_site *site = live->wrapped.site;
 
-		if (!site->syscall && !site->timer_ns && !site->unattached &&
-		    !live->ops->attach(&scripts->env, site, error))
+		if (site->syscall || site->timer_ns || site->unattached || site->is_substitute || site->only_faults_in)
+			continue;
+		if (!attach_site(scripts, live, error))
 			return false;
 	}
-	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
-		struct pl_dispatcher *dispatcher = &scripts->dispatchers[i];
-
-		if (dispatcher->program >= 0 &&
-		    (dispatcher->link = bpf_raw_tracepoint_open(NULL, dispatcher->program)) < 0)
-			return pl_fail_kernel(error, errno, "cannot attach to the system calls");
-	}
-	return true;
+	return attach_dispatcher(scripts, false, error) && attach_dispatcher(scripts, true, error);
 }
 
 bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counter_fn open_counter, void *data,
@@ -227,6 +334,9 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counte
 	}
 	if (!mark_target(scripts, command, error) || !attach_sites(scripts, error))
 		return false;
+	for (guint i = 0; i < scripts->sites->len; i++)
+		g_clear_pointer(&((struct pl_live_site *)scripts->sites->pdata[i])->code, pl_wrapped_free);
+	pl_preemption_end_trial(&scripts->env.preemption);
 	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
 	g_datalist_clear(&scripts->env.shared);
 	g_clear_pointer(&scripts->kernel_btf, btf__free);

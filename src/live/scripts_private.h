@@ -4,6 +4,7 @@
 #include "codegen/wrap.h"
 #include "live/config.h"
 #include "live/made_records.h"
+#include "live/missed_hits.h"
 #include "live/script_ring.h"
 #include "live/scripts.h"
 #include "probe/probe.h"
@@ -22,6 +23,7 @@ struct pl_source_script {
 struct pl_live_site {
 	struct pl_wrapped_site wrapped;
 	const struct pl_probe_ops *ops;
+	struct pl_wrapped *code; /* from its generation until all is attached */
 };
 
 /* A bpf-output event of the command line. */
@@ -62,7 +64,8 @@ struct pl_scripts {
 	struct ring_buffer *doorbell;
 	GArray *timers; /* struct pl_timer_use */
 	int wake_fd;
-	u64 filtered_counted;
+	struct pl_missed_hits missed;
+	u64 counted; /* when the filtered events and missed hits were last queued */
 	bool is_running;
 };
 

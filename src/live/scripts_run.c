@@ -9,9 +9,8 @@
 #include "kernel/rights.h"
 #include "live/map_dump.h"
 #include "live/scripts_private.h"
-#include "script/program.h"
 
-#define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
+#define COUNT_EVERY (500 * PL_MILLISECOND)
 
 static int ignore_ring(void *context, void *data, size_t size)
 {
@@ -64,6 +63,7 @@ void pl_scripts_close_rounds(struct pl_scripts *scripts)
 	pl_close(&scripts->wake_fd);
 	pl_script_rings_clear(&scripts->rings);
 	pl_made_records_clear(&scripts->made);
+	pl_missed_hits_clear(&scripts->missed);
 }
 
 void pl_scripts_feeds(struct pl_scripts *scripts, GPtrArray *feeds)
@@ -83,6 +83,7 @@ void pl_scripts_start(struct pl_scripts *scripts)
 	if (!scripts->codegen.runtime)
 		return;
 	scripts->is_running = true;
+	pl_missed_hits_start(scripts);
 	__atomic_store_n(&scripts->codegen.runtime->state->admitted, PL_TASK_NAMED, __ATOMIC_SEQ_CST);
 	for (guint i = 0; i < scripts->timers->len; i++) {
 		const struct pl_timer_use *timer = &g_array_index(scripts->timers, struct pl_timer_use, i);
@@ -114,7 +115,6 @@ static void queue_maps(struct pl_scripts *scripts, u64 now)
 
 static void queue_filtered_counts(struct pl_scripts *scripts, u64 now)
 {
-	scripts->filtered_counted = now;
 	for (guint i = 0; i < scripts->codegen.channels->len; i++) {
 		struct pl_channel *channel = scripts->codegen.channels->pdata[i];
 		struct pl_item item = { .kind = PL_ITEM_FILTERED, .sample = { .event = channel->event, .time = now } };
@@ -156,8 +156,12 @@ void pl_scripts_begin_round(struct pl_scripts *scripts, struct pl_script_request
 	ring_buffer__consume(scripts->doorbell);
 	if (scripts->is_running)
 		run_timers(scripts);
-	if (pl_clock_now() - scripts->filtered_counted >= COUNT_FILTERED_EVERY)
-		queue_filtered_counts(scripts, pl_clock_now());
+	if (pl_clock_now() - scripts->counted >= COUNT_EVERY) {
+		scripts->counted = pl_clock_now();
+		queue_filtered_counts(scripts, scripts->counted);
+		if (scripts->is_running)
+			pl_missed_hits_queue(scripts, scripts->counted);
+	}
 	requests->stop = __atomic_load_n(&state->stopped, __ATOMIC_ACQUIRE);
 	requests->snapshots = __atomic_exchange_n(&state->snapshots, 0, __ATOMIC_SEQ_CST);
 	if (requests->snapshots)
@@ -165,28 +169,13 @@ void pl_scripts_begin_round(struct pl_scripts *scripts, struct pl_script_request
 			__atomic_exchange_n(&state->snapshot_time, 0, __ATOMIC_SEQ_CST) ?: pl_clock_now();
 }
 
-static void note_skipped(const struct pl_scripts *scripts, const char *name, u64 count)
-{
-	if (count)
-		pl_note(scripts->notes,
-			"the kernel skipped %" PRIu64
-			" hits of %s, of any task: another hit was being handled on that CPU",
-			count, name);
-}
-
-static void note_site(const struct pl_scripts *scripts, const struct pl_live_site *live)
+static void note_cost(const struct pl_scripts *scripts, const struct pl_live_site *live)
 {
 	const struct pl_tallies *tallies = &scripts->codegen.tallies;
 	const struct pl_site *site = live->wrapped.site;
-	u64 missed = pl_tally_read(tallies, live->wrapped.tallies.crowded) +
-		     (live->ops->missed ? live->ops->missed(site) : 0);
 	u64 hits = pl_tally_read(tallies, live->wrapped.tallies.hits);
 
-	note_skipped(scripts, site->name, pl_program_misses(site->program_fd));
-	if (missed)
-		pl_note(scripts->notes, "%s missed %" PRIu64 " hits, because too many calls were in progress at once",
-			site->name, missed);
-	if (scripts->config->stats)
+	if ((site->program_fd >= 0 || site->syscall) && !site->only_faults_in)
 		pl_note(scripts->notes, "%s: %s: %" PRIu64 " hits, %" PRIu64 " ns a hit", site->probe->script_path,
 			site->name, hits, hits ? pl_tally_read(tallies, live->wrapped.tallies.nanoseconds) / hits : 0);
 }
@@ -240,14 +229,12 @@ void pl_scripts_stop(struct pl_scripts *scripts)
 		return;
 	scripts->is_running = false;
 	__atomic_store_n(&runtime->state->admitted, 0, __ATOMIC_SEQ_CST);
+	/* First, because reading the maps makes the kernel skip more. */
+	pl_missed_hits_finish(scripts, pl_clock_now());
 	queue_filtered_counts(scripts, pl_clock_now());
 	queue_maps(scripts, pl_clock_now());
-	for (guint i = 0; i < scripts->sites->len; i++)
-		note_site(scripts, scripts->sites->pdata[i]);
-	note_skipped(scripts, "the system call probes",
-		     pl_program_misses(scripts->dispatchers[0].program) +
-			     pl_program_misses(scripts->dispatchers[1].program));
-	note_skipped(scripts, "the programs that follow new tasks", pl_runtime_missed_tasks(runtime));
+	for (guint i = 0; scripts->config->stats && i < scripts->sites->len; i++)
+		note_cost(scripts, scripts->sites->pdata[i]);
 	for (guint i = 0; i < scripts->sources->len; i++)
 		note_unit(scripts, ((struct pl_source_script *)scripts->sources->pdata[i])->unit);
 	if (runtime->state->unstored_stacks)
@@ -255,4 +242,14 @@ void pl_scripts_stop(struct pl_scripts *scripts)
 			"%" PRIu64
 			" stacks could not be stored, and show as such: there were too many different ones, or a buffer was full (see -m)",
 			runtime->state->unstored_stacks);
+	if (runtime->state->unread_arguments)
+		pl_note(scripts->notes,
+			"%" PRIu64
+			" reads of a system call's string or buffer failed, and left its __NAME_val field empty",
+			runtime->state->unread_arguments);
+}
+
+u64 pl_scripts_missed_hits(const struct pl_scripts *scripts)
+{
+	return scripts->missed.reported;
 }

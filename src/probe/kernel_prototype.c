@@ -4,6 +4,7 @@
 
 #include "kernel/tracefs.h"
 #include "probe/kernel_value.h"
+#include "probe/syscall_record.h"
 #include "syscall/table.h"
 
 /* A struct larger than this is neither passed nor returned in registers. */
@@ -102,6 +103,10 @@ static void read_declarations(struct pl_prototype *prototype, const char *format
 	for (; g_match_info_matches(match) && prototype->count < PL_SYSCALL_ARGS; g_match_info_next(match, NULL)) {
 		g_autofree char *type = g_match_info_fetch(match, 1);
 		g_autofree char *name = g_match_info_fetch(match, 2);
+
+		if (pl_syscall_record_is_string(name))
+			continue;
+
 		struct pl_parameter *parameter = &prototype->parameters[prototype->count];
 		struct pl_location word = word_location(PL_SAVED_WORDS, prototype->count++);
 

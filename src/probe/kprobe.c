@@ -120,6 +120,7 @@ static int add_trampoline(const struct resolver *resolver, const struct pl_kerne
 	((struct pl_kprobe_site *)site->data)->arguments = arguments;
 	site->type = BPF_PROG_TYPE_TRACING;
 	site->attach_type = type;
+	site->preemptible = resolver->env->preemption.is_on;
 	site->attach_btf_id = function->id;
 	site->attach_btf_fd = MAX(module, 0);
 	if (module >= 0)
@@ -150,9 +151,50 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 	return !refused || pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
 }
 
+static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	return place->point.symbol->address && !place->point.offset &&
+	       pl_kernel_functions_know_traceable(resolver->functions) && pl_kprobes_have_multi() &&
+	       (!resolver->request->is_return || pl_missed_returns_in_link(resolver->env->kernel_btf, true));
+}
+
+static struct pl_site *add_kprobe(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	struct pl_site *site = pl_kprobe_site_add_at(resolver->request, resolver->functions, place, NULL);
+	struct pl_kprobe_site *kprobe = site->data;
+
+	return find_arguments(resolver, place, PL_SAVED_REGISTERS, &kprobe->arguments, error) ? site : NULL;
+}
+
+/*
+ * Each of the two stands in for the other. The trampoline is the cheaper, but some kernels load it and cannot attach
+ * it. Where it could be preempted and skip calls, the kprobe comes first, though only a trampoline lets the body follow
+ * pointers directly. A single return kprobe follows too few calls at a time to be the better choice.
+ */
+static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_kernel_place *place,
+			      struct pl_site *trampoline, GError **error)
+{
+	struct pl_site *kprobe = add_kprobe(resolver, place, error);
+	bool is_return = resolver->request->is_return;
+
+	if (!kprobe)
+		return false;
+	if (!trampoline->preemptible || (is_return && !can_link_at_once(resolver, place))) {
+		trampoline->substitute = kprobe;
+		kprobe->is_substitute = true;
+		return true;
+	}
+	if (is_return)
+		kprobe->attach_type = BPF_TRACE_KPROBE_MULTI;
+	kprobe->substitute = trampoline;
+	trampoline->is_substitute = true;
+	return true;
+}
+
 static bool add_place(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
 {
 	const struct pl_kprobe_request *request = resolver->request;
+	const GPtrArray *sites = request->probe->sites;
 	int no_trampoline = ENOENT;
 
 	if (request->style == PL_KPROBE_TRAMPOLINE)
@@ -161,22 +203,13 @@ static bool add_place(const struct resolver *resolver, const struct pl_kernel_pl
 	if (request->style == PL_KPROBE_MACRO && !request->probe->reads_context)
 		no_trampoline = add_trampoline(resolver, place);
 	if (!no_trampoline)
-		return true;
+		return !pl_kprobes_check(NULL) ||
+		       add_kprobe_beside(resolver, place, sites->pdata[sites->len - 1], error);
 	if (!need_kprobes(place, no_trampoline, error))
 		return false;
 	if (no_trampoline == EPERM)
 		pl_note(resolver->env->notes, "this kernel refuses fentry, so kprobes are used, which cost more");
-
-	struct pl_kprobe_site *kprobe = pl_kprobe_site_add_at(request, resolver->functions, place, NULL)->data;
-
-	return find_arguments(resolver, place, PL_SAVED_REGISTERS, &kprobe->arguments, error);
-}
-
-static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
-{
-	return place->point.symbol->address && !place->point.offset &&
-	       pl_kernel_functions_know_traceable(resolver->functions) && pl_kprobes_have_multi() &&
-	       (!resolver->request->is_return || pl_missed_returns_in_link(resolver->env->kernel_btf, true));
+	return add_kprobe(resolver, place, error);
 }
 
 static struct pl_kprobe_site *site_with(const struct pl_probe *probe, const struct pl_kernel_arguments *arguments)

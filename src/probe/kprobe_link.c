@@ -6,9 +6,12 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "kernel/btf_member.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
+
+#define FOLLOWED_CALLS 4096
 
 bool pl_kprobes_check(GError **error)
 {
@@ -100,16 +103,29 @@ bool pl_kprobe_fail(GError **error, int errnum, const char *name)
 	return pl_fail_kernel(error, errnum, "cannot attach %s", name);
 }
 
-int pl_kprobe_link_multi(const GArray *points, bool is_return, int program)
+/*
+ * While the kernel's struct fprobe has a rethook, a link follows two calls for each CPU and address, and a repeated
+ * address is still probed once. Later kernels have no such limit, and would run the program for each copy.
+ */
+u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf)
 {
-	g_autofree unsigned long *addresses = g_new0(unsigned long, points->len);
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .kprobe_multi = { .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
-				      .cnt = points->len,
-				      .addrs = addresses });
+	u32 offset;
 
-	for (guint i = 0; i < points->len; i++)
-		addresses[i] = g_array_index(points, struct pl_kprobe_point, i).symbol->address;
+	if (!pl_btf_member_offset(kernel_btf, pl_btf_struct(kernel_btf, "fprobe"), "rethook", &offset))
+		return 1;
+	return MAX(FOLLOWED_CALLS / (2 * pl_cpus_possible_count()), 1);
+}
+
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program)
+{
+	u32 count = points->len * copies;
+	g_autofree unsigned long *addresses = g_new0(unsigned long, count);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .kprobe_multi = {
+			    .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0, .cnt = count, .addrs = addresses });
+
+	for (u32 i = 0; i < count; i++)
+		addresses[i] = g_array_index(points, struct pl_kprobe_point, i / copies).symbol->address;
 
 	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 

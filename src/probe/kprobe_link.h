@@ -5,6 +5,8 @@
 #include "symbols/location.h"
 #include "symbols/table.h"
 
+struct btf;
+
 #define PL_MAX_RELEASED_IN_PLACE 8
 
 struct pl_kprobe_point {
@@ -18,7 +20,9 @@ bool pl_kprobes_have_multi(void);
 
 /* These return a descriptor that keeps the program attached, or -1 with errno set. */
 int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program);
-int pl_kprobe_link_multi(const GArray *points, bool is_return, int program);
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program);
+/* How many @copies of one point that link needs, to follow the returns of some thousand calls at a time. */
+u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf);
 /* Says why pl_kprobe_link() gave @errnum for the probe @name. Returns false. */
 bool pl_kprobe_fail(GError **error, int errnum, const char *name);
 

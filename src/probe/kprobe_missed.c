@@ -53,7 +53,7 @@ static struct pl_location return_address(void)
 	return top_of_stack;
 }
 
-static int load_watcher(const int *counter, u64 trampoline)
+static int load_watcher(const struct pl_missed_returns *missed, u64 trampoline)
 {
 	g_autoptr(pl_asm) code = pl_asm_new("probelet_missed");
 	struct pl_location location = return_address();
@@ -65,9 +65,7 @@ static int load_watcher(const int *counter, u64 trampoline)
 	pl_asm_load(code, 8, BPF_REG_1, PL_FP, slot);
 	pl_asm_set(code, BPF_REG_2, trampoline);
 	pl_asm_jump(code, BPF_JEQ, BPF_REG_1, BPF_REG_2, done);
-	pl_asm_map_value(code, BPF_REG_1, counter, 0);
-	pl_asm_set(code, BPF_REG_2, 1);
-	pl_asm_atomic_add(code, BPF_REG_1, 0, BPF_REG_2);
+	pl_tally_raise(&missed->tallies, code, missed->watched);
 	pl_asm_place(code, done);
 	pl_asm_return(code, 0);
 	return pl_kprobe_load(code, 0, 0, 0);
@@ -78,13 +76,14 @@ bool pl_missed_returns_init(struct pl_missed_returns *missed, const struct btf *
 {
 	*missed = (struct pl_missed_returns){ .info_offset = info_offset(kernel_btf, is_multi),
 					      .links = g_array_new(false, false, sizeof(int)),
-					      .watcher = -1,
-					      .counter = -1 };
+					      .watcher = -1 };
+	pl_tallies_init(&missed->tallies);
 	if (missed->info_offset || !trampoline)
 		return true;
-	missed->counter = bpf_map_create(BPF_MAP_TYPE_ARRAY, "probelet_missed", sizeof(u32), sizeof(u64), 1, NULL);
-	if (missed->counter >= 0)
-		missed->watcher = load_watcher(&missed->counter, trampoline);
+	missed->watched = pl_tally_new(&missed->tallies);
+	if (!pl_tallies_create(&missed->tallies, error))
+		return false;
+	missed->watcher = load_watcher(missed, trampoline);
 	return missed->watcher >= 0 || pl_fail_kernel(error, errno, "cannot load the counter of missed returns");
 }
 
@@ -94,22 +93,13 @@ void pl_missed_returns_clear(struct pl_missed_returns *missed)
 		return;
 	g_array_unref(missed->links);
 	pl_close(&missed->watcher);
-	pl_close(&missed->counter);
-}
-
-void pl_missed_returns_start(struct pl_missed_returns *missed)
-{
-	missed->early = pl_missed_returns_count(missed);
+	pl_tallies_clear(&missed->tallies);
 }
 
 u64 pl_missed_returns_count(const struct pl_missed_returns *missed)
 {
-	u64 count = 0;
+	u64 count = pl_tally_read(&missed->tallies, missed->watched);
 
-	if (!missed->links)
-		return 0;
-	if (missed->counter >= 0)
-		bpf_map_lookup_elem(missed->counter, &(u32){ 0 }, &count);
 	for (guint i = 0; missed->info_offset && i < missed->links->len; i++) {
 		u64 info[MAX_LINK_INFO / 8] = { 0 };
 		u32 size = missed->info_offset + sizeof(u64);
@@ -117,5 +107,5 @@ u64 pl_missed_returns_count(const struct pl_missed_returns *missed)
 		if (!bpf_obj_get_info_by_fd(g_array_index(missed->links, int, i), info, &size))
 			count += info[missed->info_offset / 8];
 	}
-	return count - missed->early;
+	return count;
 }

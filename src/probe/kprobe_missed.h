@@ -1,18 +1,20 @@
 /*
- * A return kprobe can follow only a few calls at a time, and the kernel drops the others. Newer kernels count those in
- * the link. For older ones a watcher runs at the entry, after the return probe's own handler, and counts the calls
- * whose return address that handler left as it was.
+ * The kernel drops a kprobe's hit when another kprobe is running on that CPU, and a return when the probe already
+ * follows as many calls as it can. Newer kernels count both in the link. For returns on older ones, a watcher runs at
+ * the entry, after the return probe's own handler, and counts the calls whose return address that handler left as it
+ * was.
  */
 #pragma once
 
+#include "kernel/tallies.h"
 #include "probe/kernel_functions.h"
 
 struct pl_missed_returns {
 	int info_offset; /* of the count in a link's struct bpf_link_info, or 0 */
 	GArray *links;	 /* int: borrowed */
 	int watcher;	 /* a program to attach at each entry, before the return probe; or -1 */
-	int counter;
-	u64 early;
+	struct pl_tallies tallies;
+	u32 watched; /* the watcher's tally */
 };
 
 /* Whether the links of that kind count for themselves. */
@@ -24,6 +26,4 @@ bool pl_missed_returns_init(struct pl_missed_returns *missed, const struct btf *
 void pl_missed_returns_clear(struct pl_missed_returns *missed);
 u64 pl_missed_returns_trampoline(const struct pl_kernel_functions *functions);
 
-/* Call when all is attached: what came before was not missed. */
-void pl_missed_returns_start(struct pl_missed_returns *missed);
 u64 pl_missed_returns_count(const struct pl_missed_returns *missed);

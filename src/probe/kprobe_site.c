@@ -112,8 +112,7 @@ static bool link_point(struct pl_site *site, const struct pl_kprobe_point *point
 	if (link < 0)
 		return false;
 	g_array_append_val(kprobe->pool->links, link);
-	if (kprobe->is_return)
-		g_array_append_val(kprobe->missed.links, link);
+	g_array_append_val(kprobe->missed.links, link);
 	if (is_watched)
 		g_array_append_vals(kprobe->pool->links, &(int){ g_steal_fd(&watcher) }, 1);
 	return true;
@@ -160,31 +159,44 @@ static bool keep_link(struct pl_site *site, int link, GError **error)
 static bool count_missed(struct pl_probe_env *env, struct pl_site *site, bool is_multi, GError **error)
 {
 	struct pl_kprobe_site *kprobe = site->data;
-	u64 trampoline = pl_missed_returns_trampoline(kprobe->functions);
+	u64 trampoline = kprobe->is_return ? pl_missed_returns_trampoline(kprobe->functions) : 0;
 
 	if (!pl_missed_returns_init(&kprobe->missed, env->kernel_btf, is_multi, trampoline, error))
 		return false;
-	if (!kprobe->missed.info_offset && kprobe->missed.watcher < 0)
+	if (kprobe->is_return && !kprobe->missed.info_offset && kprobe->missed.watcher < 0)
 		pl_note(env->notes, "returns that this kernel misses cannot be counted while /proc/kallsyms hides "
 				    "addresses; run as root, with kernel.kptr_restrict below 2");
 	return true;
 }
 
+static bool attach_trampoline(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	if (site->is_substitute)
+		pl_note(env->notes,
+			"%s needs a trampoline, where this kernel can preempt it; the calls that it then skips count as lost\n"
+			"if the probe reads through a pointer with ->, use BPF_CORE_READ() instead, and it will miss none",
+			site->name);
+	return keep_link(site, bpf_raw_tracepoint_open(NULL, site->program_fd), error);
+}
+
+static bool attach_at_once(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	const struct pl_kprobe_site *kprobe = site->data;
+	u32 copies = kprobe->is_return && kprobe->points->len == 1 ? pl_kprobe_copies_for_returns(env->kernel_btf) : 1;
+
+	return keep_link(site, pl_kprobe_link_multi(kprobe->points, copies, kprobe->is_return, site->program_fd),
+			 error);
+}
+
 bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
-	struct pl_kprobe_site *kprobe = site->data;
 	bool is_multi = site->attach_type == BPF_TRACE_KPROBE_MULTI;
 
 	if (site->type == BPF_PROG_TYPE_TRACING)
-		return keep_link(site, bpf_raw_tracepoint_open(NULL, site->program_fd), error);
-	if (kprobe->is_return && !count_missed(env, site, is_multi, error))
+		return attach_trampoline(env, site, error);
+	if (!count_missed(env, site, is_multi, error))
 		return false;
-	if (is_multi
-		    ? !keep_link(site, pl_kprobe_link_multi(kprobe->points, kprobe->is_return, site->program_fd), error)
-		    : !attach_each(env, site, error))
-		return false;
-	pl_missed_returns_start(&kprobe->missed);
-	return true;
+	return is_multi ? attach_at_once(env, site, error) : attach_each(env, site, error);
 }
 
 u64 pl_kprobe_site_missed(const struct pl_site *site)

@@ -80,7 +80,7 @@ static void fake_registers(const struct pl_site *site, struct pl_asm *code, s16 
 	const struct call_site *call = site->data;
 	int fourth = pl_register_by_name("r10", 3);
 
-	pl_syscall_fetch_registers(code, BPF_REG_3);
+	pl_syscall_fetch_registers(site, code, BPF_REG_3);
 	pl_asm_address(code, BPF_REG_1, BPF_REG_8, start);
 	pl_asm_set(code, BPF_REG_2, call->registers_size);
 	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
@@ -111,14 +111,14 @@ static void fetch(struct pl_site *site, struct pl_asm *code)
 	bool needs_all = call->registers_size || call->prologue.count;
 
 	if (needs_all || (!site->at_exit && site->probe->argument_count))
-		pl_syscall_fetch_arguments(code, words,
+		pl_syscall_fetch_arguments(site, code, words,
 					   needs_all ? PL_SYSCALL_MAX_ARGUMENTS : site->probe->argument_count);
 	if (site->at_exit) {
-		pl_syscall_fetch_result(code, BPF_REG_1);
+		pl_syscall_fetch_result(site, code, BPF_REG_1);
 		pl_asm_store(code, 8, PL_FP, (s16)(words + 8 * RESULT_WORD), BPF_REG_1);
 	}
 	if (site->at_exit && call->style == PL_KPROBE_PERF) {
-		pl_syscall_fetch_registers(code, BPF_REG_1);
+		pl_syscall_fetch_registers(site, code, BPF_REG_1);
 		pl_asm_load(code, 8, BPF_REG_1, BPF_REG_1, offset_of(pl_machine.ip));
 		pl_asm_store(code, 8, PL_FP, (s16)(words + 8 * USER_IP_WORD), BPF_REG_1);
 	}
@@ -220,7 +220,8 @@ bool pl_kprobe_resolve_system_call(const struct pl_kprobe_request *request, stru
 	    (request->section && !pl_hit_names_take(env, request->section, names->len, &first, error)))
 		return false;
 	for (guint i = 0; i < names->len; i++) {
-		struct pl_site *site = pl_syscall_site_add(request->probe, names->pdata[i], request->is_return, error);
+		struct pl_site *site =
+			pl_syscall_site_add(env, request->probe, names->pdata[i], request->is_return, error);
 
 		if (!site)
 			return false;

@@ -1,12 +1,13 @@
 /*
  * Probe kinds. A kind claims a script's programs by their section, resolves each to sites, generates the code that
- * fetches a site's arguments, and attaches it. The target check, emit() and the rest are the wrapper's (script/wrap.h).
- * The file NAME.c here that defines pl_probe_NAME is listed by the build.
+ * fetches a site's arguments, and attaches it. The target check, emit() and the rest are the wrapper's
+ * (codegen/wrap.h). The file NAME.c here that defines pl_probe_NAME is listed by the build.
  */
 #pragma once
 
 #include <signal.h>
 
+#include "kernel/preemption.h"
 #include "script/site.h"
 
 struct pl_tracefs;
@@ -14,6 +15,9 @@ struct pl_tracefs;
 /* What a kind may ask of the session. */
 struct pl_probe_env {
 	const struct btf *kernel_btf;
+	struct pl_preemption preemption;
+	/* Raw tracepoints would miss hits here, so perf's tracepoints, which cannot be preempted, stand in for them. */
+	bool avoids_raw_tracepoints;
 	struct pl_tracefs *tracefs;
 	struct pl_types *types; /* the catalog's */
 	struct pl_notes *notes;

@@ -4,9 +4,12 @@
 
 #include "base/nearest.h"
 #include "kernel/rights.h"
+#include "kernel/tracepoint_link.h"
 #include "probe/probe.h"
 
 #define TYPE_PREFIX "btf_trace_"
+#define EXIT_SYSTEM "sched"
+#define EXIT_NAME "sched_process_exit"
 
 static const char *target_of(const struct pl_probe *probe)
 {
@@ -55,6 +58,16 @@ static u32 argument_count(const struct btf *btf, u32 id)
 	return btf_vlen(btf__type_by_id(btf, pointer->type)) - 1;
 }
 
+/*
+ * A probe that takes no arguments runs as well on perf's tracepoint, which cannot be preempted. That is a gain only
+ * outside interrupts, so it is done for the one tracepoint that trace needs.
+ */
+static bool moves_to_perf(const struct pl_probe_env *env, const struct pl_probe *probe)
+{
+	return env->avoids_raw_tracepoints && probe->kind && !probe->argument_count && !probe->reads_context &&
+	       !strcmp(probe->target, EXIT_NAME);
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	const char *name = target_of(probe);
@@ -71,6 +84,13 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	struct pl_site *site = pl_site_add(probe, "raw_tracepoint:%s", name);
 
+	if (moves_to_perf(env, probe)) {
+		site->type = BPF_PROG_TYPE_TRACEPOINT;
+		site->result = 1;
+		site->fetch = fetch;
+		return true;
+	}
+	site->preemptible = env->preemption.in_tracepoints;
 	site->type = BPF_PROG_TYPE_RAW_TRACEPOINT;
 	site->fetch = probe->kind ? fetch : NULL;
 	site->unattached = !*name;
@@ -83,8 +103,20 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return true;
 }
 
+static bool attach_through_perf(struct pl_probe_env *env, struct pl_site *site, GError **error)
+{
+	int link = pl_tracepoint_link(env->tracefs, EXIT_SYSTEM, EXIT_NAME, site->program_fd, error);
+
+	if (link >= 0)
+		pl_site_keep(site, link);
+	return link >= 0;
+}
+
 static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
+	if (moves_to_perf(env, site->probe))
+		return attach_through_perf(env, site, error);
+
 	int link = bpf_raw_tracepoint_open(site->attach_btf_id ? NULL : target_of(site->probe), site->program_fd);
 
 	if (link == -ENOENT)

@@ -132,6 +132,8 @@ bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, s
 
 	site->type = recorder->type;
 	site->result = recorder->result;
+	site->preemptible = recorder->preemptible;
+	site->own_record = recorder->own_record;
 	/* The first filter takes the recorder's place, and the rest follow by tail calls. */
 	site->unattached = recorder->unattached;
 	recorder->unattached = true;

@@ -200,7 +200,7 @@ void pl_sample_members_fetch(const struct pl_sample_members *members, const stru
 	struct pl_access_code out = pl_access_code_of(&members->access, code);
 	s16 base_slot = pl_asm_alloc(code, sizeof(u64));
 
-	out.current_ids = site->current_ids;
+	out.current_ids = pl_site_routine(site, "current_ids");
 	pl_asm_store(code, sizeof(u64), PL_FP, base_slot, BPF_REG_8);
 	pl_access_find_sample(&out);
 	for (guint i = 0; i < members->used->len; i++)
@@ -284,7 +284,7 @@ struct pl_sample_members *pl_sample_members_new(const struct pl_probe *probe, st
 
 	*members = (struct pl_sample_members){ event, *access, type->size,
 					       g_array_new(FALSE, FALSE, sizeof(struct member)) };
-	/* The site's current_ids knows the namespace's pids. */
+	/* The runtime's current_ids() knows the namespace's pids. */
 	members->access.in_pid_namespace = false;
 	g_array_set_clear_func(members->used, clear_member);
 	find_members(probe, type, 0, "", members->used);

@@ -7,7 +7,16 @@
 
 #define EVERY_CALL "*"
 
-struct pl_site *pl_syscall_site_add(struct pl_probe *probe, const char *name, bool at_exit, GError **error)
+void pl_syscall_site_dispatch(const struct pl_probe_env *env, struct pl_site *site, const char *name, bool at_exit)
+{
+	site->syscall = g_strdup(name);
+	site->at_exit = at_exit;
+	site->from_record = env->avoids_raw_tracepoints;
+	site->preemptible = env->preemption.in_tracepoints && !site->from_record;
+}
+
+struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_probe *probe, const char *name,
+				    bool at_exit, GError **error)
 {
 	bool is_any = !strcmp(name, EVERY_CALL) || !strcmp(name, "any");
 
@@ -22,19 +31,25 @@ struct pl_site *pl_syscall_site_add(struct pl_probe *probe, const char *name, bo
 
 	struct pl_site *site = pl_site_add(probe, "syscall_%s:%s", at_exit ? "exit" : "enter", is_any ? "any" : name);
 
-	site->syscall = g_strdup(is_any ? EVERY_CALL : name);
-	site->at_exit = at_exit;
+	pl_syscall_site_dispatch(env, site, is_any ? EVERY_CALL : name, at_exit);
 	return site;
 }
 
-void pl_syscall_fetch_registers(struct pl_asm *code, u8 reg)
+void pl_syscall_fetch_registers(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
-	pl_asm_load(code, 8, reg, BPF_REG_6, 0);
+	if (!site->from_record) {
+		pl_asm_load(code, 8, reg, BPF_REG_6, 0);
+		return;
+	}
+	pl_asm_helper(code, BPF_FUNC_get_current_task_btf);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_asm_helper(code, BPF_FUNC_task_pt_regs);
+	pl_asm_mov(code, reg, BPF_REG_0);
 }
 
-void pl_syscall_fetch_result(struct pl_asm *code, u8 reg)
+void pl_syscall_fetch_result(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
-	pl_asm_load(code, 8, reg, BPF_REG_6, 8);
+	pl_asm_load(code, 8, reg, BPF_REG_6, site->from_record ? PL_SYSCALL_RECORD_RESULT : 8);
 }
 
 static void store_arguments(struct pl_asm *code, s16 slot, u32 count, const s16 *offsets, u32 width)
@@ -45,12 +60,12 @@ static void store_arguments(struct pl_asm *code, s16 slot, u32 count, const s16 
 	}
 }
 
-void pl_syscall_fetch_arguments(struct pl_asm *code, s16 slot, u32 count)
+void pl_syscall_fetch_arguments(const struct pl_site *site, struct pl_asm *code, s16 slot, u32 count)
 {
 	static const s16 native[] = { PL_NATIVE_ARGUMENT_OFFSETS }, compat[] = { PL_COMPAT_ARGUMENT_OFFSETS };
 	pl_label is_compat = pl_asm_label(code), done = pl_asm_label(code);
 
-	pl_syscall_fetch_registers(code, BPF_REG_1);
+	pl_syscall_fetch_registers(site, code, BPF_REG_1);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_7, 0, is_compat);
 	store_arguments(code, slot, count, native, 8);
 	pl_asm_goto(code, done);
@@ -66,11 +81,11 @@ static void fetch_declared(struct pl_site *site, struct pl_asm *code)
 	s16 slot = pl_asm_alloc(code, count * 8);
 
 	if (site->at_exit && count) {
-		pl_syscall_fetch_result(code, BPF_REG_0);
+		pl_syscall_fetch_result(site, code, BPF_REG_0);
 		pl_asm_store(code, 8, PL_FP, slot, BPF_REG_0);
 	}
 	if (count > site->at_exit)
-		pl_syscall_fetch_arguments(code, (s16)(slot + site->at_exit * 8), count - site->at_exit);
+		pl_syscall_fetch_arguments(site, code, (s16)(slot + site->at_exit * 8), count - site->at_exit);
 	pl_site_pass_arguments(code, slot);
 }
 
@@ -80,15 +95,15 @@ static void fetch_whole_call(struct pl_site *site, struct pl_asm *code)
 
 	pl_asm_set(code, BPF_REG_0, 0);
 	if (site->at_exit)
-		pl_syscall_fetch_result(code, BPF_REG_0);
+		pl_syscall_fetch_result(site, code, BPF_REG_0);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, ret)), BPF_REG_0);
-	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->at_exit);
+	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->at_exit, site->from_record);
 	pl_asm_extend(code, BPF_REG_0, 32, true);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, number)), BPF_REG_0);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_7);
 	pl_asm_alu_imm(code, BPF_RSH, BPF_REG_0, __builtin_ctz(PL_SYSCALL_COMPAT));
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, is_compat)), BPF_REG_0);
-	pl_syscall_fetch_arguments(code, call, PL_SYSCALL_MAX_ARGUMENTS);
+	pl_syscall_fetch_arguments(site, code, call, PL_SYSCALL_MAX_ARGUMENTS);
 	pl_site_pass_arguments(code, call);
 }
 
@@ -106,7 +121,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 			       "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
 			       probe->script_path, probe->target, PL_SYSCALL_MAX_ARGUMENTS);
 
-	struct pl_site *site = pl_syscall_site_add(probe, probe->target, at_exit, error);
+	struct pl_site *site = pl_syscall_site_add(env, probe, probe->target, at_exit, error);
 
 	if (site)
 		site->fetch = strcmp(probe->target, EVERY_CALL) ? fetch_declared : fetch_whole_call;

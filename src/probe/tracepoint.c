@@ -1,16 +1,15 @@
 /* TRACEPOINT, libbpf's "tp" sections, and perf's "system:event". */
 #include "probe/tracepoint.h"
 
-#include <errno.h>
-#include <sys/ioctl.h>
-
-#include "kernel/perf.h"
-#include "kernel/rights.h"
-#include "kernel/tracefs.h"
+#include "kernel/tracepoint_link.h"
+#include "probe/syscall_record.h"
 #include "probe/tracepoint_fields.h"
+#include "script/object.h"
+#include "script/script.h"
 #include "spec/section.h"
 
 #define SITE_PREFIX "tracepoint:"
+#define SYSTEM_CALLS "syscalls"
 
 static const char *libbpf_target(const struct pl_probe *probe)
 {
@@ -37,10 +36,24 @@ static struct pl_site *add_site(struct pl_probe *probe, const char *system, cons
 	return site;
 }
 
+/* The kernel accepts nothing but the real context for these helpers. */
+static bool passes_context_on(const struct pl_probe *probe)
+{
+	static const s32 helpers[] = { BPF_FUNC_tail_call, BPF_FUNC_get_stack, BPF_FUNC_get_stackid,
+				       BPF_FUNC_get_attach_cookie };
+
+	for (size_t i = 0; probe->script && i < G_N_ELEMENTS(helpers); i++)
+		if (pl_object_calls_helper(probe->script->object, helpers[i]))
+			return true;
+	return false;
+}
+
 bool pl_tracepoint_add_recorded(struct pl_probe_env *env, struct pl_probe *probe, const char *system, const char *name,
-				GError **error)
+				bool is_tail_called, GError **error)
 {
 	g_autoptr(GPtrArray) matches = pl_tracefs_glob(env->tracefs, system, name, error);
+	const struct pl_syscall_record_use use = { .needs_strings = true,
+						   .needs_real_context = is_tail_called || passes_context_on(probe) };
 
 	for (guint i = 0; matches && i < matches->len; i++) {
 		g_auto(GStrv) names = g_strsplit(matches->pdata[i], ":", 2);
@@ -48,6 +61,9 @@ bool pl_tracepoint_add_recorded(struct pl_probe_env *env, struct pl_probe *probe
 
 		site->hit_name = g_strdup(matches->pdata[i]);
 		if (!(site->hit_format = pl_tracefs_format(env->tracefs, names[0], names[1], error)))
+			return false;
+		if (!strcmp(names[0], SYSTEM_CALLS) &&
+		    !pl_syscall_record_adapt(env, site, names[1], site->hit_format, use, error))
 			return false;
 	}
 	return matches;
@@ -58,7 +74,7 @@ static bool resolve_perf_style(struct pl_probe_env *env, struct pl_probe *probe,
 	g_autoptr(pl_section) section = pl_section_parse(probe->section, env->notes, error);
 
 	if (!section->unattached)
-		return pl_tracepoint_add_recorded(env, probe, section->system, section->name, error);
+		return pl_tracepoint_add_recorded(env, probe, section->system, section->name, false, error);
 	add_site(probe, section->system, section->name)->unattached = true;
 	return true;
 }
@@ -84,31 +100,33 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_autofree char *format = pl_tracefs_format(env->tracefs, names[0], names[1], error);
 	struct pl_site *site = format ? add_site(probe, names[0], names[1]) : NULL;
 
-	return site && (!probe->kind || pl_tracepoint_fields_bind(site, env->types, names[0], names[1], format, error));
+	if (!site || (probe->kind && !pl_tracepoint_fields_bind(site, env->types, names[0], names[1], format, error)))
+		return false;
+	if (strcmp(names[0], SYSTEM_CALLS) != 0)
+		return true;
+
+	const struct pl_syscall_record_use use = {
+		.needs_strings = probe->kind && pl_tracepoint_fields_use(site, pl_syscall_record_is_string),
+		.needs_real_context = passes_context_on(probe),
+	};
+
+	return pl_syscall_record_adapt(env, site, names[1], format, use, error);
 }
 
-/* The program runs for every task, whichever the event is for. This one is never enabled, and needs no CPU online. */
 static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
 	g_auto(GStrv) names = g_strsplit(site->name + strlen(SITE_PREFIX), ":", 2);
-	u32 id;
+	GError *failure = NULL;
+	int link = pl_tracepoint_link(env->tracefs, names[0], names[1], site->program_fd, &failure);
 
-	if (!pl_tracefs_id(env->tracefs, names[0], names[1], &id, error))
-		return false;
-
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = id, .disabled = true };
-	int event = pl_perf_open(&attr, 0, -1, site->name, error);
-
-	if (event < 0)
-		return false;
-	pl_site_keep(site, event);
-	if (!ioctl(event, PERF_EVENT_IOC_SET_BPF, site->program_fd))
+	if (link >= 0) {
+		pl_site_keep(site, link);
 		return true;
-	if (errno == EACCES)
-		return pl_fail(error, PL_ERROR_SCRIPT,
-			       "%s: %s reads past the end of the record of %s; 'probelet list %s:%s' shows its fields",
-			       site->probe->script_path, site->probe->function, site->name, names[0], names[1]);
-	return pl_fail_kernel(error, errno, "cannot attach to %s", site->name);
+	}
+	if (failure->code == PL_ERROR_SCRIPT)
+		g_prefix_error(&failure, "%s: %s ", site->probe->script_path, site->probe->function);
+	g_propagate_error(error, failure);
+	return false;
 }
 
 const struct pl_probe_ops pl_probe_tracepoint = { .claims = claims, .resolve = resolve, .attach = attach };

@@ -5,6 +5,9 @@
 
 extern const struct pl_probe_ops pl_probe_tracepoint;
 
-/* Adds a site that records its hits for each tracepoint that the two patterns match. */
+/*
+ * Adds a site that records its hits for each tracepoint that the two patterns match. With @is_tail_called, filters in C
+ * will run in the site's place, and lead to it.
+ */
 bool pl_tracepoint_add_recorded(struct pl_probe_env *env, struct pl_probe *probe, const char *system, const char *name,
-				GError **error);
+				bool is_tail_called, GError **error);

@@ -12,6 +12,7 @@
 
 struct move {
 	struct pl_member from, to;
+	bool is_used;
 };
 
 static bool is_located(const struct pl_type *type)
@@ -139,10 +140,24 @@ bool pl_tracepoint_fields_bind(struct pl_site *site, struct pl_types *types, con
 		struct move move = { .to = compiled->members[i] };
 		g_autofree char *field = g_strconcat(tag, ".", move.to.name, NULL);
 
+		move.is_used = g_hash_table_contains(script->used_fields, field);
 		if (pl_type_find(running, move.to.name, &move.from) && can_move(move.from.type, move.to.type))
 			g_array_append_val(moves, move);
-		else if (g_hash_table_contains(script->used_fields, field))
+		else if (move.is_used)
 			return fail_field(site, running, &move.to, error);
 	}
 	return true;
+}
+
+bool pl_tracepoint_fields_use(const struct pl_site *site, bool (*matches)(const char *field))
+{
+	const GArray *moves = site->data;
+
+	for (guint i = 0; i < moves->len; i++) {
+		const struct move *move = &g_array_index(moves, struct move, i);
+
+		if (move->is_used && matches(move->from.name))
+			return true;
+	}
+	return false;
 }

@@ -130,7 +130,8 @@ static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *prob
 
 	site->type = BPF_PROG_TYPE_KPROBE;
 	site->load_flags = form->load_flags;
-	site->preemptible = site->unattached = true;
+	site->preemptible = env->preemption.is_on;
+	site->reentrant = site->unattached = true;
 	pl_note(env->notes,
 		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
 		probe->function, form->section);

@@ -61,23 +61,6 @@ static bool check_binary(const struct pl_user_probe *user, GError **error)
 	return true;
 }
 
-static bool makes_tail_calls(const struct pl_object *object)
-{
-	for (u32 i = 0; i < object->section_count; i++) {
-		const Elf64_Shdr *section = &object->sections[i];
-		struct bpf_insn insn;
-
-		if (section->sh_type != SHT_PROGBITS || !(section->sh_flags & SHF_EXECINSTR))
-			continue;
-		for (size_t at = 0; at + sizeof(insn) <= section->sh_size; at += sizeof(insn)) {
-			memcpy(&insn, (const u8 *)pl_object_data(object, section) + at, sizeof(insn));
-			if (pl_insn_is_helper_call(&insn) && insn.imm == BPF_FUNC_tail_call)
-				return true;
-		}
-	}
-	return false;
-}
-
 bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
 		     GError **error)
 {
@@ -102,7 +85,7 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 			failure->message);
 	}
 	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
-	if (!makes_tail_calls(user->probe->script->object) && pl_uprobe_has_multi())
+	if (!pl_object_calls_helper(user->probe->script->object, BPF_FUNC_tail_call) && pl_uprobe_has_multi())
 		for (u32 i = 0; i < sites->len; i++)
 			((struct pl_site *)sites->pdata[i])->attach_type = PL_ATTACH_UPROBE_MULTI;
 	return true;
@@ -138,7 +121,8 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 	data->links = g_array_new(false, false, sizeof(int));
 	data->is_return = user->is_return;
 	site->type = BPF_PROG_TYPE_KPROBE;
-	site->preemptible = true;
+	site->preemptible = user->env->preemption.is_on;
+	site->reentrant = true;
 	site->data = data;
 	site->free_data = free_site;
 	return site;

@@ -1,5 +1,7 @@
 #include "script/object.h"
 
+#include "base/bpf_asm.h"
+
 static bool holds(size_t whole, u64 offset, u64 size)
 {
 	return offset <= whole && size <= whole - offset;
@@ -100,4 +102,21 @@ Elf64_Shdr *pl_object_section_of(const struct pl_object *object, const Elf64_Sym
 
 	return section->sh_type != SHT_NOBITS && holds(section->sh_size, symbol->st_value, symbol->st_size) ? section
 													    : NULL;
+}
+
+bool pl_object_calls_helper(const struct pl_object *object, s32 helper)
+{
+	for (u32 i = 0; i < object->section_count; i++) {
+		const Elf64_Shdr *section = &object->sections[i];
+		struct bpf_insn insn;
+
+		if (section->sh_type != SHT_PROGBITS || !(section->sh_flags & SHF_EXECINSTR))
+			continue;
+		for (size_t at = 0; at + sizeof(insn) <= section->sh_size; at += sizeof(insn)) {
+			memcpy(&insn, (const u8 *)pl_object_data(object, section) + at, sizeof(insn));
+			if (pl_insn_is_helper_call(&insn) && insn.imm == helper)
+				return true;
+		}
+	}
+	return false;
 }

@@ -25,6 +25,8 @@ Elf64_Shdr *pl_object_section(const struct pl_object *object, const char *name);
 const Elf64_Sym *pl_object_symbol(const struct pl_object *object, const char *name);
 /* NULL for a symbol that is not wholly inside a section of the file. */
 Elf64_Shdr *pl_object_section_of(const struct pl_object *object, const Elf64_Sym *symbol);
+/* Whether any of its code calls the BPF helper of that number. */
+bool pl_object_calls_helper(const struct pl_object *object, s32 helper);
 
 static inline const char *pl_object_section_name(const struct pl_object *object, const Elf64_Shdr *section)
 {

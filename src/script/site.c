@@ -1,6 +1,7 @@
 #include "script/site.h"
 
 #include "base/fd.h"
+#include "script/script.h"
 
 struct pl_probe *pl_probe_new(const char *script_path, const char *function)
 {
@@ -52,6 +53,11 @@ void pl_site_free(struct pl_site *site)
 	g_free(site->hit_name);
 	g_free(site->hit_format);
 	g_free(site);
+}
+
+const struct pl_asm *pl_site_routine(const struct pl_site *site, const char *name)
+{
+	return pl_script_probe(site->runtime, name)->body;
 }
 
 const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind)

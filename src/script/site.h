@@ -10,6 +10,7 @@
 #define PL_SYSCALL_COMPAT 2
 
 struct pl_script;
+struct pl_site;
 
 struct pl_probe {
 	struct pl_script *script;
@@ -33,6 +34,13 @@ enum pl_check {
 	PL_CHECK_NONE,	 /* only that the run is on: timers, sample filters, tail-call targets */
 };
 
+/* A tracepoint's record that the program makes for itself, and that then stands in for the context. */
+struct pl_own_record {
+	u32 size;
+	/* Adds the code that lays the record at r8. It runs before the site's fetch, and has the same registers. */
+	void (*make)(const struct pl_site *site, struct pl_asm *code);
+};
+
 struct pl_site {
 	struct pl_probe *probe;
 	char *name; /* for messages and --stats: "kprobe:vfs_read" */
@@ -45,23 +53,35 @@ struct pl_site {
 	u32 load_flags;
 	enum pl_check check;
 	bool unattached;    /* loaded only */
-	bool preemptible;   /* another task may enter it on the same CPU while it runs: user probes */
+	bool preemptible;   /* on this kernel, its task can lose the CPU while it runs */
+	bool reentrant;	    /* another task may then enter it on that CPU, where other hooks are skipped: user probes */
 	bool at_user_entry; /* a user function's first instruction, where no frame leads to its caller yet */
 	/* Not a program of its own: the shared dispatcher runs it for this system call. See probe/syscall.h. */
 	char *syscall; /* "*" for all */
 	bool at_exit;
-	u64 timer_ns; /* not attached either: the session runs it this often */
+	bool only_native; /* not for the calls of 32-bit programs */
+	bool from_record; /* the dispatcher's context is a raw_syscalls record, and not the tracepoint's arguments */
+	u64 timer_ns;	  /* not attached either: the session runs it this often */
+	/* Another site of the probe, which is used only if the kernel will not load or attach this one. */
+	struct pl_site *substitute;
+	bool is_substitute;
+	/*
+	 * It runs no body. Its fetch brings in the pages that another site is about to read, so it is attached first.
+	 * A kernel that refuses it does without.
+	 */
+	bool only_faults_in;
 
 	/*
 	 * Adds the code that sets r1 to r5 for the body. r6 holds the context; r6 to r9 are free to change, and
 	 * pl_asm_alloc() gives stack that lasts until the program ends. NULL passes the context alone.
 	 */
 	void (*fetch)(struct pl_site *site, struct pl_asm *code);
-	const struct pl_asm *current_ids; /* set for fetch to call: it gives pid << 32 | tid, as records have them */
+	const struct pl_script *runtime; /* set for fetch: see pl_site_routine() */
 	/* The body's r1 is not the real context: helpers that take one then get the real one instead. */
 	bool fakes_context;
 	/* Scratch memory that fetch wants: its address is in r8. */
 	u32 scratch_size;
+	const struct pl_own_record *own_record; /* optional; with it, fetch finds that record in r6 */
 
 	/*
 	 * When the body returns non-zero, an event called @hit_name is recorded, which sites of that name share. fetch
@@ -81,6 +101,7 @@ struct pl_site {
 	void *data;
 	GDestroyNotify free_data;
 
+	bool holds_cpu; /* decided before loading: its wrapper turns preemption off */
 	int program_fd; /* once loaded */
 	GArray *fds;	/* int: closed to detach */
 };
@@ -92,6 +113,8 @@ void pl_probe_free(struct pl_probe *probe);
 struct pl_site *pl_site_add(struct pl_probe *probe, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void pl_site_keep(struct pl_site *site, int fd);
 void pl_site_free(struct pl_site *site);
+/* For a fetch to call: a routine of bpf/runtime.bpf.c. */
+const struct pl_asm *pl_site_routine(const struct pl_site *site, const char *name);
 
 /* The rest of a plain section that is @kind, or starts with @kind and a slash. Else NULL. */
 const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind);

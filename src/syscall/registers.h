@@ -13,12 +13,23 @@
 #define PL_COMPAT_ARGUMENT_OFFSETS PL_NATIVE_ARGUMENT_OFFSETS
 #endif
 
-/* From the @context of sys_enter(registers, number) or sys_exit(registers, result). The kernel uses only 32 bits. */
-static inline void pl_syscall_load_number(struct pl_asm *code, u8 reg, u8 context, bool at_exit)
+/* In the records of raw_syscalls:sys_enter and sys_exit. */
+#define PL_SYSCALL_RECORD_NUMBER 8
+#define PL_SYSCALL_RECORD_RESULT 16
+
+/*
+ * @context is such a record, or else the arguments of sys_enter(registers, number) or sys_exit(registers, result). The
+ * kernel uses only 32 bits of the number.
+ */
+static inline void pl_syscall_load_number(struct pl_asm *code, u8 reg, u8 context, bool at_exit, bool is_record)
 {
-	pl_asm_load(code, 8, reg, context, at_exit ? 0 : 8);
-	if (at_exit)
+	if (is_record) {
+		pl_asm_load(code, 4, reg, context, PL_SYSCALL_RECORD_NUMBER);
+	} else if (at_exit) {
+		pl_asm_load(code, 8, reg, context, 0);
 		pl_asm_load(code, 4, reg, reg, PL_SYSCALL_NUMBER_OFFSET);
-	else
+	} else {
+		pl_asm_load(code, 8, reg, context, 8);
 		pl_asm_raw(code, BPF_ALU | BPF_MOV | BPF_X, reg, reg, 0, 0);
+	}
 }

@@ -7,9 +7,10 @@ import pytest
 from guest.kernels import KERNELS
 from rig import ARM64, NATIVE
 
-# No script runs on this kernel, so it gets only the tests that name it.
 TOO_OLD = "5.10"
-GUESTS = [name for name in KERNELS["x86_64"] | KERNELS["aarch64"] if name != TOO_OLD]
+# These get only the tests that name them.
+SPECIAL = [TOO_OLD, "preempt-6.1"]
+GUESTS = [name for name in KERNELS["x86_64"] | KERNELS["aarch64"] if name not in SPECIAL]
 MACHINES = ["host", *GUESTS]
 USUAL = ["host", TOO_OLD, "6.1", "6.12"]
 # Under --arm64, this guest runs what the host would.
@@ -18,7 +19,7 @@ STAND_IN = "6.12"
 
 def pytest_addoption(parser):
     parser.addoption("--machines", metavar="NAME,...",
-                     help=f"run the tests of these machines, out of {', '.join(MACHINES)}, {TOO_OLD} "
+                     help=f"run the tests of these machines, out of {', '.join(MACHINES + SPECIAL)} "
                           f"(default: {','.join(USUAL)})")
     parser.addoption("--arm64", action="store_true",
                      help=f"test build/arm64, in arm64 guests; {STAND_IN} also stands in for the host")

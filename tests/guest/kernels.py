@@ -33,6 +33,7 @@ KERNELS = {
         "6.1": Kernel("6.1", "bookworm", "linux-image-amd64"),
         "6.12": Kernel("6.12", "trixie", "linux-image-amd64"),
         "preempt": Kernel("6.12", "trixie", "linux-image-amd64", "preempt=full"),
+        "preempt-6.1": Kernel("6.1", "bookworm", "linux-image-amd64", "preempt=full"),
         "newest": Kernel("sid", "sid", "linux-image-amd64"),
         "rt": Kernel("sid", "sid", "linux-image-rt-amd64"),
     },

@@ -1,5 +1,6 @@
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
+#include "kernel/preemption.h"
 
 static void test_cpu_lists(void)
 {
@@ -34,10 +35,38 @@ static void test_pmu_formats(void)
 	g_assert_cmpstr(error->message, ==, "umask=0x100 does not fit in the term's 8 bits");
 }
 
+static void test_preemption_models(void)
+{
+	static const char dynamic[] = "#1 SMP PREEMPT_DYNAMIC Debian", voluntary[] = "#\nCONFIG_PREEMPT_VOLUNTARY=y\n";
+	static const struct {
+		const char *version, *debugfs, *boot_options, *config;
+		bool is_on;
+	} cases[] = {
+		{ "#1 SMP Debian", NULL, "preempt=full", NULL, false },
+		{ "#1 SMP PREEMPT Debian", NULL, "preempt=none", NULL, true },
+		{ "#1 SMP PREEMPT_RT Debian", NULL, NULL, NULL, true },
+		{ dynamic, "none (voluntary) full", "preempt=full", NULL, false },
+		{ dynamic, "none voluntary (full)", "preempt=none", voluntary, true },
+		{ dynamic, "full (lazy)", NULL, NULL, true },
+		{ dynamic, NULL, "ro preempt=full preempt=none\n", NULL, false },
+		{ dynamic, NULL, "preempt=full", voluntary, true },
+		{ dynamic, NULL, "ro -- preempt=full", voluntary, false },
+		{ dynamic, NULL, "ro", "#\nCONFIG_PREEMPT=y\n", true },
+		{ dynamic, NULL, "preempt=none", "#\nCONFIG_PREEMPT_LAZY=y\n", true },
+		{ dynamic, NULL, "ro", NULL, true },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		if (pl_preemption_is_on(cases[i].version, cases[i].debugfs, cases[i].boot_options, cases[i].config) !=
+		    cases[i].is_on)
+			g_test_fail_printf("case %zu", i);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/kernel/cpu-lists", test_cpu_lists);
 	g_test_add_func("/kernel/pmu-formats", test_pmu_formats);
+	g_test_add_func("/kernel/preemption-models", test_preemption_models);
 	return g_test_run();
 }

@@ -1,4 +1,7 @@
-/* Counters that generated code raises, each CPU its own. */
+/*
+ * Counters that generated code raises, each CPU its own. They are in shared memory, because the kernel skips a CPU's
+ * tracing programs for as long as a system call reads a map there.
+ */
 #pragma once
 
 #include "base/bpf_asm.h"
@@ -8,6 +11,8 @@ struct pl_tallies {
 	u32 count;
 	int fd;
 	struct pl_asm *add; /* (counter, amount) */
+	const u64 *values;  /* a row for each CPU */
+	u32 rows, row_size;
 };
 
 void pl_tallies_init(struct pl_tallies *tallies);
