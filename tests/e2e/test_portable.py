@@ -79,6 +79,13 @@ def test_a_second_recording_replaces_the_first(host, inside, root):
     assert sorted(path.name for path in root.glob("perf.*")) == ["perf.data", "perf.data.old"]
 
 
+def test_a_file_that_is_gone_is_sought_without_a_home(host, inside, root):
+    inside(host, "record", "-g", "-e", "syscalls:sys_enter_nanosleep", "--", "/toolbox", "short_waits")
+    (root / "toolbox").unlink()
+    result = inside(host, "script")
+    assert "/toolbox" in result.stderr and "GLib" not in result.stderr
+
+
 @pytest.mark.parametrize("kind", ["ctf", "json", "perfetto", "pprof"])
 def test_a_recording_is_converted(host, inside, kind):
     inside(host, "record", "-e", "opens", "--", "/toolbox", "opens")
