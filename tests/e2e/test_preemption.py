@@ -34,28 +34,38 @@ MARKS = f"""
     EVENT(mark) {{ int pid; }};
     SYSCALL_ENTER(getpgid, int pid) {{ if (pid == {MARK}) emit(mark, pid); }}
 """
-# Writing the large event takes most of the probe's time, so that is where its task gets preempted.
+# Writing these events takes most of the probe's time, so that is where its task gets preempted.
 HITS = """
     #include <probelet.h>
     EVENT(large) { u64 words[3000]; };
-    EVENT(small) { STRING(text, 30000); };
+    EVENT(staged) { u32 tid; STRING(text, 30000); };
+    EVENT(mark) { int pid; };
     UPROBE("%s", hit, long is_marked)
     {
-        if (is_marked)
-            submit(small, scratch(small));
-        else
+        if (!is_marked) {
             submit(large, scratch(large));
+            return;
+        }
+        struct staged *event = scratch(staged);
+
+        event->tid = current_tid();
+        submit(staged, event);
     }
+    SYSCALL_ENTER(getpgid, int pid) { emit(mark, pid); }
 """
+# A script with a tail call cannot run with preemption off, whatever the kernel.
+TAIL_CALL = """
+    struct { __uint(type, BPF_MAP_TYPE_PROG_ARRAY); __uint(max_entries, 1); __type(key, u32); __type(value, u32); }
+        programs SEC(".maps");
+    SEC("raw_tp/sched_kthread_stop") int jump(void *ctx) { return bpf_tail_call(ctx, &programs, 0); }
+"""
+with_and_without_holding = pytest.mark.parametrize(
+    "guest, extra", [(OLD, ""), *[(name, extra) for name in NEWER for extra in ("", TAIL_CALL)]],
+    indirect=["guest"], ids=lambda value: {"": "plain", TAIL_CALL: "tail-call"}.get(value))
 
 
 def values(output):
     return {name: record["value"] for name, record in output.maps.items()}
-
-
-def summary_of(result):
-    events, lost = re.search(r"([\d,]+) events, ([\d,]+) lost", result.stderr).groups()
-    return {"events": int(events.replace(",", "")), "lost": int(lost.replace(",", ""))}
 
 
 @on_all
@@ -88,7 +98,7 @@ def test_a_return_probe_follows_many_sleeping_calls(guest, compiled):
         KRETPROBE(hrtimer_nanosleep) { count_add(returns, 1); }
     """)
     output = guest.json("run", returns, "--", "preempting", "sleep")
-    assert values(output) == {"returns": 30}
+    assert values(output) == {"returns": 90}
 
 
 @on_newer
@@ -144,25 +154,27 @@ def test_forks_and_execs_are_all_followed(guest, compiled):
     assert len({event["pid"] for event in output.events}) == len(output.events) == 60
 
 
-@on_all
-def test_a_crowd_inside_a_user_probe(guest, compiled, workload):
-    result = guest.probelet("record", "-e", compiled(HITS % workload("preempting")), "-o", "/tmp/crowd.data", "--",
-                            "preempting", "crowd")
-    summary = summary_of(result)
-    assert summary["events"] + summary["lost"] == int(result.stdout)
-    assert summary["lost"] == 0 or guest.name == OLD
+@with_and_without_holding
+def test_a_crowd_inside_a_user_probe(guest, host, compiled, workload, extra):
+    result = guest.sh(f"""probelet record -e {compiled(HITS % workload("preempting") + extra)} -o /tmp/crowd.data -- \\
+        preempting crowd; cp /tmp/crowd.data perf.data""")
+    output = read(host)
+    assert output.summary["events"] + output.summary["lost"] == int(result.stdout)
+    assert all(event["fields"]["tid"] == event["tid"] for event in output.events)
+    # Ninety tasks are too many for the scratch memory's slots.
+    assert (output.summary["lost"] > 0) == (extra == TAIL_CALL)
 
 
-@on_all
-def test_a_starved_writer_holds_up_nobody(guest, compiled, workload):
+@with_and_without_holding
+def test_a_starved_writer_holds_up_nobody(guest, host, compiled, workload, extra):
     """The starved tasks have one call each in progress, which may or may not be an event or a loss."""
-    result = guest.run("taskset", "-c", 1, "probelet", "record", "-e", compiled(HITS % workload("preempting")),
-                       "-o", "/tmp/starve.data", "--", "preempting", "starve")
+    result = guest.sh(f"""taskset -c 1 probelet record -e {compiled(HITS % workload("preempting") + extra)} \\
+        -m 64M -o /tmp/starve.data -- preempting starve; cp /tmp/starve.data perf.data""")
     returned = int(result.stdout)
-    output = guest.json("script", "-i", "/tmp/starve.data", "-e", "test:small")
-    total = summary_of(result)
-    assert len(output.fields("small")) == 100
-    assert returned <= total["events"] + total["lost"] <= returned + 4
+    output = read(host)
+    times = [event["time"] for event in output.events]
+    assert len(output.fields("mark")) == 100 and times == sorted(times)
+    assert returned <= output.summary["events"] + output.summary["lost"] <= returned + 4
 
 
 @on_newer

@@ -5,16 +5,17 @@
  *   calls BUSY      a task wakes 100 times, and makes 10 marked getpgid() calls each time
  *   reads BUSY      it makes 300 reads from descriptor 99. Each waits, and then gets all that it asks for
  *   forks           it starts 30 processes that each make one marked call, and 30 that first call exec
- *   crowd           30 threads call hit(1), each preempted for good by the next. Prints how many calls returned
- *   sleep           30 threads sleep at the same time
- *   starve          4 tasks call hit(0) until they are starved for good. After 100 hit(1) and a pause, the program
- *                   ends without them, and prints how many calls returned
+ *   crowd           90 threads call hit(1), each preempted for good by the next. Prints how many calls returned
+ *   sleep           90 threads sleep at the same time
+ *   starve          4 tasks call hit(0) until they are starved for good. After 100 marked getpgid() calls, the program
+ *                   pauses, ends without them, and prints how many of both calls returned
  *
  * BUSY is "getpgid", or "map" for tasks that read a BPF map, which shuts tracing programs out of their CPU.
  */
 #include <linux/bpf.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +30,7 @@
 #define MARK 5000002
 #define OTHER 5000001
 #define BUSY_TASKS 4
-#define CROWD 30
+#define CROWD 90
 #define LIFETIME 120
 
 __attribute__((noipa)) void hit(long is_marked)
@@ -137,13 +138,19 @@ static void forks(const char *program)
 
 static _Atomic long returned, is_over;
 static pthread_barrier_t all_exist;
+static sem_t turns[CROWD + 2];
 
-static void *join_crowd(void *rank)
+static void *join_crowd(void *data)
 {
-	set_policy(SCHED_FIFO, (int)(long)rank);
+	int rank = (int)(long)data;
+
+	set_policy(SCHED_FIFO, rank);
 	pthread_barrier_wait(&all_exist);
-	usleep(300000 + (long)rank * 10000);
-	if ((long)rank == CROWD)
+	if (rank > 1)
+		sem_wait(&turns[rank]);
+	usleep(5000);
+	sem_post(&turns[rank + 1]);
+	if (rank == CROWD)
 		is_over = 1;
 	for (; !is_over; returned++)
 		hit(1);
@@ -162,6 +169,8 @@ static void run_threads(void *(*work)(void *))
 {
 	pthread_t threads[CROWD];
 
+	for (int i = 0; i < CROWD + 2; i++)
+		sem_init(&turns[i], 0, 0);
 	pthread_barrier_init(&all_exist, NULL, CROWD);
 	for (long i = 0; i < CROWD; i++)
 		pthread_create(&threads[i], NULL, work, (void *)(i + 1));
@@ -185,6 +194,8 @@ static void starve(void)
 	_Atomic long *count = mmap(NULL, sizeof(*count), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t parent = getpid();
 
+	/* The spinner must never wait for a page, which would let the starved ones run. */
+	mlockall(MCL_CURRENT);
 	setpgid(0, 0);
 	set_policy(SCHED_FIFO, 10);
 	for (int rank = 1; rank <= BUSY_TASKS + 1; rank++) {
@@ -197,8 +208,9 @@ static void starve(void)
 		}
 		usleep(30000);
 	}
+	usleep(200000);
 	for (int i = 0; i < 100; i++, ++*count)
-		hit(1);
+		getpgid(MARK);
 	usleep(200000);
 	printf("%ld\n", *count);
 }
