@@ -6,7 +6,14 @@ import subprocess
 import warnings
 from dataclasses import dataclass, field
 
+import pytest
+
 PROFILE_PROTO = "/usr/share/gocode/src/github.com/google/pprof/proto"
+
+
+def need_perf_with_ctf(host):
+    if re.search(r"babeltrace\S*: \[ OFF \]", host.run("perf", "version", "--build-options").stdout):
+        pytest.skip("this perf was built without CTF")
 
 
 def recover(text):

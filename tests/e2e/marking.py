@@ -43,9 +43,9 @@ def perf(host, command, *arguments):
 
 
 def attributes(host, path="perf.data"):
-    """What perf makes of each event's attr, by name."""
+    """What perf makes of each event's attr, by name. The name that a newer perf adds to a number is left out."""
     lines = host.run("perf", "evlist", "-v", "-i", path).lines
-    return {line.partition(": ")[0]: dict(re.findall(r"(\w+)(?: \})?: ([^,]+)", line.partition(": ")[2]))
+    return {line.partition(": ")[0]: dict(re.findall(r"(\w+)(?: \})?: ([^, ]+)", line.partition(": ")[2]))
             for line in lines if not line.startswith("#")}
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from exports import Profile, Timeline, babeltrace2, decode_profile, strict_json, trace_collection
+from exports import Profile, Timeline, babeltrace2, decode_profile, need_perf_with_ctf, strict_json, trace_collection
 from perfdata import TRACEPOINT, USUAL, PerfData, tracepoint_format
 from rig import PROBELET
 
@@ -29,8 +29,7 @@ def by_perf(machines, tmp_path_factory):
 
 @pytest.mark.parametrize("recording", ["perf.data", "samples.data"])
 def test_ctf_equals_perfs(by_perf, tmp_path, recording):
-    if re.search(r"babeltrace\S*: \[ OFF \]", by_perf.run("perf", "version", "--build-options").stdout):
-        pytest.skip("this perf was built without CTF")
+    need_perf_with_ctf(by_perf)
     by_perf.run("perf", "data", "convert", "--all", "-i", recording, "--to-ctf", tmp_path / "theirs")
     by_perf.probelet("data", "convert", "--all", "-i", recording, "--to-ctf", tmp_path / "ours")
     ours = babeltrace2(tmp_path / "ours").events

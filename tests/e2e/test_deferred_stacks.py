@@ -125,7 +125,8 @@ def test_memory_does_not_grow_with_the_wait(host, tmp_path):
 def test_perfs_own_recording(host, new_perf, workload, options):
     """Page faults at known stacks. Those that the kernel takes within one call share a chain."""
     command = f"{workload('stacks')} faults {workload('libstacks.so')}"
-    host.sh(f"perf record -q --no-bpf-event --call-graph fp,defer -e page-faults -c 1 -m 2M {options} {command}")
+    record = "perf record -q --no-bpf-event --no-buildid-cache --call-graph fp,defer"
+    host.sh(f"{record} -e page-faults -c 1 -m 2M {options} {command}")
     if "defer_callchain: 1" not in host.run("perf", "evlist", "-v", "-i", "perf.data").stdout:
         pytest.skip("this kernel does not defer call chains")
     output = host.json("script")

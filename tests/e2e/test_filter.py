@@ -170,11 +170,14 @@ def test_c_sees_what_the_record_holds(host, script):
     output = host.json("script")
     samples, seen = [event for event in output.events if event["event"] == "page-faults"], output.fields("seen")
     assert [int(sample["addr"], 16) for sample in samples] == [fields["addr"] for fields in seen] == places(range(16))
+    # A stack leaves out the zeros that a chain may pick up below main(), where libc keeps no frame pointers.
+    depths = re.findall(r"FP chain: nr:(\d+)", host.run("perf", "script", "-i", "perf.data", "-D").stdout)
+    assert [fields["depth"] for fields in seen] == list(map(int, depths))
     for sample, fields in zip(samples, seen):
         stack = [int(frame["ip"], 16) for frame in sample["stack"]]
         assert all(fields[name] == sample[name] for name in ("time", "pid", "tid", "cpu"))
         assert fields["ip"] == fields["regs_ip"] == int(sample["ip"], 16)
-        assert (fields["chain"], fields["depth"], fields["past"]) == ([2**64 - 512, *stack[:2]], len(stack) + 1, 0)
+        assert (fields["chain"], fields["past"]) == ([2**64 - 512, *stack[:2]], 0)
         assert (fields["mem_op"], fields["weight"], fields["count"] > 0, fields["word"] != 0) == (1, 0, True, True)
         assert (fields["raw_size"], fields["has_raw"], fields["has_more"]) == (0, False, False)
 

@@ -151,6 +151,8 @@ def test_a_run_ends_in_each_way_and_leaves_nothing(steps, tmp_path):
     threading.Timer(0.1, run.stop).start()
     assert list(run) == []
 
+    # A shell starts a job in the background with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt), probelet.run(script, endless) as run:
         for event in run:
             pids.append(event.pid)

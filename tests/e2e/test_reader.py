@@ -30,8 +30,12 @@ def test_public_recordings(host, shared):
         ours = our_samples(host.json("script", "-i", path))
         if path.name in too_new_for_perf:
             assert len(ours) == too_new_for_perf[path.name] and ours[-1][0] == "sleep", path.name
-        else:
-            assert ours == perfs_samples(host, path), path.name
+            continue
+        theirs = perfs_samples(host, path)
+        assert [sample[1:] for sample in ours] == [sample[1:] for sample in theirs], path.name
+        # One thread's exit is recorded twice, after which a perf newer than 6.1 has forgotten its name.
+        renamed = {(our[0], their[0]) for our, their in zip(ours, theirs) if our[0] != their[0]}
+        assert renamed <= {("powerd", ":10446")}, path.name
 
 
 @pytest.mark.parametrize("options", ["-o perf.data", "-z -o perf.data", "-o - > perf.data", "-z -o - > perf.data",

@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from exports import need_perf_with_ctf
 from perfdata import keep_as_seed
 from rig import ROOT
 
@@ -49,13 +50,18 @@ def test_perfs_other_commands(host, compiled, workload, tmp_path):
     host.probelet("record", "-e", compiled(NUMBERED), "-e", "page-faults/period=1/", "--", "getpgid_loop", 3)
     keep_as_seed(tmp_path / "perf.data", "ours")
     assert stat.S_IMODE((tmp_path / "perf.data").stat().st_mode) == 0o600
-    host.sh("""perf data convert -i perf.data --to-ctf ctf --tod
-               perf data convert -i perf.data --to-json json
+    host.sh("""perf data convert -i perf.data --to-json json
                perf inject -i perf.data -o injected.data""")
-    assert re.findall(r"test:call: .* number = (\d+)", host.run("babeltrace2", "ctf").stdout) == ["0", "1", "2"]
     assert numbers(host.json("script", "injected.data")) == [0, 1, 2]
     build_id = re.search(r"Build ID: (\w+)", host.run("readelf", "-n", workload("getpgid_loop")).stdout)[1]
     assert f"{build_id} {workload('getpgid_loop')}" in host.run("perf", "buildid-list", "-i", "perf.data").lines
+
+
+def test_perf_converts_a_recording_to_ctf(host, compiled):
+    need_perf_with_ctf(host)
+    host.probelet("record", "-e", compiled(NUMBERED), "-e", "page-faults/period=1/", "--", "getpgid_loop", 3)
+    host.run("perf", "data", "convert", "-i", "perf.data", "--to-ctf", "ctf", "--tod")
+    assert re.findall(r"test:call: .* number = (\d+)", host.run("babeltrace2", "ctf").stdout) == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("options", ["", "-z"])
