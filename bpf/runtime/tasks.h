@@ -150,9 +150,9 @@ HOOK int on_exec(const u64 *arguments)
 }
 
 /*
- * The same two on the tracepoints' records, for a kernel that can preempt the ones above. Marking twice changes
- * nothing, so both kinds run, and a task is missed only if the kernel skips both. A 0 would hide the hit from other
- * tools.
+ * The same two on the tracepoints' records, for a kernel that can preempt the ones above, and for a script that probes
+ * those records. Marking twice changes nothing, so both kinds run, and a task is missed only if the kernel skips both.
+ * A 0 would hide the hit from other tools.
  */
 HOOK int on_new_task_record(const void *record)
 {

@@ -28,8 +28,8 @@ struct pl_runtime_sizes {
 };
 
 /*
- * Fills in @config's kernel layout. @tracefs is NULL, unless raw tracepoints can be preempted: the hooks then get
- * twins. It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.
+ * Fills in @config's kernel layout. @tracefs is NULL, unless the hooks are to get twins.
+ * It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.
  */
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
 				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error);

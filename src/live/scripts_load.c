@@ -59,6 +59,23 @@ static bool protect_writers(const struct pl_scripts *scripts)
 	return any_exposed && scripts->codegen.channels->len;
 }
 
+/*
+ * The kernel calls a tracepoint's users in the order that they came, and all programs on perf's side of it count as
+ * one. Where another tool came first, a probe there runs before our raw hook. Only the hook's twin is sure to precede
+ * it.
+ */
+static bool probes_forks_or_execs(const struct pl_scripts *scripts)
+{
+	for (guint i = 0; i < scripts->sites->len; i++) {
+		const char *name = ((struct pl_live_site *)scripts->sites->pdata[i])->wrapped.site->name;
+
+		if (!strcmp(name, "tracepoint:task:task_newtask") ||
+		    !strcmp(name, "tracepoint:sched:sched_process_exec"))
+			return true;
+	}
+	return false;
+}
+
 static bool load_runtime(struct pl_scripts *scripts, GError **error)
 {
 	const struct pl_target *target = &scripts->config->target;
@@ -70,7 +87,8 @@ static bool load_runtime(struct pl_scripts *scripts, GError **error)
 		.narrow_cpus = !!target->cpus,
 	};
 	struct pl_runtime_sizes sizes = { scripts->env.pids->len, scripts->codegen.stacks ? MAX_STACKS : 0 };
-	struct pl_tracefs *tracefs = scripts->env.avoids_raw_tracepoints ? scripts->env.tracefs : NULL;
+	bool needs_twins = scripts->env.avoids_raw_tracepoints || probes_forks_or_execs(scripts);
+	struct pl_tracefs *tracefs = needs_twins ? scripts->env.tracefs : NULL;
 	int signal_kfunc = btf__find_by_name_kind(scripts->kernel_btf, "bpf_send_signal_task", BTF_KIND_FUNC);
 
 	for (guint i = 0; target->cpus && i < target->cpus->len; i++)

@@ -35,6 +35,20 @@ def test_turns_are_complete_and_in_order(machine, host, compiled):
     assert times == sorted(times)
 
 
+def test_targets_are_known_at_their_exec_and_fork_when_another_tool_was_there_first(machine, compiled):
+    program = compiled("""
+        #include <probelet.h>
+        TRACEPOINT(sched, sched_process_exec) { print("exec %s", args->filename); }
+        TRACEPOINT(task, task_newtask) { print("fork %d", is_target(args->pid)); }
+    """)
+    result = machine.sh(f"""
+        mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
+        perf stat -o /dev/null -e sched:sched_process_exec,task:task_newtask \\
+            probelet run {program} -- /bin/sh -c '/bin/true; exit'
+    """)
+    assert result.lines == ["exec /bin/sh", "fork 1", "exec /bin/true"]
+
+
 def test_each_kind_of_target(machine, host, compiled):
     record = record_both(compiled)
     machine.sh(WAITING + f"""
