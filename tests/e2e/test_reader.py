@@ -22,6 +22,14 @@ def our_samples(output):
     return [(e["comm"], e["pid"], e["tid"], e["time"], e.get("period", 1), e["event"]) for e in output.events]
 
 
+def names_at_exit(host, path):
+    """The name that each thread had when it first exited."""
+    text = host.run("perf", "script", "-f", "-i", path, "-G", "--no-itrace", "--show-task-events", "-F",
+                    "comm,tid").stdout
+    exits = re.findall(r"^ *(.*?) +(\d+) +PERF_RECORD_EXIT", text, re.MULTILINE)
+    return {f":{tid}": name for name, tid in reversed(exits)}
+
+
 def test_public_recordings(host, shared):
     too_new_for_perf = {"sleep.compressed.data": 8, "sleep.compressed2.data": 7, "sleep.data": 7}
     paths = sorted([*shared.glob("corpus/perf.data.*"), *shared.glob("corpus/*.data")])
@@ -30,12 +38,14 @@ def test_public_recordings(host, shared):
         ours = our_samples(host.json("script", "-i", path))
         if path.name in too_new_for_perf:
             assert len(ours) == too_new_for_perf[path.name] and ours[-1][0] == "sleep", path.name
-            continue
-        theirs = perfs_samples(host, path)
-        assert [sample[1:] for sample in ours] == [sample[1:] for sample in theirs], path.name
-        # One thread's exit is recorded twice, after which a perf newer than 6.1 has forgotten its name.
-        renamed = {(our[0], their[0]) for our, their in zip(ours, theirs) if our[0] != their[0]}
-        assert renamed <= {("powerd", ":10446")}, path.name
+        else:
+            # Old kernels record an exit twice, after which a perf newer than 6.1 calls the thread :TID.
+            names = names_at_exit(host, path)
+            theirs = [(names.get(name, name), *rest) for name, *rest in perfs_samples(host, path)]
+            if path.name == "perf.data.piped.target-3.4":
+                # perf makes this event's name up from its attr, and 7.2 adds the modifier for "host only".
+                theirs = [(*rest, event.removesuffix(":H")) for *rest, event in theirs]
+            assert ours == theirs, path.name
 
 
 @pytest.mark.parametrize("options", ["-o perf.data", "-z -o perf.data", "-o - > perf.data", "-z -o - > perf.data",
