@@ -109,7 +109,9 @@ def builder(machines, target, tmp_path_factory):
     (root / "sys/kernel/btf").mkdir(parents=True)
     machines(STAND_IN, root).run("cp", "/sys/kernel/btf/vmlinux", "sys/kernel/btf")
     (root / "lib").symlink_to(target.userland / "lib")
-    return ["qemu-aarch64", "-L", root, target.build / "probelet"]
+    # It lacks the system calls by which probelet would mount tracefs itself.
+    with_tracefs = ["sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh"]
+    return [*with_tracefs, "qemu-aarch64", "-L", root, target.build / "probelet"]
 
 
 @pytest.fixture
@@ -120,6 +122,7 @@ def compiled(script, objects, builder, native, tmp_path):
         output = tmp_path / f"{path.stem}.o"
         key = path.name, path.read_bytes(), flags
         if key not in objects:
+            # A relative name, since the emulator would give an absolute one its own root.
             native.run(*builder, "build", path, "-o", output.name, *flags)
             objects[key] = output.read_bytes()
         output.write_bytes(objects[key])

@@ -123,14 +123,20 @@ LIBBPF = """
         __uint(pinning, LIBBPF_PIN_BY_NAME);
     } last SEC(".maps");
 
+    #ifdef __TARGET_ARCH_x86
+    #define GETPGID 121
+    #else
+    #define GETPGID 155
+    #endif
+
     SEC("tp_btf/sys_enter")
     int BPF_PROG(enter, struct pt_regs *regs, long id)
     {
         struct task_struct *task = (void *)bpf_get_current_task();
         struct call *call;
-        u32 mark = regs->di;
+        u32 mark = PT_REGS_PARM1_CORE(regs);
 
-        if (id != 121 || !(call = bpf_ringbuf_reserve(&reserved, sizeof(*call), 0)))
+        if (id != GETPGID || !(call = bpf_ringbuf_reserve(&reserved, sizeof(*call), 0)))
             return 0;
         if (mark == skipped) {
             bpf_ringbuf_discard(call, 0);

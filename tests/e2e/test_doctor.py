@@ -13,6 +13,9 @@ def test_doctor_knows_each_guest(guest):
     missing = {"compiling scripts", "hardware counters", "kernel source lines"}
     if guest.kernel == "6.1":
         missing |= {"many kprobes at once", "filters in the kernel"}
+    if guest.arch == "aarch64":
+        missing = missing - {"hardware counters"} | {"many kprobes at once"}
+        missing |= {"fentry and fexit"} if guest.kernel == "6.1" else set()
     assert {name for name, verdict in verdicts(result).items() if verdict != "yes"} == missing
     assert "apt install clang" in result.stdout
 

@@ -147,7 +147,7 @@ def test_c_sees_what_the_record_holds(host, script):
             u64 chain[3]; u32 pid, tid, cpu, raw; bool has_raw, has_more;
         };
         SAMPLE_FILTER(all) {
-            struct pt_regs regs;
+            static struct pt_regs regs;
             u32 more = 1;
             if (PAGE(sample->addr) >= 16)
                 return false;

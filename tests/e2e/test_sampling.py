@@ -68,7 +68,7 @@ def test_periods_groups_and_globs(host):
 
 
 def test_breakpoints(guest, host):
-    address = host.run("marks", "address").stdout.strip()
+    address = guest.run("marks", "address").stdout.strip()
     guest.probelet("record", "-d", "-e", f"mem:{address}/8:w:u", "marks", "store", 50)
     assert [event["addr"] for event in read(host).events] == [address] * 50
 

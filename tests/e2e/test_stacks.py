@@ -76,7 +76,7 @@ def test_generated_code_is_named_by_its_perf_map(host, app):
     try:
         stack = host.json("script").events[0]["stack"]
     finally:
-        os.remove(f"/tmp/perf-{pid}.map")
+        host.run("rm", f"/tmp/perf-{pid}.map")
     assert [frame["symbol"] for frame in stack[:3]] == ["JS:*run app.js:3", "run_generated_code", "main"]
     assert stack[0]["dso"] == f"/tmp/perf-{pid}.map"
 
