@@ -8,6 +8,12 @@
 #define RESERVE_ATTEMPTS 8
 #define STACK_PIECE 256
 
+#ifdef __TARGET_ARCH_arm64
+#define HAS_LINK_REGISTER true
+#else
+#define HAS_LINK_REGISTER false
+#endif
+
 struct map SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct map SEC("maps") spare_rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct map SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
@@ -163,8 +169,9 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	u32 cpu = bpf_get_smp_processor_id(),
 	    size = 5 * 8 + (has_ip ? 8 : 0) + (stack ? 8 + depth * 8 : 0) + 4 + raw_size;
 	const void *task = bpf_get_current_task_btf();
-	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0,
-	    user_size = user_stack ? user_state_size(task, user_stack) : 0;
+	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0;
+	bool has_link = HAS_LINK_REGISTER && stack && !user_stack;
+	u32 user_size = user_stack ? user_state_size(task, user_stack) : has_link * 2 * 8;
 	u64 ids = ids_of(task), *word = reserve(ticket, cpu, size += user_size, &time);
 	u16 misc = PERF_RECORD_MISC_KERNEL;
 
@@ -195,6 +202,12 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	raw[-1] = raw_size;
 	if (user_stack)
 		copy_user_state((u64 *)((u8 *)raw + raw_size), user_stack, user_size > 16);
+	if (has_link) {
+		u64 *registers = (u64 *)((u8 *)raw + raw_size);
+
+		registers[0] = PERF_SAMPLE_REGS_ABI_64;
+		registers[1] = stack->link_register;
+	}
 	if (!(id & PL_ID_UNTYPED)) {
 		raw[0] = raw[2] = 0;
 		raw[1] = ids >> 32;

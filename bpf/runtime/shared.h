@@ -96,10 +96,12 @@ struct pl_runtime_state {
 	u64 unread_arguments;
 };
 
-/* As in a sample with PERF_SAMPLE_CALLCHAIN. */
+/* It starts as in a sample with PERF_SAMPLE_CALLCHAIN. */
 struct pl_callchain {
 	u64 count;
 	u64 entries[2 * (1 + PL_MAX_FRAMES)];
+	u64 link_register; /* on arm64, or 0. Only the reader can tell whether it holds a caller that the entries lack
+			    */
 };
 
 /* A typed raw record starts with a tracepoint's common fields, and padding that aligns what follows. */

@@ -16,6 +16,16 @@ static __always_inline u64 take_part(void *context, u64 *entries, u64 marker, u3
 	return 1 + size / 8;
 }
 
+/* arm64's x30 as the task left user space, without the signature that pointer authentication puts in its top bits. */
+static __always_inline u64 user_link_register(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (FIELD(u32, task, task_abi_word) & config.kernel.compat_mask)
+		return 0;
+	return read_kernel((void *)bpf_task_pt_regs(task), 30 * 8, 8) & ((1ULL << 48) - 1);
+}
+
 ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
 {
 	u64 count = 0;
@@ -27,6 +37,8 @@ ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u3
 	if (parts & PL_STACK_USER && count <= 1 + PL_MAX_FRAMES)
 		count += take_part(context, stack->entries + count, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
 	stack->count = count;
+	if (HAS_LINK_REGISTER)
+		stack->link_register = parts & PL_STACK_USER ? user_link_register() : 0;
 }
 
 /* At a function's first instruction. The indexes are those of sp and of the link register in struct pt_regs. */
@@ -58,6 +70,7 @@ ROUTINE void take_entry_stack(void *context, struct pl_callchain *stack, u32 par
 		entries[2] = caller;
 	}
 	stack->count = count;
+	stack->link_register = 0;
 }
 
 static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
@@ -76,6 +89,10 @@ ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 	u64 program = parts & PL_STACK_USER ? FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid) : 0;
 	u64 id = mix(1, program, 0x9e3779b97f4a7c15), check = mix(2, program, 0xc2b2ae3d27d4eb4f);
 
+	if (HAS_LINK_REGISTER) {
+		id = mix(id, stack->link_register, 0x9e3779b97f4a7c15);
+		check = mix(check, stack->link_register, 0xc2b2ae3d27d4eb4f);
+	}
 #pragma nounroll
 	for (u64 i = 0; i < sizeof(stack->entries) / 8 && i < READ_ONCE(stack->count); i++) {
 		id = mix(id, stack->entries[i], 0x9e3779b97f4a7c15);

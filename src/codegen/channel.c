@@ -34,6 +34,14 @@ void pl_codegen_clear(struct pl_codegen *codegen)
 	g_ptr_array_unref(codegen->formats);
 }
 
+/* All of them go with a copy of the stack, and arm64's link register with a walk of the frame pointers. */
+static u64 user_registers(const struct pl_channel_options *options)
+{
+	if (options->user_stack_size)
+		return pl_register_mask();
+	return options->max_frames ? pl_machine.link_register_mask : 0;
+}
+
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
 				      const struct pl_type *fields, const struct pl_channel_options *options)
 {
@@ -45,9 +53,9 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 		.sample_type = PL_SAMPLE_BASE | PERF_SAMPLE_RAW |
 			       (options->max_frames ? PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN : 0) |
 			       /* Stock perf cannot print a bpf-output event that has no ip. */
-			       (fields ? 0 : PERF_SAMPLE_IP) |
-			       (options->user_stack_size ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
-		.sample_regs_user = options->user_stack_size ? pl_register_mask() : 0,
+			       (fields ? 0 : PERF_SAMPLE_IP) | (user_registers(options) ? PERF_SAMPLE_REGS_USER : 0) |
+			       (options->user_stack_size ? PERF_SAMPLE_STACK_USER : 0),
+		.sample_regs_user = user_registers(options),
 		.sample_stack_user = options->user_stack_size,
 		.exclude_callchain_user = !!options->user_stack_size,
 		.sample_id_all = true,

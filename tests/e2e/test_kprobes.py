@@ -156,6 +156,36 @@ def test_kernel_functions_in_every_style(guest, compiled):
     assert ".cold" not in output.stderr
 
 
+@pytest.mark.arch("aarch64")
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_kprobes_stand_in_where_fentry_loads_and_cannot_attach(guest, compiled):
+    functions = compiled(HEAD + """
+        KPROBE(vfs_fallocate, struct file *file, long mode, long offset, long length)
+        {
+            GOT("entry", BPF_CORE_READ(file, f_mode) & 3, mode, offset, length);
+        }
+        KRETPROBE(vfs_fallocate, int ret) { GOT("return", ret); }
+        KPROBE(do_futex, void *word, int op, u32 count, void *timeout, void *other, u32 more, u32 bits)
+        {
+            GOT("seventh", op, count, bits);
+        }
+    """)
+    assert seen(guest.json("run", functions, "--", "kernel_calls")) == {
+        "entry": [[FMODE_READ_WRITE, 1, -7, 9]], "return": [[-errno.EINVAL]], "seventh": [[FUTEX_WAKE_BITSET, 3, 77]]}
+
+
+@pytest.mark.arch("aarch64")
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+@pytest.mark.parametrize("probe, remedy", [
+    ('KPROBE(vfs_fallocate, struct file *file) { GOT("mode", file->f_mode); }', "BPF_CORE_READ"),
+    ('SEC("fentry/vfs_fallocate") int BPF_PROG(entry) { return 0; }', "KPROBE"),
+], ids=["pointer", "section"])
+def test_what_needs_fentry_is_refused_where_it_cannot_attach(guest, compiled, probe, remedy):
+    result = guest.probelet("run", compiled(HEAD + probe), "--", "touch", "started", check=False)
+    assert result.status == 1 and not (guest.folder / "started").exists()
+    assert remedy in result.stderr and "Unknown error" not in result.stderr
+
+
 def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled):
     returns = compiled(HEAD + """
         KRETPROBE(pipe_read, long ret) { GOT("fexit", ret); }

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from guest.kernels import KERNELS
 from guest.qemu import Guest
 from marking import SCRIPT, TRACEPOINT, UNTIL_TRUE, marks_by_perf, marks_of, marks_of_both, read, record_both, up_to
 from rig import ROOT, Machine
@@ -139,8 +140,9 @@ def test_a_kernel_without_btf(host, compiled):
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 def test_lockdown_is_named(guest, compiled):
     # Lockdown cannot be lifted, so it gets a guest of its own.
-    with contextlib.closing(Guest(guest.name, guest.folder, [ROOT])) as own:
-        result = Machine(guest.name, own, guest.folder, "/root").sh(f"""
+    kernel = KERNELS[guest.arch][guest.name]
+    with contextlib.closing(Guest(kernel, guest.target.userland, guest.folder, [ROOT])) as own:
+        result = Machine(guest.name, own, guest.folder, "/root", guest.target, guest.kernel).sh(f"""
             mount -t securityfs none /sys/kernel/security
             echo confidentiality >/sys/kernel/security/lockdown
             for event in {compiled(SCRIPT)} {TRACEPOINT} cpu-clock; do

@@ -158,12 +158,14 @@ def test_a_bad_parameter_is_refused(host, compiled):
 
 
 def test_system_call_probes_nest_across_scripts(machine, compiled):
+    getpgid = {"x86_64": 121, "aarch64": 155}[machine.arch]
+
     def probes(name):
         return compiled(HEADER + f"""
             SYSCALL_ENTER(getpgid) {{ print("{name} 1"); }}
             SYSCALL_EXIT(getpgid, long ret, int pid, u64 value) {{ print("{name} exit 1 %d %d", ret >= 0, value); }}
             SYSCALL_ENTER(getpgid) {{ print("{name} 2"); }}
-            SYSCALL_EXIT(any) {{ if (current_syscall() == 121) print("{name} exit 2"); }}
+            SYSCALL_EXIT(any) {{ if (current_syscall() == {getpgid}) print("{name} exit 2"); }}
         """, name)
 
     machine.probelet("record", "-e", probes("a"), "-e", probes("b"), "--", "values", "numbers", 33)

@@ -142,3 +142,19 @@ def test_a_sample_in_a_leaf_has_the_caller_from_the_link_register(guest, native)
         assert [up_to_main(event["stack"]) for event in reader.json("script").events] == expected
     guest.run("perf", "record", "-g", "-e", "page-faults:u", "-c", 1, "-d", "-N", "--no-bpf-event", "stacks", "leaves")
     assert [up_to_main(event["stack"]) for event in guest.json("script", *FAULTS[-2:]).events] == expected
+
+
+@pytest.mark.arch("aarch64")
+def test_a_scripts_stacks_have_the_caller_of_a_leaf(guest, compiled):
+    """The C library's syscall() is a leaf. The two calls differ in nothing but the link register."""
+    program = compiled("""
+        #include <probelet.h>
+        EVENT(call) { int unused; };
+        COUNTS(calls, as_stack);
+        SYSCALL_ENTER(getpgid) { emit(call); count_add(calls, user_stack(), 1); }
+    """)
+    output = guest.json("run", "-g", program, "--", "stacks", "leaves")
+    assert [up_to_main(event["stack"]) for event in output.events] == leaf_stacks("syscall")
+    assert sorted(up_to_main(row["key"]) for row in output.maps["calls"]["entries"]) == leaf_stacks("syscall")
+    traced = guest.json("trace", "-g", "-e", "getpgid", "stacks", "leaves")
+    assert [up_to_main(event["stack"]) for event in traced.events[:2]] == leaf_stacks("syscall")

@@ -25,7 +25,9 @@ static void nap(long milliseconds)
 
 	asm volatile("syscall" : "+a"(result) : "D"(&time), "S"(0) : "rcx", "r11", "memory");
 #else
-	syscall(SYS_nanosleep, &time, NULL);
+	register long number asm("x8") = SYS_nanosleep, result asm("x0") = (long)&time, rest asm("x1") = 0;
+
+	asm volatile("svc 0" : "+r"(result) : "r"(number), "r"(rest) : "memory");
 #endif
 }
 
