@@ -7,8 +7,6 @@
 #include "base/bpf_asm.h"
 #include "base/fd.h"
 
-/* What a JIT says of an instruction that it does not know. */
-#define KERNEL_ENOTSUPP 524
 /* Older kernels allow no more than this in one value. A script's ring is one value, and usually larger. */
 #define OLD_VALUE_LIMIT (4 * 1024 * 1024)
 
@@ -34,7 +32,7 @@ static bool lacks_atomics(int operation)
 	};
 	pl_autofd int program = load(insns, G_N_ELEMENTS(insns));
 
-	return program == -EINVAL || program == -KERNEL_ENOTSUPP;
+	return program == -EINVAL || program == -PL_ENOTSUPP;
 }
 
 static bool lacks_helper(int helper)

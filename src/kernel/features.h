@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* The kernel's own "not supported", which the C library does not know. A JIT says it of an unknown instruction. */
+#define PL_ENOTSUPP 524
+
 /* Fails, naming each BPF feature that the kernel lacks. It passes where this process may not try them. */
 bool pl_features_check(GError **error);
 

@@ -8,10 +8,9 @@
 #include "base/bpf_asm.h"
 #include "base/fd.h"
 #include "base/kernel_files.h"
+#include "kernel/features.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
-
-#define KERNEL_ENOTSUPP 524
 
 /* The part of union bpf_attr that makes such a link. */
 struct multi_link {
@@ -42,7 +41,7 @@ static void unmap_file(struct mapping *mapping)
 
 static int check(int fd, GError **error)
 {
-	if (fd < 0 && (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP || errno == ENOEXEC))
+	if (fd < 0 && (errno == PL_ENOTSUPP || errno == EOPNOTSUPP || errno == ENOEXEC))
 		pl_fail(error, PL_ERROR_UNSUPPORTED,
 			"the kernel cannot probe that kind of instruction; choose another place");
 	else if (fd < 0)

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/fd.h"
+#include "kernel/features.h"
 #include "kernel/rights.h"
 #include "symbols/names.h"
 
@@ -176,7 +177,16 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_site *site, GE
 			"%s needs a trampoline, where this kernel can preempt it; the calls that it then skips count as lost\n"
 			"if the probe reads through a pointer with ->, use BPF_CORE_READ() instead, and it will miss none",
 			site->name);
-	return keep_link(site, bpf_raw_tracepoint_open(NULL, site->program_fd), error);
+
+	int link = bpf_raw_tracepoint_open(NULL, site->program_fd);
+
+	if (link < 0 && errno == PL_ENOTSUPP)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"cannot attach %s: this kernel cannot attach fentry or fexit, which on arm64 need Linux 6.4\n"
+			"use KPROBE() or KRETPROBE(), and read through pointers with BPF_CORE_READ()",
+			site->name);
+	return keep_link(site, link, error);
 }
 
 static bool attach_at_once(struct pl_probe_env *env, struct pl_site *site, GError **error)

@@ -279,7 +279,7 @@ def test_nothing_runs_after_stop(host, script):
 
 
 @pytest.mark.parametrize("option, program", [("-g", "values"), ("--call-graph=dwarf", "values_frameless")])
-def test_stacks_reach_events_sent_from_any_function(machine, host, compiled, option, program):
+def test_stacks_reach_events_sent_from_any_function(machine, compiled, option, program):
     sender = compiled(HEADER + """
         EVENT(direct) { u64 value; };
         EVENT(nested) { u64 value; };
@@ -293,7 +293,7 @@ def test_stacks_reach_events_sent_from_any_function(machine, host, compiled, opt
         }
     """)
     machine.probelet("record", option, "-e", sender, "--", program, "stacks", 4)
-    events = host.json("script").events
+    events = machine.json("script").events
     assert len(events) == 8
     for event in events:
         turns = [frame["symbol"] for frame in event["stack"] if frame["symbol"] in ("left", "right")]
