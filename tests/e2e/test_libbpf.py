@@ -1,4 +1,4 @@
-"""What probelet assumes of libbpf beyond its documents, one test each. When a new libbpf breaks one, look here first."""
+"""What probelet assumes of libbpf beyond its documents, one test each. With a new libbpf, look here first."""
 import os
 import shutil
 import subprocess
