@@ -111,7 +111,8 @@ def test_arm64_gives_no_page_size_for_the_kernels_code(guest, host):
 
 
 def test_generated_code_agrees_with_the_evaluator(machine):
-    result = machine.run(machine.target.build / "tests/test_filter_kernel", *([] if machine.is_guest else ["-m", "slow"]))
+    options = [] if machine.is_guest else ["-m", "slow"]
+    result = machine.run(machine.target.build / "tests/test_filter_kernel", *options)
     assert len(re.findall(r"^ok \d+ \S+$", result.stdout, re.MULTILINE)) == 4
 
 
