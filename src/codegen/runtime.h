@@ -37,10 +37,5 @@ void pl_runtime_free(struct pl_runtime *runtime);
 
 const struct pl_asm *pl_runtime_routine(const struct pl_runtime *runtime, const char *name);
 
-/* Gives @marks to the tasks that @ids name, and from then on keeps the set up to date. */
-bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 marks, GError **error);
-/* Forks and execs that the set may have missed. */
-u64 pl_runtime_missed_tasks(const struct pl_runtime *runtime);
-
 /* The id to load a tp_btf program with, or 0 when the kernel's types lack the tracepoint. */
 u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name);

@@ -1,5 +1,6 @@
 #include "live/missed_hits.h"
 
+#include "codegen/target_set.h"
 #include "live/map_dump.h"
 #include "live/scripts_private.h"
 #include "script/program.h"

@@ -60,7 +60,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 		.sites = g_ptr_array_new_with_free_func(free_site),
 		.dumps = g_ptr_array_new_with_free_func((GDestroyNotify)pl_map_dump_free),
 		.counters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-		.dispatchers = { { -1, -1 }, { -1, -1 } },
+		.dispatchers = { { .program = -1, .link = -1 }, { .program = -1, .link = -1 } },
 		.timers = g_array_new(false, false, sizeof(struct pl_timer_use)),
 		.wake_fd = -1,
 	};
@@ -78,10 +78,8 @@ void pl_scripts_free(struct pl_scripts *scripts)
 	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
 	pl_preemption_end_trial(&scripts->env.preemption);
 	pl_scripts_close_rounds(scripts);
-	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++) {
-		pl_close(&scripts->dispatchers[i].link);
-		pl_close(&scripts->dispatchers[i].program);
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(scripts->dispatchers); i++)
+		pl_dispatcher_clear(&scripts->dispatchers[i]);
 	g_ptr_array_unref(scripts->sites);
 	g_ptr_array_unref(scripts->dumps);
 	g_ptr_array_unref(scripts->sources);

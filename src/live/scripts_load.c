@@ -1,13 +1,9 @@
-/* Turns a session's sites into kernel programs, and attaches them. */
-#include <bpf/bpf.h>
+/* Turns a session's sites into kernel programs. */
 #include <bpf/btf.h>
 
 #include "base/fd.h"
 #include "kernel/cpus.h"
 #include "kernel/procfs.h"
-#include "kernel/rights.h"
-#include "kernel/tracepoint_link.h"
-#include "kernel/warm_up.h"
 #include "live/map_terms.h"
 #include "script/object.h"
 #include "script/program.h"
@@ -120,7 +116,7 @@ static bool list_sites(struct pl_scripts *scripts, const struct pl_source_script
 	return true;
 }
 
-static const char *licence_of(const struct pl_scripts *scripts, const struct pl_site *site)
+const char *pl_scripts_licence_of(const struct pl_scripts *scripts, const struct pl_site *site)
 {
 	return (site->probe->script ?: scripts->codegen.runtime->script)->licence;
 }
@@ -129,7 +125,7 @@ static bool load_site(const struct pl_scripts *scripts, const struct pl_live_sit
 {
 	struct pl_site *site = live->wrapped.site;
 	const struct pl_program program = { .name = site->name,
-					    .licence = licence_of(scripts, site),
+					    .licence = pl_scripts_licence_of(scripts, site),
 					    .type = site->type,
 					    .attach_type = site->attach_type,
 					    .attach_btf_id = site->attach_btf_id,
@@ -149,8 +145,7 @@ static const struct pl_live_site *substitute_of(const struct pl_scripts *scripts
 	return NULL;
 }
 
-/* The kernel has refused @site with @refusal, which this takes. Loads its substitute, if it has one. */
-static bool load_substitute(const struct pl_scripts *scripts, struct pl_site *site, GError *refusal, GError **error)
+bool pl_scripts_load_substitute(const struct pl_scripts *scripts, struct pl_site *site, GError *refusal, GError **error)
 {
 	const struct pl_live_site *substitute = substitute_of(scripts, site);
 	g_autoptr(GError) first = refusal, second = NULL;
@@ -180,85 +175,26 @@ static bool load_sites(const struct pl_scripts *scripts, GError **error)
 			continue;
 		if (site->only_faults_in)
 			load_site(scripts, live, NULL);
-		else if (!load_site(scripts, live, &refusal) && !load_substitute(scripts, site, refusal, error))
+		else if (!load_site(scripts, live, &refusal) &&
+			 !pl_scripts_load_substitute(scripts, site, refusal, error))
 			return false;
 	}
 	return true;
 }
 
-static const char *syscall_tracepoint(bool at_exit)
-{
-	return at_exit ? "sys_exit" : "sys_enter";
-}
-
-/* A dispatcher that is generated, and waits to be loaded. It has no code when no site needs it. */
-struct pending_dispatcher {
-	struct pl_wrapped *code;
-	struct pl_program program;
-};
-
-static void clear_pending_dispatcher(struct pending_dispatcher *pending)
-{
-	g_clear_pointer(&pending->code, pl_wrapped_free);
-}
-
-/* At exit the order is reversed, so that the probes nest. */
-static bool generate_dispatcher(struct pl_scripts *scripts, bool at_exit, struct pending_dispatcher *pending,
-				GError **error)
-{
-	g_autoptr(GPtrArray) sites = g_ptr_array_new();
-	struct pl_program *program = &pending->program;
-
-	for (guint i = 0; i < scripts->sites->len; i++) {
-		struct pl_live_site *live = scripts->sites->pdata[at_exit ? scripts->sites->len - 1 - i : i];
-		const struct pl_site *site = live->wrapped.site;
-
-		if (!site->syscall || site->at_exit != at_exit)
-			continue;
-		g_ptr_array_add(sites, &live->wrapped);
-		program->name = sites->len == 1 ? site->name : "a system call probe";
-		/* The kernel must still hear of a licence that keeps a script from its helpers. */
-		if (sites->len == 1 || !strstr(licence_of(scripts, site), "GPL"))
-			program->licence = licence_of(scripts, site);
-	}
-	if (!sites->len)
-		return true;
-	program->verbose = scripts->config->verbose;
-	program->type = BPF_PROG_TYPE_TRACEPOINT;
-	if (!scripts->env.avoids_raw_tracepoints) {
-		program->type = BPF_PROG_TYPE_TRACING;
-		program->attach_type = BPF_TRACE_RAW_TP;
-		program->attach_btf_id =
-			pl_runtime_tracepoint_id(scripts->codegen.runtime, syscall_tracepoint(at_exit));
-	}
-	pending->code = pl_wrap_syscalls(sites, at_exit, error);
-	return pending->code;
-}
-
-static bool load_dispatcher(struct pl_scripts *scripts, bool at_exit, const struct pending_dispatcher *pending,
-			    GError **error)
-{
-	if (!pending->code || pl_live_interrupted(scripts->config))
-		return true;
-	scripts->dispatchers[at_exit].program = pl_program_load(&pending->program, pending->code->entry, error);
-	return scripts->dispatchers[at_exit].program >= 0;
-}
-
 /* All code is generated first, because it decides how many tallies there are. */
 static bool load_programs(struct pl_scripts *scripts, GError **error)
 {
-	__attribute__((cleanup(clear_pending_dispatcher))) struct pending_dispatcher entries = { 0 }, exits = { 0 };
-
 	for (guint i = 0; i < scripts->sites->len; i++) {
 		struct pl_live_site *live = scripts->sites->pdata[i];
 
 		if (!live->wrapped.site->syscall && !(live->code = pl_wrap_site(&live->wrapped, error)))
 			return false;
 	}
-	return generate_dispatcher(scripts, false, &entries, error) &&
-	       generate_dispatcher(scripts, true, &exits, error) &&
-	       pl_tallies_create(&scripts->codegen.tallies, error) && load_sites(scripts, error) &&
-	       load_dispatcher(scripts, false, &entries, error) && load_dispatcher(scripts, true, &exits, error);
+	if (!pl_dispatchers_generate(scripts, error) || !pl_tallies_create(&scripts->codegen.tallies, error) ||
+	    !load_sites(scripts, error))
+		return false;
+	return pl_live_interrupted(scripts->config) || pl_dispatchers_load(scripts, error);
 }
 
 bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
@@ -277,87 +213,4 @@ bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
 			return false;
 	}
 	return load_runtime(scripts, error) && load_programs(scripts, error);
-}
-
-static bool mark_target(struct pl_scripts *scripts, pid_t command, GError **error)
-{
-	const GArray *ids = scripts->env.pids;
-
-	if (scripts->config->target.kind == PL_TARGET_COMMAND)
-		return pl_runtime_mark_tasks(scripts->codegen.runtime, &command, 1, PL_TASK_PENDING, error);
-	return pl_runtime_mark_tasks(scripts->codegen.runtime, (const pid_t *)(void *)ids->data, ids->len,
-				     PL_TASK_NAMED, error);
-}
-
-static bool attach_site(struct pl_scripts *scripts, const struct pl_live_site *live, GError **error)
-{
-	struct pl_site *site = live->wrapped.site;
-	GError *refusal = NULL;
-
-	if (site->program_fd >= 0 && live->ops->attach(&scripts->env, site, &refusal))
-		return true;
-	if (refusal && !load_substitute(scripts, site, refusal, error))
-		return false;
-	return live->ops->attach(&scripts->env, site->substitute, error);
-}
-
-static bool attach_dispatcher(struct pl_scripts *scripts, bool at_exit, GError **error)
-{
-	struct pl_dispatcher *dispatcher = &scripts->dispatchers[at_exit];
-
-	if (dispatcher->program < 0)
-		return true;
-	if (scripts->env.avoids_raw_tracepoints) {
-		dispatcher->link = pl_tracepoint_link(scripts->env.tracefs, "raw_syscalls", syscall_tracepoint(at_exit),
-						      dispatcher->program, error);
-		return dispatcher->link >= 0;
-	}
-	dispatcher->link = bpf_raw_tracepoint_open(NULL, dispatcher->program);
-	return dispatcher->link >= 0 || pl_fail_kernel(error, errno, "cannot attach to the system calls");
-}
-
-/* The kernel runs a tracepoint's programs in the order in which they were attached. */
-static bool attach_sites(struct pl_scripts *scripts, GError **error)
-{
-	for (guint i = 0; i < scripts->sites->len; i++) {
-		const struct pl_live_site *live = scripts->sites->pdata[i];
-
-		if (live->wrapped.site->only_faults_in && live->wrapped.site->program_fd >= 0)
-			live->ops->attach(&scripts->env, live->wrapped.site, NULL);
-	}
-	for (guint i = 0; i < scripts->sites->len && !pl_live_interrupted(scripts->config); i++) {
-		const struct pl_live_site *live = scripts->sites->pdata[i];
-		const struct pl_site *site = live->wrapped.site;
-
-		if (site->syscall || site->timer_ns || site->unattached || site->is_substitute || site->only_faults_in)
-			continue;
-		if (!attach_site(scripts, live, error))
-			return false;
-	}
-	return attach_dispatcher(scripts, false, error) && attach_dispatcher(scripts, true, error);
-}
-
-bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, pl_open_counter_fn open_counter, void *data,
-		       GError **error)
-{
-	if (!scripts->codegen.runtime)
-		return true;
-	scripts->env.command = command;
-	for (guint i = 0; i < scripts->sources->len && !pl_live_interrupted(scripts->config); i++) {
-		const struct pl_source_script *source = scripts->sources->pdata[i];
-
-		if (source->unit->script && (!pl_map_terms_bind_counters(scripts, source, open_counter, data, error) ||
-					     !pl_script_link_tail_calls(source->unit->script, error)))
-			return false;
-	}
-	if (!mark_target(scripts, command, error) || !attach_sites(scripts, error))
-		return false;
-	for (guint i = 0; i < scripts->sites->len; i++)
-		g_clear_pointer(&((struct pl_live_site *)scripts->sites->pdata[i])->code, pl_wrapped_free);
-	pl_preemption_end_trial(&scripts->env.preemption);
-	g_clear_pointer(&scripts->warm_up, pl_warm_up_end);
-	g_datalist_clear(&scripts->env.shared);
-	g_clear_pointer(&scripts->kernel_btf, btf__free);
-	scripts->env.kernel_btf = scripts->codegen.runtime->kernel_btf = NULL;
-	return pl_scripts_open_rounds(scripts, error);
 }

@@ -1,8 +1,10 @@
-/* What the files behind scripts.h share: scripts.c adds, scripts_load.c loads and attaches, and scripts_run.c runs. */
+/* What the files behind scripts.h share: scripts.c adds, scripts_load.c loads, scripts_attach.c attaches, and
+ * scripts_run.c runs. */
 #pragma once
 
 #include "codegen/wrap.h"
 #include "live/config.h"
+#include "live/dispatchers.h"
 #include "live/made_records.h"
 #include "live/missed_hits.h"
 #include "live/script_ring.h"
@@ -30,10 +32,6 @@ struct pl_live_site {
 struct pl_named_channel {
 	const struct pl_event_spec *spec;
 	struct pl_channel *channel;
-};
-
-struct pl_dispatcher {
-	int program, link;
 };
 
 /* Runs @site, or with NULL prints the maps. */
@@ -73,6 +71,12 @@ struct pl_scripts {
 bool pl_scripts_prepare_source(struct pl_scripts *scripts, struct pl_source_script *source, GError **error);
 bool pl_scripts_add_printk(struct pl_scripts *scripts, GError **error);
 bool pl_scripts_check_params(const struct pl_scripts *scripts, GError **error);
+
+const char *pl_scripts_licence_of(const struct pl_scripts *scripts, const struct pl_site *site);
+/* The kernel has refused @site with @refusal, which this takes. Loads the site's substitute, or fails if it has none.
+ */
+bool pl_scripts_load_substitute(const struct pl_scripts *scripts, struct pl_site *site, GError *refusal,
+				GError **error);
 
 /* Maps the rings, and makes the descriptor that wakes the reader. */
 bool pl_scripts_open_rounds(struct pl_scripts *scripts, GError **error);

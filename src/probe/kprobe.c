@@ -155,7 +155,7 @@ static bool can_link_at_once(const struct resolver *resolver, const struct pl_ke
 {
 	return place->point.symbol->address && !place->point.offset &&
 	       pl_kernel_functions_know_traceable(resolver->functions) && pl_kprobes_have_multi() &&
-	       (!resolver->request->is_return || pl_missed_returns_in_link(resolver->env->kernel_btf, true));
+	       (!resolver->request->is_return || pl_kprobe_misses_in_link(resolver->env->kernel_btf, true));
 }
 
 static struct pl_site *add_kprobe(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)

@@ -24,12 +24,12 @@ static int info_offset(const struct btf *btf, bool is_multi)
 	return found && member.bit_offset / 8 < MAX_LINK_INFO ? (int)(member.bit_offset / 8) : 0;
 }
 
-bool pl_missed_returns_in_link(const struct btf *kernel_btf, bool is_multi)
+bool pl_kprobe_misses_in_link(const struct btf *kernel_btf, bool is_multi)
 {
 	return info_offset(kernel_btf, is_multi);
 }
 
-u64 pl_missed_returns_trampoline(const struct pl_kernel_functions *functions)
+u64 pl_kprobe_return_trampoline(const struct pl_kernel_functions *functions)
 {
 	size_t count;
 	const struct pl_symbol *symbols = pl_symbol_table_all(functions->symbols, &count);
@@ -53,7 +53,7 @@ static struct pl_location return_address(void)
 	return top_of_stack;
 }
 
-static int load_watcher(const struct pl_missed_returns *missed, u64 trampoline)
+static int load_watcher(const struct pl_kprobe_misses *missed, u64 trampoline)
 {
 	g_autoptr(pl_asm) code = pl_asm_new("probelet_missed");
 	struct pl_location location = return_address();
@@ -71,12 +71,12 @@ static int load_watcher(const struct pl_missed_returns *missed, u64 trampoline)
 	return pl_kprobe_load(code, 0, 0, 0);
 }
 
-bool pl_missed_returns_init(struct pl_missed_returns *missed, const struct btf *kernel_btf, bool is_multi,
-			    u64 trampoline, GError **error)
+bool pl_kprobe_misses_init(struct pl_kprobe_misses *missed, const struct btf *kernel_btf, bool is_multi, u64 trampoline,
+			   GError **error)
 {
-	*missed = (struct pl_missed_returns){ .info_offset = info_offset(kernel_btf, is_multi),
-					      .links = g_array_new(false, false, sizeof(int)),
-					      .watcher = -1 };
+	*missed = (struct pl_kprobe_misses){ .info_offset = info_offset(kernel_btf, is_multi),
+					     .links = g_array_new(false, false, sizeof(int)),
+					     .watcher = -1 };
 	pl_tallies_init(&missed->tallies);
 	if (missed->info_offset || !trampoline)
 		return true;
@@ -87,7 +87,7 @@ bool pl_missed_returns_init(struct pl_missed_returns *missed, const struct btf *
 	return missed->watcher >= 0 || pl_fail_kernel(error, errno, "cannot load the counter of missed returns");
 }
 
-void pl_missed_returns_clear(struct pl_missed_returns *missed)
+void pl_kprobe_misses_clear(struct pl_kprobe_misses *missed)
 {
 	if (!missed->links)
 		return;
@@ -96,7 +96,7 @@ void pl_missed_returns_clear(struct pl_missed_returns *missed)
 	pl_tallies_clear(&missed->tallies);
 }
 
-u64 pl_missed_returns_count(const struct pl_missed_returns *missed)
+u64 pl_kprobe_misses_count(const struct pl_kprobe_misses *missed)
 {
 	u64 count = pl_tally_read(&missed->tallies, missed->watched);
 

@@ -9,7 +9,7 @@
 #include "kernel/tallies.h"
 #include "probe/kernel_functions.h"
 
-struct pl_missed_returns {
+struct pl_kprobe_misses {
 	int info_offset; /* of the count in a link's struct bpf_link_info, or 0 */
 	GArray *links;	 /* int: borrowed */
 	int watcher;	 /* a program to attach at each entry, before the return probe; or -1 */
@@ -18,12 +18,12 @@ struct pl_missed_returns {
 };
 
 /* Whether the links of that kind count for themselves. */
-bool pl_missed_returns_in_link(const struct btf *kernel_btf, bool is_multi);
+bool pl_kprobe_misses_in_link(const struct btf *kernel_btf, bool is_multi);
 
 /* @trampoline is the address that the kernel puts in place of a return address; with 0 there can be no watcher. */
-bool pl_missed_returns_init(struct pl_missed_returns *missed, const struct btf *kernel_btf, bool is_multi,
-			    u64 trampoline, GError **error);
-void pl_missed_returns_clear(struct pl_missed_returns *missed);
-u64 pl_missed_returns_trampoline(const struct pl_kernel_functions *functions);
+bool pl_kprobe_misses_init(struct pl_kprobe_misses *missed, const struct btf *kernel_btf, bool is_multi, u64 trampoline,
+			   GError **error);
+void pl_kprobe_misses_clear(struct pl_kprobe_misses *missed);
+u64 pl_kprobe_return_trampoline(const struct pl_kernel_functions *functions);
 
-u64 pl_missed_returns_count(const struct pl_missed_returns *missed);
+u64 pl_kprobe_misses_count(const struct pl_kprobe_misses *missed);

@@ -38,7 +38,7 @@ static void free_data(void *data)
 {
 	struct pl_kprobe_site *kprobe = data;
 
-	pl_missed_returns_clear(&kprobe->missed);
+	pl_kprobe_misses_clear(&kprobe->missed);
 	g_clear_pointer(&kprobe->pool, pool_release);
 	g_array_unref(kprobe->points);
 	g_free(kprobe);
@@ -160,9 +160,9 @@ static bool keep_link(struct pl_site *site, int link, GError **error)
 static bool count_missed(struct pl_probe_env *env, struct pl_site *site, bool is_multi, GError **error)
 {
 	struct pl_kprobe_site *kprobe = site->data;
-	u64 trampoline = kprobe->is_return ? pl_missed_returns_trampoline(kprobe->functions) : 0;
+	u64 trampoline = kprobe->is_return ? pl_kprobe_return_trampoline(kprobe->functions) : 0;
 
-	if (!pl_missed_returns_init(&kprobe->missed, env->kernel_btf, is_multi, trampoline, error))
+	if (!pl_kprobe_misses_init(&kprobe->missed, env->kernel_btf, is_multi, trampoline, error))
 		return false;
 	if (kprobe->is_return && !kprobe->missed.info_offset && kprobe->missed.watcher < 0)
 		pl_note(env->notes, "returns that this kernel misses cannot be counted while /proc/kallsyms hides "
@@ -211,5 +211,5 @@ bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GErro
 
 u64 pl_kprobe_site_missed(const struct pl_site *site)
 {
-	return site->syscall ? 0 : pl_missed_returns_count(&((struct pl_kprobe_site *)site->data)->missed);
+	return site->syscall ? 0 : pl_kprobe_misses_count(&((struct pl_kprobe_site *)site->data)->missed);
 }

@@ -20,7 +20,7 @@ struct pl_kprobe_site {
 	struct pl_prologue prologue;
 	struct pl_kernel_functions *functions; /* until it is attached */
 	/* Private. */
-	struct pl_missed_returns missed;
+	struct pl_kprobe_misses missed;
 	struct pl_kprobe_pool *pool;
 };
 

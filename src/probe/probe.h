@@ -18,6 +18,7 @@ struct pl_probe_env {
 	struct pl_preemption preemption;
 	/* Raw tracepoints would miss hits here, so perf's tracepoints, which cannot be preempted, stand in for them. */
 	bool avoids_raw_tracepoints;
+	u32 dispatched_tracepoints; /* see syscall_record.h */
 	struct pl_tracefs *tracefs;
 	struct pl_types *types; /* the catalog's */
 	struct pl_notes *notes;

@@ -16,6 +16,9 @@
 #define STRING_PREFIX "__"
 #define STRING_SUFFIX "_val"
 
+/* Each brings functions of its own to the dispatcher, and the kernel allows a program 256. */
+#define MAX_DISPATCHED 48
+
 /* After the common fields comes the call's number, and then a word for each argument, or one for the result. */
 #define NUMBER_OFFSET 8
 #define WORDS_OFFSET 16
@@ -171,7 +174,9 @@ bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, con
 	*plan = (struct plan){ .number = pl_syscall_number(PL_ABI_NATIVE, call), .copies_buffers = takes_buffer(call) };
 	plan_fields(plan, fields, use.needs_strings);
 	site->preemptible = env->preemption.in_tracepoints;
-	if (env->avoids_raw_tracepoints && !use.needs_real_context && plan->number >= 0) {
+	if (env->avoids_raw_tracepoints && !use.needs_real_context && plan->number >= 0 &&
+	    env->dispatched_tracepoints < MAX_DISPATCHED) {
+		env->dispatched_tracepoints++;
 		pl_syscall_site_dispatch(env, site, call, at_exit);
 		/* The tracepoint leaves out the calls of 32-bit programs. */
 		site->only_native = true;

@@ -123,6 +123,12 @@ def test_a_filtered_tracepoint_keeps_every_match(guest, host):
     assert output.summary["lost"] == 0
 
 
+@pytest.mark.parametrize("guest", ["newest"], indirect=True)
+def test_more_filtered_tracepoints_than_one_program_can_hold(guest, host):
+    guest.probelet("record", "-e", "syscalls:sys_enter_[a-m]*", "--filter", "cpu >= 0", "--", "getpgid_loop", 7)
+    assert len(read(host).fields("syscalls:sys_enter_getpgid")) == 7
+
+
 @on_all
 def test_trace_sees_every_call_and_every_end(guest):
     output = guest.json("trace", "-e", "read", "--", "preempting", "reads", "getpgid")
