@@ -234,7 +234,7 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 	const struct pl_kernel_place *first = (struct pl_kernel_place *)places->data;
 	bool is_multi = can_link_at_once(resolver, first);
 
-	if (!is_multi && places->len > PL_MAX_RELEASED_IN_PLACE)
+	if (!is_multi && places->len > PL_MAX_CLOSED_IN_PLACE)
 		pl_note(resolver->env->notes,
 			"the probes of %s are attached one by one, which is slow, and removed in the background; a kernel "
 			"with CONFIG_FPROBE does both at once",

@@ -1,9 +1,6 @@
 #include "probe/kprobe_link.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
 #include "kernel/btf_member.h"
@@ -130,51 +127,4 @@ int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int p
 	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 
 	return MAX(link, -1);
-}
-
-static int compare_descriptors(const void *left, const void *right)
-{
-	return *(const int *)left - *(const int *)right;
-}
-
-/* @kept is sorted, and holds @parent_done, which reads as ended once the parent has closed its copies. */
-static void G_GNUC_NORETURN hold_and_end(const GArray *kept, int parent_done)
-{
-	unsigned int next = 0;
-	char byte;
-
-	prctl(PR_SET_NAME, "probelet-detach");
-	for (guint i = 0; i < kept->len; i++) {
-		unsigned int fd = g_array_index(kept, int, i);
-
-		if (fd > next)
-			close_range(next, fd - 1, 0);
-		next = fd + 1;
-	}
-	close_range(next, ~0U, 0);
-	_exit((int)TEMP_FAILURE_RETRY(read(parent_done, &byte, 1)));
-}
-
-void pl_kprobes_release(GArray *links)
-{
-	int ends[2] = { -1, -1 };
-
-	if (links->len > PL_MAX_RELEASED_IN_PLACE && !pipe2(ends, O_CLOEXEC)) {
-		g_array_append_val(links, ends[0]);
-		g_array_sort(links, compare_descriptors);
-
-		pid_t child = fork();
-
-		/* A grandchild, so that nobody has to wait for it. */
-		if (!child && !fork())
-			hold_and_end(links, ends[0]);
-		if (!child)
-			_exit(0);
-		if (child > 0)
-			TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	}
-	for (guint i = 0; i < links->len; i++)
-		close(g_array_index(links, int, i));
-	pl_close(&ends[1]);
-	g_array_unref(links);
 }

@@ -7,8 +7,6 @@
 
 struct btf;
 
-#define PL_MAX_RELEASED_IN_PLACE 8
-
 struct pl_kprobe_point {
 	const struct pl_symbol *symbol;
 	u64 offset;
@@ -25,12 +23,6 @@ int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int p
 u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf);
 /* Says why pl_kprobe_link() gave @errnum for the probe @name. Returns false. */
 bool pl_kprobe_fail(GError **error, int errnum, const char *name);
-
-/*
- * Closes an array of pl_kprobe_link()'s descriptors, and frees it. The kernel removes them one by one, each after a
- * grace period of its own, so many are left to a process that does nothing but end.
- */
-void pl_kprobes_release(GArray *links);
 
 /* The kernel's descriptor for the BTF of @module, or -1. */
 int pl_module_btf_open(const char *module);

@@ -7,39 +7,12 @@
 #include "kernel/rights.h"
 #include "symbols/names.h"
 
-/* The single kprobes of all sites, which are released together when the last site goes. */
-struct pl_kprobe_pool {
-	GArray *links;
-};
-
-static void pool_clear(void *pool)
-{
-	pl_kprobes_release(((struct pl_kprobe_pool *)pool)->links);
-}
-
-static void pool_release(void *pool)
-{
-	g_rc_box_release_full(pool, pool_clear);
-}
-
-static struct pl_kprobe_pool *pool_acquire(struct pl_probe_env *env)
-{
-	struct pl_kprobe_pool *pool = g_datalist_get_data(&env->shared, "kprobe pool");
-
-	if (!pool) {
-		pool = g_rc_box_new(struct pl_kprobe_pool);
-		pool->links = g_array_new(false, false, sizeof(int));
-		g_datalist_set_data_full(&env->shared, "kprobe pool", pool, pool_release);
-	}
-	return g_rc_box_acquire(pool);
-}
-
 static void free_data(void *data)
 {
 	struct pl_kprobe_site *kprobe = data;
 
 	pl_kprobe_misses_clear(&kprobe->missed);
-	g_clear_pointer(&kprobe->pool, pool_release);
+	g_clear_pointer(&kprobe->pool, pl_link_pool_unref);
 	g_array_unref(kprobe->points);
 	g_free(kprobe);
 }
@@ -124,7 +97,7 @@ static bool attach_each(struct pl_probe_env *env, struct pl_site *site, GError *
 	struct pl_kprobe_site *kprobe = site->data;
 	guint skipped = 0;
 
-	kprobe->pool = pool_acquire(env);
+	kprobe->pool = pl_link_pool_share(&env->shared, "kprobe links", false);
 	for (guint i = 0; i < kprobe->points->len && !(env->stop && *env->stop); i++) {
 		const struct pl_kprobe_point *point = &g_array_index(kprobe->points, struct pl_kprobe_point, i);
 

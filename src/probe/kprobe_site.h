@@ -1,6 +1,7 @@
 /* A site in the kernel's functions: how it fetches its arguments, and how it is attached. */
 #pragma once
 
+#include "kernel/link_pool.h"
 #include "probe/kernel_prototype.h"
 #include "probe/kprobe_missed.h"
 #include "probe/kprobe_places.h"
@@ -21,7 +22,7 @@ struct pl_kprobe_site {
 	struct pl_kernel_functions *functions; /* until it is attached */
 	/* Private. */
 	struct pl_kprobe_misses missed;
-	struct pl_kprobe_pool *pool;
+	struct pl_link_pool *pool; /* the single kprobes of all sites */
 };
 
 /* A site with no points yet, whose ->data is a struct pl_kprobe_site. It is named after @means, or NULL for kprobes. */

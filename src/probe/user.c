@@ -4,7 +4,6 @@
 
 #include "kernel/procfs.h"
 #include "kernel/uprobe.h"
-#include "probe/kprobe_link.h"
 #include "script/object.h"
 #include "script/script.h"
 
@@ -105,7 +104,7 @@ static void free_site(void *data)
 {
 	struct pl_user_site *user_site = data;
 
-	pl_kprobes_release(user_site->links);
+	pl_link_pool_unref(user_site->pool);
 	g_array_unref(user_site->probes);
 	g_free(user_site);
 }
@@ -118,7 +117,11 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 
 	data->binary = user->binary;
 	data->probes = g_array_new(false, false, sizeof(struct pl_uprobe));
-	data->links = g_array_new(false, false, sizeof(int));
+	/* Where a removal may stall, one pool for all sites bounds the wait once. */
+	if (user->env->preemption.is_on)
+		data->pool = pl_link_pool_share(&user->env->shared, "uprobe links", true);
+	else
+		data->pool = pl_link_pool_new(false);
 	data->is_return = user->is_return;
 	site->type = BPF_PROG_TYPE_KPROBE;
 	site->preemptible = user->env->preemption.is_on;
@@ -194,7 +197,7 @@ bool pl_user_attach(struct pl_probe_env *env, struct pl_site *site, GError **err
 			g_prefix_error(error, "cannot attach %s: ", site->name);
 			return false;
 		}
-		g_array_append_val(data->links, link);
+		g_array_append_val(data->pool->links, link);
 	}
 	return true;
 }

@@ -1,6 +1,7 @@
 /* What the kinds that probe user code share: finding the file, checking the places in it, and attaching. */
 #pragma once
 
+#include "kernel/link_pool.h"
 #include "probe/prologue.h"
 
 #define PL_USER_MAX_ARGUMENTS 12
@@ -10,7 +11,7 @@
 struct pl_user_site {
 	struct pl_binary *binary;
 	GArray *probes; /* struct pl_uprobe */
-	GArray *links;	/* int: single uprobes are as slow to remove as kprobes, and are released like them */
+	struct pl_link_pool *pool;
 	bool is_return;
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
