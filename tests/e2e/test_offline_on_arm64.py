@@ -14,7 +14,7 @@ def test_new_script_report_convert_and_repair(guest, native):
         mkdir {0} && cd {0} && cp ../cut.data .
         probelet new opens >new
         probelet script -i ../perf.data --format json | grep -o '"symbol":"[a-z]*_caller"' >script
-        probelet report -i ../perf.data --folded | grep -o 'main;.*' >report
+        probelet report -i ../perf.data --folded | grep -o 'main;visit_leaves.*' >report
         probelet convert -i ../perf.data --to-ctf ../{0}.ctf
         probelet repair cut.data
     """

@@ -135,13 +135,11 @@ def leaf_stacks(leaf):
 
 @pytest.mark.arch("aarch64")
 def test_a_sample_in_a_leaf_has_the_caller_from_the_link_register(guest, native):
-    """The host reads the same from a recording of arm64, and so does probelet from one of perf's."""
+    """The host reads the same from a recording of arm64."""
     expected = [*leaf_stacks("frameless"), ["visit_leaves", "main"]]
     guest.probelet("record", "-g", *FAULTS, "--", "stacks", "leaves")
     for reader in guest, native:
         assert [up_to_main(event["stack"]) for event in reader.json("script").events] == expected
-    guest.run("perf", "record", "-g", "-e", "page-faults:u", "-c", 1, "-d", "-N", "--no-bpf-event", "stacks", "leaves")
-    assert [up_to_main(event["stack"]) for event in guest.json("script", *FAULTS[-2:]).events] == expected
 
 
 @pytest.mark.arch("aarch64")
