@@ -1,4 +1,4 @@
-/* The layout of perf.data, and what probelet adds to it. docs/recordings.md describes the additions. */
+/* The layout of perf.data, and what probelet adds to it. docs/perf-data.md describes the additions. */
 #pragma once
 
 #include "base/buffer.h"
