@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 
 #define RESERVE_ATTEMPTS 8
+#define OWN_RING_ATTEMPTS 2
 #define STACK_PIECE 256
 
 #ifdef __TARGET_ARCH_arm64
@@ -64,47 +65,69 @@ static __always_inline u64 *reserved_at(struct pl_ticket *ticket, struct pl_ring
 	return (u64 *)((char *)(ring + 1) + (position & (ring_size - 8)));
 }
 
-static __always_inline u64 *reserve_spare(struct pl_ticket *ticket, u32 size, u64 *time)
+static __always_inline u64 *reserve_in_own(struct pl_ticket *ticket, u32 size, u64 *time)
 {
+	struct pl_ring_control *ring = ticket->ring;
+
 #pragma nounroll
-	for (u32 i = 0; i < PL_SPARE_RINGS; i++) {
-		u32 index = i;
-		struct pl_ring_control *ring = bpf_map_lookup_elem(&spare_rings, &index);
-
-		if (!ring)
-			break;
-
+	for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
 		u64 head = READ_ONCE(ring->head);
 
-		if (!is_being_written(ring, head) && has_room(ring, PL_SPARE_RING_SIZE, head, size) &&
-		    move_head(ring, head, size, time))
-			return reserved_at(ticket, ring, PL_SPARE_RING_SIZE, head, size);
+		if (!has_room(ring, config.ring_size, head, size))
+			break;
+		if (move_head(ring, head, size, time))
+			return reserved_at(ticket, ring, config.ring_size, head, size);
 	}
 	return NULL;
 }
 
 /*
- * Where there are spare rings, nobody reserves behind a half-written record, whose writer may be preempted for long.
- * Such a record is then always the last of its ring, and holds up nothing. On failure, @ticket has the CPU's own ring.
+ * Reserves in the CPU's own ring, or else in a spare one, but never behind a half-written record, whose writer may be
+ * preempted for long. Such a record is then always the last of its ring, and holds up nothing.
+ *
+ * The time comes back in the record's first word. That, and not being inlined, keeps this function's variables out of
+ * the stack of 512 bytes in the runs that do not use it.
  */
+static __noinline u64 *reserve_alone(struct pl_ticket *ticket, u32 size)
+{
+#pragma nounroll
+	for (u32 attempt = 0; attempt < OWN_RING_ATTEMPTS + PL_SPARE_RINGS; attempt++) {
+		bool is_spare = attempt >= OWN_RING_ATTEMPTS;
+		u32 spare = attempt - OWN_RING_ATTEMPTS;
+		struct pl_ring_control *ring = is_spare ? bpf_map_lookup_elem(&spare_rings, &spare) : ticket->ring;
+
+		if (!ring)
+			break;
+
+		u32 ring_size = is_spare ? PL_SPARE_RING_SIZE : config.ring_size;
+		u64 head = READ_ONCE(ring->head), time;
+
+		if (is_being_written(ring, head) || !has_room(ring, ring_size, head, size) ||
+		    !move_head(ring, head, size, &time))
+			continue;
+
+		u64 *word = reserved_at(ticket, ring, ring_size, head, size);
+
+		*word = time;
+		return word;
+	}
+	return NULL;
+}
+
+/* On failure, @ticket has the CPU's own ring, if there is one. */
 static __always_inline u64 *reserve(struct pl_ticket *ticket, u32 cpu, u32 size, u64 *time)
 {
-	struct pl_ring_control *ring = ticket->ring = ring_of_cpu(cpu);
-
-	if (!ring || size > PL_MAX_RECORD_SIZE)
+	ticket->ring = ring_of_cpu(cpu);
+	if (!ticket->ring || size > PL_MAX_RECORD_SIZE)
 		return NULL;
-#pragma nounroll
-	for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
-		u64 head = READ_ONCE(ring->head);
+	if (!config.has_spare_rings)
+		return reserve_in_own(ticket, size, time);
 
-		if (config.has_spare_rings && is_being_written(ring, head))
-			break;
-		if (!has_room(ring, config.ring_size, head, size))
-			return NULL;
-		if (move_head(ring, head, size, time))
-			return reserved_at(ticket, ring, config.ring_size, head, size);
-	}
-	return config.has_spare_rings ? reserve_spare(ticket, size, time) : NULL;
+	u64 *word = reserve_alone(ticket, size);
+
+	if (word)
+		*time = *word;
+	return word;
 }
 
 static __always_inline void publish(const struct pl_ticket *ticket)

@@ -72,10 +72,13 @@ static void fill_fixed_part(const struct plan *plan, const struct pl_site *site,
 		return;
 	}
 
+	u32 frame = code->frame;
 	s16 arguments = pl_asm_alloc(code, 8 * plan->word_count);
 
 	pl_syscall_fetch_arguments(site, code, arguments, plan->word_count);
 	copy_words(code, PL_FP, arguments, plan->word_count);
+	/* The script gets that stack back. */
+	code->frame = frame;
 }
 
 static void append_argument(const struct plan *plan, const struct copied_argument *argument, const struct pl_site *site,
