@@ -33,6 +33,7 @@ ROUTINE long copy_string_argument(u8 *text, const char *source)
 	replace_unprintable(text);
 	if (size <= PL_ARGUMENT_LIMIT + 1)
 		return size;
+	__sync_fetch_and_add(&state.cut_arguments, 1);
 	__builtin_memcpy(text + PL_ARGUMENT_LIMIT, "...", sizeof("..."));
 	return PL_ARGUMENT_ROOM;
 }
@@ -49,7 +50,7 @@ ROUTINE long copy_buffer_argument(u8 *bytes, const void *source, u64 size)
 
 /*
  * The copies above cannot take a page fault, and a string constant that the program has not yet used needs one. These
- * run before them, in a program that may sleep. They touch only what the call itself is about to read.
+ * run before them, in a program that may sleep. They touch what the kernel's own tracepoint would.
  */
 ROUTINE void fault_in_string(const char *source)
 {

@@ -216,7 +216,7 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	*word++ = time;
 	*word++ = cpu | READ_ONCE(ticket->ring->lost) << 32;
 	if (stack) {
-		/* This changes nothing. Linux 6.1 does not know the bound of a copy that was spilled before the test.
+		/* Only for Linux 6.1's verifier, which forgets the bound above when depth was spilled before the test.
 		 */
 		barrier_var(depth);
 		depth %= 2 * sizeof(stack->entries) / 8;

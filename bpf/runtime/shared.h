@@ -93,7 +93,7 @@ struct pl_runtime_state {
 	u64 snapshots;
 	u64 snapshot_time;
 	u64 unstored_stacks;
-	u64 unread_arguments;
+	u64 unread_arguments, cut_arguments;
 };
 
 /* It starts as in a sample with PERF_SAMPLE_CALLCHAIN. */

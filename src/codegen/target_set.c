@@ -91,7 +91,7 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 	return true;
 }
 
-/* A hit is missed only when the kernel skips both twins, which it did no more often than it skipped either. */
+/* A hit is missed only when the kernel skips both twins. The smaller of their counts is an upper bound of that. */
 static u64 hook_misses(const struct pl_task_hook *hook)
 {
 	u64 raw = pl_program_misses(hook->raw);

@@ -10,8 +10,8 @@
 struct btf;
 
 struct pl_preemption {
-	/* A task can lose its CPU anywhere in kernel code: the models full, lazy and RT. User probes and fentry then
-	 * can. */
+	/* The models full, lazy and RT: a task can lose its CPU anywhere, also inside a user probe or a fentry program.
+	 */
 	bool is_on;
 	/* So can raw tracepoint programs, and those of the "syscalls" tracepoints. Older kernels protect them. */
 	bool in_tracepoints;

@@ -32,10 +32,13 @@ static GArray *count_all(const struct pl_scripts *scripts)
 
 		if (site->program_fd < 0 || site->only_faults_in)
 			continue;
-		add(sources, site->name, SKIPPED, pl_program_misses(site->program_fd));
-		add(sources, site->name, CROWDED,
-		    pl_tally_read(&scripts->codegen.tallies, live->wrapped.tallies.crowded) +
-			    (live->ops->missed ? live->ops->missed(site) : 0));
+
+		struct pl_misses misses = live->ops->missed ? live->ops->missed(site) : (struct pl_misses){ 0 };
+
+		misses.skipped += pl_program_misses(site->program_fd);
+		misses.crowded += pl_tally_read(&scripts->codegen.tallies, live->wrapped.tallies.crowded);
+		add(sources, site->name, SKIPPED, misses.skipped);
+		add(sources, site->name, CROWDED, misses.crowded);
 	}
 	add(sources, "the system call probes", SKIPPED,
 	    pl_program_misses(scripts->dispatchers[0].program) + pl_program_misses(scripts->dispatchers[1].program));
@@ -102,17 +105,18 @@ void pl_missed_hits_finish(struct pl_scripts *scripts, u64 now)
 	queue(scripts, sources, now);
 	for (guint i = 0; i < sources->len; i++) {
 		const struct source *source = &g_array_index(sources, struct source, i);
+		const char *hits = source->count == 1 ? "hit" : "hits";
 
 		if (source->count && source->cause == SKIPPED)
 			pl_note(scripts->notes,
 				"the kernel skipped %" PRIu64
-				" hits of %s, because that CPU was busy with another hit or with a map\n"
-				"they count as lost, though some may have been other tasks'",
-				source->count, source->name);
+				" %s of %s, because that CPU was busy with another probe or with a map\n"
+				"skipped hits count as lost, though they may all be other tasks'",
+				source->count, hits, source->name);
 		else if (source->count)
 			pl_note(scripts->notes,
 				"%s missed %" PRIu64
-				" hits, because too many calls were in progress at once; they count as lost",
-				source->name, source->count);
+				" %s, because too many calls were in progress at once; missed hits count as lost",
+				source->name, source->count, hits);
 	}
 }

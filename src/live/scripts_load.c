@@ -56,9 +56,9 @@ static bool protect_writers(const struct pl_scripts *scripts)
 }
 
 /*
- * The kernel calls a tracepoint's users in the order that they came, and all programs on perf's side of it count as
- * one. Where another tool came first, a probe there runs before our raw hook. Only the hook's twin is sure to precede
- * it.
+ * A probe on a fork or an exec must run after the hook that marks the new task. That hook is on the raw tracepoint,
+ * which runs after perf's if another tool attached to perf's first. Such a run therefore also gets the hook's twin, a
+ * copy on perf's tracepoint (bpf/runtime/tasks.h).
  */
 static bool probes_forks_or_execs(const struct pl_scripts *scripts)
 {

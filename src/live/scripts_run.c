@@ -247,6 +247,11 @@ void pl_scripts_stop(struct pl_scripts *scripts)
 			"%" PRIu64
 			" reads of a system call's string or buffer failed, and left its __NAME_val field empty",
 			runtime->state->unread_arguments);
+	if (runtime->state->cut_arguments)
+		pl_note(scripts->notes,
+			"%" PRIu64
+			" of the system calls' strings were cut: filters and scripts see only %d bytes of a __NAME_val field",
+			runtime->state->cut_arguments, PL_ARGUMENT_LIMIT);
 }
 
 u64 pl_scripts_missed_hits(const struct pl_scripts *scripts)

@@ -4,6 +4,7 @@
 #include "probe/kprobe_section.h"
 #include "probe/kprobe_site.h"
 #include "probe/kprobe_syscall.h"
+#include "script/script.h"
 #include "symbols/names.h"
 #include "symbols/variables.h"
 
@@ -167,24 +168,39 @@ static struct pl_site *add_kprobe(const struct resolver *resolver, const struct 
 }
 
 /*
- * Each of the two stands in for the other. The trampoline is the cheaper, but some kernels load it and cannot attach
- * it. Where it could be preempted and skip calls, the kprobe comes first, though only a trampoline lets the body follow
- * pointers directly. A single return kprobe follows too few calls at a time to be the better choice.
+ * A trampoline that is preempted makes the kernel skip calls. A kprobe cannot be preempted, but while one runs, the
+ * kernel skips every other kprobe and tracepoint program that an interrupt hits. Old kernels do not count those, so
+ * there only a probe that is alone takes the risk. A return needs a link for many kprobes: a single one follows too few
+ * calls at a time.
+ */
+static bool prefers_kprobe(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+
+	if (!resolver->env->preemption.is_on)
+		return false;
+	if (request->is_return)
+		return can_link_at_once(resolver, place);
+	return pl_kprobe_misses_in_link(resolver->env->kernel_btf, false) || request->probe->script->probes->len == 1;
+}
+
+/*
+ * Each of the two stands in for the other. Some kernels load a trampoline and cannot attach it, and only a trampoline
+ * lets the body follow pointers directly.
  */
 static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_kernel_place *place,
 			      struct pl_site *trampoline, GError **error)
 {
 	struct pl_site *kprobe = add_kprobe(resolver, place, error);
-	bool is_return = resolver->request->is_return;
 
 	if (!kprobe)
 		return false;
-	if (!trampoline->preemptible || (is_return && !can_link_at_once(resolver, place))) {
+	if (!prefers_kprobe(resolver, place)) {
 		trampoline->substitute = kprobe;
 		kprobe->is_substitute = true;
 		return true;
 	}
-	if (is_return)
+	if (resolver->request->is_return)
 		kprobe->attach_type = BPF_TRACE_KPROBE_MULTI;
 	kprobe->substitute = trampoline;
 	trampoline->is_substitute = true;

@@ -148,7 +148,7 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_site *site, GE
 	if (site->is_substitute)
 		pl_note(env->notes,
 			"%s needs a trampoline, where this kernel can preempt it; the calls that it then skips count as lost\n"
-			"if the probe reads through a pointer with ->, use BPF_CORE_READ() instead, and it will miss none",
+			"if the probe reads through a pointer with ->, use BPF_CORE_READ() instead, which lets it be a kprobe",
 			site->name);
 
 	int link = bpf_raw_tracepoint_open(NULL, site->program_fd);
@@ -182,7 +182,10 @@ bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GErro
 	return is_multi ? attach_at_once(env, site, error) : attach_each(env, site, error);
 }
 
-u64 pl_kprobe_site_missed(const struct pl_site *site)
+struct pl_misses pl_kprobe_site_missed(const struct pl_site *site)
 {
-	return site->syscall ? 0 : pl_kprobe_misses_count(&((struct pl_kprobe_site *)site->data)->missed);
+	const struct pl_kprobe_site *kprobe = site->data;
+	u64 count = pl_kprobe_misses_count(&kprobe->missed);
+
+	return kprobe->is_return ? (struct pl_misses){ .crowded = count } : (struct pl_misses){ .skipped = count };
 }

@@ -32,4 +32,4 @@ struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, stru
 struct pl_site *pl_kprobe_site_add_at(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
 				      const struct pl_kernel_place *place, const char *means);
 bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
-u64 pl_kprobe_site_missed(const struct pl_site *site);
+struct pl_misses pl_kprobe_site_missed(const struct pl_site *site);

@@ -29,6 +29,12 @@ struct pl_probe_env {
 	GData *shared; /* for what a kind reads only once, such as kallsyms: g_datalist_set_data_full() */
 };
 
+/* Hits that never reached a site's body. */
+struct pl_misses {
+	u64 skipped; /* that CPU was busy with another tracing program */
+	u64 crowded; /* too many calls were in progress at once */
+};
+
 struct pl_probe_ops {
 	/* No two kinds claim the same probe. */
 	bool (*claims)(const struct pl_probe *probe);
@@ -40,5 +46,5 @@ struct pl_probe_ops {
 	 */
 	bool (*attach)(struct pl_probe_env *env, struct pl_site *site, GError **error);
 	/* Optional: hits that the kernel dropped, beyond the program's recursion misses. Called before detaching. */
-	u64 (*missed)(const struct pl_site *site);
+	struct pl_misses (*missed)(const struct pl_site *site);
 };

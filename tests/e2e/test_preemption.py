@@ -68,10 +68,22 @@ def values(output):
     return {name: record["value"] for name, record in output.maps.items()}
 
 
-@on_all
+@on_newer
 def test_system_calls_and_kernel_functions_are_all_seen(guest, compiled):
     output = guest.json("run", compiled(EVERY_HOOK), "--", "preempting", "calls", "getpgid")
     assert values(output) == dict.fromkeys(["entries", "exits", "tracepoints", "libbpf_style", "functions"], CALLS)
+
+
+@pytest.mark.parametrize("guest", [OLD], indirect=True)
+def test_an_old_kernel_gets_a_kprobe_only_where_it_hides_no_other_hit(guest, compiled):
+    alone = compiled(MARKS.replace("SYSCALL_ENTER(getpgid", "KPROBE(find_task_by_vpid"), "alone")
+    assert len(guest.json("run", alone, "--", "preempting", "calls", "getpgid").events) == CALLS
+
+    output = guest.json("run", compiled(EVERY_HOOK), "--stats", "--", "preempting", "calls", "getpgid")
+    counts = values(output)
+    assert "fentry:find_task_by_vpid" in output.stderr
+    assert counts.pop("functions") + output.summary["lost"] >= CALLS
+    assert counts == dict.fromkeys(["entries", "exits", "tracepoints", "libbpf_style"], CALLS)
 
 
 @on_newer
@@ -137,7 +149,7 @@ def test_trace_sees_every_call_and_every_end(guest):
     assert output.summary["lost"] == 0
 
 
-@on_all
+@on_newer
 def test_maps_are_printed_at_intervals_without_a_miss(guest, compiled):
     counts = compiled("""
         #include <probelet.h>

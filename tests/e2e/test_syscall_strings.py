@@ -41,7 +41,8 @@ def test_a_filter_leaves_them_as_the_kernel_records_them(newer, host):
 
 @on_newer
 def test_an_expression_tests_them(newer, host):
-    newer.probelet("record", "-e", OPEN, "--filter", '__filename_val == "missing"', "--", *WORK)
+    result = newer.probelet("record", "-e", OPEN, "--filter", '__filename_val == "missing"', "--", *WORK)
+    assert "2 of the system calls' strings were cut" in result.stderr
     assert paths(read(host)) == ["missing"]
 
 
