@@ -154,8 +154,7 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 
 static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
 {
-	return place->point.symbol->address && !place->point.offset &&
-	       pl_kernel_functions_know_traceable(resolver->functions) && pl_kprobes_have_multi() &&
+	return place->point.symbol->address && !place->point.offset && pl_kprobes_have_multi() &&
 	       (!resolver->request->is_return || pl_kprobe_misses_in_link(resolver->env->kernel_btf, true));
 }
 
@@ -248,7 +247,8 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 {
 	const struct pl_kprobe_request *request = resolver->request;
 	const struct pl_kernel_place *first = (struct pl_kernel_place *)places->data;
-	bool is_multi = can_link_at_once(resolver, first);
+	/* One function that cannot be traced would fail the whole link. */
+	bool is_multi = pl_kernel_functions_know_traceable(resolver->functions) && can_link_at_once(resolver, first);
 
 	if (!is_multi && places->len > PL_MAX_CLOSED_IN_PLACE)
 		pl_note(resolver->env->notes,

@@ -94,8 +94,8 @@ def test_exactly_the_expected_faults_by_expression_and_in_c(machine, host, compi
         "inner": places([3]),
         "requests": places(range(16, 32)),
     }
-    # Linux 6.12 gives all the samples of one software hit the id of the same event.
-    assert_kept(host, wanted, by_event=machine.kernel != "6.12")
+    # Linux 6.12 and 7.2 give all the samples of one software hit the id of the same event.
+    assert_kept(host, wanted, by_event=machine.kernel not in ("6.12", "sid"))
     assert said.count("in user space") == (machine.kernel == "6.1")
     stock = host.run("perf", "report", "--stdio", "-i", "perf.data")
     assert "Total Lost Samples: 0\n" in stock.stdout and "lost" not in stock.stderr.lower()

@@ -151,7 +151,9 @@ def test_kernel_functions_in_every_style(guest, compiled):
         "write": [{"len": len("memfd:known"), "first": ord("a"), "count": count} for count in (3, 7)],
         "write_1": [{"arg1": count} for count in (3, 5, 7)],
         "failed__return": [{"arg1": -errno.EINVAL}], "open": [{"s_magic": V9FS_MAGIC}]}
-    assert "fentry:vfs_fallocate" in output.stderr and "fentry:v9fs_file_open" in output.stderr
+    # The first body follows a pointer, which takes fentry also on a kernel that preempts.
+    in_module = "kprobe" if guest.name in ("preempt", "newest", "rt") else "fentry"
+    assert "fentry:vfs_fallocate" in output.stderr and f"{in_module}:v9fs_file_open" in output.stderr
     assert re.search(r"finish_task_switch\.isra\.0.*arguments may have moved", output.stderr)
     assert ".cold" not in output.stderr
 
@@ -187,21 +189,22 @@ def test_what_needs_fentry_is_refused_where_it_cannot_attach(guest, compiled, pr
 
 
 def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled):
-    returns = compiled(HEAD + """
-        KRETPROBE(pipe_read, long ret) { GOT("fexit", ret); }
-        SEC("kretprobe/pipe_read") int leave(void *ctx) { GOT("kretprobe"); return 0; }
-        KRETPROBE(pipe_[ri][eo][ac]*) { GOT("glob"); }
+    read, glob = ("anon_pipe_read", "*_pipe_read") if guest.kernel == "sid" else ("pipe_read", "pipe_[ri][eo][ac]*")
+    returns = compiled(HEAD + f"""
+        KRETPROBE({read}, long ret) {{ GOT("by name", ret); }}
+        SEC("kretprobe/{read}") int leave(void *ctx) {{ GOT("kretprobe"); return 0; }}
+        KRETPROBE({glob}) {{ GOT("glob"); }}
     """)
     output = guest.json("run", returns, "--", "kernel_calls", "block", 200)
     found = seen(output)
-    missed = dict(re.findall(r"kretprobe:(pipe_\S+) missed (\d+)", output.stderr))
-    assert found["fexit"] == [[1]] * 200
-    assert [len(found["kretprobe"]) + int(missed["pipe_read"]),
-            len(found["glob"]) + int(missed["pipe_[ri][eo][ac]*"])] == [200, 200]
+    missed = {name: int(count) for name, count in re.findall(r"kretprobe:(\S+) missed (\d+)", output.stderr)}
+    assert found["by name"] == [[1]] * 200
+    assert [len(found["kretprobe"]) + missed[read], len(found["glob"]) + missed.get(glob, 0)] == [200, 200]
+    assert output.summary["lost"] >= sum(missed.values())
 
 
 def test_an_interrupt_among_hundreds_of_functions_leaves_nothing(guest, compiled):
-    """Linux 6.12 attaches them at once. Linux 6.1 is interrupted long before it has attached them all."""
+    """Newer kernels attach them at once. Linux 6.1 is interrupted long before it has attached them all."""
     many = compiled("KPROBE(*tcp_*) {}")
     result = guest.run("bash", "-euc", f"""
         mount -t tracefs none /mnt
@@ -212,7 +215,7 @@ def test_an_interrupt_among_hundreds_of_functions_leaves_nothing(guest, compiled
         probed && kill -INT $! && wait $!
         until [ $(probed) = 0 ]; do sleep 0.2; done
     """)
-    assert (int(result.lines[0]) >= 500) == ("one by one" not in result.stderr) == (guest.kernel == "6.12")
+    assert (int(result.lines[0]) >= 500) == ("one by one" not in result.stderr) == (guest.kernel != "6.1")
 
 
 STAND_IN_KERNEL = """\
