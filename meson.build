@@ -27,7 +27,7 @@ subdir('bpf')
 subdir('tools')
 
 probe_kinds = ''
-foreach source : run_command(glob, 'src/probe/*.c', check: true).stdout().split()
+foreach source : run_command(glob, 'src/probe/**/*.c', check: true).stdout().split()
 	name = source.split('/')[-1].split('.')[0]
 	if run_command('grep', '-q', 'pl_probe_ops pl_probe_@0@ ='.format(name), source, check: false).returncode() == 0
 		probe_kinds += 'X(@0@) '.format(name)
@@ -35,7 +35,7 @@ foreach source : run_command(glob, 'src/probe/*.c', check: true).stdout().split(
 endforeach
 configure_file(output: 'probe_kinds.h', configuration: {'PL_PROBE_KINDS(X)': probe_kinds})
 
-library_sources = run_command(glob, 'src/*/*.c', '!src/cli/*', check: true).stdout().split()
+library_sources = run_command(glob, 'src/**/*.c', '!src/cli/*', check: true).stdout().split()
 core = static_library('probelet-core', library_sources, embedded, dependencies: deps, include_directories: includes,
 	gnu_symbol_visibility: 'hidden', pic: true)
 core_dep = declare_dependency(link_with: core, dependencies: deps, include_directories: includes)

@@ -60,7 +60,7 @@ foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
 endforeach
 
 # The toolbox and doctor's scripts. toolbox/ stands in for what a run would ask the kernel, and files get the names
-# that src/script/headers.h gives them.
+# that src/base/embedded.h gives them.
 foreach path : run_command(glob, 'examples/*.c', 'bpf/doctor/*.c', check: true).stdout().split()
 	name = path.replace('bpf/', '').replace('.c', '.o')
 	output = name.replace('/', '-')

@@ -65,3 +65,6 @@ ROUTINE long read_text(char *text, u32 size, const void *source)
 		return length ?: 1;
 	return bpf_probe_read_kernel_str(text, size, "(unreadable)");
 }
+
+#define PL_ROUTINE(name) _Static_assert(sizeof(&name), "routines.def names a function of this file");
+#include "runtime/routines.def"

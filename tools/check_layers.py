@@ -1,33 +1,53 @@
 #!/usr/bin/env python3
-"""check_layers.py STAMP FILE...: fails when a file in src/ includes from a folder that is not below its own."""
+"""check_layers.py STAMP FILE...: fails when a file in src/ includes a header that is not from a lower layer."""
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LEVELS = [
+SOURCES = Path(__file__).resolve().parent.parent / "src"
+
+# From the lowest layer up. A subdirectory that is not named here belongs to its parent.
+LAYERS = [
     "base",
+    "arch",
     "spec model kernel symbols",
-    "script stream syscall",
+    "bpf stream",
+    "compile syscall",
+    "object systrace",
     "filter",
-    "probe codegen perfdata output",
+    "probe perfdata output",
+    "instance systrace/output",
+    "link",
     "live",
+    "systrace/live",
     "api",
     "cli",
 ]
-LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders.split()}
+LAYER_OF = {directory: layer for layer, directories in enumerate(LAYERS) for directory in directories.split()}
+
+
+def directory_of(path: Path) -> str | None:
+    """The innermost directory of LAYERS that holds a path below src/."""
+    for parent in path.parents:
+        if str(parent) in LAYER_OF:
+            return str(parent)
+    return None
 
 
 def faults(path: Path) -> Iterator[str]:
-    folder = path.parent.name
-    if folder not in LEVEL_OF:
-        yield f"{path}:1: error: src/{folder} has no level; give it one in tools/check_layers.py"
+    own = directory_of(path.resolve().relative_to(SOURCES))
+    if own is None:
+        yield f"{path}:1: error: this directory has no layer; give it one in tools/check_layers.py"
         return
     for number, line in enumerate(path.read_text().splitlines(), 1):
-        include = re.match(r'\s*#\s*include\s*["<](?:\.\./)*(\w+)/', line)
-        if include and include[1] != folder and LEVEL_OF.get(include[1], -1) >= LEVEL_OF[folder]:
-            yield (f"{path}:{number}: error: src/{folder} (level {LEVEL_OF[folder]}) may include only from lower "
-                   f"levels, and src/{include[1]} is at level {LEVEL_OF[include[1]]}")
+        include = re.match(r'\s*#\s*include\s*["<](?:\.\./)*([^">]+)', line)
+        if not include or not (SOURCES / include[1]).exists():
+            continue
+        other = directory_of(Path(include[1]))
+        if other and other != own and LAYER_OF[other] >= LAYER_OF[own]:
+            yield (f"{path}:{number}: error: src/{own} (layer {LAYER_OF[own]}) may include only from lower "
+                   f"layers, and src/{other} is in layer {LAYER_OF[other]}")
 
 
 found = [fault for name in sys.argv[2:] for fault in faults(Path(name))]

@@ -1,5 +1,5 @@
 layered = []
-foreach path : run_command(glob, 'src/*/*.[ch]', check: true).stdout().split()
+foreach path : run_command(glob, 'src/**/*.[ch]', check: true).stdout().split()
 	layered += files('..' / path)
 endforeach
 custom_target('layers', input: layered, output: 'layers.checked', build_by_default: true,

@@ -14,16 +14,16 @@ PL__MARK(pl_built_for_arm64);
 
 /* Parameters */
 
-#define PARAM(type, name, initial, help)                                 \
-	PL__NOTE(pl_note__##name, PL_NOTE_PARAM, 0, #name "\0" help, 0); \
+#define PARAM(type, name, initial, help)                                        \
+	PL__NOTE(pl_note__##name, PL_DECLARATION_PARAM, 0, #name "\0" help, 0); \
 	const volatile __typeof__(type) name = initial
 
 /* Events */
 
-#define EVENT(name)                          \
-	struct name;                         \
-	PL__DECLARE(name, PL_NOTE_EVENT, 0); \
-	PL__KEEP_TYPE(name, struct name);    \
+#define EVENT(name)                                 \
+	struct name;                                \
+	PL__DECLARE(name, PL_DECLARATION_EVENT, 0); \
+	PL__KEEP_TYPE(name, struct name);           \
 	struct name
 
 typedef char pl_as_string;
@@ -117,7 +117,7 @@ typedef pl_as_syscall as_syscall;
 /* Maps. The optional arguments are a key's type, and the most keys. */
 
 #define HASH(name, key_type, value_type, entries)        \
-	PL__DECLARE(name, PL_NOTE_HASH, 0);              \
+	PL__DECLARE(name, PL_DECLARATION_HASH, 0);       \
 	struct {                                         \
 		__uint(type, 1 /* BPF_MAP_TYPE_HASH */); \
 		__uint(max_entries, entries);            \
@@ -125,11 +125,11 @@ typedef pl_as_syscall as_syscall;
 		__type(value, value_type);               \
 	} name SEC(".maps")
 
-#define HIST(name, ...) PL__AGGREGATE((pl_hist__, name, PL_NOTE_HIST, 0), ##__VA_ARGS__)
+#define HIST(name, ...) PL__AGGREGATE((pl_hist__, name, PL_DECLARATION_HIST, 0), ##__VA_ARGS__)
 #define LINEAR_HIST(name, min, max, step, ...) \
-	PL__AGGREGATE((pl_hist__, name, PL_NOTE_LINEAR_HIST, min, max, step), ##__VA_ARGS__)
-#define COUNTS(name, ...) PL__AGGREGATE((pl_counts__, name, PL_NOTE_COUNTS, 0), ##__VA_ARGS__)
-#define STATS(name, ...) PL__AGGREGATE((pl_stats__, name, PL_NOTE_STATS, 0), ##__VA_ARGS__)
+	PL__AGGREGATE((pl_hist__, name, PL_DECLARATION_LINEAR_HIST, min, max, step), ##__VA_ARGS__)
+#define COUNTS(name, ...) PL__AGGREGATE((pl_counts__, name, PL_DECLARATION_COUNTS, 0), ##__VA_ARGS__)
+#define STATS(name, ...) PL__AGGREGATE((pl_stats__, name, PL_DECLARATION_STATS, 0), ##__VA_ARGS__)
 
 /* (name, value), or (name, key, value) */
 #define hist_add(name, ...) pl_hist__##name(__VA_ARGS__)
@@ -140,7 +140,7 @@ typedef pl_as_syscall as_syscall;
 #define user_stack() PL__CALL(as_stack, PL_CALL_STACK, PL_STACK_USER, void)()
 #define whole_stack() PL__CALL(as_stack, PL_CALL_STACK, PL_STACK_KERNEL | PL_STACK_USER, void)()
 
-#define TIMER(name) PL__DECLARE(name, PL_NOTE_TIMER, 0)
+#define TIMER(name) PL__DECLARE(name, PL_DECLARATION_TIMER, 0)
 #define timer_start(name) PL__CALL(void, PL_CALL_TIMER_START, pl_number__##name, void)()
 /* The nanoseconds since this thread's matching timer_start(), or -1 when there was none. */
 #define timer_stop(name) PL__CALL(s64, PL_CALL_TIMER_STOP, pl_number__##name, void)()

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "output/printer.h"
+#include "output/print/printer.h"
 
 #define PL_MAX_COLUMNS 16384
 

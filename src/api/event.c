@@ -1,6 +1,6 @@
 /* The current event of a trace, and its fields. */
 #include "api/trace.h"
-#include "output/printer.h"
+#include "output/print/printer.h"
 
 /* An untyped payload is one field, which has no type. */
 static const struct pl_member raw_field = { .name = "raw" };

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "live/session.h"
-#include "output/text.h"
+#include "output/print/text.h"
 #include "perfdata/reader.h"
 #include "spec/event.h"
 

@@ -6,6 +6,11 @@
 
 #include <stddef.h>
 
+/* Where the embedded files appear to be, to clang and in line numbers. No such directory exists. */
+#define PL_VIRTUAL_ROOT "/probelet"
+#define PL_HEADER_DIRECTORY PL_VIRTUAL_ROOT "/include"
+#define PL_EXAMPLE_DIRECTORY PL_VIRTUAL_ROOT "/examples"
+
 struct pl_embedded {
 	const char *name;
 	const char *data; /* followed by a NUL */

@@ -1,7 +1,7 @@
 /* probelet build: compiles a script ahead of time. */
 #include "base/outfile.h"
 #include "cli/options.h"
-#include "script/compile.h"
+#include "compile/compile.h"
 #include "spec/script_path.h"
 
 struct settings {

@@ -4,10 +4,10 @@
 #include "base/outfile.h"
 #include "cli/input.h"
 #include "cli/progress.h"
-#include "output/ctf.h"
-#include "output/perf_json.h"
-#include "output/perfetto.h"
-#include "output/pprof.h"
+#include "output/ctf/ctf.h"
+#include "output/json/perf_json.h"
+#include "output/timeline/perfetto.h"
+#include "output/profile/pprof.h"
 
 #define FILE_MODE 0666 /* less the umask, as in perf */
 

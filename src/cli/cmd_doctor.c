@@ -6,14 +6,14 @@
 #include "cli/doctor_patient.h"
 #include "cli/doctor_trial.h"
 #include "cli/options.h"
-#include "filter/access.h"
-#include "kernel/features.h"
+#include "filter/bpf/sample_fields.h"
+#include "bpf/features.h"
 #include "kernel/rights.h"
 #include "kernel/tracefs.h"
-#include "probe/kprobe_link.h"
-#include "script/compilation.h"
-#include "script/cache.h"
-#include "script/kernel_types.h"
+#include "probe/kernel/kprobe_link.h"
+#include "compile/passes.h"
+#include "compile/cache.h"
+#include "compile/kernel_types.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
 
@@ -57,7 +57,7 @@ static bool check_btf(struct doctor *doctor, GError **error)
 static bool check_clang(struct doctor *doctor, GError **error)
 {
 	g_auto(pl_clang) clang = { 0 };
-	struct pl_compilation build = { PL_EXAMPLE_FOLDER "/doctor.c",
+	struct pl_compilation build = { PL_EXAMPLE_DIRECTORY "/doctor.c",
 					"#include <probelet.h>\nANY_TASK SYSCALL_ENTER(read) { print(\"read\"); }\n",
 					&clang, doctor->tracefs };
 

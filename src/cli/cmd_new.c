@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/options.h"
-#include "script/builtin.h"
+#include "compile/toolbox.h"
 
 static void print_help(const struct pl_option_group *groups)
 {

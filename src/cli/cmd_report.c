@@ -3,7 +3,7 @@
 
 #include "base/outfile.h"
 #include "cli/input.h"
-#include "output/report.h"
+#include "output/profile/report.h"
 
 struct settings {
 	struct pl_report_columns columns;

@@ -3,8 +3,8 @@
 
 #include "base/outfile.h"
 #include "cli/live_options.h"
-#include "live/scripts.h"
-#include "output/text.h"
+#include "live/bpf/scripts.h"
+#include "output/print/text.h"
 #include "spec/event.h"
 
 struct run_options {

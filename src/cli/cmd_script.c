@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/input.h"
-#include "output/text.h"
+#include "output/print/text.h"
 
 static const struct pl_option output_options[] = {
 	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format,

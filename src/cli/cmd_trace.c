@@ -4,7 +4,7 @@
 #include "base/outfile.h"
 #include "cli/recording.h"
 #include "cli/trace_options.h"
-#include "output/trace.h"
+#include "systrace/output/trace.h"
 #include "perfdata/reader.h"
 
 /* Gives a session that is ready to start. */

@@ -4,7 +4,7 @@
 
 #include "cli/doctor_patient.h"
 #include "kernel/clock.h"
-#include "live/syscall_trace.h"
+#include "systrace/live/setup.h"
 #include "stream/stream.h"
 
 #define TIMEOUT (30 * PL_SECOND)

@@ -1,7 +1,7 @@
 /* Perf's flags that say how often to sample, and what a sample holds. */
 #include "cli/live_options.h"
 #include "kernel/perf.h"
-#include "live/event_attr.h"
+#include "live/perf/event_attr.h"
 
 #define AT(member) offsetof(struct pl_live_options, config.member)
 

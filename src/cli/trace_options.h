@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/live_options.h"
-#include "live/syscall_trace.h"
-#include "output/text.h"
+#include "systrace/live/setup.h"
+#include "output/print/text.h"
 
 /* Starts as all zero. */
 struct pl_trace_settings {

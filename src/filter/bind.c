@@ -26,9 +26,9 @@ static bool is_equality(const struct pl_expr *expr)
 	return expr->op == PL_OP_EQ || expr->op == PL_OP_NE;
 }
 
-static struct pl_test *negate_if_unequal(const struct pl_expr *expr, struct pl_test *test)
+static struct pl_predicate *negate_if_unequal(const struct pl_expr *expr, struct pl_predicate *test)
 {
-	return expr->op == PL_OP_NE ? pl_test_not(test) : test;
+	return expr->op == PL_OP_NE ? pl_predicate_not(test) : test;
 }
 
 static struct pl_glob *glob_of(const struct binder *binder, const struct pl_expr *expr)
@@ -48,8 +48,8 @@ static u32 longest_text(const struct pl_datum *datum)
 										       : UINT32_MAX;
 }
 
-static struct pl_test *bind_text(const struct binder *binder, const struct pl_expr *expr,
-				 const struct pl_meaning *meaning)
+static struct pl_predicate *bind_text(const struct binder *binder, const struct pl_expr *expr,
+				      const struct pl_meaning *meaning)
 {
 	if (!is_equality(expr) && expr->op != PL_OP_GLOB)
 		return REFUSE(binder, expr->op_span, "%s is text, which takes ==, != and ~", expr->name);
@@ -60,27 +60,27 @@ static struct pl_test *bind_text(const struct binder *binder, const struct pl_ex
 	if (!glob)
 		return NULL;
 	if (meaning->kind == PL_MEANS_EVENT_NAME)
-		return negate_if_unequal(expr, pl_test_constant(pl_glob_matches(glob, name, strlen(name))));
+		return negate_if_unequal(expr, pl_predicate_constant(pl_glob_matches(glob, name, strlen(name))));
 	if (glob->count > longest_text(&meaning->datum))
 		return REFUSE(binder, expr->value_span, "%s holds at most %u bytes, so this can never match",
 			      expr->name, longest_text(&meaning->datum));
 	if (!glob->count && glob->ends_with_star)
-		return pl_test_constant(expr->op != PL_OP_NE);
-	return negate_if_unequal(expr, pl_test_text(expr, &meaning->datum, g_steal_pointer(&glob)));
+		return pl_predicate_constant(expr->op != PL_OP_NE);
+	return negate_if_unequal(expr, pl_predicate_text(expr, &meaning->datum, g_steal_pointer(&glob)));
 }
 
-static struct pl_test *bind_place(const struct binder *binder, const struct pl_expr *expr,
-				  const struct pl_meaning *meaning)
+static struct pl_predicate *bind_place(const struct binder *binder, const struct pl_expr *expr,
+				       const struct pl_meaning *meaning)
 {
 	struct pl_datum place = { .kind = expr->op == PL_OP_IN_FILE ? PL_DATUM_FILE : PL_DATUM_SYMBOL };
 
 	if (!meaning->datum.term || meaning->datum.term->word.origin != PL_ORIGIN_IP)
 		return REFUSE(binder, expr->name_span, "only a sample's ip can be in a symbol or a file");
-	return pl_test_text(expr, &place, pl_glob_parse(expr->value) ?: pl_glob_literal(expr->value));
+	return pl_predicate_text(expr, &place, pl_glob_parse(expr->value) ?: pl_glob_literal(expr->value));
 }
 
-static struct pl_test *bind_live_cgroup(const struct binder *binder, const struct pl_expr *expr,
-					const struct pl_datum *datum, const char *path)
+static struct pl_predicate *bind_live_cgroup(const struct binder *binder, const struct pl_expr *expr,
+					     const struct pl_datum *datum, const char *path)
 {
 	g_autoptr(GError) cause = NULL;
 	pl_autofd int fd = pl_cgroup_open(path, &cause);
@@ -96,11 +96,11 @@ static struct pl_test *bind_live_cgroup(const struct binder *binder, const struc
 			"script events and tracepoints know only version 2 cgroups, and this one is of version 1");
 	if (!datum->is_unrecorded && pl_cgroup_lacks_controller(fd))
 		datum = &of_task;
-	return pl_test_number(expr, datum, expr->op, folder.st_ino);
+	return pl_predicate_number(expr, datum, expr->op, folder.st_ino);
 }
 
-static struct pl_test *bind_cgroup(const struct binder *binder, const struct pl_expr *expr,
-				   const struct pl_datum *datum)
+static struct pl_predicate *bind_cgroup(const struct binder *binder, const struct pl_expr *expr,
+					const struct pl_datum *datum)
 {
 	g_autofree char *path = g_canonicalize_filename(expr->value, "/");
 	struct pl_datum recorded = { .kind = PL_DATUM_CGROUP_PATH };
@@ -108,13 +108,14 @@ static struct pl_test *bind_cgroup(const struct binder *binder, const struct pl_
 	if (!is_equality(expr))
 		return REFUSE(binder, expr->op_span, "a cgroup's path takes == and !=");
 	if (binder->time == PL_FILTER_RECORDED)
-		return negate_if_unequal(expr, pl_test_text(expr, &recorded, pl_glob_literal(path)));
+		return negate_if_unequal(expr, pl_predicate_text(expr, &recorded, pl_glob_literal(path)));
 	return bind_live_cgroup(binder, expr, datum, path);
 }
 
-static struct pl_test *bind_ipv6(const struct binder *binder, const struct pl_expr *expr, const struct pl_member *field)
+static struct pl_predicate *bind_ipv6(const struct binder *binder, const struct pl_expr *expr,
+				      const struct pl_member *field)
 {
-	enum pl_test_kind kind = expr->op == PL_OP_EQ ? PL_TEST_AND : PL_TEST_OR;
+	enum pl_predicate_kind kind = expr->op == PL_OP_EQ ? PL_PREDICATE_AND : PL_PREDICATE_OR;
 	u64 halves[2];
 
 	if (!is_equality(expr))
@@ -122,18 +123,18 @@ static struct pl_test *bind_ipv6(const struct binder *binder, const struct pl_ex
 	if (!inet_pton(AF_INET6, expr->value, halves))
 		return REFUSE(binder, expr->value_span, "expected an IPv6 address, such as 2001:db8::1");
 
-	struct pl_test *both = pl_test_constant(kind == PL_TEST_AND);
+	struct pl_predicate *both = pl_predicate_constant(kind == PL_PREDICATE_AND);
 
 	for (u32 i = 0; i < G_N_ELEMENTS(halves); i++) {
 		struct pl_datum half = pl_datum_of_bytes(field->bit_offset / 8 + i * sizeof(u64), sizeof(u64));
 
-		pl_test_join(&both, kind, pl_test_number(expr, &half, expr->op, halves[i]));
+		pl_predicate_join(&both, kind, pl_predicate_number(expr, &half, expr->op, halves[i]));
 	}
 	return both;
 }
 
-static struct pl_test *bind_number(const struct binder *binder, const struct pl_expr *expr,
-				   const struct pl_meaning *meaning)
+static struct pl_predicate *bind_number(const struct binder *binder, const struct pl_expr *expr,
+					const struct pl_meaning *meaning)
 {
 	u64 number;
 
@@ -142,12 +143,12 @@ static struct pl_test *bind_number(const struct binder *binder, const struct pl_
 	if (!pl_literal_number(expr, meaning, &number, binder->error))
 		return NULL;
 	if (meaning->kind == PL_MEANS_ATTR)
-		return pl_test_constant(pl_compare_numbers(meaning->attr_value, expr->op, number, false));
-	return pl_test_number(expr, &meaning->datum, expr->op, number);
+		return pl_predicate_constant(pl_compare_numbers(meaning->attr_value, expr->op, number, false));
+	return pl_predicate_number(expr, &meaning->datum, expr->op, number);
 }
 
-static struct pl_test *bind_field(const struct binder *binder, const struct pl_expr *expr,
-				  const struct pl_meaning *meaning)
+static struct pl_predicate *bind_field(const struct binder *binder, const struct pl_expr *expr,
+				       const struct pl_meaning *meaning)
 {
 	const struct pl_member *field = &meaning->datum.field;
 	const struct pl_type *type = field->type;
@@ -168,13 +169,13 @@ static struct pl_test *bind_field(const struct binder *binder, const struct pl_e
 		      "a filter compares text, and whole numbers that lie within 8 bytes; %s is neither", expr->name);
 }
 
-static struct pl_test *bind_comparison(const struct binder *binder, const struct pl_expr *expr)
+static struct pl_predicate *bind_comparison(const struct binder *binder, const struct pl_expr *expr)
 {
 	struct pl_meaning meaning = pl_meaning_of(expr->name, binder->event, binder->time);
 	const struct pl_sample_term *term = meaning.datum.term;
 
 	if (meaning.kind == PL_MEANS_NOTHING || meaning.kind == PL_MEANS_ABSENT)
-		return pl_test_constant(false);
+		return pl_predicate_constant(false);
 	if (expr->op == PL_OP_IN_SYMBOL || expr->op == PL_OP_IN_FILE)
 		return bind_place(binder, expr, &meaning);
 	if (meaning.kind == PL_MEANS_EVENT_NAME || meaning.datum.kind == PL_DATUM_COMM)
@@ -186,30 +187,32 @@ static struct pl_test *bind_comparison(const struct binder *binder, const struct
 	return bind_number(binder, expr, &meaning);
 }
 
-static struct pl_test *bind_all(const struct binder *binder, const GPtrArray *expressions, enum pl_test_kind kind)
+static struct pl_predicate *bind_all(const struct binder *binder, const GPtrArray *expressions,
+				     enum pl_predicate_kind kind)
 {
-	g_autoptr(pl_test) all = pl_test_constant(kind == PL_TEST_AND);
+	g_autoptr(pl_predicate) all = pl_predicate_constant(kind == PL_PREDICATE_AND);
 
 	for (guint i = 0; i < expressions->len; i++) {
 		const struct pl_expr *expr = expressions->pdata[i];
-		struct pl_test *test =
+		struct pl_predicate *test =
 			expr->kind == PL_EXPR_COMPARE
 				? bind_comparison(binder, expr)
-				: bind_all(binder, expr->children, expr->kind == PL_EXPR_OR ? PL_TEST_OR : PL_TEST_AND);
+				: bind_all(binder, expr->children,
+					   expr->kind == PL_EXPR_OR ? PL_PREDICATE_OR : PL_PREDICATE_AND);
 
 		if (!test)
 			return NULL;
-		pl_test_join(&all, kind, expr->kind == PL_EXPR_NOT ? pl_test_not(test) : test);
+		pl_predicate_join(&all, kind, expr->kind == PL_EXPR_NOT ? pl_predicate_not(test) : test);
 	}
 	return g_steal_pointer(&all);
 }
 
-struct pl_test *pl_filter_bind(const struct pl_filter *filter, const struct pl_event *event, enum pl_filter_time time,
-			       GError **error)
+struct pl_predicate *pl_filter_bind(const struct pl_filter *filter, const struct pl_event *event,
+				    enum pl_filter_time time, GError **error)
 {
 	struct binder binder = { event, time, error };
 
 	if (!pl_event_has_events(event))
-		return pl_test_constant(true);
-	return bind_all(&binder, filter->expressions, PL_TEST_AND);
+		return pl_predicate_constant(true);
+	return bind_all(&binder, filter->expressions, PL_PREDICATE_AND);
 }

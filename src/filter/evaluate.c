@@ -29,7 +29,7 @@ static struct pl_value field_of(const struct pl_datum *datum, const struct pl_sa
 	return pl_value_member(&record, &datum->field);
 }
 
-static bool number_passes(const struct pl_test *test, const struct pl_sample *sample)
+static bool number_passes(const struct pl_predicate *test, const struct pl_sample *sample)
 {
 	const struct pl_datum *datum = &test->datum;
 
@@ -45,12 +45,12 @@ static bool number_passes(const struct pl_test *test, const struct pl_sample *sa
 	       pl_compare_numbers(number, test->op, test->number, pl_datum_is_signed(datum));
 }
 
-static bool matches(const struct pl_test *test, const char *text)
+static bool matches(const struct pl_predicate *test, const char *text)
 {
 	return pl_glob_matches(test->glob, text, strlen(text));
 }
 
-bool pl_test_names_place(const struct pl_test *test, const char *name)
+bool pl_predicate_names_place(const struct pl_predicate *test, const char *name)
 {
 	if (!name)
 		return false;
@@ -63,7 +63,7 @@ bool pl_test_names_place(const struct pl_test *test, const char *name)
 	return name[0] && pl_glob_matches(test->glob, name, 1 + strcspn(name + 1, "(."));
 }
 
-static bool cgroup_passes(const struct pl_test *test, u64 id, const struct pl_surroundings *around)
+static bool cgroup_passes(const struct pl_predicate *test, u64 id, const struct pl_surroundings *around)
 {
 	const char *path = pl_tasks_cgroup(around->tasks, id);
 
@@ -73,7 +73,8 @@ static bool cgroup_passes(const struct pl_test *test, u64 id, const struct pl_su
 	return path && matches(test, path);
 }
 
-static bool text_passes(const struct pl_test *test, const struct pl_item *item, const struct pl_surroundings *around)
+static bool text_passes(const struct pl_predicate *test, const struct pl_item *item,
+			const struct pl_surroundings *around)
 {
 	switch (test->datum.kind) {
 	case PL_DATUM_COMM:
@@ -81,9 +82,9 @@ static bool text_passes(const struct pl_test *test, const struct pl_item *item, 
 	case PL_DATUM_CGROUP_PATH:
 		return cgroup_passes(test, item->sample.cgroup, around);
 	case PL_DATUM_SYMBOL:
-		return pl_test_names_place(test, pl_stacks_of_ip(around->stacks, &item->sample).symbol);
+		return pl_predicate_names_place(test, pl_stacks_of_ip(around->stacks, &item->sample).symbol);
 	case PL_DATUM_FILE:
-		return pl_test_names_place(test, pl_stacks_of_ip(around->stacks, &item->sample).dso);
+		return pl_predicate_names_place(test, pl_stacks_of_ip(around->stacks, &item->sample).dso);
 	default: {
 		struct pl_value field = field_of(&test->datum, &item->sample);
 		size_t length;
@@ -94,24 +95,25 @@ static bool text_passes(const struct pl_test *test, const struct pl_item *item, 
 	}
 }
 
-bool pl_test_passes(const struct pl_test *test, const struct pl_item *item, const struct pl_surroundings *around)
+bool pl_predicate_passes(const struct pl_predicate *test, const struct pl_item *item,
+			 const struct pl_surroundings *around)
 {
-	bool decisive = test->kind == PL_TEST_OR;
+	bool decisive = test->kind == PL_PREDICATE_OR;
 
 	switch (test->kind) {
-	case PL_TEST_AND:
-	case PL_TEST_OR:
+	case PL_PREDICATE_AND:
+	case PL_PREDICATE_OR:
 		for (guint i = 0; i < test->children->len; i++)
-			if (pl_test_passes(test->children->pdata[i], item, around) == decisive)
+			if (pl_predicate_passes(test->children->pdata[i], item, around) == decisive)
 				return decisive;
 		return !decisive;
-	case PL_TEST_NOT:
-		return !pl_test_passes(test->children->pdata[0], item, around);
-	case PL_TEST_NUMBER:
+	case PL_PREDICATE_NOT:
+		return !pl_predicate_passes(test->children->pdata[0], item, around);
+	case PL_PREDICATE_NUMBER:
 		return number_passes(test, &item->sample);
-	case PL_TEST_TEXT:
+	case PL_PREDICATE_TEXT:
 		return text_passes(test, item, around);
 	default:
-		return test->kind == PL_TEST_TRUE;
+		return test->kind == PL_PREDICATE_TRUE;
 	}
 }

@@ -1,7 +1,7 @@
-/* Runs a bound filter in user space. It gives the answers that the code from filter/generate.h gives. */
+/* Runs a bound filter in user space. It gives the answers that the code from filter/bpf/generate.h gives. */
 #pragma once
 
-#include "filter/test.h"
+#include "filter/predicate.h"
 #include "stream/stack.h"
 #include "stream/tasks.h"
 
@@ -11,8 +11,9 @@ struct pl_surroundings {
 	struct pl_notes *notes;
 };
 
-bool pl_test_passes(const struct pl_test *test, const struct pl_item *item, const struct pl_surroundings *around);
+bool pl_predicate_passes(const struct pl_predicate *test, const struct pl_item *item,
+			 const struct pl_surroundings *around);
 
 bool pl_compare_numbers(u64 left, enum pl_operator op, u64 right, bool is_signed);
 /* Whether @test, of a SYMBOL or a FILE, holds for the one called @name, which may be NULL. */
-bool pl_test_names_place(const struct pl_test *test, const char *name);
+bool pl_predicate_names_place(const struct pl_predicate *test, const char *name);

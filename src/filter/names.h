@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "filter/test.h"
+#include "filter/predicate.h"
 
 /* A live event can be asked about its task, which a recording cannot. */
 enum pl_filter_time {

@@ -28,13 +28,13 @@ struct pl_stream_filter *pl_stream_filter_new(const struct pl_stream *stream, co
 	g_autoptr(pl_stream_filter) filter = g_new0(struct pl_stream_filter, 1);
 	const GPtrArray *events = stream->catalog->events;
 
-	filter->tests = g_ptr_array_new_with_free_func((GDestroyNotify)pl_test_unref);
+	filter->tests = g_ptr_array_new_with_free_func((GDestroyNotify)pl_predicate_unref);
 	filter->around = (struct pl_surroundings){ stream->tasks, stream->stacks, stream->notes };
 	if (!parse(filter, texts, error) ||
 	    !pl_filter_check_names(filter->parsed, events, PL_FILTER_RECORDED, stream->notes, error))
 		return NULL;
 	for (guint i = 0; i < events->len; i++) {
-		struct pl_test *test = pl_filter_bind(filter->parsed, events->pdata[i], PL_FILTER_RECORDED, error);
+		struct pl_predicate *test = pl_filter_bind(filter->parsed, events->pdata[i], PL_FILTER_RECORDED, error);
 
 		if (!test)
 			return NULL;
@@ -56,5 +56,5 @@ bool pl_stream_filter_keep(void *filter, const struct pl_item *item)
 {
 	const struct pl_stream_filter *self = filter;
 
-	return pl_test_passes(self->tests->pdata[item->sample.event->index], item, &self->around);
+	return pl_predicate_passes(self->tests->pdata[item->sample.event->index], item, &self->around);
 }

@@ -4,7 +4,7 @@
 
 #include "kernel/clock.h"
 #include "kernel/sysfile.h"
-#include "live/hotplug.h"
+#include "live/perf/hotplug.h"
 #include "live/session_private.h"
 #include "live/target.h"
 
@@ -22,8 +22,8 @@ bool pl_session_start(struct pl_session *session, GError **error)
 		return true;
 	session->state = PL_SESSION_RUNNING;
 	if (!pl_live_interrupted(session->config))
-		pl_perf_half_start(&session->perf, pl_session_command(session),
-				   session->child ? pl_child_name(session->child) : NULL);
+		pl_perf_events_start(&session->perf, pl_session_command(session),
+				     session->child ? pl_child_name(session->child) : NULL);
 	session->started = session->round_time = pl_clock_now();
 	if (pl_live_interrupted(session->config))
 		return true;
@@ -111,7 +111,7 @@ static void queue_filtered_counts(struct pl_session *session, u64 now)
 
 		item.count = pl_sample_filters_take_count(session->sample_filters, item.sample.event);
 		if (item.count)
-			pl_made_records_add(&session->perf.made, &item);
+			pl_synthetic_add(&session->perf.made, &item);
 	}
 }
 
@@ -129,7 +129,7 @@ static void begin_last_round(struct pl_session *session)
 	if (session->was_started)
 		pl_hotplug_check_last(session->perf.hotplug);
 	pl_scripts_stop(session->scripts);
-	pl_perf_half_stop(&session->perf);
+	pl_perf_events_stop(&session->perf);
 	take_requests(session, pl_clock_now());
 	if (session->child && session->was_started && !command_knows(session))
 		pl_child_terminate(session->child);
@@ -156,7 +156,7 @@ static void begin_round(struct pl_session *session)
 	pl_merge_begin_round(&session->merge, pl_clock_now(), now);
 }
 
-static void tally(struct pl_session *session, const struct perf_event_header *record)
+static void count_gaps(struct pl_session *session, const struct perf_event_header *record)
 {
 	if (record->type == PERF_RECORD_LOST)
 		session->lost += ((const struct pl_lost_record *)record)->count;
@@ -194,7 +194,7 @@ enum pl_next pl_session_next(struct pl_source *source, const struct perf_event_h
 				return next;
 		} else if (!session->filters_here || pl_sample_filters_keep(session->sample_filters, *record)) {
 			if (G_UNLIKELY((*record)->type != PERF_RECORD_SAMPLE))
-				tally(session, *record);
+				count_gaps(session, *record);
 			return PL_NEXT_RECORD;
 		}
 	}

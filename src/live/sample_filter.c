@@ -2,14 +2,14 @@
 
 #include "filter/evaluate.h"
 #include "filter/names.h"
-#include "filter/split.h"
+#include "filter/bpf/split.h"
 #include "kernel/rights.h"
-#include "live/scripts.h"
+#include "live/bpf/scripts.h"
 #include "probe/sample.h"
 
 struct event_filter {
-	struct pl_gate *gate;	   /* NULL when there is no program of ours */
-	struct pl_test *user_part; /* NULL when the kernel decides alone */
+	struct pl_filter_chain *chain;	/* NULL when there is no program of ours */
+	struct pl_predicate *user_part; /* NULL when the kernel decides alone */
 	u64 dropped_here;
 	u64 reported;
 };
@@ -29,8 +29,8 @@ static void event_filter_free(void *data)
 {
 	struct event_filter *filter = data;
 
-	pl_gate_free(filter->gate);
-	pl_test_unref(filter->user_part);
+	pl_filter_chain_free(filter->chain);
+	pl_predicate_unref(filter->user_part);
 	g_free(filter);
 }
 
@@ -64,9 +64,9 @@ static struct event_filter *event_filter_add(struct pl_sample_filters *filters, 
 
 static void take_user_part(struct pl_sample_filters *filters, struct event_filter *own, struct pl_split *split)
 {
-	if (split->user->kind == PL_TEST_TRUE)
+	if (split->user->kind == PL_PREDICATE_TRUE)
 		return;
-	own->user_part = pl_test_ref(split->user);
+	own->user_part = pl_predicate_ref(split->user);
 	if (!filters->tasks) {
 		filters->tasks = pl_tasks_new(filters->catalog);
 		filters->stacks = pl_stacks_new(filters->catalog, filters->tasks, filters->notes);
@@ -90,10 +90,10 @@ static bool add_script(struct pl_sample_filters *filters, const struct pl_event_
 		       spec->name);
 }
 
-static bool open_gate(struct event_filter *own, bool on_tracepoint, GError **error)
+static bool open_chain(struct event_filter *own, bool on_tracepoint, GError **error)
 {
-	own->gate = own->gate ?: pl_gate_new(on_tracepoint, error);
-	return own->gate != NULL;
+	own->chain = own->chain ?: pl_filter_chain_new(on_tracepoint, error);
+	return own->chain != NULL;
 }
 
 /* NULL where this process may not load programs. */
@@ -110,8 +110,8 @@ static bool add_sampled_programs(struct pl_sample_filters *filters, const GPtrAr
 	struct event_filter *own = event_filter_add(filters, event);
 
 	for (guint i = 0; i < programs->len; i++)
-		if (!pl_rights_check_bpf(error) || !open_gate(own, false, error) ||
-		    !pl_sample_site_add(programs->pdata[i], event, sampling_access(filters), own->gate, error))
+		if (!pl_rights_check_bpf(error) || !open_chain(own, false, error) ||
+		    !pl_sample_site_add(programs->pdata[i], event, sampling_access(filters), own->chain, error))
 			return false;
 	return true;
 }
@@ -126,8 +126,9 @@ static bool add_sampled_expressions(struct pl_sample_filters *filters, const str
 	if (!pl_filter_split(filter, event, access, filters->notes, &split, error))
 		return false;
 	take_user_part(filters, own, &split);
-	return split.kernel->kind == PL_TEST_TRUE ||
-	       (open_gate(own, false, error) && pl_gate_add_test(own->gate, access, split.kernel, error));
+	return split.kernel->kind == PL_PREDICATE_TRUE ||
+	       (open_chain(own, false, error) &&
+		pl_filter_chain_add_predicate(own->chain, access, split.kernel, error));
 }
 
 static bool add_scripted_programs(struct pl_sample_filters *filters, const GPtrArray *programs, struct pl_event *event,
@@ -143,12 +144,12 @@ static bool add_scripted_programs(struct pl_sample_filters *filters, const GPtrA
 			       "a filter in C is for sampled events and tracepoints, and %s is a script's; "
 			       "give --filter an expression, or make the test in that script",
 			       event->name);
-	if (!open_gate(own, true, error))
+	if (!open_chain(own, true, error))
 		return false;
 	for (guint i = 0; i < programs->len; i++)
-		if (!pl_sample_site_add_before(programs->pdata[i], event, recorder, own->gate, error))
+		if (!pl_sample_site_add_before(programs->pdata[i], event, recorder, own->chain, error))
 			return false;
-	pl_gate_add_recorder(own->gate, &recorder->program_fd);
+	pl_filter_chain_add_recorder(own->chain, &recorder->program_fd);
 	return true;
 }
 
@@ -202,7 +203,7 @@ bool pl_sample_filters_attach(struct pl_sample_filters *filters, const struct pl
 {
 	struct event_filter *own = g_hash_table_lookup(filters->by_event, event);
 
-	return !own || !own->gate || pl_gate_attach(own->gate, fd, event->name, error);
+	return !own || !own->chain || pl_filter_chain_attach(own->chain, fd, event->name, error);
 }
 
 bool pl_sample_filters_need_records(const struct pl_sample_filters *filters)
@@ -224,7 +225,7 @@ bool pl_sample_filters_keep(struct pl_sample_filters *filters, const struct perf
 
 	struct event_filter *own = g_hash_table_lookup(filters->by_event, item.sample.event);
 
-	if (!own || !own->user_part || pl_test_passes(own->user_part, &item, &around))
+	if (!own || !own->user_part || pl_predicate_passes(own->user_part, &item, &around))
 		return true;
 	own->dropped_here++;
 	return false;
@@ -237,7 +238,7 @@ u64 pl_sample_filters_take_count(struct pl_sample_filters *filters, const struct
 	if (!own)
 		return 0;
 
-	u64 count = own->dropped_here + (own->gate ? pl_gate_count(own->gate) : 0) - own->reported;
+	u64 count = own->dropped_here + (own->chain ? pl_filter_chain_count(own->chain) : 0) - own->reported;
 
 	own->reported += count;
 	return count;

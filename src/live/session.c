@@ -1,10 +1,10 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "kernel/features.h"
+#include "bpf/features.h"
 #include "kernel/procfs.h"
-#include "live/event_attr.h"
-#include "live/kernel_events.h"
+#include "live/perf/event_attr.h"
+#include "live/perf/kernel_events.h"
 #include "live/session_private.h"
 #include "live/target.h"
 #include "spec/filter.h"
@@ -68,7 +68,7 @@ struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl
 		.feeds = g_ptr_array_new(),
 		.wakers = g_array_new(FALSE, FALSE, sizeof(struct pollfd)),
 	};
-	pl_perf_half_init(&session->perf, config, catalog, notes);
+	pl_perf_events_init(&session->perf, config, catalog, notes);
 	session->sample_filters = pl_sample_filters_new(catalog, session->scripts, notes);
 	session->perf.samples.filters = session->sample_filters;
 	return session;
@@ -80,7 +80,7 @@ void pl_session_free(struct pl_session *session)
 		return;
 	pl_child_free(session->child);
 	pl_merge_clear(&session->merge);
-	pl_perf_half_clear(&session->perf);
+	pl_perf_events_clear(&session->perf);
 	pl_sample_filters_free(session->sample_filters);
 	pl_scripts_free(session->scripts);
 	pl_tracefs_free(session->tracefs);
@@ -198,7 +198,7 @@ static void gather_feeds(struct pl_session *session)
 	int first[] = { session->child ? pl_child_fd(session->child) : -1, pl_scripts_wake_fd(session->scripts) };
 
 	g_array_append_vals(fds, first, G_N_ELEMENTS(first));
-	pl_perf_half_feeds(&session->perf, session->feeds, fds);
+	pl_perf_events_feeds(&session->perf, session->feeds, fds);
 	pl_scripts_feeds(session->scripts, session->feeds);
 	pl_merge_init(&session->merge, session->feeds);
 	for (guint i = 0; i < fds->len; i++)
@@ -216,7 +216,7 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 		return false;
 	if (!pl_scripts_attach(session->scripts, pl_session_command(session), open_counter, session, error))
 		return pl_features_blame(error);
-	if (!pl_perf_half_open(&session->perf, pl_session_command(session), error))
+	if (!pl_perf_events_open(&session->perf, pl_session_command(session), error))
 		return false;
 	gather_feeds(session);
 	session->filters_here = pl_sample_filters_need_records(session->sample_filters);

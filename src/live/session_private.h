@@ -4,9 +4,9 @@
 #include "kernel/child.h"
 #include "kernel/tracefs.h"
 #include "live/merge.h"
-#include "live/perf_half.h"
+#include "live/perf/events.h"
 #include "live/sample_filter.h"
-#include "live/scripts.h"
+#include "live/bpf/scripts.h"
 #include "live/session.h"
 
 enum pl_session_state {
@@ -28,7 +28,7 @@ struct pl_session {
 	struct pl_child *child;
 	struct pl_scripts *scripts;
 	struct pl_sample_filters *sample_filters;
-	struct pl_perf_half perf;
+	struct pl_perf_events perf;
 	GPtrArray *feeds;
 	GArray *wakers; /* struct pollfd; the child's comes first */
 

@@ -1,7 +1,7 @@
 /* INTERVAL. The session runs the program itself, so it needs no CPU to stay online, and interrupts none. */
 #include "kernel/clock.h"
 #include "probe/probe.h"
-#include "script/params.h"
+#include "object/params.h"
 
 #define MAX_MILLISECONDS (UINT64_C(365) * 24 * 3600 * 1000)
 

@@ -1,14 +1,14 @@
 /*
  * Probe kinds. A kind claims a script's programs by their section, resolves each to sites, generates the code that
  * fetches a site's arguments, and attaches it. The target check, emit() and the rest are the wrapper's
- * (codegen/wrap.h). The file NAME.c here that defines pl_probe_NAME is listed by the build.
+ * (link/wrapper.h). The file NAME.c here that defines pl_probe_NAME is listed by the build.
  */
 #pragma once
 
 #include <signal.h>
 
-#include "kernel/preemption.h"
-#include "script/site.h"
+#include "bpf/preemption.h"
+#include "object/site.h"
 
 struct pl_tracefs;
 

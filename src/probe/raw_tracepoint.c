@@ -4,7 +4,7 @@
 
 #include "base/nearest.h"
 #include "kernel/rights.h"
-#include "kernel/tracepoint_link.h"
+#include "bpf/tracepoint_link.h"
 #include "probe/probe.h"
 
 #define TYPE_PREFIX "btf_trace_"

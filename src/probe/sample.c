@@ -2,12 +2,12 @@
 
 #include <bpf/btf.h>
 
-#include "probe/sample_members.h"
+#include "probe/args/sample_members.h"
 #include "probe/tracepoint.h"
 
 struct filter_site {
 	struct pl_access access;
-	struct pl_gate *gate;
+	struct pl_filter_chain *chain;
 	u32 position;
 	struct pl_sample_members *members; /* NULL for a plain program */
 };
@@ -46,7 +46,7 @@ static void finish(struct pl_site *site, struct pl_asm *code)
 	const struct filter_site *filter = site->data;
 
 	pl_asm_extend(code, BPF_REG_0, 32, false);
-	pl_gate_generate_verdict(filter->gate, code, filter->position);
+	pl_filter_chain_generate_verdict(filter->chain, code, filter->position);
 }
 
 /* What @id is, or points to, without typedefs and qualifiers. */
@@ -80,16 +80,16 @@ static void free_filter_site(void *data)
 	g_free(filter);
 }
 
-static bool set_up(struct pl_site *site, struct pl_event *event, const struct pl_access *access, struct pl_gate *gate,
-		   GError **error)
+static bool set_up(struct pl_site *site, struct pl_event *event, const struct pl_access *access,
+		   struct pl_filter_chain *chain, GError **error)
 {
 	struct filter_site *filter = g_new(struct filter_site, 1);
 
-	*filter = (struct filter_site){ *access, .gate = gate };
+	*filter = (struct filter_site){ *access, .chain = chain };
 	site->data = filter;
 	site->free_data = free_filter_site;
 	site->finish = finish;
-	if (!pl_gate_add(gate, &site->program_fd, &filter->position, error))
+	if (!pl_filter_chain_add(chain, &site->program_fd, &filter->position, error))
 		return false;
 	if (!site->probe->kind) {
 		site->fakes_context = access->context && takes_kernel_context(site->probe);
@@ -105,7 +105,7 @@ static bool set_up(struct pl_site *site, struct pl_event *event, const struct pl
 }
 
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
-			struct pl_gate *gate, GError **error)
+			struct pl_filter_chain *chain, GError **error)
 {
 	struct pl_site *site =
 		pl_site_add(probe, "filter:%s:%s", probe->kind ? probe->target : probe->function, event->name);
@@ -113,11 +113,11 @@ bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const st
 	site->type = BPF_PROG_TYPE_PERF_EVENT;
 	site->check = PL_CHECK_NONE;
 	site->unattached = true;
-	return set_up(site, event, access, gate, error);
+	return set_up(site, event, access, chain, error);
 }
 
 bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, struct pl_site *recorder,
-			       struct pl_gate *gate, GError **error)
+			       struct pl_filter_chain *chain, GError **error)
 {
 	struct pl_access access = pl_access_for_records(event);
 
@@ -137,7 +137,7 @@ bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, s
 	/* The first filter takes the recorder's place, and the rest follow by tail calls. */
 	site->unattached = recorder->unattached;
 	recorder->unattached = true;
-	return set_up(site, event, &access, gate, error);
+	return set_up(site, event, &access, chain, error);
 }
 
 bool pl_probe_is_sample_filter(const struct pl_probe *probe)
@@ -153,7 +153,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
 {
-	return pl_gate_link(((struct filter_site *)site->data)->gate, error) &&
+	return pl_filter_chain_link(((struct filter_site *)site->data)->chain, error) &&
 	       pl_probe_tracepoint.attach(env, site, error);
 }
 

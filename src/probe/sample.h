@@ -2,17 +2,17 @@
  */
 #pragma once
 
-#include "filter/gate.h"
+#include "filter/bpf/chain.h"
 #include "probe/probe.h"
 
 bool pl_probe_is_sample_filter(const struct pl_probe *probe);
 
 /*
- * Makes @event sample what @probe reads, and adds a site for the two to @gate. Fails for a field that this kernel
- * cannot give. @event and @gate must outlive the loading of the script.
+ * Makes @event sample what @probe reads, and adds a site for the two to @chain. Fails for a field that this kernel
+ * cannot give. @event and @chain must outlive the loading of the script.
  */
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
-			struct pl_gate *gate, GError **error);
+			struct pl_filter_chain *chain, GError **error);
 /* The same for the tracepoint @event, whose @recorder then runs only for the hits that pass. */
 bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, struct pl_site *recorder,
-			       struct pl_gate *gate, GError **error);
+			       struct pl_filter_chain *chain, GError **error);

@@ -1,11 +1,11 @@
 /* TRACEPOINT, libbpf's "tp" sections, and perf's "system:event". */
 #include "probe/tracepoint.h"
 
-#include "kernel/tracepoint_link.h"
-#include "probe/syscall_record.h"
-#include "probe/tracepoint_fields.h"
-#include "script/object.h"
-#include "script/script.h"
+#include "bpf/tracepoint_link.h"
+#include "probe/args/syscall_record.h"
+#include "probe/args/tracepoint_fields.h"
+#include "object/object.h"
+#include "object/script.h"
 #include "spec/section.h"
 
 #define SITE_PREFIX "tracepoint:"

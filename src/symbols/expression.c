@@ -7,7 +7,7 @@
 
 struct evaluation {
 	struct pl_binary *binary;
-	const struct pl_code_site *site;
+	const struct pl_place *site;
 	Dwarf_Attribute *attribute;
 	struct pl_location stack[STACK_SIZE];
 	u32 depth;
@@ -108,7 +108,7 @@ static bool add_constant(struct evaluation *state, u64 value)
  * GCC gives a range of no length to a value that lasts from one statement to the next at the same address. Where a
  * function or a copy starts, the first one is the parameter as it was passed.
  */
-static bool find_expression(Dwarf_Attribute *attribute, const struct pl_code_site *site, Dwarf_Op **ops, size_t *count)
+static bool find_expression(Dwarf_Attribute *attribute, const struct pl_place *site, Dwarf_Op **ops, size_t *count)
 {
 	Dwarf_Addr base, start, end;
 	Dwarf_Op *candidate;
@@ -249,7 +249,7 @@ static bool constant_value(Dwarf_Die *variable, Dwarf_Word *value)
 	return dwarf_formudata(dwarf_attr_integrate(variable, DW_AT_const_value, &attribute), value) == 0;
 }
 
-bool pl_storage_of(struct pl_binary *binary, const struct pl_code_site *site, Dwarf_Die *variable, u64 offset,
+bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_Die *variable, u64 offset,
 		   struct pl_storage *storage, GError **error)
 {
 	Dwarf_Attribute attribute;

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "symbols/location.h"
-#include "symbols/sites.h"
+#include "symbols/places.h"
 
 static inline bool pl_op_is_constant(const Dwarf_Op *op, u64 *value)
 {
@@ -40,5 +40,5 @@ struct pl_storage {
 };
 
 /* The storage of the byte at @offset in @variable, at @site. A failure's message completes "'x' ...". */
-bool pl_storage_of(struct pl_binary *binary, const struct pl_code_site *site, Dwarf_Die *variable, u64 offset,
+bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_Die *variable, u64 offset,
 		   struct pl_storage *storage, GError **error);

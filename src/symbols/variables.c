@@ -11,7 +11,7 @@
 /* What the steps so far lead to. */
 struct path {
 	struct pl_binary *binary;
-	const struct pl_code_site *site;
+	const struct pl_place *site;
 	Dwarf_Die variable;
 	Dwarf_Die type;
 	s64 bit_offset; /* in @variable, or from the last pointer */
@@ -78,7 +78,7 @@ static void collect_variables(Dwarf_Die *scope, u64 address, GArray *variables, 
 }
 
 /* A copy or a clone may leave out parameters, or reorder them. What it was made from has them all. */
-static Dwarf_Die pattern_of(const struct pl_code_site *site)
+static Dwarf_Die pattern_of(const struct pl_place *site)
 {
 	Dwarf_Die pattern = site->scope, next;
 	Dwarf_Attribute link;
@@ -276,15 +276,15 @@ static bool step_to_element(struct path *path, s64 index, GError **error)
 	return true;
 }
 
-static bool check_scope(struct pl_binary *binary, const struct pl_code_site *site, GError **error)
+static bool check_scope(struct pl_binary *binary, const struct pl_place *site, GError **error)
 {
 	return site->has_scope ||
 	       pl_fail(error, PL_ERROR_SCRIPT,
 		       "%s has no debug information for %s, so its variables are not known; build it with -g, or install its debug package",
-		       pl_binary_path(binary), pl_site_function(site));
+		       pl_binary_path(binary), pl_place_function(site));
 }
 
-bool pl_variable_locate(struct pl_binary *binary, const struct pl_code_site *site, const char *variable,
+bool pl_variable_locate(struct pl_binary *binary, const struct pl_place *site, const char *variable,
 			const struct pl_path_step *steps, size_t step_count, struct pl_location *location,
 			GError **error)
 {
@@ -300,12 +300,11 @@ bool pl_variable_locate(struct pl_binary *binary, const struct pl_code_site *sit
 					: step_to_element(&path, steps[i].index, error);
 	if (found && read_value(&path, location, error))
 		return true;
-	g_prefix_error(error, "in %s, '%s' ", pl_site_function(site), variable);
+	g_prefix_error(error, "in %s, '%s' ", pl_place_function(site), variable);
 	return false;
 }
 
-GPtrArray *pl_variable_names(struct pl_binary *binary, const struct pl_code_site *site, bool with_locals,
-			     GError **error)
+GPtrArray *pl_variable_names(struct pl_binary *binary, const struct pl_place *site, bool with_locals, GError **error)
 {
 	if (!check_scope(binary, site, error))
 		return NULL;
@@ -328,7 +327,7 @@ GPtrArray *pl_variable_names(struct pl_binary *binary, const struct pl_code_site
 	return names;
 }
 
-struct pl_location pl_result_location(const struct pl_code_site *site)
+struct pl_location pl_result_location(const struct pl_place *site)
 {
 	struct pl_location location = pl_location_of_register(pl_machine.result);
 	Dwarf_Die function = site->scope, type;

@@ -1,7 +1,7 @@
 /* Where this machine's kernel keeps a system call's number and arguments, in the user's struct pt_regs. */
 #pragma once
 
-#include "base/bpf_asm.h"
+#include "bpf/asm.h"
 
 #if defined(__x86_64__)
 #define PL_SYSCALL_NUMBER_OFFSET 120			    /* orig_ax */

@@ -4,10 +4,10 @@
 
 #include "api/columns.h"
 #include "base/fd.h"
-#include "output/ctf_events.h"
-#include "output/perf_json.h"
-#include "output/perfetto.h"
-#include "output/pprof.h"
+#include "output/ctf/events.h"
+#include "output/json/perf_json.h"
+#include "output/timeline/perfetto.h"
+#include "output/profile/pprof.h"
 #include "perfdata/reader.h"
 
 /* A small file may be compressed, and describe a great deal. */

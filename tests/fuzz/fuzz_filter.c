@@ -4,9 +4,9 @@
 #include "../unit/spec_trees.h"
 #include "filter/bind.h"
 #include "filter/evaluate.h"
-#include "filter/record_code.h"
+#include "filter/bpf/record_code.h"
 
-static bool needs_surroundings(const struct pl_test *comparison)
+static bool needs_surroundings(const struct pl_predicate *comparison)
 {
 	return comparison->datum.kind > PL_DATUM_COMM;
 }
@@ -17,14 +17,14 @@ static void evaluate(const struct pl_filter *filter, const struct pl_event *even
 	struct pl_item item = { .sample = { event, .raw = data, .raw_size = size }, .task = &task };
 	g_autoptr(GPtrArray) events = g_ptr_array_new();
 	g_autoptr(GError) error = NULL;
-	g_autoptr(pl_test) test = NULL;
+	g_autoptr(pl_predicate) test = NULL;
 
 	g_ptr_array_add(events, (void *)event);
 	if (pl_filter_check_names(filter, events, PL_FILTER_RECORDED, NULL, &error))
 		test = pl_filter_bind(filter, event, PL_FILTER_RECORDED, &error);
 	g_assert_true(!test != !error);
-	if (test && !pl_test_find(test, needs_surroundings))
-		pl_test_passes(test, &item, NULL);
+	if (test && !pl_predicate_find(test, needs_surroundings))
+		pl_predicate_passes(test, &item, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	evaluate(filter, &sampled_event, data, size);
 	evaluate(filter, &typed_event, data, size);
 	if (pl_filter_record_code(filter, &typed_event, &code, NULL) && code) {
-		g_autoptr(pl_image) image = pl_asm_link(code, NULL);
+		g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
 
 		g_assert_nonnull(image);
 	}

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "output/text.h"
-#include "output/trace.h"
+#include "output/print/text.h"
+#include "systrace/output/trace.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
 

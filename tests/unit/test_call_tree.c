@@ -1,4 +1,4 @@
-#include "output/call_tree.h"
+#include "output/profile/call_tree.h"
 
 static void add_sample(struct pl_call_tree *tree, u32 outer, u32 inner)
 {

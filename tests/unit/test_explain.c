@@ -1,5 +1,5 @@
 /* Rejections that the kernels of the end-to-end tests do not give, or take minutes to give under emulation. */
-#include "script/explain.h"
+#include "bpf/explain.h"
 
 static const struct pl_line lines[] = {
 	{ "./test.c", "\tfor (i = 0; i < count; i++)", 7, 1 },
@@ -22,7 +22,7 @@ static char *explain(const char *log)
 	pl_asm_jump(code, BPF_JLT, BPF_REG_6, BPF_REG_7, again);
 	pl_asm_exit(code);
 
-	g_autoptr(pl_image) image = pl_asm_link(code, NULL);
+	g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
 
 	return pl_explain_rejection(log, image, "kprobe:f", BPF_PROG_TYPE_KPROBE);
 }

@@ -4,7 +4,7 @@
 #include "caret.h"
 #include "filter/bind.h"
 #include "filter/evaluate.h"
-#include "filter/split.h"
+#include "filter/bpf/split.h"
 #include "filter_event.h"
 
 static void remember(void *said, const char *text)
@@ -12,8 +12,8 @@ static void remember(void *said, const char *text)
 	g_string_append_printf(said, "%s\n", text);
 }
 
-static struct pl_test *bind_text(struct pl_filter **filter, const char *text, const struct pl_event *event,
-				 GError **error)
+static struct pl_predicate *bind_text(struct pl_filter **filter, const char *text, const struct pl_event *event,
+				      GError **error)
 {
 	g_autoptr(GPtrArray) events = g_ptr_array_new();
 
@@ -29,10 +29,10 @@ static bool passes(const char *text, const struct pl_sample *sample)
 	static const struct pl_task task = { .comm = "worker/7" };
 	g_autoptr(GError) error = NULL;
 	g_autoptr(pl_filter) filter = NULL;
-	g_autoptr(pl_test) test = bind_text(&filter, text, sample->event, &error);
+	g_autoptr(pl_predicate) test = bind_text(&filter, text, sample->event, &error);
 
 	g_assert_no_error(error);
-	return pl_test_passes(test, &(struct pl_item){ .sample = *sample, .task = &task }, NULL);
+	return pl_predicate_passes(test, &(struct pl_item){ .sample = *sample, .task = &task }, NULL);
 }
 
 /* Each of @texts, which are parted by ';', must come out as @wanted. */
@@ -212,7 +212,7 @@ static void test_mistakes(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
 		g_autoptr(GError) error = NULL;
 		g_autoptr(pl_filter) filter = NULL;
-		g_autoptr(pl_test) test = bind_text(&filter, mistakes[i].text, mistakes[i].event, &error);
+		g_autoptr(pl_predicate) test = bind_text(&filter, mistakes[i].text, mistakes[i].event, &error);
 
 		g_assert_null(test);
 		assert_caret(error, mistakes[i].text, mistakes[i].marked, mistakes[i].words);
@@ -253,7 +253,7 @@ static void test_terms_turn_on_their_fields(void)
 	g_assert_cmphex(event.attr.sample_type, ==, PL_SAMPLE_BASE | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC);
 }
 
-static guint conditions_in(const struct pl_test *test)
+static guint conditions_in(const struct pl_predicate *test)
 {
 	return test->children ? test->children->len : 0;
 }

@@ -8,9 +8,9 @@
 #include "base/fd.h"
 #include "filter/bind.h"
 #include "filter/evaluate.h"
-#include "filter/generate.h"
-#include "filter/record_code.h"
-#include "filter/split.h"
+#include "filter/bpf/generate.h"
+#include "filter/bpf/record_code.h"
+#include "filter/bpf/split.h"
 #include "filter_event.h"
 #include "kernel/rights.h"
 
@@ -261,11 +261,11 @@ static void fill_sample(struct rig *rig)
 
 static int load(const struct pl_asm *code, const char *text)
 {
-	g_autoptr(pl_image) image = pl_asm_link(code, NULL);
+	g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
 
 	g_assert_nonnull(image);
 
-	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "pl_test", "GPL", (void *)image->insns->data,
+	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "pl_predicate", "GPL", (void *)image->insns->data,
 			       image->insns->len, NULL);
 
 	if (fd < 0)
@@ -282,7 +282,7 @@ static bool run(int program)
 	return options.retval;
 }
 
-static int load_filter(struct rig *rig, const struct pl_filter *filter, const struct pl_test *kernel_part)
+static int load_filter(struct rig *rig, const struct pl_filter *filter, const struct pl_predicate *kernel_part)
 {
 	g_autoptr(pl_asm) code = pl_asm_new("test");
 	g_autoptr(pl_asm) keep = NULL;
@@ -292,7 +292,7 @@ static int load_filter(struct rig *rig, const struct pl_filter *filter, const st
 		struct pl_access_code out = pl_access_code_of(&rig->access, code);
 
 		pl_asm_map_value(code, PL_REG_SAMPLE_DATA, &rig->map, offsetof(struct arena, sample_data));
-		pl_generate_test(&out, kernel_part);
+		pl_generate_predicate(&out, kernel_part);
 	} else if (keep) {
 		pl_asm_map_value(code, BPF_REG_1, &rig->map, offsetof(struct arena, raw));
 		pl_asm_map_value(code, BPF_REG_2, &rig->map, offsetof(struct arena, raw_size));
@@ -309,7 +309,7 @@ static void check_filter(struct rig *rig, const char *text)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(pl_filter) filter = NULL;
-	g_autoptr(pl_test) whole = NULL;
+	g_autoptr(pl_predicate) whole = NULL;
 	g_auto(pl_split) split = {};
 
 	if (pl_filter_add(&filter, text, &error) &&
@@ -321,14 +321,14 @@ static void check_filter(struct rig *rig, const char *text)
 	pl_autofd int program = load_filter(rig, filter, split.kernel);
 
 	rig->filters++;
-	rig->kernel_alone += split.user->kind == PL_TEST_TRUE;
+	rig->kernel_alone += split.user->kind == PL_PREDICATE_TRUE;
 	for (int i = 0; i < SAMPLES_PER_FILTER; i++, rig->runs++) {
 		fill_sample(rig);
 
-		bool wanted = pl_test_passes(whole, &rig->item, NULL), by_kernel = run(program);
+		bool wanted = pl_predicate_passes(whole, &rig->item, NULL), by_kernel = run(program);
 
-		if (by_kernel != pl_test_passes(split.kernel, &rig->item, NULL) ||
-		    wanted != (by_kernel && pl_test_passes(split.user, &rig->item, NULL)))
+		if (by_kernel != pl_predicate_passes(split.kernel, &rig->item, NULL) ||
+		    wanted != (by_kernel && pl_predicate_passes(split.user, &rig->item, NULL)))
 			g_error("the kernel says %d and the evaluator %d, for sample %d of %s", by_kernel, wanted, i,
 				text);
 		rig->kept += wanted;
@@ -359,7 +359,7 @@ static void set_up(struct rig *rig, const void *event)
 	rig->access = rig->event->fields ? pl_access_for_records(event) : pl_access_for_samples(rig->types);
 	/* The map stands in for what the cast would give, so any kernel will do. */
 	rig->access.cast_function = rig->access.is_sampling;
-	rig->map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "pl_test", sizeof(u32), sizeof(struct arena), 1, NULL);
+	rig->map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "pl_predicate", sizeof(u32), sizeof(struct arena), 1, NULL);
 	g_assert_no_errno(rig->map);
 	learn_address(rig);
 }

@@ -1,6 +1,6 @@
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
-#include "kernel/preemption.h"
+#include "bpf/preemption.h"
 
 static void test_cpu_lists(void)
 {

@@ -1,8 +1,8 @@
 /* Where a kernel function's arguments are, from a BTF that is made here. */
 #include <bpf/btf.h>
 
-#include "probe/kernel_declaration.h"
-#include "probe/kernel_prototype.h"
+#include "probe/kernel/declaration.h"
+#include "probe/kernel/prototype.h"
 
 /*
  * struct node { long id; union { struct node *next; }; int low : 3, wide : 15; short cells[4]; };

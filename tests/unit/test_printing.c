@@ -1,5 +1,5 @@
 /* Numbers against the C library's, escapes against a decoder, and display hints. */
-#include "output/hints.h"
+#include "output/print/hints.h"
 
 #define ASSERT_PUTS(expected, call)                       \
 	do {                                              \

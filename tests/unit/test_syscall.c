@@ -1,6 +1,6 @@
 /* Decoding of the ABIs that this machine cannot run, and of data that no kernel would send. */
-#include "syscall/plan.h"
-#include "syscall/show.h"
+#include "systrace/capture.h"
+#include "systrace/show.h"
 
 static struct pl_traced_call call_of(enum pl_abi abi, const char *name)
 {

@@ -7,7 +7,7 @@
 
 /* A probe macro's section is "probelet/KIND/ARGUMENT COUNT/TARGET". Its function gets (context, u64 arguments[]). */
 #define PL_SECTION_PREFIX "probelet/"
-#define PL_NOTE_SECTION ".probelet"
+#define PL_DECLARATION_SECTION ".probelet"
 #define PL_ANY_TASK_TAG "probelet:any_task"
 /* A variable of this name and a note's name points to the note's type: an event's struct, or a key. */
 #define PL_TYPE_VARIABLE_PREFIX "pl_type__"
@@ -45,20 +45,20 @@ enum pl_mark {
 #define PL_STACK_KERNEL 1
 #define PL_STACK_USER 2
 
-enum pl_note_kind {
-	PL_NOTE_PARAM = 1, /* text: the name, a NUL, the help */
-	PL_NOTE_EVENT = 2,
-	PL_NOTE_PRINT = 3, /* text: the format. values: the argument count; a bit for each 64-bit argument */
-	PL_NOTE_HASH = 4,
-	PL_NOTE_HIST = 5,	 /* values, as for the next three: the most keys, or 0 when it has no key */
-	PL_NOTE_LINEAR_HIST = 6, /* then min, max, step */
-	PL_NOTE_COUNTS = 7,
-	PL_NOTE_STATS = 8,
-	PL_NOTE_TIMER = 9,
+enum pl_declaration_kind {
+	PL_DECLARATION_PARAM = 1, /* text: the name, a NUL, the help */
+	PL_DECLARATION_EVENT = 2,
+	PL_DECLARATION_PRINT = 3, /* text: the format. values: the argument count; a bit for each 64-bit argument */
+	PL_DECLARATION_HASH = 4,
+	PL_DECLARATION_HIST = 5,	/* values, as for the next three: the most keys, or 0 when it has no key */
+	PL_DECLARATION_LINEAR_HIST = 6, /* then min, max, step */
+	PL_DECLARATION_COUNTS = 7,
+	PL_DECLARATION_STATS = 8,
+	PL_DECLARATION_TIMER = 9,
 };
 
-/* Each object in PL_NOTE_SECTION is this, and then a text, which is the name unless its kind says otherwise. */
-struct pl_note_head {
+/* Each object in PL_DECLARATION_SECTION is this, and then a text, which is the name unless its kind says otherwise. */
+struct pl_declaration_head {
 	unsigned int kind;
 	unsigned int number;
 	long long values[4];

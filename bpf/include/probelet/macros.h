@@ -35,9 +35,9 @@
 
 #define PL__NOTE(variable, kind, number, words, ...) \
 	static const struct {                        \
-		struct pl_note_head head;            \
+		struct pl_declaration_head head;     \
 		char text[sizeof(words)];            \
-	} variable __attribute__((section(PL_NOTE_SECTION), used)) = { { kind, number, { __VA_ARGS__ } }, words }
+	} variable __attribute__((section(PL_DECLARATION_SECTION), used)) = { { kind, number, { __VA_ARGS__ } }, words }
 
 #define PL__DECLARE(name, kind, ...)            \
 	enum {                                  \
@@ -100,7 +100,7 @@
 #define PL__PRINT_WIDTH(index, x) | (sizeof(1 ? (x) : 0) > 4) << (index)
 #define PL__PRINT(number, format, ...)                                                                           \
 	({                                                                                                       \
-		PL__NOTE(pl_note, PL_NOTE_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__),                    \
+		PL__NOTE(pl_note, PL_DECLARATION_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__),             \
 			 0 PL__EACH(PL__PRINT_WIDTH, ##__VA_ARGS__));                                            \
 		const u64 pl_values[] = { PL__EACH(PL__PRINT_VALUE, ##__VA_ARGS__) };                            \
 		PL__CALL(void, PL_CALL_PRINT, number, const u64 *)(PL__COUNT(_, ##__VA_ARGS__) ? pl_values : 0); \

@@ -1,0 +1,33 @@
+/*
+ * Counters that generated code raises, each CPU its own. They are in shared memory, because the kernel skips a CPU's
+ * tracing programs for as long as a system call reads a map there.
+ */
+#pragma once
+
+#include "bpf/asm.h"
+
+/* Counters are numbered from 1; 0 stands for none. */
+struct pl_counters {
+	u32 count;
+	int fd;
+	struct pl_asm *add; /* (counter, amount) */
+	const u64 *values;  /* a row for each CPU */
+	u32 rows, row_size;
+};
+
+void pl_counters_init(struct pl_counters *counters);
+void pl_counters_clear(struct pl_counters *counters);
+
+static inline u32 pl_counter_new(struct pl_counters *counters)
+{
+	return ++counters->count;
+}
+
+/* After the last pl_counter_new(), and before any code is loaded. */
+bool pl_counters_create(struct pl_counters *counters, GError **error);
+
+/* These add code that keeps r6 to r9. The second adds r2 instead of one. */
+void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
+void pl_counter_add(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
+
+u64 pl_counter_read(const struct pl_counters *counters, u32 counter);

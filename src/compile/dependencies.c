@@ -1,0 +1,186 @@
+#include "compile/dependencies.h"
+
+#include "compile/headers.h"
+
+struct scanner {
+	struct pl_survey *survey;
+	char *file;
+	const char *previous[3]; /* tokens, the latest first */
+	bool in_enum;
+	GStringChunk *tokens;
+};
+
+static bool in_users_file(const struct scanner *scanner)
+{
+	return scanner->file && !g_str_has_prefix(scanner->file, PL_HEADER_DIRECTORY "/");
+}
+
+/* These define names, such as wchar_t, that the kernel defines otherwise. */
+static bool in_standard_header(const struct scanner *scanner)
+{
+	return scanner->file && (g_str_has_suffix(scanner->file, "/include/stddef.h") ||
+				 g_str_has_suffix(scanner->file, "/include/stdint.h"));
+}
+
+/* # LINE "FILE" FLAGS */
+static void take_line_marker(struct scanner *scanner, const char *line)
+{
+	struct pl_survey *survey = scanner->survey;
+	const char *open = strchr(line, '"'), *close = strrchr(line, '"');
+
+	if (open == close)
+		return;
+
+	g_autofree char *escaped = g_strndup(open + 1, close - open - 1);
+
+	g_free(scanner->file);
+	scanner->file = g_strcompress(escaped);
+	if (!g_str_has_prefix(close, "\" 1") || *scanner->file == '<')
+		return;
+	g_hash_table_add(survey->files, g_strdup(scanner->file));
+	survey->has_uapi_types |= g_str_has_suffix(scanner->file, "/linux/types.h");
+	if (!survey->vmlinux && (g_str_has_suffix(scanner->file, "/vmlinux.h") || !strcmp(scanner->file, "vmlinux.h")))
+		survey->vmlinux = g_strdup(scanner->file);
+}
+
+static void take_include(struct scanner *scanner, const char *line)
+{
+	const char *open = strpbrk(line, "\"<");
+
+	if (!open || !in_users_file(scanner))
+		return;
+
+	char *name = g_strndup(open + 1, strcspn(open + 1, "\">"));
+	g_autofree char *folder = g_path_get_dirname(scanner->file);
+
+	if (*open == '"')
+		g_hash_table_add(scanner->survey->files, g_build_filename(folder, name, NULL));
+	g_hash_table_add(scanner->survey->headers, name);
+}
+
+static bool is_word(char character)
+{
+	return g_ascii_isalnum(character) || character == '_' || character == '$';
+}
+
+static bool follows(const struct scanner *scanner, int distance, const char *token)
+{
+	return !strcmp(scanner->previous[distance], token);
+}
+
+static bool follows_tag_keyword(const struct scanner *scanner, int distance)
+{
+	return follows(scanner, distance, "struct") || follows(scanner, distance, "union") ||
+	       follows(scanner, distance, "enum");
+}
+
+static void remember(GHashTable *set, const char *name)
+{
+	if (!g_hash_table_contains(set, name))
+		g_hash_table_add(set, g_strdup(name));
+}
+
+static void take_name(struct scanner *scanner, const char *name)
+{
+	struct pl_survey *survey = scanner->survey;
+
+	if (follows_tag_keyword(scanner, 0))
+		remember(survey->tags, name);
+	else if (follows(scanner, 0, ".") || follows(scanner, 0, "->"))
+		remember(survey->members, name);
+	else if (scanner->in_enum && (follows(scanner, 0, "{") || follows(scanner, 0, ",")))
+		remember(survey->defined, name);
+	else
+		remember(survey->words, name);
+}
+
+static void take_token(struct scanner *scanner, const char *token)
+{
+	struct pl_survey *survey = scanner->survey;
+
+	if (is_word(*token) && !g_ascii_isdigit(*token)) {
+		take_name(scanner, token);
+	} else if (*token == '{') {
+		if (follows_tag_keyword(scanner, 1))
+			remember(survey->defined, scanner->previous[0]);
+		scanner->in_enum = follows(scanner, 0, "enum") || follows(scanner, 1, "enum");
+	} else if (*token == '}') {
+		scanner->in_enum = false;
+	} else if (*token == '"' && follows(scanner, 0, "(")) {
+		survey->has_sections |= follows(scanner, 1, "section") || follows(scanner, 1, "__section__");
+	} else if (*token == ')' && follows(scanner, 1, "*") && follows(scanner, 2, "(") && in_users_file(scanner)) {
+		survey->declares_helpers |= g_str_has_prefix(scanner->previous[0], "bpf_");
+	}
+	memmove(scanner->previous + 1, scanner->previous, 2 * sizeof(*scanner->previous));
+	scanner->previous[0] = token;
+}
+
+static const char *end_of_token(const char *start)
+{
+	const char *end = start + 1;
+
+	if (is_word(*start)) {
+		while (is_word(*end))
+			end++;
+	} else if (*start == '"' || *start == '\'') {
+		while (*end && *end != *start)
+			end += *end == '\\' && end[1] ? 2 : 1;
+		end += *end != 0;
+	} else if (*start == '-' && *end == '>') {
+		end++;
+	}
+	return end;
+}
+
+static void take_line(struct scanner *scanner, const char *line)
+{
+	if (g_str_has_prefix(line, "# ")) {
+		take_line_marker(scanner, line);
+	} else if (g_str_has_prefix(line, "#include")) {
+		take_include(scanner, line);
+	} else if (*line != '#' && !in_standard_header(scanner)) {
+		while (*(line += strspn(line, " \t\r"))) {
+			const char *end = end_of_token(line);
+
+			take_token(scanner, g_string_chunk_insert_len(scanner->tokens, line, end - line));
+			line = end;
+		}
+	}
+}
+
+struct pl_survey *pl_survey_new(GBytes *preprocessed)
+{
+	struct pl_survey *survey = g_new0(struct pl_survey, 1);
+	GHashTable **sets[] = { &survey->files,	  &survey->headers, &survey->tags,
+				&survey->members, &survey->words,   &survey->defined };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
+		*sets[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	size_t size;
+	const char *data = g_bytes_get_data(preprocessed, &size);
+	g_autofree char *text = g_strndup(size ? data : "", size);
+	g_autoptr(GStringChunk) tokens = g_string_chunk_new(1 << 16);
+	struct scanner scanner = { .survey = survey, .previous = { "", "", "" }, .tokens = tokens };
+
+	for (char *rest = text; rest;)
+		take_line(&scanner, strsep(&rest, "\n"));
+	g_free(scanner.file);
+	return survey;
+}
+
+void pl_survey_free(struct pl_survey *survey)
+{
+	GHashTable *sets[] = { survey->files,	survey->headers, survey->tags,
+			       survey->members, survey->words,	 survey->defined };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
+		g_hash_table_unref(sets[i]);
+	g_free(survey->vmlinux);
+	g_free(survey);
+}
+
+bool pl_survey_lacks_tag(const struct pl_survey *survey, const char *tag)
+{
+	return g_hash_table_contains(survey->tags, tag) && !g_hash_table_contains(survey->defined, tag);
+}

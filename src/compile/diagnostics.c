@@ -1,0 +1,169 @@
+#include "compile/diagnostics.h"
+
+#include "compile/headers.h"
+
+#define MAX_MESSAGES 5
+#define MAX_LINES 2000
+#define UNDECLARED_FUNCTION "(?:implicit declaration of|call to undeclared) function "
+
+/* Messages that speak of the inside of probelet's macros, or of LLVM's. */
+static const struct {
+	const char *pattern;
+	const char *replacement;
+} rewordings[] = {
+	{ "use of undeclared identifier 'pl_number__(\\w+)'.*", "no EVENT() or TIMER() above is called '\\1'" },
+	{ UNDECLARED_FUNCTION "'pl_(hist|counts|stats)__(\\w+)'.*", "no \\U\\1\\E() above is called '\\2'" },
+	{ "void function 'pl_probe_\\w+' should not return a value.*",
+	  "a probe's body returns nothing; write 'return;'" },
+	{ "'struct pl_tp__(\\w+?)__(\\w+)'", "the tracepoint \\1:\\2" },
+	{ "^Error.*Unsupport signed division for DAG: .*?, ([^,]+?:\\d+:\\d+).*",
+	  "\\1: error: unsupported signed division" },
+	{ "Looks like the BPF stack limit .*", "the variables here are larger than the BPF stack" },
+};
+
+static const struct {
+	const char *pattern;
+	const char *fix;
+} fixes[] = {
+	{ "larger than the BPF stack",
+	  "a probe has 512 bytes for all its variables. Make them smaller, keep a large one in "
+	  "a map, or fill a large event through scratch()" },
+	{ "incomplete (definition of )?type '(const )?(struct|union) ",
+	  "if this is one of the kernel's types, add #include <vmlinux.h>" },
+	{ UNDECLARED_FUNCTION "'f?print[fk]'", "BPF has no C library; print() takes a format as printf() does" },
+	{ "built-in function '(mem|str)|" UNDECLARED_FUNCTION "'(mem|str)",
+	  "BPF has no C library. <string.h> has what works with a small, constant size; bpf_probe_read_kernel() copies "
+	  "any size, and bpf_strncmp() compares" },
+	{ "built-in function '__\\w+[sd]f", "BPF has no floating point; scale the values and use integers" },
+	{ "type name requires a specifier", "each parameter of a probe needs a type, as in (write, int fd)" },
+	{ "signed division", "cast both operands to an unsigned type" },
+	{ "too many args|defined with too many",
+	  "a BPF function takes at most five arguments; make it __always_inline" },
+	{ "byte order mark detected", "save the file as UTF-8" },
+	{ "'(linux|asm|net|uapi)/.*' file not found",
+	  "scripts are compiled without a kernel source tree; #include <vmlinux.h> gives the running kernel's types" },
+	{ "unknown target triple|No available targets",
+	  "this clang was built without BPF; name another with --clang-path" },
+};
+
+/* An error or a warning, with its excerpt and its notes. */
+struct message {
+	char *place; /* FILE:LINE, or the whole of a first line that has none */
+	GString *text;
+	bool is_error;
+	bool is_reworded;
+};
+
+static void message_free(void *data)
+{
+	struct message *message = data;
+
+	g_free(message->place);
+	g_string_free(message->text, true);
+	g_free(message);
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+	return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+static char *reword(const char *line)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(rewordings); i++) {
+		g_autoptr(GRegex) regex = g_regex_new(rewordings[i].pattern, G_REGEX_RAW, 0, NULL);
+
+		if (g_regex_match(regex, line, 0, NULL))
+			return g_regex_replace(regex, line, -1, 0, rewordings[i].replacement, 0, NULL);
+	}
+	return NULL;
+}
+
+static struct message *message_new(const char *line, bool is_reworded)
+{
+	g_auto(GStrv) parts = g_regex_split_simple(":\\d+: (?=fatal error|error|warning)", line, G_REGEX_RAW, 0);
+	struct message *message = g_new(struct message, 1);
+
+	*message = (struct message){ g_strdup(parts[0]), g_string_new(NULL), !matches("(^|: )warning: ", line),
+				     is_reworded };
+	return message;
+}
+
+static GPtrArray *split_messages(char *text)
+{
+	GPtrArray *messages = g_ptr_array_new_with_free_func(message_free);
+	struct message *current = NULL;
+	bool skipping = false;
+
+	for (int count = 0; text && count < MAX_LINES; count++) {
+		const char *original = strsep(&text, "\n");
+		g_autofree char *reworded = reword(original);
+		const char *line = reworded ?: original;
+
+		/* What follows is LLVM's dump of itself. */
+		if (g_str_has_prefix(line, "PLEASE submit") ||
+		    (current && strstr(line, "error in backend: Cannot select")))
+			break;
+		if (!*line || matches("^(In file included from |\\d+ (warning|error).* generated|"
+				      "fatal error: too many errors|note: \\(skipping)",
+				      line))
+			continue;
+		if (!current || matches("^(\\S.*: )?(fatal error|error|warning): ", line)) {
+			g_ptr_array_add(messages, current = message_new(line, reworded));
+			skipping = false;
+		} else if (matches("^\\S.*: note: ", line)) {
+			skipping = matches("^(" PL_HEADER_DIRECTORY "/|<)|'pl_\\w+'|could not determine the original",
+					   line);
+		}
+		if (!skipping)
+			g_string_append_printf(current->text, "%s\n", line);
+	}
+	return messages;
+}
+
+static int weight(const struct message *message)
+{
+	return 2 * message->is_error + message->is_reworded;
+}
+
+/* One mistake inside a macro brings several messages about the same line. */
+static bool is_best_of_its_line(const GPtrArray *messages, guint index)
+{
+	const struct message *message = messages->pdata[index];
+
+	for (guint i = 0; i < messages->len; i++) {
+		const struct message *other = messages->pdata[i];
+
+		if (!strcmp(other->place, message->place) && weight(other) + (i < index) > weight(message))
+			return false;
+	}
+	return true;
+}
+
+char *pl_diagnostics_tidy(GBytes *output)
+{
+	size_t size;
+	const char *data = g_bytes_get_data(output, &size);
+
+	if (!size)
+		return g_strdup("");
+
+	g_autofree char *all = g_strndup(data, size);
+	g_autoptr(GPtrArray) messages = split_messages(all);
+	GString *text = g_string_new(NULL);
+	guint shown[2] = { 0 };
+
+	for (guint i = 0; i < messages->len; i++) {
+		const struct message *message = messages->pdata[i];
+
+		if (is_best_of_its_line(messages, i) && shown[message->is_error]++ < MAX_MESSAGES)
+			g_string_append(text, message->text->str);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(fixes); i++) {
+		g_autofree char *pattern = g_strdup_printf("error: .*(%s)", fixes[i].pattern);
+
+		if (matches(pattern, text->str))
+			g_string_append_printf(text, "fix: %s\n", fixes[i].fix);
+	}
+	return g_strchomp(g_string_free(text, false));
+}

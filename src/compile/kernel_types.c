@@ -1,0 +1,242 @@
+#include "compile/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/kernel_files.h"
+#include "include/probelet/abi.h"
+#include "bpf/features.h"
+#include "kernel/tracefs.h"
+#include "model/catalog.h"
+
+char *pl_kernel_types_identity(void)
+{
+	struct stat types = { 0 };
+	struct utsname system;
+	size_t size = 0;
+
+	uname(&system);
+	pl_kernel_file_stat(PL_KERNEL_BTF, &types);
+
+	/* The notes hold the kernel's build id. */
+	g_autofree char *notes = pl_kernel_file_read("/sys/kernel/notes", &size);
+	g_autofree char *build = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (u8 *)notes, size);
+
+	return g_strdup_printf("%s %s %jd %s", system.release, system.version, (intmax_t)types.st_size, build);
+}
+
+struct reach {
+	const struct btf *btf;
+	const struct pl_survey *survey;
+	bool *wanted; /* by type id */
+};
+
+static bool has(const struct reach *reach, GHashTable *set, u32 name_offset)
+{
+	return name_offset && g_hash_table_contains(set, btf__name_by_offset(reach->btf, name_offset));
+}
+
+/* A struct that is only pointed to stays a forward declaration unless the script names the member that points to it. */
+static void want(struct reach *reach, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(reach->btf, id);
+
+	if (!id || reach->wanted[id])
+		return;
+	reach->wanted[id] = true;
+	if (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type))
+		want(reach, type->type);
+	else if (btf_is_array(type))
+		want(reach, btf_array(type)->type);
+	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+
+		if (!member->name_off || has(reach, reach->survey->members, member->name_off))
+			want(reach, member->type);
+	}
+}
+
+#define TAG (-1)
+
+/* The name of an enum's member at @index, or with TAG the type's own. */
+static u32 *name_of(const struct btf_type *type, int index)
+{
+	if (index == TAG)
+		return (u32 *)&type->name_off;
+	return btf_is_enum(type) ? &btf_enum(type)[index].name_off : &btf_enum64(type)[index].name_off;
+}
+
+static bool is_named_by_script(const struct reach *reach, const struct btf_type *type)
+{
+	const struct pl_survey *survey = reach->survey;
+
+	if (btf_is_typedef(type))
+		return has(reach, survey->words, type->name_off);
+
+	bool named = (btf_is_composite(type) || btf_is_any_enum(type)) && has(reach, survey->tags, type->name_off);
+
+	for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+		named |= has(reach, survey->words, *name_of(type, i));
+	return named;
+}
+
+/* A name that the script defines is the script's. The kernel's gets a suffix that relocation ignores. */
+static void make_way(struct btf *btf, const struct reach *reach, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(btf, id);
+	int count = btf_is_any_enum(type) ? btf_vlen(type) : 0;
+
+	if (!btf_is_composite(type) && !btf_is_any_enum(type) && !btf_is_fwd(type))
+		return;
+	for (int i = TAG; i < count; i++) {
+		u32 old = *name_of(btf__type_by_id(btf, id), i);
+
+		if (!has(reach, reach->survey->defined, old))
+			continue;
+
+		g_autofree char *name = g_strconcat(btf__name_by_offset(btf, old), "___kernel", NULL);
+		/* This moves the types. */
+		int added = btf__add_str(btf, name);
+
+		if (added > 0)
+			*name_of(btf__type_by_id(btf, id), i) = added;
+	}
+}
+
+static void G_GNUC_PRINTF(2, 0) append(void *header, const char *format, va_list arguments)
+{
+	g_string_append_vprintf(header, format, arguments);
+}
+
+struct btf_dump *pl_btf_dump_new(const struct btf *btf, GString *text)
+{
+	return btf_dump__new(btf, append, text, NULL);
+}
+
+static int parse_types(const char *path, void *btf)
+{
+	*(struct btf **)btf = btf__parse_raw(path);
+	return 0;
+}
+
+struct btf *pl_kernel_types_read(GError **error)
+{
+	struct btf *btf = NULL;
+
+	pl_kernel_file_lend(PL_KERNEL_BTF, parse_types, &btf);
+	if (btf)
+		return btf;
+	pl_fail(error, PL_ERROR_UNSUPPORTED,
+		"cannot read the kernel's types from " PL_KERNEL_BTF ": %s\n"
+		"use a kernel built with CONFIG_DEBUG_INFO_BTF, with /sys mounted (" PL_MOUNT_SYS ")",
+		g_strerror(errno));
+	pl_features_blame(error);
+	return NULL;
+}
+
+static bool is_declarable(const struct btf_type *type)
+{
+	return btf_is_typedef(type) || btf_is_any_enum(type) || (btf_is_composite(type) && type->name_off);
+}
+
+bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error)
+{
+	struct btf *btf = pl_kernel_types_read(error);
+
+	if (!btf)
+		return false;
+
+	u32 count = btf__type_cnt(btf);
+	g_autofree bool *wanted = g_new0(bool, count);
+	struct reach reach = { btf, survey, wanted };
+
+	for (u32 id = 1; id < count; id++)
+		make_way(btf, &reach, id);
+	for (u32 id = 1; id < count; id++)
+		if (is_named_by_script(&reach, btf__type_by_id(btf, id)))
+			want(&reach, id);
+
+	struct btf_dump *dump = pl_btf_dump_new(btf, header);
+	int failure = dump ? 0 : errno;
+
+	g_string_append(header,
+			"#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+			"#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)\n"
+			"#endif\n");
+	for (u32 id = 1; id < count && !failure; id++)
+		if (wanted[id] && is_declarable(btf__type_by_id(btf, id)))
+			failure = -btf_dump__dump_type(dump, id);
+	g_string_append(header, "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
+	btf_dump__free(dump);
+	btf__free(btf);
+	return !failure || pl_fail_errno(error, failure, "cannot turn the kernel's types into C");
+}
+
+static const char *scalar_name(const struct pl_type *type)
+{
+	static const char *const integers[][2] = {
+		[1] = { "unsigned char", "signed char" },
+		[2] = { "unsigned short", "short" },
+		[4] = { "unsigned int", "int" },
+		[8] = { "unsigned long long", "long long" },
+	};
+
+	if (type->kind == PL_TYPE_STRING)
+		return "const char *";
+	if (type->kind == PL_TYPE_SEQUENCE)
+		return "const void *";
+	if (type->kind == PL_TYPE_BOOL && type->size == 1)
+		return "_Bool";
+	if (type->kind == PL_TYPE_CHARS || type->kind == PL_TYPE_ARRAY || type->size >= G_N_ELEMENTS(integers))
+		return NULL;
+	if (type->hint == PL_HINT_POINTER && type->size == sizeof(void *))
+		return "void *";
+	return integers[type->size][type->is_signed];
+}
+
+static char *declare_field(const struct pl_member *field)
+{
+	const struct pl_type *type = field->type;
+	const char *scalar = scalar_name(type);
+	const char *element = type->kind == PL_TYPE_ARRAY ? scalar_name(type->element) : NULL;
+
+	if (scalar)
+		return g_strconcat(scalar, g_str_has_suffix(scalar, "*") ? "" : " ", field->name, NULL);
+	if (element)
+		return g_strdup_printf("%s %s[%u]", element, field->name, type->count);
+	return g_strdup_printf("%s %s[%u]", type->kind == PL_TYPE_CHARS ? "char" : "unsigned char", field->name,
+			       type->size);
+}
+
+char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error)
+{
+	g_autofree char *format = pl_tracefs_format(tracefs, system, name, error);
+
+	if (!format)
+		return NULL;
+
+	struct pl_types *types = pl_types_new();
+	u32 id;
+	const struct pl_type *fields = pl_type_from_format(types, format, &id, error);
+	GString *text = g_string_new("{");
+
+	for (u32 i = 0; fields && i < fields->count; i++) {
+		g_autofree char *field = declare_field(&fields->members[i]);
+
+		g_string_append_printf(text, " %s;", field);
+	}
+	g_string_append(text, " }");
+	pl_types_free(types);
+	return g_string_free(text, !fields);
+}
+
+char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(tag + strlen(PL_TRACEPOINT_STRUCT_PREFIX), "__", 2);
+	g_autofree char *fields =
+		pl_tracepoint_fields(tracefs, names[0] ?: "", names[0] && names[1] ? names[1] : "", error);
+
+	return fields ? g_strdup_printf("struct %s %s __attribute__((preserve_access_index));\n", tag, fields) : NULL;
+}

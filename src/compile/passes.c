@@ -1,0 +1,275 @@
+#include "compile/passes.h"
+
+#include "include/probelet/abi.h"
+
+#include "compile/kernel_types.h"
+#include "compile/member_hint.h"
+
+#define PRELUDE PL_HEADER_DIRECTORY "/pl_prelude.h"
+#define VMLINUX PL_HEADER_DIRECTORY "/vmlinux.h"
+#define VMLINUX_START "#pragma once\n#define __VMLINUX_H__\n"
+
+struct plan {
+	const struct pl_compilation *build;
+	struct pl_headers *headers;
+	struct pl_survey *survey;
+	bool automatic;	     /* the script gets the header that it did not ask for */
+	char *early_vmlinux; /* included before anything else */
+	bool uses_vmlinux;
+	GString *declarations; /* generated for the script */
+	GVariantBuilder inputs;
+	char *warnings;
+};
+
+static void plan_clear(struct plan *plan)
+{
+	g_clear_pointer(&plan->headers, pl_headers_free);
+	g_clear_pointer(&plan->survey, pl_survey_free);
+	g_free(plan->early_vmlinux);
+	g_string_free(plan->declarations, true);
+	g_variant_builder_clear(&plan->inputs);
+	g_free(plan->warnings);
+}
+
+static char *state_of(const struct pl_compilation *build, enum pl_input_kind kind, const char *name)
+{
+	if (kind == PL_INPUT_KERNEL_TYPES)
+		return pl_kernel_types_identity();
+	if (kind == PL_INPUT_TRACEPOINT)
+		return pl_tracepoint_declare(build->tracefs, name, NULL) ?: g_strdup("absent");
+
+	g_autofree char *data = NULL;
+	size_t size;
+
+	if (!g_file_test(name, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents(name, &data, &size, NULL))
+		return g_strdup("absent");
+	return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (u8 *)data, size);
+}
+
+static void depend_on(struct plan *plan, enum pl_input_kind kind, const char *name)
+{
+	g_autofree char *state = state_of(plan->build, kind, name);
+
+	g_variant_builder_add(&plan->inputs, "(u^ay^ay)", kind, name, state);
+}
+
+static GBytes *run_clang(struct plan *plan, const char *const *step, GError **error)
+{
+	g_autoptr(GString) prelude = g_string_new(plan->declarations->str);
+
+	/* These two would define again what vmlinux.h has. */
+	if (plan->uses_vmlinux)
+		g_string_append(prelude, "#define __LINUX_BPF_H__\n#define _LINUX_POSIX_TYPES_H\n");
+	if (plan->early_vmlinux)
+		g_string_append_printf(prelude, "#include \"%s\"\n", plan->early_vmlinux);
+	if (plan->automatic)
+		g_string_append(prelude, "#include <pl_automatic.h>\n");
+	if (!pl_headers_put(plan->headers, PRELUDE, prelude->str, error))
+		return NULL;
+	return pl_clang_run(plan->build->clang, plan->headers, step, plan->build->path, &plan->warnings, error);
+}
+
+/* Returns whether the plan changed so that the script now reads differently. */
+static bool adapt_to_survey(struct plan *plan)
+{
+	const struct pl_survey *survey = plan->survey;
+	bool changed = false;
+
+	if (!survey->has_sections && !plan->automatic)
+		changed = plan->automatic = true;
+	plan->uses_vmlinux = survey->vmlinux != NULL;
+	if (survey->vmlinux && !plan->early_vmlinux && (survey->has_uapi_types || plan->automatic)) {
+		plan->early_vmlinux = g_canonicalize_filename(survey->vmlinux, NULL);
+		changed = true;
+	}
+	return changed;
+}
+
+static bool survey_script(struct plan *plan, GError **error)
+{
+	static const char *const step[] = { "-E", "-dI", "-include", PRELUDE, NULL };
+	const char *source = plan->build->source;
+
+	if (!pl_headers_put(plan->headers, VMLINUX, VMLINUX_START, error))
+		return false;
+	/* Saves a pass where the outcome is plain. */
+	plan->automatic = !strchr(source, '#') && !strstr(source, "section");
+	do {
+		g_autoptr(GBytes) text = run_clang(plan, step, error);
+
+		if (!text)
+			return false;
+		g_clear_pointer(&plan->survey, pl_survey_free);
+		plan->survey = pl_survey_new(text);
+	} while (adapt_to_survey(plan));
+	return true;
+}
+
+static void depend_on_files(struct plan *plan)
+{
+	g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	const GPtrArray *flags = plan->build->clang->flags;
+	GHashTableIter each;
+	char *name;
+
+	g_hash_table_add(paths, g_strdup(plan->build->path));
+	for (g_hash_table_iter_init(&each, plan->survey->files); g_hash_table_iter_next(&each, (void **)&name, NULL);)
+		g_hash_table_add(paths, g_strdup(name));
+	/* A file that appears later in one of the folders of -I would hide the one that was found. */
+	for (guint i = 0; i < flags->len; i++) {
+		const char *flag = flags->pdata[i];
+
+		if (!g_str_has_prefix(flag, "-I") || (!flag[2] && i + 1 == flags->len))
+			continue;
+		g_hash_table_iter_init(&each, plan->survey->headers);
+		while (g_hash_table_iter_next(&each, (void **)&name, NULL))
+			g_hash_table_add(paths, g_build_filename(flag[2] ? flag + 2 : flags->pdata[i + 1], name, NULL));
+	}
+	for (g_hash_table_iter_init(&each, paths); g_hash_table_iter_next(&each, (void **)&name, NULL);)
+		if (!g_hash_table_contains(plan->headers->files, name) &&
+		    !g_str_has_prefix(name, PL_HEADER_DIRECTORY "/"))
+			depend_on(plan, PL_INPUT_FILE, name);
+}
+
+static bool declare_tracepoints(struct plan *plan, GError **error)
+{
+	g_autoptr(GList) tags = g_list_sort(g_hash_table_get_keys(plan->survey->tags), (GCompareFunc)strcmp);
+
+	for (const GList *tag = tags; tag; tag = tag->next) {
+		if (!g_str_has_prefix(tag->data, PL_TRACEPOINT_STRUCT_PREFIX) ||
+		    !pl_survey_lacks_tag(plan->survey, tag->data))
+			continue;
+
+		g_autofree char *text = pl_tracepoint_declare(plan->build->tracefs, tag->data, error);
+
+		if (!text)
+			return false;
+		g_string_append(plan->declarations, text);
+		g_variant_builder_add(&plan->inputs, "(u^ay^ay)", PL_INPUT_TRACEPOINT, tag->data, text);
+	}
+	return true;
+}
+
+/* bpf_for() needs this type to compile, and kernels before 6.4 do not have it. */
+static void declare_number_iterator(struct plan *plan)
+{
+	if (!pl_survey_lacks_tag(plan->survey, "bpf_iter_num"))
+		return;
+	g_string_append(plan->declarations, "struct bpf_iter_num { unsigned long long opaque; };\n");
+	/* The generated vmlinux.h then leaves the name alone. */
+	g_hash_table_add(plan->survey->defined, g_strdup("bpf_iter_num"));
+}
+
+static bool generate_headers(struct plan *plan, GError **error)
+{
+	const struct pl_survey *survey = plan->survey;
+
+	if (survey->declares_helpers)
+		g_string_append(plan->declarations, "#define PL_SCRIPT_DECLARES_HELPERS\n");
+	if (pl_survey_lacks_tag(survey, "bpf_map_def"))
+		g_string_append(plan->declarations, "struct bpf_map_def { unsigned int type, key_size, value_size, "
+						    "max_entries, map_flags; };\n");
+	declare_number_iterator(plan);
+	if (!declare_tracepoints(plan, error))
+		return false;
+	if (g_strcmp0(survey->vmlinux, VMLINUX))
+		return true;
+
+	g_autoptr(GString) types = g_string_new(VMLINUX_START);
+
+	depend_on(plan, PL_INPUT_KERNEL_TYPES, "");
+	return pl_kernel_types_declare(types, survey, error) &&
+	       pl_headers_put(plan->headers, VMLINUX, types->str, error);
+}
+
+static void suggest_members(struct plan *plan, GError *failure)
+{
+	static const char *const step[] = { "-E", "-include", PRELUDE, NULL };
+
+	if (!pl_member_hint_is_wanted(failure))
+		return;
+
+	/* Unlike the survey's pass, this one sees the generated types. */
+	g_autoptr(GBytes) text = run_clang(plan, step, NULL);
+
+	if (text)
+		pl_member_hint_add(failure, text);
+}
+
+static GBytes *compile(struct plan *plan, GError **error)
+{
+	static const char *const step[] = { "-c", "-include", PRELUDE, NULL };
+	/* New kernels have anonymous members with a tag, which plain C drops. */
+	static const char *const step_with_kernel_types[] = {
+		"-c", "-include", PRELUDE, "-fms-extensions", "-Wno-microsoft-anon-tag", NULL,
+	};
+
+	plan->headers = pl_headers_new(error);
+	if (!plan->headers)
+		return NULL;
+	if (g_str_has_prefix(plan->build->path, PL_EXAMPLE_DIRECTORY "/") &&
+	    !pl_headers_put(plan->headers, plan->build->path, plan->build->source, error))
+		return NULL;
+	if (!survey_script(plan, error))
+		return NULL;
+	depend_on_files(plan);
+	if (!generate_headers(plan, error)) {
+		g_prefix_error(error, "%s: ", plan->build->path);
+		return NULL;
+	}
+
+	GError *failure = NULL;
+	GBytes *object = run_clang(plan, plan->uses_vmlinux ? step_with_kernel_types : step, &failure);
+
+	if (!object) {
+		suggest_members(plan, failure);
+		g_propagate_error(error, failure);
+	}
+	return object;
+}
+
+GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
+{
+	__attribute__((cleanup(plan_clear))) struct plan plan = {
+		.build = build,
+		.declarations = g_string_new(NULL),
+		.inputs = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(uayay)")),
+	};
+	g_autoptr(GBytes) object = compile(&plan, error);
+
+	if (!object)
+		return NULL;
+	return g_variant_ref_sink(g_variant_new("(^aya(uayay)^ay@ay)", build->clang->identity, &plan.inputs,
+						plan.warnings,
+						g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, object, true)));
+}
+
+bool pl_compilation_is_current(const struct pl_compilation *build, GVariant *built)
+{
+	g_autoptr(GVariantIter) inputs = NULL;
+	const char *clang, *name, *state;
+	u32 kind;
+
+	g_variant_get(built, "(^&aya(uayay)@ay@ay)", &clang, &inputs, NULL, NULL);
+	if (build->clang->identity && strcmp(clang, build->clang->identity))
+		return false;
+	while (g_variant_iter_next(inputs, "(u^&ay^&ay)", &kind, &name, &state)) {
+		g_autofree char *now = state_of(build, kind, name);
+
+		if (strcmp(now, state))
+			return false;
+	}
+	return true;
+}
+
+GBytes *pl_compiled_object(GVariant *built, struct pl_notes *notes)
+{
+	g_autoptr(GVariant) object = NULL;
+	const char *warnings;
+
+	g_variant_get(built, "(@ay@a(uayay)^&ay@ay)", NULL, NULL, &warnings, &object);
+	if (*warnings)
+		pl_note(notes, "%s", warnings);
+	/* A copy, because readers of ELF need it aligned. */
+	return g_bytes_new(g_variant_get_data(object), g_variant_get_size(object));
+}

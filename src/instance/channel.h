@@ -1,0 +1,64 @@
+/* A channel is an event that BPF code sends through the rings: its catalog entry, and what happens on its way. */
+#pragma once
+
+#include "instance/record_layout.h"
+#include "instance/print_format.h"
+#include "instance/runtime.h"
+#include "bpf/preemption.h"
+#include "bpf/counters.h"
+#include "model/catalog.h"
+
+struct pl_filter;
+
+/* In a sample id: the record holds print()'s arguments, and is turned into text on its way out of the ring. */
+#define PL_ID_PRINT (UINT64_C(1) << 47)
+
+struct pl_channel_options {
+	u32 max_frames;	     /* 0 for no stacks */
+	u32 user_stack_size; /* to copy for DWARF unwinding */
+	const struct pl_filter *filter;
+	bool roots_only; /* for a script: it leaves out the targets' descendants */
+};
+
+struct pl_channel {
+	struct pl_event *event;
+	u64 id; /* as the runtime takes it */
+	u32 max_frames;
+	const struct pl_record_layout *layout; /* where it is sent as a script's struct */
+	struct pl_asm *filter;
+	u32 filtered; /* a counter */
+	u64 filtered_reported;
+};
+
+/* What all the generated code of a session shares. */
+struct pl_codegen {
+	struct pl_catalog *catalog;
+	struct pl_runtime *runtime; /* before any code is generated */
+	const struct pl_preemption *preemption;
+	struct pl_counters counters;
+	GPtrArray *channels;
+	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */
+	struct pl_channel *stacks; /* defines the stacks' ids; NULL when no script takes one */
+	u32 signal_kfunc;	   /* its id, where the kernel has it */
+	bool measure;
+	bool allow_unsafe;
+};
+
+void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog);
+void pl_codegen_clear(struct pl_codegen *codegen);
+
+/* An event that is laid out as @fields. With NULL, it is a bpf-output event. */
+struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,
+				  const struct pl_type *fields, const struct pl_channel_options *options,
+				  GError **error);
+/* An event that is sent as the struct @source. */
+struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
+					const struct pl_type *source, const struct pl_channel_options *options,
+					GError **error);
+/* A copy of a kernel tracepoint's record. */
+struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,
+					    const struct pl_channel_options *options, GError **error);
+
+/* An event that only user space writes. */
+struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
+				      const struct pl_type *fields, const struct pl_channel_options *options);

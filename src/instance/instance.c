@@ -1,0 +1,336 @@
+#include "instance/instance.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+
+#include "instance/fields.h"
+#include "kernel/rights.h"
+
+#define CALL_MASK 0xffff0000
+
+static void free_output(void *data)
+{
+	struct pl_output *output = data;
+
+	g_free(output->slots);
+	g_free(output);
+}
+
+struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script,
+				    const struct pl_channel_options *options)
+{
+	struct pl_instance *instance = g_new(struct pl_instance, 1);
+
+	*instance = (struct pl_instance){
+		.codegen = codegen,
+		.script = script,
+		.options = *options,
+		.declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.tables = g_ptr_array_new_with_free_func(g_free),
+		.outputs = g_ptr_array_new_with_free_func(free_output),
+		.hits = g_hash_table_new(g_str_hash, g_str_equal),
+	};
+	return instance;
+}
+
+void pl_instance_free(struct pl_instance *instance)
+{
+	g_hash_table_unref(instance->declared);
+	g_ptr_array_unref(instance->tables);
+	g_ptr_array_unref(instance->outputs);
+	g_hash_table_unref(instance->hits);
+	g_free(instance);
+}
+
+char *pl_instance_event_name(const struct pl_instance *instance, const char *name)
+{
+	return g_strconcat(instance->script->stem, ":", name, NULL);
+}
+
+bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask)
+{
+	for (guint i = 0; i < instance->script->functions->len; i++)
+		if (pl_asm_calls(instance->script->functions->pdata[i], id, mask))
+			return true;
+	return false;
+}
+
+bool pl_instance_has_stacks(const struct pl_instance *instance)
+{
+	for (guint i = 0; i < instance->outputs->len; i++) {
+		const struct pl_output *output = instance->outputs->pdata[i];
+
+		for (u32 slot = 0; slot < output->slot_count; slot++)
+			if (output->slots[slot] && output->slots[slot]->max_frames)
+				return true;
+	}
+	return instance->takes_stacks || instance->options.max_frames;
+}
+
+static const struct pl_type *type_of(const struct pl_instance *instance, const struct pl_declaration *declaration,
+				     GError **error)
+{
+	const struct pl_type *type = NULL;
+
+	if (declaration->type_id)
+		type = pl_type_from_btf(instance->codegen->catalog->types, instance->script->btf, declaration->type_id,
+					error);
+	else
+		pl_fail(error, PL_ERROR_SCRIPT, "its type is missing; build the script with -g, and do not strip .BTF");
+	if (!type)
+		g_prefix_error(error, "%s: '%s': ", instance->script->path, declaration->text);
+	return type;
+}
+
+static struct pl_channel *add_text_channel(struct pl_instance *instance, const char *name, enum pl_role role,
+					   GError **error)
+{
+	g_autofree char *event = pl_instance_event_name(instance, name);
+	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
+	struct pl_channel_options options = { .filter = instance->options.filter };
+
+	pl_fields_add(&fields, role == PL_ROLE_PRINT ? "text" : "name", &pl_type_string);
+	if (role == PL_ROLE_COUNTER)
+		pl_fields_add(&fields, "value", &pl_type_s64);
+	return pl_channel_new(instance->codegen, event, role,
+			      pl_fields_finish(&fields, instance->codegen->catalog->types), &options, error);
+}
+
+static bool declare_print(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+{
+	const struct pl_declaration *declaration = declared->declaration;
+	struct pl_print_format *format =
+		pl_print_format_new(declaration->text, declaration->head.values[0], declaration->head.values[1], error);
+
+	if (!format) {
+		g_prefix_error(error, "%s: ", instance->script->path);
+		return false;
+	}
+	declared->format = instance->codegen->formats->len;
+	g_ptr_array_add(instance->codegen->formats, format);
+	return (declared->channel = instance->print =
+			instance->print ?: add_text_channel(instance, "print", PL_ROLE_PRINT, error));
+}
+
+/* The script owns the map. */
+static struct pl_map *add_map(struct pl_instance *instance, struct pl_map wanted,
+			      const struct bpf_map_create_opts *options, GError **error)
+{
+	struct pl_map *map = g_memdup2(&wanted, sizeof(wanted));
+
+	map->name = g_strdup(wanted.name);
+	map->fd = bpf_map_create(map->type, map->name, map->key_size, map->value_size, map->entries, options);
+	g_ptr_array_add(instance->script->maps, map);
+	if (map->fd >= 0)
+		return map;
+	pl_fail_kernel(error, errno, "%s: cannot create the map '%s' of %u entries", instance->script->path, map->name,
+		       map->entries);
+	return NULL;
+}
+
+/* The kernel frees a thread's storage with the thread. It insists on knowing the types. */
+static bool declare_timer(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+{
+	struct btf *btf = btf__new_empty();
+	int key = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
+	int value = btf__add_array(btf, key, key, sizeof(struct pl_timer) / sizeof(int));
+	struct pl_map map = { (char *)declared->declaration->text, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int),
+			      .value_size = sizeof(struct pl_timer) };
+	u32 size;
+	const void *types = btf__raw_data(btf, &size);
+
+	btf__set_fd(btf, bpf_btf_load(types, size, NULL));
+
+	LIBBPF_OPTS(bpf_map_create_opts, options, .btf_fd = btf__fd(btf), .btf_key_type_id = key,
+		    .btf_value_type_id = value, .map_flags = BPF_F_NO_PREALLOC);
+
+	declared->failed = pl_counter_new(&instance->codegen->counters);
+	declared->map = add_map(instance, map, &options, error);
+	btf__free(btf);
+	return declared->map;
+}
+
+static struct pl_table *add_table(struct pl_instance *instance, const char *name, enum pl_map_kind kind)
+{
+	struct pl_table *table = g_new(struct pl_table, 1);
+
+	*table = (struct pl_table){ .name = name,
+				    .kind = kind,
+				    .dropped = pl_counter_new(&instance->codegen->counters) };
+	g_ptr_array_add(instance->tables, table);
+	return table;
+}
+
+/* 0 for a linear histogram whose range is impossible. */
+static u32 value_size_of(const struct pl_table *table)
+{
+	if (table->kind == PL_MAP_KIND_COUNTS)
+		return sizeof(s64);
+	if (table->kind == PL_MAP_KIND_STATS)
+		return sizeof(struct pl_stats);
+	if (table->kind == PL_MAP_KIND_HIST)
+		return PL_HIST_BUCKETS * sizeof(u64);
+	if (table->step <= 0 || table->max <= table->min)
+		return 0;
+
+	u64 steps = ((u64)table->max - table->min - 1) / table->step + 1;
+
+	return steps <= PL_MAX_LINEAR_BUCKETS ? (steps + 2) * sizeof(u64) : 0;
+}
+
+static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *declared, enum pl_map_kind kind,
+			      GError **error)
+{
+	const struct pl_declaration *declaration = declared->declaration;
+	const long long *values = declaration->head.values;
+	struct pl_table *table = declared->table = add_table(instance, declaration->text, kind);
+	struct pl_map map = { (char *)table->name, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(u32), .entries = 1 };
+
+	table->is_declared = true;
+	table->min = values[1];
+	table->max = values[2];
+	table->step = values[3];
+	if (!(map.value_size = value_size_of(table)))
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s: '%s' needs min below max, and from 1 to %d steps between them",
+			       instance->script->path, table->name, PL_MAX_LINEAR_BUCKETS);
+	if (values[0] && !(table->key = type_of(instance, declaration, error)))
+		return false;
+	if (table->key && (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || values[0] > PL_MAX_KEYS))
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
+			       instance->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
+	if (table->key)
+		map = (struct pl_map){ map.name, BPF_MAP_TYPE_HASH, table->key->size, map.value_size,
+				       .entries = values[0] };
+	return (table->map = add_map(instance, map, NULL, error));
+}
+
+static bool declare(struct pl_instance *instance, struct pl_declared *declared, enum pl_role role, GError **error)
+{
+	const struct pl_declaration *declaration = declared->declaration;
+	g_autofree char *name = pl_instance_event_name(instance, declaration->text);
+	const struct pl_type *type;
+
+	switch (declaration->head.kind) {
+	case PL_DECLARATION_EVENT:
+		return (type = type_of(instance, declaration, error)) &&
+		       (declared->channel =
+				pl_channel_of_struct(instance->codegen, name, role, type, &instance->options, error));
+	case PL_DECLARATION_PRINT:
+		return declare_print(instance, declared, error);
+	case PL_DECLARATION_HASH:
+		declared->table = add_table(instance, declaration->text, PL_MAP_KIND_HASH);
+		declared->table->is_declared = true;
+		return (declared->table->map = pl_script_map(instance->script, declaration->text)) ||
+		       pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", instance->script->path);
+	case PL_DECLARATION_HIST:
+		return declare_aggregate(instance, declared, PL_MAP_KIND_HIST, error);
+	case PL_DECLARATION_LINEAR_HIST:
+		return declare_aggregate(instance, declared, PL_MAP_KIND_LINEAR_HIST, error);
+	case PL_DECLARATION_COUNTS:
+		return declare_aggregate(instance, declared, PL_MAP_KIND_COUNTS, error);
+	case PL_DECLARATION_STATS:
+		return declare_aggregate(instance, declared, PL_MAP_KIND_STATS, error);
+	default:
+		return declare_timer(instance, declared, error);
+	}
+}
+
+static bool declare_marks(struct pl_instance *instance, GError **error)
+{
+	static const struct {
+		const char *name;
+		enum pl_role role;
+	} marks[] = {
+		[PL_MARK_SPAN_BEGIN] = { "span_begin", PL_ROLE_SPAN_BEGIN },
+		[PL_MARK_SPAN_END] = { "span_end", PL_ROLE_SPAN_END },
+		[PL_MARK_COUNTER] = { "counter", PL_ROLE_COUNTER },
+	};
+
+	for (u32 mark = 0; mark < G_N_ELEMENTS(marks); mark++)
+		if (pl_instance_calls(instance, PL_CALL_ID(PL_CALL_MARK, mark), ~0U) &&
+		    !(instance->marks[mark] = add_text_channel(instance, marks[mark].name, marks[mark].role, error)))
+			return false;
+	return true;
+}
+
+static void declare_stacks(struct pl_instance *instance)
+{
+	struct pl_codegen *codegen = instance->codegen;
+	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
+
+	instance->takes_stacks = pl_instance_calls(instance, PL_CALL_ID(PL_CALL_STACK, 0), CALL_MASK);
+	if (!instance->takes_stacks || codegen->stacks)
+		return;
+	pl_fields_add(&fields, "id", &pl_type_u64);
+	codegen->stacks =
+		pl_channel_new(codegen, PL_STACK_EVENT, PL_ROLE_MAP, pl_fields_finish(&fields, codegen->catalog->types),
+			       &(struct pl_channel_options){ .max_frames = PL_MAX_FRAMES }, NULL);
+}
+
+static const struct pl_table *table_of(const struct pl_instance *instance, const struct pl_map *map)
+{
+	for (guint i = 0; i < instance->tables->len; i++)
+		if (((struct pl_table *)instance->tables->pdata[i])->map == map)
+			return instance->tables->pdata[i];
+	return NULL;
+}
+
+bool pl_instance_owns_map(const struct pl_instance *instance, const struct pl_map *map)
+{
+	const struct pl_table *table = table_of(instance, map);
+
+	return table && table->kind != PL_MAP_KIND_HASH;
+}
+
+static void declare_plain_map(struct pl_instance *instance, struct pl_map *map)
+{
+	if (map->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY || map->type == BPF_MAP_TYPE_RINGBUF) {
+		struct pl_output *output = g_new(struct pl_output, 1);
+		u32 slots = map->type == BPF_MAP_TYPE_RINGBUF ? 1 : map->entries;
+
+		*output = (struct pl_output){ map, g_new0(struct pl_channel *, slots), slots,
+					      pl_counter_new(&instance->codegen->counters),
+					      pl_counter_new(&instance->codegen->counters) };
+		g_ptr_array_add(instance->outputs, output);
+	} else if ((pl_map_is_hash(map) || pl_map_is_array(map)) && !table_of(instance, map)) {
+		add_table(instance, map->name, PL_MAP_KIND_HASH)->map = map;
+	}
+}
+
+bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError **error)
+{
+	pl_script_for_each_declaration(declaration, instance->script)
+	{
+		if (declaration->head.kind == PL_DECLARATION_PARAM)
+			continue;
+
+		struct pl_declared *declared = g_new0(struct pl_declared, 1);
+
+		declared->declaration = declaration;
+		g_hash_table_insert(instance->declared, GUINT_TO_POINTER(declaration->head.number), declared);
+		if (!declare(instance, declared, role, error))
+			return false;
+	}
+	for (guint i = 0; i < instance->script->maps->len; i++)
+		declare_plain_map(instance, instance->script->maps->pdata[i]);
+	declare_stacks(instance);
+	return declare_marks(instance, error);
+}
+
+bool pl_instance_declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)
+{
+	struct pl_channel *channel;
+
+	if (!site->hit_name || g_hash_table_contains(instance->hits, site->hit_name))
+		return true;
+	if (site->hit_format)
+		channel = pl_channel_of_tracepoint(instance->codegen, site->hit_name, site->hit_format,
+						   &instance->options, error);
+	else
+		channel = pl_channel_of_struct(instance->codegen, site->hit_name, PL_ROLE_PLAIN, site->hit_fields,
+					       &instance->options, error);
+	if (channel)
+		g_hash_table_insert(instance->hits, channel->event->name, channel);
+	return channel;
+}

@@ -1,0 +1,68 @@
+/* An instance is a loaded script with all that the loader makes for it: channels, aggregates, timers. */
+#pragma once
+
+#include "instance/channel.h"
+#include "model/map_rows.h"
+
+#define PL_MAX_LINEAR_BUCKETS 1000
+#define PL_MAX_KEY_SIZE 8192
+#define PL_MAX_KEYS (1 << 20)
+
+/* A map that can be printed, or that can become full. */
+struct pl_table {
+	const char *name;
+	enum pl_map_kind kind;
+	struct pl_map *map;	   /* the script's own, or for an aggregate one that the loader adds to them */
+	const struct pl_type *key; /* of an aggregate that has one */
+	s64 min, max, step;	   /* of a linear histogram */
+	bool is_declared;	   /* by one of the header's macros */
+	u32 dropped;		   /* a counter: updates that it could not take */
+};
+
+/* A perf event array or a ring buffer that the script sends to. */
+struct pl_output {
+	const struct pl_map *map;
+	struct pl_channel **slots; /* one for each entry of the array, or one in all */
+	u32 slot_count;
+	u32 misrouted, cut; /* counters */
+};
+
+/* What a call's number names. */
+struct pl_declared {
+	const struct pl_declaration *declaration;
+	struct pl_channel *channel;
+	struct pl_table *table;
+	u32 format;	    /* of a print(): its index in the codegen's formats */
+	struct pl_map *map; /* of a timer */
+	u32 failed;	    /* a counter: a timer's starts that found no memory */
+};
+
+struct pl_instance {
+	struct pl_codegen *codegen;
+	struct pl_script *script; /* NULL for a tracepoint that is only copied */
+	struct pl_channel_options options;
+	GHashTable *declared; /* struct pl_declared, by number */
+	GPtrArray *tables;
+	GPtrArray *outputs;
+	GHashTable *hits; /* struct pl_channel, by a site's hit_name */
+	struct pl_channel *print;
+	struct pl_channel *marks[PL_MARK_COUNTER + 1];
+	bool takes_stacks;
+};
+
+struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script,
+				    const struct pl_channel_options *options);
+void pl_instance_free(struct pl_instance *instance);
+
+/* Makes what the loaded script declares. Its EVENTs get @role. */
+bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError **error);
+/* Makes the channel of a site's hits, if it records any. */
+bool pl_instance_declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error);
+/* Whether @map is an aggregate, whose layout is the loader's own. */
+bool pl_instance_owns_map(const struct pl_instance *instance, const struct pl_map *map);
+/* Whether it takes stacks, or sends to any event that has one. */
+bool pl_instance_has_stacks(const struct pl_instance *instance);
+/* pl_asm_calls() for all of the script's code. */
+bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask);
+/* "STEM:@name". The caller frees it. */
+char *pl_instance_event_name(const struct pl_instance *instance, const char *name);

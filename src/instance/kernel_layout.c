@@ -1,0 +1,100 @@
+#include "instance/kernel_layout.h"
+
+#include <bpf/btf.h>
+
+#include "kernel/btf_member.h"
+#include "model/catalog.h"
+#include "symbols/registers.h"
+
+#if defined(__x86_64__)
+#define ABI_WORD "status"
+#define COMPAT_MASK 0x2 /* TS_COMPAT */
+#define SYSCALL_REGISTER "orig_ax"
+#elif defined(__aarch64__)
+#define ABI_WORD "flags"
+#define COMPAT_MASK (1 << 22) /* TIF_32BIT */
+#define SYSCALL_REGISTER "syscallno"
+#endif
+
+static void list_registers(struct pl_kernel_layout *layout)
+{
+	layout->registers_ip = pl_machine.registers[pl_machine.ip].offset;
+	layout->registers_sp = pl_machine.registers[pl_machine.sp].offset;
+	layout->register_count = pl_machine.register_count;
+	for (const struct pl_register *one = pl_machine.registers;
+	     one < pl_machine.registers + pl_machine.register_count; one++)
+		layout->registers[__builtin_popcountll(pl_register_mask() & ((UINT64_C(1) << one->perf_index) - 1))] =
+			one->offset;
+}
+
+static bool read_structs(const struct btf *btf, struct pl_kernel_layout *layout, GError **error)
+{
+	u32 thread_info;
+	const struct {
+		const char *type, *member;
+		u32 *offset;
+	} wanted[] = {
+		{ "task_struct", "pid", &layout->task_pid },
+		{ "task_struct", "tgid", &layout->task_tgid },
+		{ "task_struct", "real_parent", &layout->task_parent },
+		{ "task_struct", "group_leader", &layout->task_leader },
+		{ "task_struct", "thread_pid", &layout->task_thread_pid },
+		{ "task_struct", "self_exec_id", &layout->task_exec_id },
+		{ "task_struct", "mm", &layout->task_memory },
+		{ "task_struct", "thread_info", &thread_info },
+		{ "thread_info", ABI_WORD, &layout->task_abi_word },
+		{ "pt_regs", SYSCALL_REGISTER, &layout->registers_syscall },
+		{ "pid", "level", &layout->pid_level },
+		{ "pid", "numbers", &layout->pid_numbers },
+		{ "upid", "nr", &layout->upid_number },
+		{ "upid", "ns", &layout->upid_namespace },
+	};
+	const struct btf_type *type = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
+		if (!i || strcmp(wanted[i].type, wanted[i - 1].type) != 0)
+			type = pl_btf_struct(btf, wanted[i].type);
+		if (!pl_btf_member_offset(btf, type, wanted[i].member, wanted[i].offset))
+			return pl_fail(error, PL_ERROR_UNSUPPORTED,
+				       "this kernel's struct %s has no '%s', which probelet needs", wanted[i].type,
+				       wanted[i].member);
+	}
+	layout->upid_size = type->size;
+	layout->task_abi_word += thread_info;
+	layout->compat_mask = COMPAT_MASK;
+	list_registers(layout);
+	return true;
+}
+
+static bool find_field(struct pl_tracefs *tracefs, const char *system, const char *name, const char *field, u32 *offset,
+		       GError **error)
+{
+	g_autofree char *format = pl_tracefs_format(tracefs, system, name, error);
+	struct pl_types *types = pl_types_new();
+	const struct pl_type *record = format ? pl_type_from_format(types, format, NULL, error) : NULL;
+	struct pl_member member;
+	bool found = record && pl_type_find(record, field, &member);
+
+	if (found)
+		*offset = member.bit_offset / 8;
+	else if (record)
+		pl_fail(error, PL_ERROR_UNSUPPORTED, "this kernel's %s:%s has no '%s', which probelet needs", system,
+			name, field);
+	pl_types_free(types);
+	return found;
+}
+
+static bool read_records(struct pl_tracefs *tracefs, struct pl_kernel_layout *layout, GError **error)
+{
+	return find_field(tracefs, "task", "task_newtask", "pid", &layout->new_task_id, error) &&
+	       find_field(tracefs, "task", "task_newtask", "clone_flags", &layout->new_task_flags, error) &&
+	       find_field(tracefs, "sched", "sched_process_exec", "old_pid", &layout->exec_old_id, error);
+}
+
+bool pl_kernel_layout_read(struct pl_kernel_layout *layout, const struct btf *btf, struct pl_tracefs *tracefs,
+			   GError **error)
+{
+	if (!read_structs(btf, layout, error))
+		return false;
+	return !tracefs || read_records(tracefs, layout, error);
+}

@@ -1,0 +1,41 @@
+/* Loads bpf/runtime.bpf.c: the rings, the target set, and the routines that generated code uses. */
+#pragma once
+
+#include "bpf/routines.h"
+#include "object/script.h"
+
+#include "runtime/shared.h"
+
+struct pl_tracefs;
+
+/* What follows forks or execs: a program on the raw tracepoint, and perhaps its twin on perf's. -1 for none. */
+struct pl_task_hook {
+	int raw, twin;
+};
+
+struct pl_runtime {
+	struct pl_runtime_config config;
+	struct pl_script *script;
+	struct pl_routines routines;
+	struct pl_runtime_state *state;
+	const struct btf *kernel_btf;
+	struct pl_tracefs *tracefs;
+	GArray *fds; /* int: the hooks' programs and links */
+	struct pl_task_hook forks, execs;
+};
+
+struct pl_runtime_sizes {
+	u32 roots;
+	u32 stacks;
+};
+
+/*
+ * Fills in @config's kernel layout. @tracefs is NULL, unless the hooks are to get twins.
+ * It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.
+ */
+struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
+				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error);
+void pl_runtime_free(struct pl_runtime *runtime);
+
+/* The id to load a tp_btf program with, or 0 when the kernel's types lack the tracepoint. */
+u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name);

@@ -1,0 +1,9 @@
+/* Generates the functions behind hist_add() and its kin. */
+#pragma once
+
+#include "link/linker.h"
+
+/* (const key *, u64 value, bool negative) */
+const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const struct pl_table *table);
+/* () -> the current stack's id */
+const struct pl_asm *pl_aggregate_stack(const struct pl_caller *caller, u32 parts);

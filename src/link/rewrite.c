@@ -1,0 +1,312 @@
+#include "link/rewrite.h"
+
+#include <errno.h>
+
+#include "link/aggregate.h"
+#include "link/ringbuf.h"
+#include "link/send.h"
+#include "symbols/registers.h"
+
+#define OLD_OUTPUT_HELPER 23
+
+struct rewriter {
+	struct pl_caller caller;
+	const struct pl_site *site;
+	s16 context;	 /* where the real one is; 0 in a function that lacks it */
+	s16 updated_map; /* where an update's map is kept during the call */
+	GError **error;
+	bool *failed;
+};
+
+static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body);
+
+static bool G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const struct pl_op *op, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *reason = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	if (!*rewriter->failed && op->line)
+		pl_fail(rewriter->error, PL_ERROR_SCRIPT, "%s:%u: %s", op->line->file, op->line->number, reason);
+	else if (!*rewriter->failed)
+		pl_fail(rewriter->error, PL_ERROR_SCRIPT, "%s: %s", rewriter->site->probe->script_path, reason);
+	return *rewriter->failed = true;
+}
+
+static bool refuse_unsafe(const struct rewriter *rewriter, const struct pl_op *op, const char *deed)
+{
+	return !rewriter->caller.linker->codegen->allow_unsafe &&
+	       refuse(rewriter, op, "%s changes the traced program; add --unsafe to allow it", deed);
+}
+
+static bool call(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_asm *function)
+{
+	pl_linker_pass_context(code, rewriter->caller.has_context ? rewriter->context : 0);
+	pl_asm_call(code, function);
+	return true;
+}
+
+static bool call_routine(struct pl_asm *code, const struct pl_asm *routine)
+{
+	pl_asm_call(code, routine);
+	return true;
+}
+
+static const struct pl_asm *scratch_event(const struct pl_caller *caller, const struct pl_channel *channel)
+{
+	struct pl_asm *code = pl_linker_function(caller, "scratch %" PRIx64, channel->id);
+	u32 size = channel->layout->source->size;
+
+	if (code->ops->len)
+		return code;
+	pl_linker_region(caller->linker, code, size, "%s", code->name);
+	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
+	pl_linker_zero(code, BPF_REG_6, size);
+	pl_asm_mov(code, BPF_REG_0, BPF_REG_6);
+	pl_asm_exit(code);
+	return code;
+}
+
+static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_declared *timer,
+		      bool starts)
+{
+	pl_label started = pl_asm_label(code);
+
+	pl_asm_map(code, BPF_REG_1, &timer->map->fd);
+	call_routine(code, starts ? rewriter->caller.linker->routines->start_timer
+				  : rewriter->caller.linker->routines->stop_timer);
+	if (starts) {
+		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
+		pl_counter_increment(&rewriter->caller.linker->codegen->counters, code, timer->failed);
+	}
+	pl_asm_place(code, started);
+	return true;
+}
+
+/* Returns false for a call that does not fit what its number names. */
+static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
+			     const struct pl_declared *declared)
+{
+	const struct pl_caller *caller = &rewriter->caller;
+	u32 note = declared->declaration->head.kind;
+
+	switch (kind) {
+	case PL_CALL_SUBMIT:
+		/* The copy is by a helper that takes any address, so this is where the verifier sees a missing check.
+		 */
+		if (note == PL_DECLARATION_EVENT && declared->channel->layout->source->size)
+			pl_asm_load(code, 1, BPF_REG_0, BPF_REG_1, 0);
+		/* fall through */
+	case PL_CALL_EMIT:
+		return note == PL_DECLARATION_EVENT &&
+		       call(rewriter, code, pl_send_struct(caller, declared->channel, kind == PL_CALL_EMIT));
+	case PL_CALL_SCRATCH:
+		return note == PL_DECLARATION_EVENT && call(rewriter, code, scratch_event(caller, declared->channel));
+	case PL_CALL_PRINT:
+		return note == PL_DECLARATION_PRINT && call(rewriter, code, pl_send_print(caller, declared));
+	case PL_CALL_AGGREGATE:
+		return declared->table && note != PL_DECLARATION_HASH &&
+		       call(rewriter, code, pl_aggregate_add(caller, declared->table));
+	case PL_CALL_TIMER_START:
+	case PL_CALL_TIMER_STOP:
+		return note == PL_DECLARATION_TIMER && use_timer(rewriter, code, declared, kind == PL_CALL_TIMER_START);
+	default:
+		return false;
+	}
+}
+
+static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind, u32 number)
+{
+	const struct pl_instance *instance = rewriter->caller.linker->instance;
+	const struct pl_declared *declared = g_hash_table_lookup(instance->declared, GUINT_TO_POINTER(number));
+
+	switch (kind) {
+	case PL_CALL_STOP:
+		return call_routine(code, rewriter->caller.linker->routines->request_stop);
+	case PL_CALL_SNAPSHOT:
+		return call_routine(code, rewriter->caller.linker->routines->request_snapshot);
+	case PL_CALL_IS_TARGET:
+		pl_asm_set(code, BPF_REG_2, instance->options.roots_only ? PL_TASK_ROOT : PL_TASK_TARGET);
+		return call_routine(code, rewriter->caller.linker->routines->is_target);
+	case PL_CALL_CURRENT_IDS:
+		return call_routine(code, rewriter->caller.linker->routines->current_ids);
+	case PL_CALL_CURRENT_SYSCALL:
+		return call_routine(code, rewriter->caller.linker->routines->current_syscall);
+	case PL_CALL_MARK:
+		return number <= PL_MARK_COUNTER &&
+		       call(rewriter, code, pl_send_mark(&rewriter->caller, instance->marks[number]));
+	case PL_CALL_STACK:
+		return number && number <= (PL_STACK_KERNEL | PL_STACK_USER) &&
+		       call(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
+	default:
+		return declared && replace_declared(rewriter, code, kind, declared);
+	}
+}
+
+/* (map) -> -E2BIG */
+static const struct pl_asm *count_full_map(const struct pl_caller *caller)
+{
+	struct pl_asm *code = pl_linker_function(caller, "full map");
+	const GPtrArray *tables = caller->linker->instance->tables;
+
+	if (code->ops->len)
+		return code;
+	for (guint i = 0; i < tables->len; i++) {
+		const struct pl_table *table = tables->pdata[i];
+		pl_label other = pl_asm_label(code);
+
+		if (table->kind != PL_MAP_KIND_HASH || !pl_map_is_hash(table->map))
+			continue;
+		pl_asm_map(code, BPF_REG_2, &table->map->fd);
+		pl_asm_jump(code, BPF_JNE, BPF_REG_1, BPF_REG_2, other);
+		pl_counter_increment(&caller->linker->codegen->counters, code, table->dropped);
+		pl_asm_return(code, -E2BIG);
+		pl_asm_place(code, other);
+	}
+	pl_asm_return(code, -E2BIG);
+	return code;
+}
+
+static bool watch_update(const struct rewriter *rewriter, struct pl_asm *code)
+{
+	pl_label stored = pl_asm_label(code);
+
+	pl_asm_store(code, 8, PL_FP, rewriter->updated_map, BPF_REG_1);
+	pl_asm_helper(code, BPF_FUNC_map_update_elem);
+	pl_asm_raw(code, BPF_JMP32 | BPF_JNE | BPF_K, BPF_REG_0, 0, 0, -E2BIG)->target = stored;
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->updated_map);
+	pl_asm_call(code, count_full_map(&rewriter->caller));
+	pl_asm_place(code, stored);
+	return true;
+}
+
+/* The size is a constant, which clang sets shortly before the call. The code checks it, so a wrong guess is safe. */
+static u32 reserved_size(const struct pl_asm *code)
+{
+	for (guint i = code->ops->len; i--;) {
+		const struct bpf_insn *insn = &g_array_index(code->ops, struct pl_op, i).insn;
+		bool is_alu = BPF_CLASS(insn->code) == BPF_ALU || BPF_CLASS(insn->code) == BPF_ALU64;
+
+		if (is_alu && insn->dst_reg == BPF_REG_2 && (insn->code & ~7) == (BPF_MOV | BPF_K))
+			return MIN((u32)insn->imm, PL_MAX_RAW_SIZE);
+		if (insn->dst_reg == BPF_REG_2 || BPF_CLASS(insn->code) == BPF_JMP ||
+		    BPF_CLASS(insn->code) == BPF_JMP32)
+			break;
+	}
+	return PL_MAX_RAW_SIZE;
+}
+
+static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_op *op)
+{
+	const struct pl_caller *caller = &rewriter->caller;
+
+	switch (op->insn.imm) {
+	case BPF_FUNC_perf_event_output:
+		pl_asm_mov(code, BPF_REG_1, BPF_REG_5);
+		return call(rewriter, code, pl_output_to_array(caller));
+	case BPF_FUNC_ringbuf_output:
+		return call(rewriter, code, pl_output_to_ring(caller));
+	case BPF_FUNC_ringbuf_reserve:
+		return call(rewriter, code, pl_output_reserve(caller, reserved_size(code)));
+	case BPF_FUNC_ringbuf_submit:
+		return call(rewriter, code, pl_output_submit(caller));
+	case BPF_FUNC_ringbuf_discard:
+		pl_asm_set(code, BPF_REG_0, 0);
+		return true;
+	case BPF_FUNC_ringbuf_reserve_dynptr:
+		return refuse(
+			rewriter, op,
+			"probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
+	case BPF_FUNC_map_update_elem:
+		return watch_update(rewriter, code);
+	case BPF_FUNC_get_stack:
+	case BPF_FUNC_get_stackid:
+	case BPF_FUNC_get_func_ip:
+	case BPF_FUNC_get_attach_cookie:
+	case BPF_FUNC_tail_call:
+		if (rewriter->site->fakes_context && rewriter->context)
+			pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->context);
+		return false;
+	case BPF_FUNC_probe_read:
+	case BPF_FUNC_probe_read_str:
+	case BPF_FUNC_probe_read_user:
+	case BPF_FUNC_probe_read_user_str:
+	case BPF_FUNC_copy_from_user:
+		/* These refuse a tagged address, which the program itself and its system calls can use. */
+		if (pl_machine.has_pointer_tags)
+			pl_asm_untag(code, BPF_REG_3);
+		return false;
+	case BPF_FUNC_probe_write_user:
+		return refuse_unsafe(rewriter, op, "bpf_probe_write_user()");
+	case BPF_FUNC_override_return:
+		return refuse_unsafe(rewriter, op, "bpf_override_return()");
+	case BPF_FUNC_send_signal:
+	case BPF_FUNC_send_signal_thread:
+		return refuse_unsafe(rewriter, op, "sending a signal");
+	case OLD_OUTPUT_HELPER:
+		return refuse(
+			rewriter, op,
+			"helper %d was perf_event_output only in early patches, and is the network's bpf_redirect() today\n"
+			"use BPF_FUNC_perf_event_output, which is %d",
+			OLD_OUTPUT_HELPER, BPF_FUNC_perf_event_output);
+	default:
+		return false;
+	}
+}
+
+static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
+{
+	const struct rewriter *rewriter = data;
+	const struct bpf_insn *insn = &op->insn;
+
+	if (op->callee) {
+		const struct pl_asm *copy = copy_function(rewriter, op->callee, false);
+
+		pl_asm_raw(code, insn->code, insn->dst_reg, insn->src_reg, 0, 0)->callee = copy;
+		return true;
+	}
+	if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && insn->imm &&
+	    (u32)insn->imm == rewriter->caller.linker->codegen->signal_kfunc)
+		return refuse_unsafe(rewriter, op, "sending a signal");
+	if (!pl_insn_is_helper_call(insn))
+		return false;
+	if (insn->imm < PL_CALL_BASE || insn->imm > PL_CALL_LAST)
+		return replace_helper(rewriter, code, op);
+	return replace_own(rewriter, code, insn->imm >> 16 & 0xfff, insn->imm & 0xffff) ||
+	       refuse(rewriter, op,
+		      "this call needs a newer probelet; upgrade, or build the script again with this one");
+}
+
+static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body)
+{
+	struct rewriter rewriter = *outer;
+
+	rewriter.context = rewriter.updated_map = 0;
+	rewriter.caller.has_context &= is_body;
+
+	struct pl_asm *copy = pl_linker_function(&rewriter.caller, "%s %p %p", function->name, function,
+						 is_body ? outer->site : NULL);
+
+	/* A label marks it as begun, so that a function that calls itself ends here too. The verifier refuses it. */
+	if (copy->labels->len > 1)
+		return copy;
+	pl_asm_label(copy);
+	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context))
+		pl_asm_store(copy, 8, PL_FP, rewriter.context = pl_asm_alloc(copy, 8), BPF_REG_6);
+	if (pl_asm_calls(function, BPF_FUNC_map_update_elem, ~0U))
+		rewriter.updated_map = pl_asm_alloc(copy, 8);
+	pl_asm_copy(copy, function, replace, &rewriter);
+	return copy;
+}
+
+const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, GError **error)
+{
+	bool failed = false;
+	const struct rewriter rewriter = { *caller, site, .error = error, .failed = &failed };
+	const struct pl_asm *body = copy_function(&rewriter, site->probe->body, true);
+
+	return failed ? NULL : body;
+}

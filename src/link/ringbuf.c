@@ -1,0 +1,142 @@
+#include "link/ringbuf.h"
+
+#include <errno.h>
+
+#include "link/send.h"
+
+#define MAP BPF_REG_6
+#define DATA BPF_REG_7
+#define SIZE BPF_REG_8
+#define SLOT BPF_REG_9
+
+/* Before a reservation stand its map and its size. */
+#define RESERVED_MAP (-16)
+#define RESERVED_SIZE (-8)
+
+static void end_with_loss(struct pl_linker *linker, struct pl_asm *code, int errnum)
+{
+	pl_asm_set(code, BPF_REG_1, errnum);
+	pl_asm_call(code, linker->routines->count_lost);
+	pl_asm_exit(code);
+}
+
+static void route_slots(const struct pl_caller *caller, struct pl_asm *code, const struct pl_output *output,
+			s16 context)
+{
+	pl_label misrouted = pl_asm_label(code);
+
+	for (u32 first = 0, end; first < output->slot_count; first = end) {
+		const struct pl_channel *channel = output->slots[first];
+		pl_label later = pl_asm_label(code);
+
+		for (end = first + 1; end < output->slot_count && output->slots[end] == channel;)
+			end++;
+		pl_asm_jump_imm(code, BPF_JGE, SLOT, (s32)end, later);
+		if (channel) {
+			pl_asm_mov(code, BPF_REG_1, DATA);
+			pl_asm_mov(code, BPF_REG_2, SIZE);
+			pl_linker_pass_context(code, context);
+			pl_asm_call(code, pl_send_payload(caller, channel, output->cut));
+			pl_asm_exit(code);
+		} else {
+			pl_asm_goto(code, misrouted);
+		}
+		pl_asm_place(code, later);
+	}
+	pl_asm_place(code, misrouted);
+	pl_counter_increment(&caller->linker->codegen->counters, code, output->misrouted);
+	end_with_loss(caller->linker, code, ENOENT);
+}
+
+/* Which map a call names is decided as it runs, so the script may choose it in any way. */
+static void route(const struct pl_caller *caller, struct pl_asm *code, enum bpf_map_type type, s16 context)
+{
+	const GPtrArray *outputs = caller->linker->instance->outputs;
+
+	for (guint i = 0; i < outputs->len; i++) {
+		const struct pl_output *output = outputs->pdata[i];
+		pl_label other = pl_asm_label(code);
+
+		if (output->map->type != type)
+			continue;
+		pl_asm_map(code, BPF_REG_1, &output->map->fd);
+		pl_asm_jump(code, BPF_JNE, BPF_REG_1, MAP, other);
+		route_slots(caller, code, output, context);
+		pl_asm_place(code, other);
+	}
+	end_with_loss(caller->linker, code, EINVAL);
+}
+
+const struct pl_asm *pl_output_to_array(const struct pl_caller *caller)
+{
+	struct pl_asm *code = pl_linker_function(caller, "to array");
+
+	if (code->ops->len)
+		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+	pl_label has_slot = pl_asm_label(code);
+
+	pl_asm_mov(code, SIZE, BPF_REG_1);
+	pl_asm_mov(code, MAP, BPF_REG_2);
+	pl_asm_mov(code, DATA, BPF_REG_4);
+	pl_asm_raw(code, BPF_ALU | BPF_MOV | BPF_X, SLOT, BPF_REG_3, 0, 0);
+	pl_asm_set(code, BPF_REG_1, BPF_F_CURRENT_CPU);
+	pl_asm_jump(code, BPF_JNE, SLOT, BPF_REG_1, has_slot);
+	pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
+	pl_asm_mov(code, SLOT, BPF_REG_0);
+	pl_asm_place(code, has_slot);
+	route(caller, code, BPF_MAP_TYPE_PERF_EVENT_ARRAY, context);
+	return code;
+}
+
+const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller)
+{
+	struct pl_asm *code = pl_linker_function(caller, "to ring");
+
+	if (code->ops->len)
+		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+
+	pl_asm_mov(code, MAP, BPF_REG_1);
+	pl_asm_mov(code, DATA, BPF_REG_2);
+	pl_asm_mov(code, SIZE, BPF_REG_3);
+	pl_asm_set(code, SLOT, 0);
+	route(caller, code, BPF_MAP_TYPE_RINGBUF, context);
+	return code;
+}
+
+const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
+{
+	struct pl_asm *code = pl_linker_function(caller, "submit reserved");
+
+	if (code->ops->len)
+		return code;
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_1);
+	pl_asm_load(code, 8, BPF_REG_3, BPF_REG_2, RESERVED_SIZE);
+	pl_asm_load(code, 8, BPF_REG_1, BPF_REG_2, RESERVED_MAP);
+	pl_asm_inline(code, pl_output_to_ring(caller), NULL, NULL);
+	pl_asm_exit(code);
+	return code;
+}
+
+const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity)
+{
+	struct pl_asm *code = pl_linker_function(caller, "reserve %u", caller->linker->functions->len);
+	pl_label too_large = pl_asm_label(code);
+
+	pl_asm_mov(code, MAP, BPF_REG_1);
+	pl_asm_mov(code, SIZE, BPF_REG_2);
+	pl_asm_jump_imm(code, BPF_JGT, SIZE, (s32)capacity, too_large);
+	pl_linker_region(caller->linker, code, capacity - RESERVED_MAP, "%s", code->name);
+	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_0, -RESERVED_MAP);
+	pl_asm_store(code, 8, BPF_REG_0, RESERVED_MAP, MAP);
+	pl_asm_store(code, 8, BPF_REG_0, RESERVED_SIZE, SIZE);
+	pl_asm_exit(code);
+	pl_asm_place(code, too_large);
+	pl_asm_set(code, BPF_REG_1, E2BIG);
+	pl_asm_call(code, caller->linker->routines->count_lost);
+	pl_asm_return(code, 0);
+	return code;
+}

@@ -1,0 +1,15 @@
+/*
+ * Generates what stands in for the helpers that send to a perf event array or a ring buffer. Their records go through
+ * probelet's rings instead, where they get a time and a task, and where a failure is counted.
+ */
+#pragma once
+
+#include "link/linker.h"
+
+/* (size, map, flags, data): bpf_perf_event_output(), with its last argument in place of the context */
+const struct pl_asm *pl_output_to_array(const struct pl_caller *caller);
+/* As bpf_ringbuf_output() and bpf_ringbuf_submit() */
+const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller);
+const struct pl_asm *pl_output_submit(const struct pl_caller *caller);
+/* As bpf_ringbuf_reserve(), for up to @capacity bytes. Each call in a script needs its own. */
+const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity);

@@ -1,0 +1,354 @@
+/*
+ * A struct of fixed size is copied straight into the ring. Anything that has to be measured or filtered first is staged
+ * in scratch memory, with RAW pointing at the record and SIZE holding its length so far.
+ */
+#include "link/send.h"
+
+#include <errno.h>
+
+#include "symbols/registers.h"
+
+#define RAW BPF_REG_6
+#define SIZE BPF_REG_7
+#define SOURCE BPF_REG_8
+
+#define MAX_TRACEPOINT_SIZE 8192
+#define MAX_MARK_NAME 256
+#define MAX_LOADED_STRUCT 512
+
+/* Names the task if need be, and sets r4 to the stack or NULL. */
+static void prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
+{
+	struct pl_linker *linker = caller->linker;
+	/* The kernel's stack at a system call's tracepoint is always the same. */
+	u32 parts = (PL_USER_STACK_OF_ID(channel->id) ? 0 : PL_STACK_USER) | (linker->in_syscall ? 0 : PL_STACK_KERNEL);
+
+	if (caller->announces) {
+		pl_asm_set(code, BPF_REG_1, channel->id);
+		pl_asm_call(code, linker->routines->announce);
+	}
+	if (channel->max_frames) {
+		pl_linker_stack(linker, code, context, parts, channel->max_frames);
+		pl_asm_mov(code, BPF_REG_4, BPF_REG_0);
+	} else {
+		pl_asm_set(code, BPF_REG_4, 0);
+	}
+}
+
+static void stage(struct pl_linker *linker, struct pl_asm *code, u32 size, u32 max_size)
+{
+	pl_linker_region(linker, code, 4 + max_size + 8, "staging");
+	pl_asm_address(code, RAW, BPF_REG_0, 4);
+	pl_asm_set(code, SIZE, size);
+}
+
+/* Ends the function. */
+static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
+{
+	if (channel->filter) {
+		pl_label keep = pl_asm_label(code);
+
+		pl_asm_mov(code, BPF_REG_1, RAW);
+		pl_asm_mov(code, BPF_REG_2, SIZE);
+		pl_asm_call(code, channel->filter);
+		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, keep);
+		pl_counter_increment(&caller->linker->codegen->counters, code, channel->filtered);
+		pl_asm_return(code, 0);
+		pl_asm_place(code, keep);
+	}
+	prepare(caller, code, channel, context);
+	pl_asm_set(code, BPF_REG_1,
+		   channel->id | (channel->event->fields && !channel->event->format ? 0 : PL_ID_UNTYPED));
+	pl_asm_mov(code, BPF_REG_2, RAW);
+	pl_asm_mov(code, BPF_REG_3, SIZE);
+	pl_asm_inline(code, caller->linker->routines->send, NULL, NULL);
+	pl_asm_exit(code);
+}
+
+static void point_at_end(struct pl_asm *code)
+{
+	pl_asm_mov(code, BPF_REG_1, RAW);
+	pl_asm_alu(code, BPF_ADD, BPF_REG_1, SIZE);
+}
+
+/* @length bytes, a register, have been put at the end. */
+static void take_appended(struct pl_asm *code, u8 length, u32 locator)
+{
+	if (locator) {
+		pl_asm_mov(code, BPF_REG_1, length);
+		pl_asm_alu_imm(code, BPF_LSH, BPF_REG_1, 16);
+		pl_asm_alu(code, BPF_OR, BPF_REG_1, SIZE);
+		pl_asm_address(code, BPF_REG_2, RAW, (s32)locator);
+		pl_asm_store(code, 4, BPF_REG_2, 0, BPF_REG_1);
+	}
+	pl_asm_alu(code, BPF_ADD, SIZE, length);
+}
+
+/* The string that r3 points to, in the kernel's memory or the user's. */
+static void append_text(struct pl_linker *linker, struct pl_asm *code, u32 capacity, u32 locator)
+{
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
+	point_at_end(code);
+	pl_asm_set(code, BPF_REG_2, capacity);
+	pl_asm_call(code, linker->routines->read_text);
+	pl_linker_clamp(code, BPF_REG_0, capacity);
+	take_appended(code, BPF_REG_0, locator);
+}
+
+static void append_variable(struct pl_asm *code, const struct pl_record_layout_variable *variable)
+{
+	u8 length = variable->is_string ? BPF_REG_0 : BPF_REG_9;
+
+	pl_asm_address(code, BPF_REG_3, SOURCE, (s32)variable->source);
+	point_at_end(code);
+	if (variable->is_string) {
+		pl_asm_set(code, BPF_REG_2, variable->capacity);
+		pl_asm_helper(code, BPF_FUNC_probe_read_kernel_str);
+		pl_linker_clamp(code, length, variable->capacity);
+	} else {
+		pl_label empty = pl_asm_label(code);
+
+		pl_asm_load(code, 4, length, BPF_REG_3, 0);
+		pl_linker_clamp(code, length, variable->capacity);
+		/* Tests a copy that the verifier cannot tie to the length, so that the two branches join again. */
+		pl_asm_mov(code, BPF_REG_0, length);
+		pl_asm_alu_imm(code, BPF_LSH, BPF_REG_0, 1);
+		pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, empty);
+		pl_asm_mov(code, BPF_REG_2, length);
+		pl_asm_alu_imm(code, BPF_ADD, BPF_REG_3, sizeof(u32));
+		pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
+		pl_asm_place(code, empty);
+	}
+	take_appended(code, length, variable->locator);
+}
+
+static void load_words(struct pl_asm *code, const struct pl_record_layout *layout)
+{
+	for (u32 i = 0; i < layout->word_count; i++) {
+		const struct pl_record_layout_word *word = &layout->words[i];
+
+		pl_asm_load(code, 8, BPF_REG_1, SOURCE, (s16)word->source);
+		if (word->mask != UINT64_MAX) {
+			pl_asm_set(code, BPF_REG_2, word->mask);
+			pl_asm_alu(code, BPF_AND, BPF_REG_1, BPF_REG_2);
+		}
+		pl_asm_store(code, 8, RAW, (s16)(PL_RAW_HEADER_SIZE + i * 8), BPF_REG_1);
+	}
+}
+
+/* Through a helper, which takes any alignment and does not mind holes that were never written. */
+static void read_words(struct pl_asm *code, const struct pl_record_layout *layout)
+{
+	const struct pl_record_layout_word *words = layout->words;
+
+	for (u32 first = 0, end; first < layout->word_count; first = end) {
+		u64 used = words[first].mask;
+
+		for (end = first + 1; end < layout->word_count && words[end].source == words[end - 1].source + 8; end++)
+			used |= words[end].mask;
+		if (used)
+			pl_linker_copy(code, RAW, (s32)(PL_RAW_HEADER_SIZE + first * 8), SOURCE,
+				       (s32)words[first].source,
+				       MIN(words[end - 1].source + 8, layout->source->size) - words[first].source);
+	}
+	for (u32 i = 0; i < layout->word_count; i++)
+		pl_linker_mask(code, RAW, PL_RAW_HEADER_SIZE + i * 8, words[i].mask);
+}
+
+static void copy_words(struct pl_asm *code, const struct pl_record_layout *layout, bool is_padded)
+{
+	if (is_padded && layout->source->size <= MAX_LOADED_STRUCT)
+		load_words(code, layout);
+	else
+		read_words(code, layout);
+}
+
+static void send_directly(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
+			  s16 context, bool is_padded)
+{
+	s16 source = pl_asm_alloc(code, 8), ticket = pl_asm_alloc(code, sizeof(struct pl_ticket));
+	pl_label lost = pl_asm_label(code);
+
+	pl_asm_store(code, 8, PL_FP, source, BPF_REG_1);
+	prepare(caller, code, channel, context);
+	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
+	pl_asm_set(code, BPF_REG_2, channel->id);
+	pl_asm_set(code, BPF_REG_3, channel->layout->max_size);
+	pl_asm_inline(code, caller->linker->routines->begin, NULL, NULL);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, lost);
+	pl_asm_mov(code, RAW, BPF_REG_0);
+	pl_asm_load(code, 8, SOURCE, PL_FP, source);
+	copy_words(code, channel->layout, is_padded);
+	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
+	pl_asm_inline(code, caller->linker->routines->commit, NULL, NULL);
+	pl_asm_return(code, 0);
+	pl_asm_place(code, lost);
+	pl_asm_return(code, -ENOSPC);
+}
+
+const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct pl_channel *channel, bool is_padded)
+{
+	struct pl_asm *code = pl_linker_function(caller, "struct %" PRIx64 " %d", channel->id, is_padded);
+	const struct pl_record_layout *layout = channel->layout;
+
+	if (code->ops->len)
+		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+
+	if (!layout->variable_count && !channel->filter) {
+		send_directly(caller, code, channel, context, is_padded);
+		return code;
+	}
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	stage(caller->linker, code, layout->stored->size, layout->max_size);
+	pl_asm_store_imm(code, 4, RAW, 8, 0);
+	copy_words(code, layout, is_padded);
+	for (u32 i = 0; i < layout->variable_count; i++)
+		append_variable(code, &layout->variables[i]);
+	send_raw(caller, code, channel, context);
+	return code;
+}
+
+/* Copies SIZE bytes from SOURCE to RAW. */
+static void copy_payload(struct pl_asm *code)
+{
+	pl_asm_mov(code, BPF_REG_1, RAW);
+	pl_asm_mov(code, BPF_REG_2, SIZE);
+	pl_asm_mov(code, BPF_REG_3, SOURCE);
+	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
+}
+
+/* A payload may be shorter than its struct, whose rest is then zero. */
+static void send_typed_payload(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
+			       s16 context, u32 cut_counter)
+{
+	u32 size = channel->layout->source->size;
+	pl_label fits = pl_asm_label(code);
+
+	pl_linker_region(caller->linker, code, size + 8, "payload");
+	pl_asm_mov(code, RAW, BPF_REG_0);
+	pl_linker_zero(code, RAW, size);
+	pl_asm_jump_imm(code, BPF_JLE, SIZE, (s32)size, fits);
+	pl_counter_increment(&caller->linker->codegen->counters, code, cut_counter);
+	pl_asm_set(code, SIZE, size);
+	pl_asm_place(code, fits);
+	copy_payload(code);
+	pl_asm_mov(code, BPF_REG_1, RAW);
+	pl_linker_pass_context(code, context);
+	pl_asm_call(code, pl_send_struct(caller, channel, true));
+	pl_asm_exit(code);
+}
+
+const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struct pl_channel *channel, u32 cut_counter)
+{
+	struct pl_asm *code = pl_linker_function(caller, "payload %" PRIx64, channel->id);
+
+	if (code->ops->len)
+		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	pl_asm_mov(code, SIZE, BPF_REG_2);
+	if (channel->layout) {
+		send_typed_payload(caller, code, channel, context, cut_counter);
+		return code;
+	}
+	pl_asm_mov(code, RAW, SOURCE);
+	if (channel->filter) {
+		pl_linker_clamp(code, SIZE, PL_MAX_RAW_SIZE + 1);
+		pl_linker_region(caller->linker, code, PL_MAX_RAW_SIZE + 16, "staging");
+		pl_asm_mov(code, RAW, BPF_REG_0);
+		copy_payload(code);
+	}
+	send_raw(caller, code, channel, context);
+	return code;
+}
+
+/* Raises SIZE to the end of what @field locates. */
+static void include_located(struct pl_asm *code, const struct pl_member *field)
+{
+	s16 offset = (s16)(field->bit_offset / 8);
+	pl_label inside = pl_asm_label(code);
+
+	pl_asm_load(code, 2, BPF_REG_1, SOURCE, offset);
+	pl_asm_load(code, 2, BPF_REG_2, SOURCE, (s16)(offset + 2));
+	pl_asm_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_2);
+	pl_asm_address(code, BPF_REG_1, BPF_REG_1, field->type->is_relative ? offset + 4 : 0);
+	pl_asm_jump(code, BPF_JLE, BPF_REG_1, SIZE, inside);
+	pl_asm_mov(code, SIZE, BPF_REG_1);
+	pl_asm_place(code, inside);
+}
+
+const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const struct pl_channel *channel)
+{
+	struct pl_asm *code = pl_linker_function(caller, "tracepoint %" PRIx64, channel->id);
+	const struct pl_type *fields = channel->event->fields;
+
+	if (code->ops->len)
+		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	stage(caller->linker, code, MAX(fields->size, 8), MAX(fields->size, MAX_TRACEPOINT_SIZE));
+	for (u32 i = 0; i < fields->count; i++)
+		if (fields->members[i].type->kind == PL_TYPE_STRING ||
+		    fields->members[i].type->kind == PL_TYPE_SEQUENCE)
+			include_located(code, &fields->members[i]);
+	pl_linker_clamp(code, SIZE, MAX_TRACEPOINT_SIZE);
+	copy_payload(code);
+	/* For a program, the kernel puts a pointer where the common fields belong. */
+	pl_asm_store_imm(code, 4, RAW, 0, (s32)channel->event->attr.config);
+	pl_asm_helper(code, BPF_FUNC_get_current_pid_tgid);
+	pl_asm_store(code, 4, RAW, 4, BPF_REG_0);
+	send_raw(caller, code, channel, context);
+	return code;
+}
+
+const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct pl_declared *print)
+{
+	struct pl_asm *code = pl_linker_function(caller, "print %u", print->format);
+	const struct pl_print_format *format = caller->linker->codegen->formats->pdata[print->format];
+	u32 size = PL_RAW_HEADER_SIZE + format->argument_count * 8, max_size = size;
+
+	if (code->ops->len)
+		return code;
+	for (u32 i = 0; i < format->argument_count; i++)
+		max_size += format->pieces[i].letter == 's' ? PL_PRINT_MAX_STRING : 0;
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	stage(caller->linker, code, size, max_size);
+	pl_asm_store_imm(code, 4, RAW, 8, (s32)print->format);
+	for (u32 i = 0; i < format->argument_count; i++) {
+		pl_asm_load(code, 8, BPF_REG_3, SOURCE, (s16)(i * 8));
+		pl_asm_store(code, 8, RAW, (s16)(PL_RAW_HEADER_SIZE + i * 8), BPF_REG_3);
+		if (format->pieces[i].letter == 's')
+			append_text(caller->linker, code, PL_PRINT_MAX_STRING, 0);
+	}
+	send_raw(caller, code, print->channel, 0);
+	return code;
+}
+
+const struct pl_asm *pl_send_mark(const struct pl_caller *caller, const struct pl_channel *channel)
+{
+	struct pl_asm *code = pl_linker_function(caller, "mark %" PRIx64, channel->id);
+	const struct pl_type *fields = channel->event->fields;
+	bool has_value = fields->count > 1;
+
+	if (code->ops->len)
+		return code;
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	if (has_value)
+		pl_asm_mov(code, BPF_REG_9, BPF_REG_2);
+	stage(caller->linker, code, fields->size, fields->size + MAX_MARK_NAME);
+	for (u32 offset = 8; offset < fields->size; offset += 4)
+		pl_asm_store_imm(code, 4, RAW, (s16)offset, 0);
+	if (has_value)
+		pl_asm_store(code, 8, RAW, (s16)(fields->members[1].bit_offset / 8), BPF_REG_9);
+	pl_asm_mov(code, BPF_REG_3, SOURCE);
+	append_text(caller->linker, code, MAX_MARK_NAME, fields->members[0].bit_offset / 8);
+	send_raw(caller, code, channel, 0);
+	return code;
+}

@@ -1,0 +1,15 @@
+/* Generates the functions that put events into the rings. Each returns 0, or a negative errno for a lost event. */
+#pragma once
+
+#include "link/linker.h"
+
+/* (const struct *). With @is_padded the struct is all initialised, and aligned and padded to 8 bytes. */
+const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct pl_channel *channel, bool is_padded);
+/* (const void *, size) */
+const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struct pl_channel *channel, u32 cut_counter);
+/* (the tracepoint's context) */
+const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const struct pl_channel *channel);
+/* (const u64 arguments[]) */
+const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct pl_declared *print);
+/* (const char *name, s64 value) */
+const struct pl_asm *pl_send_mark(const struct pl_caller *caller, const struct pl_channel *channel);

@@ -1,0 +1,301 @@
+#include "live/bpf/map_dump.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/fd.h"
+#include "instance/fields.h"
+#include "kernel/cpus.h"
+#include "live/bpf/map_iterator.h"
+#include "live/bpf/ring.h"
+#include "model/value.h"
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/* What every row's raw record has after its header. */
+struct __attribute__((packed)) row_head {
+	u32 kind, row, rows, unused;
+	u64 dropped;
+	s64 min, max, step; /* of a linear histogram */
+};
+
+struct __attribute__((packed)) shown_stats {
+	u64 count;
+	__int128 sum;
+	s64 min, max;
+};
+
+struct row {
+	const u8 *key, *value;
+	__int128 weight;
+};
+
+static const struct pl_type *stats_type(void)
+{
+	static const struct pl_member members[] = {
+		{ "count", &pl_type_u64, offsetof(struct shown_stats, count) * 8, 0 },
+		{ "sum", &pl_type_s128, offsetof(struct shown_stats, sum) * 8, 0 },
+		{ "min", &pl_type_s64, offsetof(struct shown_stats, min) * 8, 0 },
+		{ "max", &pl_type_s64, offsetof(struct shown_stats, max) * 8, 0 },
+	};
+	static const struct pl_type type = { PL_TYPE_STRUCT, .name = "", .size = sizeof(struct shown_stats),
+					     .count = G_N_ELEMENTS(members), .members = members };
+
+	return &type;
+}
+
+/* A section of global variables reads as a struct of them. */
+static const struct pl_type *variables_type(struct pl_types *types, const struct btf *btf,
+					    const struct btf_type *section, GError **error)
+{
+	struct pl_fields fields = { .size = section->size };
+	bool sound = true;
+
+	for (int i = 0; sound && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+		const char *name = btf__name_by_offset(btf, btf__type_by_id(btf, variable->type)->name_off);
+		struct pl_member member = { pl_types_strdup(types, name),
+					    pl_type_from_btf(types, btf, variable->type, error), variable->offset * 8,
+					    0 };
+
+		if ((sound = member.type))
+			pl_fields_place(&fields, member);
+	}
+
+	const struct pl_type *type = pl_fields_finish(&fields, types);
+
+	return sound ? type : NULL;
+}
+
+/* Without a type, a number if it has the size of one, and otherwise bytes. */
+static const struct pl_type *type_of(struct pl_instance *instance, const struct pl_map *map, u32 id, u32 size,
+				     GError **error)
+{
+	static const struct pl_type u16_type = { .name = "u16", .size = 2 };
+	static const struct pl_type *const numbers[] = {
+		[1] = &pl_type_u8, [2] = &u16_type, [4] = &pl_type_u32, [8] = &pl_type_u64
+	};
+	struct pl_types *types = instance->codegen->catalog->types;
+	const struct btf *btf = map->is_global_data ? bpf_object__btf(instance->script->loaded) : instance->script->btf;
+
+	if (id && btf_is_datasec(btf__type_by_id(btf, id)))
+		return variables_type(types, btf, btf__type_by_id(btf, id), error);
+	if (id && btf__resolve_size(btf, id) == size)
+		return pl_type_from_btf(types, btf, id, error);
+	return size < G_N_ELEMENTS(numbers) && numbers[size] ? numbers[size] : pl_array_of(types, &pl_type_u8, size);
+}
+
+static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, GError **error)
+{
+	const struct pl_table *table = dump->table;
+	const struct pl_map *map = table->map;
+	struct pl_types *types = instance->codegen->catalog->types;
+
+	dump->key = table->key;
+	if (table->kind == PL_MAP_KIND_COUNTS)
+		return (dump->value = &pl_type_s64);
+	if (table->kind == PL_MAP_KIND_STATS)
+		return (dump->value = stats_type());
+	if (table->kind != PL_MAP_KIND_HASH)
+		return (dump->value = pl_array_of(types, &pl_type_u64, map->value_size / 8));
+	if (!map->is_global_data && !(dump->key = type_of(instance, map, map->key_type_id, map->key_size, error)))
+		return false;
+	dump->value = type_of(instance, map, map->value_type_id, map->value_size, error);
+	if (dump->value && pl_map_is_per_cpu(map))
+		dump->value = pl_array_of(types, dump->value, pl_cpus_possible_count());
+	return dump->value;
+}
+
+struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct pl_table *table, GError **error)
+{
+	g_autofree struct pl_map_dump *dump = g_new0(struct pl_map_dump, 1);
+	g_autofree char *name = pl_instance_event_name(
+		instance, table->map->is_global_data ? strchrnul(table->name, '.') : table->name);
+	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
+
+	dump->codegen = instance->codegen;
+	dump->table = table;
+	dump->iterator = -1;
+	if (!find_types(dump, instance, error))
+		return NULL;
+	if ((u64)dump->value->size + table->map->key_size + 2 * sizeof(struct row_head) > PL_MAX_RAW_SIZE) {
+		pl_fail(error, PL_ERROR_SCRIPT, "%s is too large to print: a key and its value may have %d bytes", name,
+			PL_MAX_RAW_SIZE);
+		return NULL;
+	}
+	pl_fields_add(&fields, "kind", &pl_type_u32);
+	pl_fields_add(&fields, "row", &pl_type_u32);
+	pl_fields_add(&fields, "rows", &pl_type_u32);
+	pl_fields_add(&fields, "dropped", &pl_type_u64);
+	if (table->kind == PL_MAP_KIND_LINEAR_HIST) {
+		pl_fields_add(&fields, "min", &pl_type_s64);
+		pl_fields_add(&fields, "max", &pl_type_s64);
+		pl_fields_add(&fields, "step", &pl_type_s64);
+	}
+	if (dump->key)
+		dump->key_offset = pl_fields_add(&fields, "key", dump->key);
+	dump->value_offset = pl_fields_add(&fields, "value", dump->value);
+	dump->event = pl_codegen_add_event(instance->codegen, name, PL_ROLE_MAP,
+					   pl_fields_finish(&fields, instance->codegen->catalog->types),
+					   &(struct pl_channel_options){ 0 });
+	return g_steal_pointer(&dump);
+}
+
+void pl_map_dump_free(struct pl_map_dump *dump)
+{
+	pl_close(&dump->iterator);
+	g_free(dump);
+}
+
+/* The size of a key's values, those of all CPUs together. */
+static size_t stride_of(const struct pl_map *map)
+{
+	if (!pl_map_is_per_cpu(map))
+		return map->value_size;
+	return (size_t)PL_ROUND_UP(map->value_size, 8) * pl_cpus_possible_count();
+}
+
+void pl_map_dump_use_iterator(struct pl_map_dump *dump, const struct btf *kernel_btf)
+{
+	dump->iterator = pl_map_iterator_open(dump->table->map, stride_of(dump->table->map), kernel_btf);
+}
+
+static __int128 fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
+{
+	struct shown_stats stats = { 0 };
+	u64 highest = 0, lowest = 0;
+
+	for (u32 cpu = 0; cpu < cpus; cpu++) {
+		stats.count += parts[cpu].count;
+		stats.sum += (__int128)((unsigned __int128)parts[cpu].sum_high << 64 | parts[cpu].sum_low);
+		highest = MAX(highest, parts[cpu].highest);
+		lowest = MAX(lowest, parts[cpu].lowest);
+	}
+	if (stats.count) {
+		stats.max = (s64)(highest ^ SIGN_BIT);
+		stats.min = (s64)(~lowest ^ SIGN_BIT);
+	}
+	memcpy(shown, &stats, sizeof(stats));
+	return stats.sum;
+}
+
+/* Turns a value as the kernel keeps it into the one to show, in place, and returns what to sort it by. */
+static __int128 fold(const struct pl_map_dump *dump, u8 *value, u32 cpus)
+{
+	u32 size = dump->table->map->value_size;
+	__int128 total = 0;
+
+	if (dump->table->kind == PL_MAP_KIND_STATS)
+		return fold_stats((const void *)value, cpus, value);
+	if (dump->table->kind == PL_MAP_KIND_HASH) {
+		struct pl_value number = pl_value_of(dump->value, value, size);
+
+		for (u32 cpu = 1; cpu < cpus; cpu++)
+			memmove(value + (size_t)cpu * size, value + (size_t)cpu * PL_ROUND_UP(size, 8), size);
+		return pl_type_is_integer(dump->value) && !pl_map_is_array(dump->table->map)
+			       ? (__int128)pl_value_int128(&number)
+			       : 0;
+	}
+	for (u32 word = 0; word < size / 8; word++) {
+		s64 *counts = (s64 *)(void *)value + word;
+
+		for (u32 cpu = 1; cpu < cpus; cpu++)
+			*counts = (s64)((u64)*counts + counts[cpu * size / 8]);
+		total += *counts;
+	}
+	return total;
+}
+
+static int by_weight(const void *first, const void *second, void *key_type)
+{
+	const struct row *left = first, *right = second;
+	const struct pl_type *type = key_type;
+
+	if (left->weight != right->weight)
+		return left->weight > right->weight ? -1 : 1;
+	if (!pl_type_is_integer(type))
+		return memcmp(left->key, right->key, type->size);
+
+	struct pl_value a = pl_value_of(type, left->key, type->size), b = pl_value_of(type, right->key, type->size);
+
+	return (__int128)pl_value_int128(&a) < (__int128)pl_value_int128(&b) ? -1 : 1;
+}
+
+/* An array has every slot from the start, and a count may come back to nothing. */
+static bool is_blank(const struct pl_map_dump *dump, const u8 *value)
+{
+	if (!dump->key || (dump->table->kind == PL_MAP_KIND_HASH && !pl_map_is_array(dump->table->map)))
+		return false;
+	for (u32 i = 0; i < dump->value->size; i++)
+		if (value[i])
+			return false;
+	return true;
+}
+
+static void write_rows(const struct pl_map_dump *dump, const GArray *rows, u64 time, struct pl_buffer *out)
+{
+	const struct pl_table *table = dump->table;
+	struct row_head head = {
+		table->kind, 0,		 rows->len,  0, pl_counter_read(&dump->codegen->counters, table->dropped),
+		table->min,  table->max, table->step
+	};
+
+	for (; head.row < MAX(rows->len, 1); head.row++) {
+		u8 *raw = pl_put_own_sample(out, g_array_index(dump->event->ids, u64, 0), 0, time, 0,
+					    dump->event->fields->size);
+
+		memcpy(raw + PL_RAW_HEADER_SIZE, &head,
+		       table->kind == PL_MAP_KIND_LINEAR_HIST ? sizeof(head) : offsetof(struct row_head, min));
+		if (!rows->len)
+			break;
+
+		const struct row *row = &g_array_index(rows, struct row, head.row);
+
+		if (dump->key)
+			memcpy(raw + dump->key_offset, row->key, dump->key->size);
+		memcpy(raw + dump->value_offset, row->value, dump->value->size);
+	}
+}
+
+/* Returns the count of rows, or -1 with errno set. */
+static s64 read_rows(const struct pl_map_dump *dump, u8 *keys, u8 *values)
+{
+	const struct pl_map *map = dump->table->map;
+	u32 count = map->entries;
+	u64 position;
+
+	if (dump->iterator >= 0)
+		return pl_map_iterator_read(dump->iterator, map, stride_of(map), keys, values);
+	/* One batch sees each key once, however the programs change the map meanwhile. */
+	if (bpf_map_lookup_batch(map->fd, NULL, &position, keys, values, &count, NULL) && errno != ENOENT)
+		return -1;
+	return count;
+}
+
+bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffer *out, GError **error)
+{
+	const struct pl_map *map = dump->table->map;
+	u32 cpus = pl_map_is_per_cpu(map) ? pl_cpus_possible_count() : 1;
+	size_t stride = stride_of(map);
+	/* Only the part that the kernel fills is ever touched. */
+	g_autofree u8 *keys = g_try_malloc_n(map->entries, map->key_size),
+		      *values = g_try_malloc_n(map->entries, stride);
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct row));
+	s64 count = keys && values ? read_rows(dump, keys, values) : -1;
+
+	if (count < 0)
+		return pl_fail_errno(error, errno, "cannot read the map %s", dump->event->name);
+	for (u32 i = 0; i < count; i++) {
+		struct row row = { keys + (size_t)i * map->key_size, values + i * stride,
+				   fold(dump, values + i * stride, cpus) };
+
+		if (!is_blank(dump, row.value))
+			g_array_append_val(rows, row);
+	}
+	if (dump->key)
+		g_array_sort_with_data(rows, by_weight, (void *)dump->key);
+	write_rows(dump, rows, time, out);
+	return true;
+}

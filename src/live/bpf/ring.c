@@ -1,0 +1,293 @@
+#include "live/bpf/ring.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "kernel/clock.h"
+#include "model/synthesize.h"
+
+/* Writers read the tail at each record, so it moves in steps. */
+#define RELEASE_STEP 32768
+#define SETTLE_SPINS 2000
+#define LAST_SETTLE_TIME PL_SECOND
+/* Shorter, since many rings may each have a starved writer, and only that writer's record is at stake. */
+#define LAST_SETTLE_TIME_WITH_SPARES (100 * PL_MILLISECOND)
+#define COMM_TIME_WORD 5
+
+/* A sample that has no ip. One that has is a word longer, after @id. */
+struct sample {
+	struct perf_event_header header;
+	u64 id;
+	u64 ids;
+	u64 time;
+	u32 cpu;
+	u32 lost_before;
+	u32 raw_size;
+	u8 raw[];
+};
+
+static struct pl_script_ring *ring_of(struct pl_feed *feed)
+{
+	return pl_container_of(feed, struct pl_script_ring, feed);
+}
+
+static void release(struct pl_script_ring *ring)
+{
+	__atomic_store_n(&ring->control->tail, ring->released = ring->position, __ATOMIC_RELEASE);
+}
+
+/* Makes every writer that has read the clock, but reserved nothing yet, read it again. */
+static void change_head(struct pl_ring_control *control)
+{
+	u64 head = __atomic_load_n(&control->head, __ATOMIC_RELAXED);
+
+	while (!__atomic_compare_exchange_n(&control->head, &head, (head & ~(u64)UINT32_MAX) | (u32)(head + 1), true,
+					    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		continue;
+}
+
+/* Looks for a moment at which no record is half written. */
+static bool settle(struct pl_script_ring *ring)
+{
+	for (int spin = 0; spin < SETTLE_SPINS; spin++) {
+		u64 lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
+		u32 committed = __atomic_load_n(&ring->control->committed, __ATOMIC_ACQUIRE);
+
+		if (committed == __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE) >> 32) {
+			ring->end = committed;
+			ring->lost = lost;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct perf_event_header *record_at(const struct pl_script_ring *ring, u32 position)
+{
+	return (void *)(ring->data + (position & ring->mask));
+}
+
+static struct sample *sample_of(struct perf_event_header *record)
+{
+	return (void *)((u8 *)record + (record->misc & PERF_RECORD_MISC_EXACT_IP ? 8 : 0));
+}
+
+static u64 *time_of(struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SAMPLE ? &sample_of(record)->time : (u64 *)record + COMM_TIME_WORD;
+}
+
+/*
+ * Where there are spare rings, a half-written record is the last of its ring, and a round goes on without it. The
+ * record later gets the time of the last such round, at which its writer was still inside the probe. Returns whether
+ * there is none.
+ */
+static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
+{
+	u32 earlier_end = ring->end;
+	bool is_settled = settle(ring);
+
+	if (!is_settled) {
+		ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
+		ring->end = __atomic_load_n(&ring->control->committed, __ATOMIC_ACQUIRE);
+	}
+	if (ring->passed_over && ring->end != earlier_end) {
+		u64 *time = time_of(record_at(ring, earlier_end));
+
+		*time = MAX(*time, ring->passed_over);
+	}
+	ring->passed_over = is_settled ? 0 : now;
+	return is_settled;
+}
+
+/* Counts as lost what cannot be read. Without spare rings, that is the most records that the unread part can hold. */
+static void abandon(struct pl_script_ring *ring, bool has_spares)
+{
+	u32 unread = (__atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE) >> 32) - ring->end;
+
+	ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
+	ring->lost += has_spares ? 1 : unread / sizeof(struct sample);
+	ring->is_abandoned = true;
+}
+
+static void settle_at_end(struct pl_script_ring *ring, bool has_spares)
+{
+	u64 deadline = pl_clock_now() + (has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
+
+	while (has_spares ? !settle_or_pass_over(ring, ring->promise) : !settle(ring)) {
+		if (pl_clock_now() > deadline) {
+			abandon(ring, has_spares);
+			return;
+		}
+		g_usleep(100);
+	}
+}
+
+static u64 ring_poll(struct pl_feed *feed, u64 now)
+{
+	struct pl_script_ring *ring = ring_of(feed);
+	bool has_spares = ring->codegen->runtime->config.has_spare_rings;
+
+	release(ring);
+	change_head(ring->control);
+	ring->earlier_promise = ring->promise;
+	if (now == UINT64_MAX) {
+		if (!ring->is_abandoned)
+			settle_at_end(ring, has_spares);
+		return now;
+	}
+	if (has_spares)
+		settle_or_pass_over(ring, now);
+	if (has_spares || settle(ring))
+		ring->promise = now;
+	return ring->promise;
+}
+
+/* A loss happened after the last record, and is shown as early as the order allows. */
+static const struct perf_event_header *loss(struct pl_script_ring *ring, u64 count, u64 next_time, u64 *time)
+{
+	const struct pl_channel *any = ring->codegen->channels->pdata[0];
+	struct pl_item item = { .kind = PL_ITEM_LOST, .count = ring->pending_loss = count };
+
+	*time = MIN(MAX(ring->last_time, ring->earlier_promise), next_time);
+	item.sample = (struct pl_sample){ .event = any->event, .time = *time, .cpu = ring->cpu };
+	ring->made.length = 0;
+	pl_record_synthesize(&ring->made, &item);
+	return (const void *)ring->made.data;
+}
+
+u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu, u32 raw_size)
+{
+	size_t size = PL_ROUND_UP(offsetof(struct sample, raw) + raw_size, 8);
+	struct sample *sample = memset(pl_buffer_reserve(out, size), 0, size);
+
+	sample->header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size };
+	sample->id = id;
+	sample->ids = ids;
+	sample->time = time;
+	sample->cpu = cpu;
+	sample->raw_size = size - offsetof(struct sample, raw);
+	out->length += size;
+	return sample->raw;
+}
+
+/* The text is made at the buffer's start, and the record after it. */
+static const struct perf_event_header *printed(struct pl_script_ring *ring, const struct sample *sent)
+{
+	const u32 text_offset = PL_RAW_HEADER_SIZE + sizeof(u32);
+	struct pl_buffer *made = &ring->made;
+	u32 format;
+
+	memcpy(&format, sent->raw + 8, sizeof(format));
+	made->length = 0;
+	pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, made);
+
+	u32 length = made->length, locator = (length + 1) << 16 | text_offset;
+	size_t start = PL_ROUND_UP(length + 1, 8);
+
+	pl_put_repeated(made, '\0', start - length);
+
+	u8 *raw = pl_put_own_sample(made, sent->id, sent->ids, sent->time, sent->cpu, text_offset + length + 1);
+
+	memcpy(raw, sent->raw, 8);
+	memcpy(raw + PL_RAW_HEADER_SIZE, &locator, sizeof(locator));
+	memcpy(raw + text_offset, made->data, length);
+	return (const void *)(made->data + start);
+}
+
+static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time)
+{
+	struct pl_script_ring *ring = ring_of(feed);
+
+	ring->pending_loss = 0;
+	if (G_UNLIKELY(ring->position - ring->released > MIN(RELEASE_STEP, ring->mask / 8)))
+		release(ring);
+	if (G_UNLIKELY(ring->position == ring->end))
+		return ring->lost > ring->lost_reported ? loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time)
+							: NULL;
+
+	struct perf_event_header *record = record_at(ring, ring->position);
+
+	__builtin_prefetch((u8 *)record + 512);
+	if (G_UNLIKELY(record->type != PERF_RECORD_SAMPLE)) {
+		*time = *time_of(record);
+		return record;
+	}
+
+	struct sample *sample = sample_of(record);
+
+	if (G_UNLIKELY(sample->lost_before)) {
+		s32 unreported = (s32)(sample->lost_before - (u32)ring->lost_reported);
+
+		if (unreported > 0)
+			return loss(ring, unreported, sample->time, time);
+		sample->lost_before = 0;
+	}
+	*time = sample->time;
+	return G_UNLIKELY(((struct sample *)record)->id & PL_ID_PRINT) && sample == (void *)record
+		       ? printed(ring, sample)
+		       : record;
+}
+
+static void ring_advance(struct pl_feed *feed)
+{
+	struct pl_script_ring *ring = ring_of(feed);
+
+	if (G_UNLIKELY(ring->pending_loss)) {
+		ring->lost_reported += ring->pending_loss;
+		return;
+	}
+
+	struct perf_event_header *record = record_at(ring, ring->position);
+
+	ring->last_time = *time_of(record);
+	ring->position += record->size;
+}
+
+/* Adds a ring for each entry of the runtime's map @name. */
+static bool map_rings(struct pl_script_rings *rings, struct pl_ring_memory *memory, const struct pl_codegen *codegen,
+		      const char *name, GError **error)
+{
+	const struct pl_map *map = pl_script_map(codegen->runtime->script, name);
+	size_t size = (size_t)map->value_size * map->entries;
+	u8 *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
+
+	if (start == MAP_FAILED)
+		return pl_fail_errno(error, errno, "cannot map %zu MiB of buffers; ask for smaller ones with -m",
+				     size >> 20);
+	*memory = (struct pl_ring_memory){ start, size };
+	for (u32 i = 0; i < map->entries; i++) {
+		struct pl_ring_control *control = (void *)(start + (size_t)i * map->value_size);
+
+		rings->rings[rings->count++] = (struct pl_script_ring){
+			.feed = { ring_poll, ring_peek, ring_advance },
+			.codegen = codegen,
+			.control = control,
+			.data = (u8 *)(control + 1),
+			.mask = map->value_size - sizeof(*control) - PL_RING_SLACK - 1,
+			.cpu = memory == &rings->own ? i : 0,
+			.promise = pl_clock_now(),
+		};
+	}
+	return true;
+}
+
+bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen *codegen, GError **error)
+{
+	const struct pl_runtime_config *config = &codegen->runtime->config;
+
+	rings->rings = g_new(struct pl_script_ring, config->ring_count + PL_SPARE_RINGS);
+	return map_rings(rings, &rings->own, codegen, "rings", error) &&
+	       (!config->has_spare_rings || map_rings(rings, &rings->spare, codegen, "spare_rings", error));
+}
+
+void pl_script_rings_clear(struct pl_script_rings *rings)
+{
+	for (u32 i = 0; i < rings->count; i++)
+		pl_buffer_clear(&rings->rings[i].made);
+	g_free(rings->rings);
+	if (rings->own.start)
+		munmap(rings->own.start, rings->own.size);
+	if (rings->spare.start)
+		munmap(rings->spare.start, rings->spare.size);
+}

@@ -1,0 +1,17 @@
+/* A feed of records that probelet makes itself, to say what the kernel did not. */
+#pragma once
+
+#include "live/feed.h"
+#include "model/synthesize.h"
+
+struct pl_synthetic {
+	struct pl_feed feed;
+	const struct pl_catalog *catalog;
+	struct pl_buffer records;
+	size_t position;
+};
+
+void pl_synthetic_init(struct pl_synthetic *made, const struct pl_catalog *catalog);
+void pl_synthetic_clear(struct pl_synthetic *made);
+/* Between rounds, and in order of time. */
+void pl_synthetic_add(struct pl_synthetic *made, const struct pl_item *item);

@@ -1,0 +1,239 @@
+/*
+ * libbpf creates a script's maps and relocates its code, but shows the result only to a section's handler, just before
+ * the kernel gets it. Ours takes the code there, and leaves a program that does nothing in its place.
+ *
+ * libbpf.h documents custom handlers, and that one may read the relocated code and replace it. What this file assumes
+ * beyond that has a test each in tests/e2e/test_libbpf.py.
+ */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+#include "bpf/asm.h"
+#include "base/escape.h"
+#include "base/kernel_files.h"
+#include "kernel/rights.h"
+#include "object/import.h"
+#include "compile/kernel_types.h"
+#include "object/legacy_maps.h"
+#include "object/object.h"
+
+#define MAX_COMPLAINT_LINES 3
+
+/* libbpf keeps its handlers and its log function in globals, and gives the latter no argument of ours. */
+static GMutex libbpf_lock;
+static GString *complaints;
+static int lasting_handler;
+
+static int G_GNUC_PRINTF(2, 0) keep_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_WARN)
+		g_string_append_vprintf(complaints, format, arguments);
+	return 0;
+}
+
+static int capture(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	struct pl_script *script = (struct pl_script *)cookie;
+	struct pl_probe *probe = pl_script_probe(script, bpf_program__name(program));
+	const struct pl_relocated relocated = {
+		bpf_program__name(program),	 bpf_program__insns(program), bpf_program__insn_cnt(program),
+		bpf_object__btf(script->loaded), options->line_info,	      options->line_info_cnt,
+		options->line_info_rec_size,
+	};
+
+	if (!probe || !(probe->body = pl_script_import(script, &relocated)))
+		return -ENOEXEC;
+	options->func_info = options->line_info = NULL;
+	options->func_info_cnt = options->line_info_cnt = 0;
+	return bpf_program__set_insns(program, (struct bpf_insn *)pl_empty_program, G_N_ELEMENTS(pl_empty_program));
+}
+
+/* A program array keeps the type of the first program that it gets, which is this stand-in. */
+static enum bpf_prog_type stand_in_type(const struct pl_probe *probe)
+{
+	const struct pl_site *site = probe->sites->len ? probe->sites->pdata[0] : NULL;
+
+	if (!site || site->syscall || site->type == BPF_PROG_TYPE_TRACING)
+		return BPF_PROG_TYPE_RAW_TRACEPOINT;
+	return site->type;
+}
+
+/* Returns the handler's id. The handler gives the program its type, because changing the type later drops it. */
+static int register_handler(const struct pl_probe *probe)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)probe->script, .prog_prepare_load_fn = capture);
+	/* libbpf takes a last '+' for a wildcard, so a section that ends in one, as "operator+" does, needs another. */
+	const char *wildcard = g_str_has_suffix(probe->section, "+") ? "+" : "";
+	g_autofree char *pattern = g_strconcat(probe->section, wildcard, NULL);
+
+	return libbpf_register_prog_handler(pattern, stand_in_type(probe), 0, &options);
+}
+
+static void prepare(struct pl_script *script)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_program(program, script->loaded)
+	{
+		bpf_program__set_autoload(program, true);
+	}
+	bpf_object__for_each_map(map, script->loaded)
+	{
+		bpf_map__set_pin_path(map, NULL);
+		/* What is sent to it goes to probelet's rings. */
+		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
+	}
+}
+
+/* Returns 0 or an errno. */
+static int open_and_load(const char *kernel_types, void *data)
+{
+	struct pl_script *script = data;
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "script");
+	g_autofree int *handlers = g_new(int, script->probes->len);
+	int errnum;
+
+	/* Left to find the usual file by itself, libbpf also searches the modules' types. */
+	if (strcmp(kernel_types, PL_KERNEL_BTF) != 0)
+		options.btf_custom_path = kernel_types;
+	/* libbpf 1.1 keeps a freed pointer when its last handler goes, so one stays for good. */
+	if (!lasting_handler)
+		lasting_handler =
+			libbpf_register_prog_handler(PL_SECTION_PREFIX "unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
+	for (guint i = 0; i < script->probes->len; i++)
+		handlers[i] = register_handler(script->probes->pdata[i]);
+	script->loaded = bpf_object__open_mem(script->object->image, script->object->size, &options);
+	errnum = errno;
+	if (script->loaded) {
+		prepare(script);
+		errnum = -bpf_object__load(script->loaded);
+	}
+	for (guint i = 0; i < script->probes->len; i++)
+		libbpf_unregister_prog_handler(handlers[i]);
+	return errnum;
+}
+
+static bool fail_load(const struct pl_script *script, int errnum, const char *log, GError **error)
+{
+	g_auto(GStrv) lines = g_strsplit(log, "\n", MAX_COMPLAINT_LINES + 1);
+	g_autoptr(GString) reasons = g_string_new(NULL);
+
+	/* libbpf blames these on the limit on locked memory, whatever the cause. */
+	if (errnum == EPERM || errnum == ENOSYS || errnum == EMFILE)
+		return pl_fail_kernel(error, errnum, "cannot load %s", script->path);
+	for (guint i = 0; i < MAX_COMPLAINT_LINES && lines[i] && lines[i + 1]; i++) {
+		g_autofree char *line = pl_escaped(lines[i]);
+
+		if (!strstr(line, "failed to load object"))
+			g_string_append_printf(reasons, "\n%s", line);
+	}
+	if (strstr(log, "not found in kernel or module BTF"))
+		g_string_append(
+			reasons,
+			"\nthis kernel lacks that kfunc or variable: declare it __weak, and test it before use");
+	return pl_fail(error, PL_ERROR_SCRIPT, "cannot load %s:%s", script->path,
+		       reasons->len ? reasons->str : g_strerror(errnum));
+}
+
+static bool check_captured(const struct pl_script *script, GError **error)
+{
+	for (guint i = 0; i < script->probes->len; i++) {
+		const struct pl_probe *probe = script->probes->pdata[i];
+
+		if (!probe->body)
+			return pl_fail(error, PL_ERROR_UNSUPPORTED,
+				       "cannot load %s: libbpf %s did not hand over the code of %s\n"
+				       "build the script again, or use a probelet that was tested with this libbpf",
+				       script->path, libbpf_version_string(), probe->function);
+	}
+	return true;
+}
+
+static bool list_maps(struct pl_script *script, GError **error)
+{
+	struct bpf_map *source;
+
+	bpf_object__for_each_map(source, script->loaded)
+	{
+		if (bpf_map__fd(source) < 0)
+			continue;
+
+		struct pl_map *map = g_new(struct pl_map, 1);
+
+		*map = (struct pl_map){
+			.name = g_strdup(bpf_map__name(source)),
+			.type = bpf_map__type(source),
+			.key_size = bpf_map__key_size(source),
+			.value_size = bpf_map__value_size(source),
+			.entries = bpf_map__max_entries(source),
+			.key_type_id = bpf_map__btf_key_type_id(source),
+			.value_type_id = bpf_map__btf_value_type_id(source),
+			.is_global_data = bpf_map__is_internal(source),
+			.fd = fcntl(bpf_map__fd(source), F_DUPFD_CLOEXEC, 0),
+		};
+		g_ptr_array_add(script->maps, map);
+		if (map->fd < 0)
+			return pl_fail_kernel(error, errno, "cannot load %s", script->path);
+	}
+	return true;
+}
+
+bool pl_script_load(struct pl_script *script, GError **error)
+{
+	g_autoptr(GString) log = g_string_new(NULL);
+
+	if (!pl_legacy_maps_create(script, error))
+		return false;
+	g_mutex_lock(&libbpf_lock);
+	complaints = log;
+
+	libbpf_print_fn_t before = libbpf_set_print(keep_complaint);
+	int errnum = pl_kernel_file_lend(PL_KERNEL_BTF, open_and_load, script);
+
+	libbpf_set_print(before);
+	g_mutex_unlock(&libbpf_lock);
+	if (errnum < 0)
+		return pl_fail_errno(error, errno, "cannot load %s", script->path);
+	if (errnum)
+		return fail_load(script, errnum, log->str, error);
+	return check_captured(script, error) && list_maps(script, error);
+}
+
+static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, u32 id)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, script->loaded)
+	{
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) && info.id == id)
+			return pl_script_probe(script, bpf_program__name(program));
+	}
+	return NULL;
+}
+
+bool pl_script_link_tail_calls(const struct pl_script *script, GError **error)
+{
+	for (guint i = 0; i < script->maps->len; i++) {
+		const struct pl_map *map = script->maps->pdata[i];
+
+		for (u32 slot = 0, id; map->type == BPF_MAP_TYPE_PROG_ARRAY && slot < map->entries; slot++) {
+			const struct pl_probe *probe =
+				bpf_map_lookup_elem(map->fd, &slot, &id) ? NULL : probe_of_stand_in(script, id);
+
+			if (probe &&
+			    bpf_map_update_elem(map->fd, &slot, &((struct pl_site *)probe->sites->pdata[0])->program_fd,
+						BPF_ANY))
+				return pl_fail(
+					error, PL_ERROR_SCRIPT,
+					"%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",
+					script->path, probe->function, map->name);
+		}
+	}
+	return true;
+}

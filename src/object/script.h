@@ -1,0 +1,87 @@
+/*
+ * A compiled script. Opening it reads its probes and declarations, and needs no rights. Loading it creates its maps,
+ * and gives each probe a body: code that is relocated, but that the kernel has not seen yet.
+ */
+#pragma once
+
+#include "include/probelet/abi.h"
+#include "object/site.h"
+
+struct bpf_object;
+struct pl_object;
+
+/* What one of the header's macros declared. */
+struct pl_declaration {
+	struct pl_declaration_head head;
+	const char *text; /* the name, or print()'s format */
+	const char *help; /* of a PARAM */
+	u32 type_id;	  /* an event's struct or a key; 0 for none */
+};
+
+struct pl_map {
+	char *name;
+	enum bpf_map_type type;
+	u32 key_size, value_size, entries;
+	u32 key_type_id, value_type_id; /* 0 when they are not known */
+	bool is_global_data;
+	int fd;
+};
+
+static inline bool pl_map_is_per_cpu(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_PERCPU_HASH || map->type == BPF_MAP_TYPE_LRU_PERCPU_HASH ||
+	       map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
+static inline bool pl_map_is_array(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_ARRAY || map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
+static inline bool pl_map_is_hash(const struct pl_map *map)
+{
+	return map->type == BPF_MAP_TYPE_HASH || map->type == BPF_MAP_TYPE_LRU_HASH ||
+	       (pl_map_is_per_cpu(map) && !pl_map_is_array(map));
+}
+
+struct pl_script {
+	char *path;
+	char *stem; /* what its events' names start with */
+	struct pl_object *object;
+	struct btf *btf; /* may be NULL */
+	const char *licence;
+	GPtrArray *probes;	 /* struct pl_probe */
+	GArray *declarations;	 /* struct pl_declaration */
+	GHashTable *used_fields; /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
+	GStringChunk *texts;
+	bool hides_lines; /* its code joins other scripts, whose own lines a rejection must name */
+
+	/* Once loaded */
+	GPtrArray *maps; /* struct pl_map */
+	struct bpf_object *loaded;
+	GPtrArray *functions; /* every struct pl_asm */
+	GPtrArray *lines;     /* arrays of struct pl_line */
+};
+
+struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error);
+void pl_script_free(struct pl_script *script);
+
+typedef struct pl_script pl_script;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_script, pl_script_free)
+
+/* Before loading. @value is as a user writes it. */
+bool pl_script_set_param(struct pl_script *script, const char *name, const char *value, GError **error);
+
+bool pl_script_load(struct pl_script *script, GError **error);
+/* Once its sites are loaded: puts them where the script's program arrays name their probes. */
+bool pl_script_link_tail_calls(const struct pl_script *script, GError **error);
+
+/* These give NULL, or -1, when there is none. */
+struct pl_map *pl_script_map(const struct pl_script *script, const char *name);
+int pl_script_map_fd(const struct pl_script *script, const char *name);
+struct pl_probe *pl_script_probe(const struct pl_script *script, const char *function);
+
+#define pl_script_for_each_declaration(declaration, script)                                                      \
+	for (const struct pl_declaration *declaration = (void *)(script)->declarations->data;                    \
+	     declaration != (struct pl_declaration *)(script)->declarations->data + (script)->declarations->len; \
+	     declaration++)

@@ -1,0 +1,193 @@
+#include "output/print/hints.h"
+
+#include <arpa/inet.h>
+
+#include "syscall/table.h"
+
+/* At most two decimals, cut rather than rounded, so that a value never reads as the next unit's. */
+static void put_scaled(struct pl_buffer *out, u64 value, u64 step, const char *const *units)
+{
+	u64 unit = 1;
+
+	for (; units[1] && value / unit >= step; units++)
+		unit *= step;
+
+	u64 hundredths = (unsigned __int128)(value % unit) * 100 / unit;
+
+	pl_put_unsigned(out, value / unit);
+	if (hundredths) {
+		pl_put_char(out, '.');
+		pl_put_padded(out, hundredths % 10 ? hundredths : hundredths / 10, hundredths % 10 ? 2 : 1, '0');
+	}
+	pl_put_text(out, *units);
+}
+
+void pl_put_duration(struct pl_buffer *out, u64 nanoseconds)
+{
+	put_scaled(out, nanoseconds, 1000, (const char *[]){ "ns", "us", "ms", "s", NULL });
+}
+
+void pl_put_size(struct pl_buffer *out, u64 bytes)
+{
+	put_scaled(out, bytes, 1024, (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL });
+}
+
+size_t pl_payload_text_length(const u8 *raw, size_t size)
+{
+	size_t length = 0;
+
+	while (length < size && g_ascii_isprint(raw[length]))
+		length++;
+	for (size_t i = length; i < size; i++)
+		if (raw[i])
+			return 0;
+	return length < size ? length : 0;
+}
+
+static bool put_errno(struct pl_buffer *out, s64 number)
+{
+	const char *name = number && number > -4096 && number < 4096 ? strerrorname_np(ABS(number)) : NULL;
+
+	if (name && number < 0)
+		pl_put_char(out, '-');
+	pl_put_text(out, name ?: "");
+	return name;
+}
+
+/* The names of a recording's calls are those of the machine that made it. */
+static const char *syscall_name(const struct pl_host *host, u32 number)
+{
+	bool is_32_bit = number & PL_SYSCALL_32_BIT;
+	const struct pl_syscall *call = NULL;
+
+	number &= ~PL_SYSCALL_32_BIT;
+	if (!g_strcmp0(host->arch, "x86_64"))
+		call = pl_syscall_by_number(is_32_bit ? PL_ABI_I386 : PL_ABI_X86_64, number);
+	else if (!g_strcmp0(host->arch, "aarch64"))
+		call = pl_syscall_by_number(is_32_bit ? PL_ABI_ARM : PL_ABI_ARM64, number);
+	return call ? call->name : NULL;
+}
+
+static enum pl_hint fitting_hint(const struct pl_type *type)
+{
+	switch (type->hint) {
+	case PL_HINT_IPV6:
+		return type->size == sizeof(struct in6_addr) ? type->hint : PL_HINT_NONE;
+	case PL_HINT_IPV4:
+		return type->kind == PL_TYPE_INT && type->size == sizeof(struct in_addr) ? type->hint : PL_HINT_NONE;
+	case PL_HINT_BYTES:
+		return type->kind == PL_TYPE_SEQUENCE ? type->hint : PL_HINT_NONE;
+	default:
+		return type->kind == PL_TYPE_INT && type->size <= sizeof(u64) ? type->hint : PL_HINT_NONE;
+	}
+}
+
+typedef void (*put_name_fn)(struct pl_buffer *out, const void *text, size_t length);
+
+static void put_symbol(struct pl_printer *printer, u64 address, put_name_fn put_name)
+{
+	struct pl_frame frame = pl_stacks_resolve(printer->stream->stacks, printer->pid, address);
+	char text[1024];
+
+	if (!frame.symbol)
+		g_snprintf(text, sizeof(text), "0x%" PRIx64, address);
+	else
+		g_snprintf(text, sizeof(text), frame.offset ? "%.1000s+0x%" PRIx64 : "%.1000s", frame.symbol,
+			   frame.offset);
+	put_name(printer->out, text, strlen(text));
+}
+
+/* The hints that text and JSON have in common. */
+static bool print_name(struct pl_printer *printer, const struct pl_value *value, put_name_fn put_name)
+{
+	enum pl_hint hint = fitting_hint(value->type);
+	char address[INET6_ADDRSTRLEN];
+	const char *name = NULL;
+	size_t size;
+
+	switch (hint) {
+	case PL_HINT_IPV4:
+		name = inet_ntop(AF_INET, &(u32){ pl_value_int(value) }, address, sizeof(address));
+		break;
+	case PL_HINT_IPV6: {
+		const u8 *bytes = pl_value_bytes(value, &size);
+
+		if (size == sizeof(struct in6_addr))
+			name = inet_ntop(AF_INET6, bytes, address, sizeof(address));
+		break;
+	}
+	case PL_HINT_SYSCALL:
+		name = syscall_name(&printer->stream->catalog->host, pl_value_int(value));
+		break;
+	case PL_HINT_PORT:
+		pl_put_unsigned(printer->out, ntohs(pl_value_int(value)));
+		return true;
+	case PL_HINT_SYMBOL:
+		put_symbol(printer, pl_value_int(value), put_name);
+		return true;
+	default:
+		break;
+	}
+	if (name)
+		put_name(printer->out, name, strlen(name));
+	return name;
+}
+
+/* In text, each frame starts a line. */
+static void print_stack(struct pl_printer *printer, u64 id, bool is_json)
+{
+	const struct pl_frame *const *frames = pl_stack_ids_find(printer->stream->stack_ids, id);
+
+	if (!frames)
+		return pl_put_text(printer->out, is_json ? "null" : "(stack not stored)");
+	pl_put_text(printer->out, is_json ? "[" : frames[0] ? "" : "(no frames)");
+	for (size_t i = 0; frames[i]; i++) {
+		pl_put_text(printer->out, !is_json ? "\n" : i ? "," : "");
+		(is_json ? pl_print_json_frame : pl_print_stack_frame)(printer, frames[i]);
+	}
+	pl_put_text(printer->out, is_json ? "]" : "");
+}
+
+bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *value)
+{
+	if (fitting_hint(value->type) != PL_HINT_STACK)
+		return print_name(printer, value, pl_put_json_string);
+	print_stack(printer, pl_value_int(value), true);
+	return true;
+}
+
+bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
+{
+	struct pl_buffer *out = printer->out;
+	enum pl_hint hint = fitting_hint(value->type);
+	u64 number = pl_value_int(value);
+	bool is_negative = value->type->is_signed && (s64)number < 0;
+	size_t size;
+
+	switch (hint) {
+	case PL_HINT_HEX:
+	case PL_HINT_POINTER:
+		pl_put_text(out, "0x");
+		pl_put_hex(out, number & UINT64_MAX >> (64 - value->type->size * 8), 0);
+		return true;
+	case PL_HINT_STACK:
+		print_stack(printer, number, false);
+		return true;
+	case PL_HINT_ERRNO:
+		return put_errno(out, number);
+	case PL_HINT_DURATION:
+	case PL_HINT_SIZE:
+		if (is_negative)
+			pl_put_char(out, '-');
+		(hint == PL_HINT_SIZE ? pl_put_size : pl_put_duration)(out, is_negative ? -number : number);
+		return true;
+	case PL_HINT_BYTES: {
+		const u8 *bytes = pl_value_bytes(value, &size);
+
+		pl_put_quoted(out, bytes, size);
+		return true;
+	}
+	default:
+		return print_name(printer, value, pl_put_escaped);
+	}
+}

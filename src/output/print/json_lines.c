@@ -1,0 +1,134 @@
+/* The lines of --format json. */
+#include "output/print/hints.h"
+#include "output/print/plans.h"
+
+static inline void put_address(struct pl_buffer *out, const char *key, u64 address)
+{
+	pl_put_text(out, key);
+	pl_put_text(out, "\"0x");
+	pl_put_hex(out, address, 0);
+	pl_put_char(out, '"');
+}
+
+static inline void put_number(struct pl_buffer *out, const char *key, u64 number, bool is_known)
+{
+	pl_put_text(out, key);
+	if (is_known)
+		pl_put_unsigned(out, number);
+	else
+		pl_put_text(out, "null");
+}
+
+static inline void put_name(struct pl_buffer *out, const char *key, const char *name)
+{
+	pl_put_text(out, key);
+	if (name)
+		pl_put_json_text(out, name);
+	else
+		pl_put_text(out, "null");
+}
+
+void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame)
+{
+	put_address(printer->out, "{\"ip\":", frame->ip);
+	put_name(printer->out, ",\"symbol\":", frame->symbol);
+	put_name(printer->out, ",\"dso\":", frame->dso);
+	pl_put_char(printer->out, '}');
+}
+
+void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	struct pl_buffer *out = printer->out;
+	size_t count;
+	const struct pl_frame *frames = pl_stacks_of_sample(printer->stream->stacks, sample, &count);
+
+	pl_put_char(out, '[');
+	for (size_t i = 0; i < count; i++) {
+		pl_put_text(out, i ? "," : "");
+		pl_print_json_frame(printer, &frames[i]);
+	}
+	pl_put_char(out, ']');
+}
+
+void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	struct pl_buffer *out = printer->out;
+
+	pl_put_text(out, ",\"fields\":");
+	if (sample->event->fields && sample->has & PERF_SAMPLE_RAW) {
+		struct pl_value fields = pl_sample_fields(sample);
+
+		printer->pid = sample->pid;
+		if (printer->json_plans)
+			pl_plans_print(printer->json_plans, printer, sample);
+		else
+			pl_print_json_value(printer, &fields);
+		return;
+	}
+	pl_put_text(out, "{}");
+	if (!pl_sample_has_payload(sample))
+		return;
+
+	size_t length = pl_payload_text_length(sample->raw, sample->raw_size);
+
+	pl_put_text(out, ",\"raw\":\"");
+	for (u32 i = 0; i < sample->raw_size; i++)
+		pl_put_hex(out, sample->raw[i], 2);
+	pl_put_char(out, '"');
+	if (length) {
+		pl_put_text(out, ",\"text\":");
+		pl_put_json_string(out, sample->raw, length);
+	}
+}
+
+static void print_sample(struct pl_printer *printer, const struct pl_item *item)
+{
+	const struct pl_sample *sample = &item->sample;
+	struct pl_buffer *out = printer->out;
+
+	put_name(out, "{\"type\":\"event\",\"event\":", sample->event->name);
+	put_number(out, ",\"time\":", sample->time, sample->has & PERF_SAMPLE_TIME);
+	put_number(out, ",\"cpu\":", sample->cpu, sample->cpu != PL_NO_CPU);
+	pl_put_text(out, ",\"pid\":");
+	pl_put_signed(out, sample->pid);
+	pl_put_text(out, ",\"tid\":");
+	pl_put_signed(out, sample->tid);
+	pl_put_text(out, ",\"comm\":");
+	pl_put_json_string(out, item->task->comm, item->task->comm_length);
+	pl_print_json_payload(printer, sample);
+	if (sample->has & PERF_SAMPLE_IP)
+		put_address(out, ",\"ip\":", sample->ip);
+	if (sample->has & PERF_SAMPLE_ADDR)
+		put_address(out, ",\"addr\":", sample->addr);
+	if (sample->has & PERF_SAMPLE_PERIOD || pl_sample_is_profile(sample))
+		put_number(out, ",\"period\":", sample->period, true);
+	if (pl_sample_has_stack(sample)) {
+		pl_put_text(out, ",\"stack\":");
+		pl_print_json_stack(printer, sample);
+	}
+	pl_put_text(out, "}\n");
+}
+
+void pl_print_json_item(struct pl_printer *printer, const struct pl_item *item)
+{
+	if (item->kind == PL_ITEM_SAMPLE) {
+		print_sample(printer, item);
+	} else if (item->kind == PL_ITEM_LOST && item->count) {
+		put_number(printer->out, "{\"type\":\"lost\",\"cpu\":", item->sample.cpu,
+			   item->sample.cpu != PL_NO_CPU);
+		put_number(printer->out, ",\"count\":", item->count, true);
+		pl_put_text(printer->out, "}\n");
+	}
+}
+
+void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *summary)
+{
+	struct pl_buffer *out = printer->out;
+
+	put_number(out, "{\"type\":\"summary\",\"events\":", summary->events, true);
+	put_number(out, ",\"lost\":", summary->lost, true);
+	put_number(out, ",\"filtered\":", summary->filtered, true);
+	if (summary->throttled)
+		put_number(out, ",\"throttled\":", summary->throttled, true);
+	pl_put_text(out, summary->cut ? ",\"cut\":true}\n" : "}\n");
+}

@@ -1,0 +1,35 @@
+/* Prints typed values and stacks, as text or as JSON. Every output that shows fields does it through these. */
+#pragma once
+
+#include "base/escape.h"
+#include "stream/stream.h"
+
+struct pl_printer {
+	struct pl_buffer *out;
+	struct pl_stream *stream;
+	s32 pid;		     /* whose addresses a symbol hint means: set it for each event */
+	struct pl_plans *json_plans; /* optional: see output/print/plans.h */
+};
+
+/* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */
+void pl_print_value(struct pl_printer *printer, const struct pl_value *value);
+/* A struct's members, as a=1 b=2 with @separator between them. */
+void pl_print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator);
+/* One indented line for each frame of the sample's stack, if it has one. */
+void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample);
+/* symbol+0x1f (file) */
+void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame);
+/* The same, indented and after its address. */
+void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame);
+
+/* Addresses of machines, symbols and system calls are strings, and a stack is a list. Any other hint leaves the exact
+ * number. */
+void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
+void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame);
+/* A list of {"ip","symbol","dso"}, innermost first. */
+void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample);
+/* ,"fields":{...}, and then "raw" and perhaps "text" for a payload that has no type. */
+void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *sample);
+/* Whole lines of JSON Lines. The first takes a SAMPLE or a LOST item, and ignores the others. */
+void pl_print_json_item(struct pl_printer *printer, const struct pl_item *item);
+void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *summary);

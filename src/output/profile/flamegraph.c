@@ -1,0 +1,201 @@
+#include "output/profile/flamegraph.h"
+
+#include "base/escape.h"
+
+#define ROW_HEIGHT 18
+#define HEAD_HEIGHT 60
+/* A frame with less than this part of all samples is left out, which bounds the size of the file. */
+#define SMALLEST_SHARE 10000
+/* In percent of the width. The script has the same figure. */
+#define NARROWEST_LABELLED 1.5
+
+static const char style[] = "text { font: 12px ui-monospace, monospace; fill: #111; }\n"
+			    "#title { font: bold 15px sans-serif; }\n"
+			    "#frames svg, #reset { cursor: pointer; }\n"
+			    "#frames rect { stroke: white; stroke-width: .6; }\n"
+			    "#frames svg:hover rect { stroke: black; stroke-width: 2; }\n"
+			    "#reset { fill: #05c; text-decoration: underline; }\n"
+			    ".narrow text, .hidden, #frames .hidden { display: none; }\n"
+			    ".caller { opacity: .55; }\n"
+			    ".match rect { fill: #e879f9; }\n"
+			    "input { box-sizing: border-box; width: 100%; font: 13px sans-serif; }\n";
+
+/* Names reach it only through textContent, so none is ever parsed as markup or run. */
+static const char script[] =
+	"const byId = id => document.getElementById(id);\n"
+	"const frames = new Map([...byId('frames').children].map(box => [box, {\n"
+	"  box, name: box.querySelector('text').textContent, y: +box.getAttribute('y'),\n"
+	"  start: +box.dataset.start, samples: +box.dataset.samples,\n"
+	"}]));\n"
+	"const [all] = frames.values();\n"
+	"function zoom(to) {\n"
+	"  for (const {box, start, samples, y} of frames.values()) {\n"
+	"    const left = Math.max(start, to.start), right = Math.min(start + samples, to.start + to.samples);\n"
+	"    const width = 100 * Math.max(right - left, 0) / to.samples;\n"
+	"    box.setAttribute('x', 100 * (left - to.start) / to.samples + '%');\n"
+	"    box.setAttribute('width', width + '%');\n"
+	"    box.classList.toggle('hidden', width == 0);\n"
+	"    box.classList.toggle('narrow', width < 1.5);\n"
+	"    box.classList.toggle('caller', y > to.y);\n"
+	"  }\n"
+	"  byId('reset').classList.toggle('hidden', to == all);\n"
+	"}\n"
+	"function search(text) {\n"
+	"  let pattern = null, matched = 0, end = 0;\n"
+	"  try { pattern = new RegExp(text); } catch {}\n"
+	"  for (const {box, name, start, samples} of frames.values()) {\n"
+	"    const matches = text != '' && box != all.box && (name.includes(text) || !!pattern?.test(name));\n"
+	"    box.classList.toggle('match', matches);\n"
+	"    if (matches && start >= end) {\n"
+	"      matched += samples;\n"
+	"      end = start + samples;\n"
+	"    }\n"
+	"  }\n"
+	"  byId('matched').textContent = text && `matched ${(100 * matched / all.samples).toFixed(2)}%`;\n"
+	"}\n"
+	"const frameOf = event => frames.get(event.target.closest('svg'));\n"
+	"byId('frames').addEventListener('click', event => zoom(frameOf(event) ?? all));\n"
+	"byId('frames').addEventListener('mouseover', event => {\n"
+	"  byId('details').textContent = frameOf(event)?.box.querySelector('title').textContent ?? '';\n"
+	"});\n"
+	"byId('reset').addEventListener('click', () => zoom(all));\n"
+	"byId('search').addEventListener('input', event => search(event.target.value));\n"
+	"addEventListener('scroll', () => byId('head').setAttribute('transform', `translate(0 ${scrollY})`));\n"
+	"addEventListener('load', () => scrollTo(0, document.documentElement.height.baseVal.value));\n"
+	"addEventListener('keydown', event => {\n"
+	"  if (event.key == 'Escape') {\n"
+	"    search(byId('search').value = '');\n"
+	"    zoom(all);\n"
+	"  } else if (event.key == 'f' && (event.ctrlKey || event.metaKey)) {\n"
+	"    event.preventDefault();\n"
+	"    byId('search').focus({preventScroll: true});\n"
+	"  }\n"
+	"});\n";
+
+static void put_xml(struct pl_buffer *out, const char *text)
+{
+	g_autofree char *printable = pl_escaped(text);
+	g_autoptr(GString) allowed = g_string_new(printable);
+
+	/* XML has no way to write these two. */
+	g_string_replace(allowed, "\ufffe", "\ufffd", 0);
+	g_string_replace(allowed, "\uffff", "\ufffd", 0);
+
+	g_autofree char *markup = g_markup_escape_text(allowed->str, -1);
+
+	pl_put_text(out, markup);
+}
+
+static void put_percent(struct pl_buffer *out, const char *format, double percent)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	pl_put_format(out, "%s%%", g_ascii_formatd(text, sizeof(text), format, percent));
+}
+
+/* Warm for user code and blue for the kernel's. A name keeps its shade from one graph to the next. */
+static void put_colour(struct pl_buffer *out, enum pl_call_kind kind, const char *name)
+{
+	u32 shade = g_str_hash(name) * 2654435761U >> 24;
+
+	if (kind == PL_CALL_HEADING)
+		pl_put_text(out, "#d8d8d8");
+	else if (kind == PL_CALL_KERNEL)
+		pl_put_format(out, "#%02x%02xf0", 120 + shade / 6, 180 + shade / 8);
+	else
+		pl_put_format(out, "#fa%02x%02x", 140 + shade / 3, 80 + shade % 32);
+}
+
+/* Each frame is an svg element of its own, which clips its label. */
+static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, const struct pl_call_node *top, u64 start,
+		      u32 y)
+{
+	const char *name = node == top ? "all" : node->name->text;
+	double share = 100.0 * (double)node->samples / (double)top->samples;
+
+	pl_put_text(out, "<svg x=\"");
+	put_percent(out, "%.4f", 100.0 * (double)start / (double)top->samples);
+	pl_put_text(out, "\" width=\"");
+	put_percent(out, "%.4f", share);
+	pl_put_format(out,
+		      "\" y=\"%u\" height=\"%u\" data-start=\"%" PRIu64 "\" data-samples=\"%" PRIu64 "\"%s><title>", y,
+		      ROW_HEIGHT, start, node->samples, share < NARROWEST_LABELLED ? " class=\"narrow\"" : "");
+	put_xml(out, name);
+	pl_put_format(out, " (%" PRIu64 " sample%s, ", node->samples, node->samples == 1 ? "" : "s");
+	put_percent(out, "%.2f", share);
+	pl_put_text(out, ")</title><rect width=\"100%\" height=\"100%\" fill=\"");
+	put_colour(out, node == top ? PL_CALL_HEADING : node->name->kind, name);
+	pl_put_text(out, "\"/><text x=\"3\" y=\"13\">");
+	put_xml(out, name);
+	pl_put_text(out, "</text></svg>\n");
+}
+
+static bool is_drawn(const struct pl_call_node *node, const struct pl_call_node *top)
+{
+	return node->samples && node->samples >= (top->samples + SMALLEST_SHARE - 1) / SMALLEST_SHARE;
+}
+
+static u32 count_rows(const struct pl_call_tree *tree, u32 top)
+{
+	u32 index = top, depth = 0, rows = 1;
+
+	do {
+		bool drawn = is_drawn(pl_call_node(tree, index), pl_call_node(tree, top));
+
+		rows = MAX(rows, drawn ? depth + 1 : 0);
+		index = pl_call_tree_next(tree, index, drawn, &depth);
+	} while (index != PL_CALL_ROOT);
+	return rows;
+}
+
+static void put_frames(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, u32 rows)
+{
+	g_autofree u64 *starts = g_new0(u64, rows + 1); /* of the next frame in each row */
+	u32 index = top, depth = 0;
+
+	do {
+		const struct pl_call_node *node = pl_call_node(tree, index);
+		bool drawn = is_drawn(node, pl_call_node(tree, top));
+
+		if (drawn) {
+			put_frame(out, node, pl_call_node(tree, top), starts[depth], (rows - 1 - depth) * ROW_HEIGHT);
+			starts[depth + 1] = starts[depth];
+		}
+		starts[depth] += node->samples;
+		index = pl_call_tree_next(tree, index, drawn, &depth);
+	} while (index != PL_CALL_ROOT);
+}
+
+static void put_head(struct pl_buffer *out, const char *title)
+{
+	pl_put_format(out, "<g id=\"head\">\n<rect width=\"100%%\" height=\"%u\" fill=\"white\"/>\n", HEAD_HEIGHT);
+	pl_put_text(out, "<text id=\"title\" x=\"1%\" y=\"26\">");
+	put_xml(out, title);
+	pl_put_text(
+		out,
+		"</text>\n"
+		"<text id=\"reset\" class=\"hidden\" x=\"60%\" y=\"26\" text-anchor=\"end\">Reset zoom</text>\n"
+		"<text id=\"matched\" x=\"78%\" y=\"26\" text-anchor=\"end\"></text>\n"
+		"<foreignObject x=\"79%\" y=\"10\" width=\"20%\" height=\"28\">"
+		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" placeholder=\"Search\"/>"
+		"</foreignObject>\n"
+		"<text id=\"details\" x=\"1%\" y=\"50\"></text>\n"
+		"</g>\n");
+}
+
+void pl_put_flamegraph(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, const char *title)
+{
+	u32 rows = count_rows(tree, top);
+
+	pl_put_format(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n"
+		      "<style>\n%s</style>\n"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
+		      "<svg id=\"frames\" x=\"1%%\" y=\"%u\" width=\"98%%\" height=\"%u\">\n",
+		      HEAD_HEIGHT + (rows + 1) * ROW_HEIGHT, style, HEAD_HEIGHT, rows * ROW_HEIGHT);
+	put_frames(out, tree, top, rows);
+	pl_put_text(out, "</svg>\n");
+	put_head(out, title);
+	pl_put_format(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+}

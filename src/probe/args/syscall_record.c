@@ -1,0 +1,195 @@
+#include "probe/args/syscall_record.h"
+
+#include "model/catalog.h"
+#include "probe/syscall.h"
+#include "object/script.h"
+#include "syscall/table.h"
+
+#include "runtime/shared.h"
+
+#define CONTEXT BPF_REG_6
+#define RECORD BPF_REG_8
+#define END BPF_REG_9
+
+#define ENTER_PREFIX "sys_enter_"
+#define EXIT_PREFIX "sys_exit_"
+#define STRING_PREFIX "__"
+#define STRING_SUFFIX "_val"
+
+/* Each brings functions of its own to the dispatcher, and the kernel allows a program 256. */
+#define MAX_DISPATCHED 48
+
+/* After the common fields comes the call's number, and then a word for each argument, or one for the result. */
+#define NUMBER_OFFSET 8
+#define WORDS_OFFSET 16
+
+/* Offsets into the record. */
+struct copied_argument {
+	s16 locator;
+	s16 pointer;
+};
+
+struct plan {
+	struct pl_own_record record;
+	int number;
+	u32 fixed_size;
+	u32 word_count;
+	bool copies_buffers; /* and not strings: the argument after the pointer is the size */
+	u32 copied_count;
+	struct copied_argument copied[PL_SYSCALL_MAX_ARGUMENTS];
+};
+
+static const struct plan *plan_of(const struct pl_own_record *record)
+{
+	return pl_container_of(record, const struct plan, record);
+}
+
+bool pl_syscall_record_is_string(const char *field)
+{
+	return g_str_has_prefix(field, STRING_PREFIX) && g_str_has_suffix(field + strlen(STRING_PREFIX), STRING_SUFFIX);
+}
+
+static void copy_words(struct pl_asm *code, u8 from, s16 offset, u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		pl_asm_load(code, 8, BPF_REG_0, from, (s16)(offset + 8 * i));
+		pl_asm_store(code, 8, RECORD, (s16)(WORDS_OFFSET + 8 * i), BPF_REG_0);
+	}
+}
+
+static void fill_fixed_part(const struct plan *plan, const struct pl_site *site, struct pl_asm *code)
+{
+	if (!site->syscall) {
+		pl_asm_load(code, 4, BPF_REG_0, CONTEXT, NUMBER_OFFSET);
+		pl_asm_store(code, 8, RECORD, NUMBER_OFFSET, BPF_REG_0);
+		copy_words(code, CONTEXT, WORDS_OFFSET, plan->word_count);
+		return;
+	}
+	pl_asm_store_imm(code, 8, RECORD, NUMBER_OFFSET, plan->number);
+	if (site->at_exit) {
+		pl_syscall_fetch_result(site, code, BPF_REG_0);
+		pl_asm_store(code, 8, RECORD, WORDS_OFFSET, BPF_REG_0);
+		return;
+	}
+
+	u32 frame = code->frame;
+	s16 arguments = pl_asm_alloc(code, 8 * plan->word_count);
+
+	pl_syscall_fetch_arguments(site, code, arguments, plan->word_count);
+	copy_words(code, PL_FP, arguments, plan->word_count);
+	/* The script gets that stack back. */
+	code->frame = frame;
+}
+
+static void append_argument(const struct plan *plan, const struct copied_argument *argument, const struct pl_site *site,
+			    struct pl_asm *code)
+{
+	pl_asm_mov(code, BPF_REG_1, RECORD);
+	pl_asm_alu(code, BPF_ADD, BPF_REG_1, END);
+	pl_asm_load(code, 8, BPF_REG_2, RECORD, argument->pointer);
+	if (plan->copies_buffers)
+		pl_asm_load(code, 8, BPF_REG_3, RECORD, (s16)(argument->pointer + 8));
+	pl_asm_call(code,
+		    plan->copies_buffers ? site->routines->copy_buffer_argument : site->routines->copy_string_argument);
+	pl_asm_store(code, 2, RECORD, argument->locator, END);
+	pl_asm_store(code, 2, RECORD, (s16)(argument->locator + 2), BPF_REG_0);
+	pl_asm_alu(code, BPF_ADD, END, BPF_REG_0);
+}
+
+static void make_record(const struct pl_site *site, struct pl_asm *code)
+{
+	const struct plan *plan = plan_of(site->own_record);
+
+	fill_fixed_part(plan, site, code);
+	pl_asm_set(code, END, plan->fixed_size);
+	for (u32 i = 0; i < plan->copied_count; i++)
+		append_argument(plan, &plan->copied[i], site, code);
+}
+
+static void fault_in(struct pl_site *site, struct pl_asm *code)
+{
+	const struct plan *plan = site->data;
+
+	for (u32 i = 0; i < plan->copied_count; i++) {
+		pl_asm_load(code, 8, BPF_REG_1, CONTEXT, plan->copied[i].pointer);
+		if (plan->copies_buffers)
+			pl_asm_load(code, 8, BPF_REG_2, CONTEXT, (s16)(plan->copied[i].pointer + 8));
+		pl_asm_call(code,
+			    plan->copies_buffers ? site->routines->fault_in_buffer : site->routines->fault_in_string);
+	}
+}
+
+static void add_fault_in_site(const struct pl_site *site, struct plan *plan)
+{
+	struct pl_site *before = pl_site_add(site->probe, "%s", site->name);
+
+	before->type = BPF_PROG_TYPE_TRACEPOINT;
+	before->load_flags = BPF_F_SLEEPABLE;
+	before->result = 1;
+	before->only_faults_in = true;
+	before->fetch = fault_in;
+	before->data = plan;
+}
+
+/* The format does not tell them from strings. */
+static bool takes_buffer(const char *call)
+{
+	static const char *const calls[] = {
+		"write", "pwrite64", "mq_timedsend", "sethostname", "setdomainname", NULL
+	};
+
+	return g_strv_contains(calls, call);
+}
+
+static void plan_fields(struct plan *plan, const struct pl_type *fields, bool needs_strings)
+{
+	plan->fixed_size = MAX(fields->size, WORDS_OFFSET);
+	for (const struct pl_member *field = fields->members; field < fields->members + fields->count; field++) {
+		s16 offset = (s16)(field->bit_offset / 8);
+
+		if (!pl_syscall_record_is_string(field->name)) {
+			plan->word_count += offset >= WORDS_OFFSET;
+			continue;
+		}
+
+		const char *start = field->name + strlen(STRING_PREFIX);
+		g_autofree char *name = g_strndup(start, strlen(start) - strlen(STRING_SUFFIX));
+		struct pl_member pointer;
+
+		if (needs_strings && pl_type_find(fields, name, &pointer))
+			plan->copied[plan->copied_count++] =
+				(struct copied_argument){ offset, (s16)(pointer.bit_offset / 8) };
+	}
+	plan->record = (struct pl_own_record){ plan->fixed_size + plan->copied_count * PL_ARGUMENT_ROOM, make_record };
+}
+
+bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, const char *name, const char *format,
+			     struct pl_syscall_record_use use, GError **error)
+{
+	bool at_exit = g_str_has_prefix(name, EXIT_PREFIX);
+	const char *call = name + strlen(at_exit ? EXIT_PREFIX : ENTER_PREFIX);
+	const struct pl_type *fields = pl_type_from_format(env->types, format, NULL, error);
+
+	if (!fields)
+		return false;
+
+	struct plan *plan = pl_types_alloc(env->types, sizeof(*plan));
+
+	*plan = (struct plan){ .number = pl_syscall_number(PL_ABI_NATIVE, call), .copies_buffers = takes_buffer(call) };
+	plan_fields(plan, fields, use.needs_strings);
+	site->preemptible = env->preemption.in_tracepoints;
+	if (env->avoids_raw_tracepoints && !use.needs_real_context && plan->number >= 0 &&
+	    env->dispatched_tracepoints < MAX_DISPATCHED) {
+		env->dispatched_tracepoints++;
+		pl_syscall_site_dispatch(env, site, call, at_exit);
+		/* The tracepoint leaves out the calls of 32-bit programs. */
+		site->only_native = true;
+	}
+	if (site->syscall || plan->copied_count) {
+		site->own_record = &plan->record;
+		site->fakes_context = true;
+	}
+	if (plan->copied_count)
+		add_fault_in_site(site, plan);
+	return true;
+}

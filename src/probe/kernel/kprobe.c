@@ -1,0 +1,340 @@
+/* Probes on the kernel's functions: picks the cheapest means for each place, and finds its arguments. */
+#include "base/fd.h"
+#include "kernel/rights.h"
+#include "probe/kernel/kprobe_section.h"
+#include "probe/kernel/kprobe_site.h"
+#include "probe/kernel/kprobe_syscall.h"
+#include "object/script.h"
+#include "symbols/names.h"
+#include "symbols/variables.h"
+
+struct resolver {
+	const struct pl_kprobe_request *request;
+	struct pl_probe_env *env;
+	struct pl_kernel_functions *functions;
+	bool is_glob;
+};
+
+static struct pl_kernel_functions *kernel_functions(struct pl_probe_env *env, GError **error)
+{
+	struct pl_kernel_functions *functions = g_datalist_get_data(&env->shared, "kernel functions");
+
+	if (functions)
+		return functions;
+	functions = pl_kernel_functions_new(env->kernel_btf, env->tracefs, error);
+	if (functions)
+		g_datalist_set_data_full(&env->shared, "kernel functions", functions,
+					 (GDestroyNotify)pl_kernel_functions_free);
+	return functions;
+}
+
+static const struct pl_kernel_function *describe(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	return pl_kernel_functions_describe(resolver->functions, place->point.symbol);
+}
+
+static bool arguments_from_prototype(const struct resolver *resolver, const struct pl_kernel_place *place,
+				     enum pl_saved saved, struct pl_kernel_arguments *arguments, GError **error)
+{
+	const char *name = place->point.symbol->name;
+	struct pl_prototype prototype;
+
+	pl_prototype_of_function(&prototype, describe(resolver, place), saved);
+
+	bool is_return = resolver->request->is_return;
+	u32 available = is_return ? prototype.has_result : prototype.is_open ? PL_MAX_PARAMETERS : prototype.count;
+
+	if (arguments->count > available && !resolver->is_glob)
+		return is_return ? pl_fail(error, PL_ERROR_SCRIPT, "%s returns nothing; write KRETPROBE(%s)", name,
+					   resolver->request->function)
+				 : pl_fail(error, PL_ERROR_SCRIPT,
+					   "KPROBE(%s) has %u parameters, and the function has %u\n"
+					   "'probelet list --functions %s' shows its prototype",
+					   resolver->request->function, arguments->count, available, name);
+	for (u32 i = 0; i < arguments->count; i++)
+		arguments->locations[i] = i >= available ? pl_location_of_constant(0)
+					  : is_return	 ? prototype.result.location
+							 : prototype.parameters[i].location;
+	return true;
+}
+
+/* An argument that the compiler has optimised away is 0. */
+static void arguments_from_dwarf(const struct resolver *resolver, const struct pl_kernel_place *place,
+				 struct pl_kernel_arguments *arguments)
+{
+	struct pl_binary *vmlinux = pl_kernel_functions_vmlinux(resolver->functions, NULL);
+	g_autoptr(GPtrArray) names = pl_variable_names(vmlinux, &place->debug, false, NULL);
+
+	for (u32 i = 0; i < arguments->count; i++) {
+		struct pl_location *location = &arguments->locations[i];
+
+		if (names && i < names->len &&
+		    pl_variable_locate(vmlinux, &place->debug, names->pdata[i], NULL, 0, location, NULL) &&
+		    location->base != pl_machine.registers[pl_machine.ip].offset) {
+			location->kernel_reads = UINT32_MAX;
+			continue;
+		}
+		*location = pl_location_of_constant(0);
+		pl_note(resolver->env->notes, "argument %u of %s is gone in some inlined copies, and reads as 0 there",
+			i + 1, resolver->request->function);
+	}
+}
+
+static bool find_arguments(const struct resolver *resolver, const struct pl_kernel_place *place, enum pl_saved saved,
+			   struct pl_kernel_arguments *arguments, GError **error)
+{
+	*arguments = (struct pl_kernel_arguments){ .count = resolver->request->probe->argument_count };
+	if (!arguments->count)
+		return true;
+	if (place->is_entry)
+		return arguments_from_prototype(resolver, place, saved, arguments, error);
+	arguments_from_dwarf(resolver, place, arguments);
+	return true;
+}
+
+/* Returns 0, or the errno that says why the place cannot have a trampoline. */
+static int add_trampoline(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	const struct pl_kernel_function *function = describe(resolver, place);
+	const struct pl_symbol *symbol = place->point.symbol;
+	enum bpf_attach_type type = resolver->request->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
+	struct pl_kernel_arguments arguments;
+
+	/* The kernel finds a trampoline's function by the name in its BTF. */
+	if (!function || !place->is_entry || place->is_ambiguous || strchr(symbol->name, '.') ||
+	    !find_arguments(resolver, place, PL_SAVED_WORDS, &arguments, NULL))
+		return ENOENT;
+
+	pl_autofd int module = symbol->module ? pl_module_btf_open(symbol->module) : -1;
+
+	if (symbol->module && module < 0)
+		return ENOENT;
+
+	int refused = pl_trampoline_try(type, function->id, MAX(module, 0), arguments.locations, arguments.count);
+
+	if (refused)
+		return refused;
+
+	struct pl_site *site = pl_kprobe_site_add_at(resolver->request, resolver->functions, place,
+						     type == BPF_TRACE_FEXIT ? "fexit" : "fentry");
+
+	((struct pl_kprobe_site *)site->data)->arguments = arguments;
+	site->type = BPF_PROG_TYPE_TRACING;
+	site->attach_type = type;
+	site->preemptible = resolver->env->preemption.is_on;
+	site->attach_btf_id = function->id;
+	site->attach_btf_fd = MAX(module, 0);
+	if (module >= 0)
+		pl_site_keep(site, g_steal_fd(&module));
+	return 0;
+}
+
+static bool need_kprobes(const struct pl_kernel_place *place, int no_trampoline, GError **error)
+{
+	if (pl_kprobes_check(error))
+		return true;
+	g_prefix_error(error, "cannot probe %s: %s", place->point.symbol->name,
+		       no_trampoline == EPERM ? "fentry is refused here, and " : "");
+	return false;
+}
+
+static bool require_trampoline(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	const char *section = resolver->request->probe->section;
+	int refused = add_trampoline(resolver, place);
+
+	if (refused == ENOENT)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"%s: fentry needs a function that is in the kernel's BTF under a name of its own, and %s is "
+			"not; KPROBE() takes any",
+			section, place->point.symbol->name);
+	return !refused || pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
+}
+
+static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	return place->point.symbol->address && !place->point.offset && pl_kprobes_have_multi() &&
+	       (!resolver->request->is_return || pl_kprobe_misses_in_link(resolver->env->kernel_btf, true));
+}
+
+static struct pl_site *add_kprobe(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	struct pl_site *site = pl_kprobe_site_add_at(resolver->request, resolver->functions, place, NULL);
+	struct pl_kprobe_site *kprobe = site->data;
+
+	return find_arguments(resolver, place, PL_SAVED_REGISTERS, &kprobe->arguments, error) ? site : NULL;
+}
+
+/*
+ * A trampoline that is preempted makes the kernel skip calls. A kprobe cannot be preempted, but while one runs, the
+ * kernel skips every other kprobe and tracepoint program that an interrupt hits. Old kernels do not count those, so
+ * there only a probe that is alone takes the risk. A return needs a link for many kprobes: a single one follows too few
+ * calls at a time.
+ */
+static bool prefers_kprobe(const struct resolver *resolver, const struct pl_kernel_place *place)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+
+	if (!resolver->env->preemption.is_on)
+		return false;
+	if (request->is_return)
+		return can_link_at_once(resolver, place);
+	return pl_kprobe_misses_in_link(resolver->env->kernel_btf, false) || request->probe->script->probes->len == 1;
+}
+
+/*
+ * Each of the two stands in for the other. Some kernels load a trampoline and cannot attach it, and only a trampoline
+ * lets the body follow pointers directly.
+ */
+static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_kernel_place *place,
+			      struct pl_site *trampoline, GError **error)
+{
+	struct pl_site *kprobe = add_kprobe(resolver, place, error);
+
+	if (!kprobe)
+		return false;
+	if (!prefers_kprobe(resolver, place)) {
+		trampoline->substitute = kprobe;
+		kprobe->is_substitute = true;
+		return true;
+	}
+	if (resolver->request->is_return)
+		kprobe->attach_type = BPF_TRACE_KPROBE_MULTI;
+	kprobe->substitute = trampoline;
+	trampoline->is_substitute = true;
+	return true;
+}
+
+static bool add_place(const struct resolver *resolver, const struct pl_kernel_place *place, GError **error)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const GPtrArray *sites = request->probe->sites;
+	int no_trampoline = ENOENT;
+
+	if (request->style == PL_KPROBE_TRAMPOLINE)
+		return require_trampoline(resolver, place, error);
+	/* A trampoline's context is no struct pt_regs. */
+	if (request->style == PL_KPROBE_MACRO && !request->probe->reads_context)
+		no_trampoline = add_trampoline(resolver, place);
+	if (!no_trampoline)
+		return !pl_kprobes_check(NULL) ||
+		       add_kprobe_beside(resolver, place, sites->pdata[sites->len - 1], error);
+	if (!need_kprobes(place, no_trampoline, error))
+		return false;
+	if (no_trampoline == EPERM)
+		pl_note(resolver->env->notes, "this kernel refuses fentry, so kprobes are used, which cost more");
+	return add_kprobe(resolver, place, error);
+}
+
+static struct pl_kprobe_site *site_with(const struct pl_probe *probe, const struct pl_kernel_arguments *arguments)
+{
+	for (guint i = 0; i < probe->sites->len; i++) {
+		struct pl_kprobe_site *kprobe = ((struct pl_site *)probe->sites->pdata[i])->data;
+		u32 same = 0;
+
+		while (same < arguments->count &&
+		       pl_location_equal(&kprobe->arguments.locations[same], &arguments->locations[same]))
+			same++;
+		if (same == arguments->count)
+			return kprobe;
+	}
+	return NULL;
+}
+
+/* The matches of a glob share a program wherever their arguments are alike. */
+static bool add_together(const struct resolver *resolver, const GArray *places, GError **error)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const struct pl_kernel_place *first = (struct pl_kernel_place *)places->data;
+	/* One function that cannot be traced would fail the whole link. */
+	bool is_multi = pl_kernel_functions_know_traceable(resolver->functions) && can_link_at_once(resolver, first);
+
+	if (!is_multi && places->len > PL_MAX_CLOSED_IN_PLACE)
+		pl_note(resolver->env->notes,
+			"the probes of %s are attached one by one, which is slow, and removed in the background; a kernel "
+			"with CONFIG_FPROBE does both at once",
+			request->function);
+	for (const struct pl_kernel_place *place = first; place < first + places->len; place++) {
+		struct pl_kernel_arguments arguments;
+
+		if (!find_arguments(resolver, place, PL_SAVED_REGISTERS, &arguments, error))
+			return false;
+
+		struct pl_kprobe_site *kprobe = site_with(request->probe, &arguments);
+
+		if (!kprobe) {
+			struct pl_site *site =
+				pl_kprobe_site_add(request, resolver->functions, NULL, request->function);
+
+			site->attach_type = is_multi ? BPF_TRACE_KPROBE_MULTI : 0;
+			kprobe = site->data;
+			kprobe->arguments = arguments;
+			kprobe->may_skip = true;
+		}
+		g_array_append_val(kprobe->points, place->point);
+	}
+	return true;
+}
+
+static void warn_of_arguments(const struct resolver *resolver, const GArray *places)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const struct pl_probe *probe = request->probe;
+	bool takes_any =
+		probe->argument_count || probe->reads_context || (request->section && request->section->argument_count);
+
+	for (guint i = 0; i < places->len && (takes_any || !resolver->is_glob); i++) {
+		const struct pl_kernel_place *place = &g_array_index(places, struct pl_kernel_place, i);
+		const char *name = place->point.symbol->name;
+
+		if (place->is_clone && place->is_entry && g_strcmp0(name, request->function)) {
+			pl_note(resolver->env->notes,
+				"probing %s, a copy that the compiler has changed: its arguments may have moved", name);
+			return;
+		}
+		if (probe->argument_count && !request->is_return && place->is_entry &&
+		    g_regex_match_simple("^__(x64|ia32|arm64)_sys_", name, 0, 0)) {
+			pl_note(resolver->env->notes,
+				"%s gets only a pointer to the saved registers; KPROBE(%s) gives the call's arguments",
+				name, strstr(name, "sys_"));
+			return;
+		}
+	}
+}
+
+static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	g_auto(pl_kprobe_request) request = { 0 };
+
+	if (!pl_kprobe_request_parse(&request, env, probe, error))
+		return false;
+	if (pl_kprobe_is_system_call(&request))
+		return pl_kprobe_resolve_system_call(&request, env, error);
+
+	struct resolver resolver = { &request, env, kernel_functions(env, error),
+				     .is_glob = request.function && pl_name_is_glob(request.function) };
+	g_autoptr(GArray) places =
+		resolver.functions ? pl_kprobe_places(&request, resolver.functions, env->notes, error) : NULL;
+
+	if (!places)
+		return false;
+	warn_of_arguments(&resolver, places);
+	if (request.section)
+		return need_kprobes((struct pl_kernel_place *)places->data, 0, error) &&
+		       pl_kprobe_resolve_section(&request, env, resolver.functions, places, error);
+	if (resolver.is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
+	    (request.style == PL_KPROBE_MACRO || request.style == PL_KPROBE_REGISTERS))
+		return add_together(&resolver, places, error);
+	for (guint i = 0; i < places->len; i++)
+		if (!add_place(&resolver, &g_array_index(places, struct pl_kernel_place, i), error))
+			return false;
+	return true;
+}
+
+const struct pl_probe_ops pl_probe_kprobe = {
+	.claims = pl_kprobe_claims,
+	.resolve = resolve,
+	.attach = pl_kprobe_site_attach,
+	.missed = pl_kprobe_site_missed,
+};

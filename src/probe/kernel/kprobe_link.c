@@ -1,0 +1,130 @@
+#include "probe/kernel/kprobe_link.h"
+
+#include <bpf/bpf.h>
+
+#include "base/fd.h"
+#include "kernel/btf_member.h"
+#include "kernel/cpus.h"
+#include "kernel/perf.h"
+#include "kernel/rights.h"
+
+#define FOLLOWED_CALLS 4096
+
+bool pl_kprobes_check(GError **error)
+{
+	u32 type;
+
+	return pl_pmu_type("kprobe", &type, NULL) ||
+	       pl_fail(error, PL_ERROR_UNSUPPORTED,
+		       "this kernel has no kprobes\nuse one built with CONFIG_KPROBE_EVENTS, or probe a tracepoint or a "
+		       "system call, which 'probelet list' shows");
+}
+
+int pl_kprobe_load(const struct pl_asm *code, enum bpf_attach_type type, u32 btf_id, int btf_fd)
+{
+	g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type, .attach_btf_id = btf_id,
+		    .attach_btf_obj_fd = btf_fd);
+	int fd = bpf_prog_load(btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_KPROBE, code->name, "Dual MIT/GPL",
+			       (struct bpf_insn *)image->insns->data, image->insns->len, &options);
+
+	return MAX(fd, -1);
+}
+
+/* A kernel that has such links looks for the function, and one that has not never gets that far. */
+bool pl_kprobes_have_multi(void)
+{
+	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+	const char *name = "no such function";
+	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .syms = &name, .cnt = 1 });
+
+	pl_asm_return(code, 0);
+
+	pl_autofd int program = pl_kprobe_load(code, BPF_TRACE_KPROBE_MULTI, 0, 0);
+
+	return program >= 0 && bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
+}
+
+int pl_trampoline_try(enum bpf_attach_type type, u32 btf_id, int btf_fd, const struct pl_location *locations, u32 count)
+{
+	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+
+	for (u32 i = 0; i < count; i++)
+		pl_asm_load(code, 8, BPF_REG_2, BPF_REG_1, (s16)locations[i].base);
+	pl_asm_return(code, 0);
+
+	pl_autofd int program = pl_kprobe_load(code, type, btf_id, btf_fd);
+
+	return program < 0 ? errno : 0;
+}
+
+int pl_module_btf_open(const char *module)
+{
+	for (u32 id = 0; !bpf_btf_get_next_id(id, &id);) {
+		pl_autofd int fd = bpf_btf_get_fd_by_id(id);
+		char name[64] = "";
+		struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
+		u32 size = sizeof(info);
+
+		if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && !strcmp(name, module))
+			return g_steal_fd(&fd);
+	}
+	return -1;
+}
+
+int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program)
+{
+	const struct pl_symbol *symbol = point->symbol;
+	g_autoptr(GArray) cpus = pl_cpus_online(NULL);
+	/* An address tells functions of one name apart. Where the kernel hides it, the name has to do. */
+	struct perf_event_attr attr = { .kprobe_func = symbol->address ? 0 : (uintptr_t)symbol->name,
+					.probe_offset = symbol->address + point->offset };
+
+	if (!cpus || !pl_pmu_type("kprobe", &attr.type, NULL) ||
+	    !pl_pmu_set("kprobe", "retprobe", is_return, &attr, NULL)) {
+		errno = EOPNOTSUPP;
+		return -1;
+	}
+
+	/* The program runs on every CPU, whichever the event is for. */
+	pl_autofd int event = pl_perf_try_open(&attr, -1, g_array_index(cpus, int, 0), -1, 0);
+	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
+
+	return MAX(link, -1);
+}
+
+bool pl_kprobe_fail(GError **error, int errnum, const char *name)
+{
+	if (errnum == EACCES || errnum == EPERM)
+		return pl_perf_fail(error, errnum, name, &(struct perf_event_attr){ .type = PERF_TYPE_MAX }, -1);
+	return pl_fail_kernel(error, errnum, "cannot attach %s", name);
+}
+
+/*
+ * While the kernel's struct fprobe has a rethook, a link follows two calls for each CPU and address, and a repeated
+ * address is still probed once. Later kernels have no such limit, and would run the program for each copy.
+ */
+u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf)
+{
+	u32 offset;
+
+	if (!pl_btf_member_offset(kernel_btf, pl_btf_struct(kernel_btf, "fprobe"), "rethook", &offset))
+		return 1;
+	return MAX(FOLLOWED_CALLS / (2 * pl_cpus_possible_count()), 1);
+}
+
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program)
+{
+	u32 count = points->len * copies;
+	g_autofree unsigned long *addresses = g_new0(unsigned long, count);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .kprobe_multi = {
+			    .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0, .cnt = count, .addrs = addresses });
+
+	for (u32 i = 0; i < count; i++)
+		addresses[i] = g_array_index(points, struct pl_kprobe_point, i / copies).symbol->address;
+
+	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
+
+	return MAX(link, -1);
+}

@@ -1,0 +1,34 @@
+/* The kernel's three ways into one of its functions: a trampoline (fentry), a kprobe, and one link for many kprobes. */
+#pragma once
+
+#include "bpf/asm.h"
+#include "symbols/location.h"
+#include "symbols/table.h"
+
+struct btf;
+
+struct pl_kprobe_point {
+	const struct pl_symbol *symbol;
+	u64 offset;
+};
+
+/* Fails, saying what to do instead, where the kernel has no kprobes. */
+bool pl_kprobes_check(GError **error);
+bool pl_kprobes_have_multi(void);
+
+/* These return a descriptor that keeps the program attached, or -1 with errno set. */
+int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program);
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program);
+/* How many @copies of one point that link needs, to follow the returns of some thousand calls at a time. */
+u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf);
+/* Says why pl_kprobe_link() gave @errnum for the probe @name. Returns false. */
+bool pl_kprobe_fail(GError **error, int errnum, const char *name);
+
+/* The kernel's descriptor for the BTF of @module, or -1. */
+int pl_module_btf_open(const char *module);
+/* 0 when the kernel takes a trampoline program that reads @count @locations from its context; else the errno. */
+int pl_trampoline_try(enum bpf_attach_type type, u32 btf_id, int btf_fd, const struct pl_location *locations,
+		      u32 count);
+
+/* Loads a program that is no script's. Returns its descriptor, or -1 with errno set. */
+int pl_kprobe_load(const struct pl_asm *code, enum bpf_attach_type type, u32 btf_id, int btf_fd);

@@ -1,0 +1,162 @@
+/* UPROBE, URETPROBE, and libbpf's sections "uprobe/FILE:FUNCTION[+OFFSET]" and "uretprobe/FILE:FUNCTION". */
+#include "probe/user/user.h"
+#include "symbols/variables.h"
+
+static const struct form {
+	const char *section;
+	bool is_return;
+	u32 load_flags;
+} forms[] = {
+	{ "uprobe", false, 0 },
+	{ "uretprobe", true, 0 },
+	{ "uprobe.s", false, BPF_F_SLEEPABLE },
+	{ "uretprobe.s", true, BPF_F_SLEEPABLE },
+	{ "uprobe.multi", false, 0 },
+	{ "uretprobe.multi", true, 0 },
+	{ "uprobe.multi.s", false, BPF_F_SLEEPABLE },
+	{ "uretprobe.multi.s", true, BPF_F_SLEEPABLE },
+};
+
+struct request {
+	const struct form *form;
+	const char *name;
+	struct pl_section place;
+};
+
+static const struct form *form_of(const struct pl_probe *probe)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
+		if (pl_probe_is(probe, forms[i].section) || pl_probe_section_target(probe, forms[i].section))
+			return &forms[i];
+	return NULL;
+}
+
+static bool claims(const struct pl_probe *probe)
+{
+	return form_of(probe);
+}
+
+static bool locate_go_argument(u32 index, struct pl_location *location, GError **error)
+{
+	if (index >= pl_machine.go_argument_count)
+		return pl_fail(error, PL_ERROR_SCRIPT, "Go passes only %u arguments in registers",
+			       pl_machine.go_argument_count);
+	*location = pl_location_of_register(pl_machine.go_arguments[index]);
+	return true;
+}
+
+/* Where no calling convention holds. */
+static bool locate_parameter(const struct pl_user_probe *user, const struct pl_place *place, u32 index,
+			     struct pl_location *location, GError **error)
+{
+	g_autoptr(GPtrArray) names = pl_variable_names(user->binary, place, false, error);
+
+	if (!names)
+		return false;
+	if (index >= names->len)
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s has %u integer or pointer parameters",
+			       pl_place_function(place), names->len);
+	return pl_variable_locate(user->binary, place, names->pdata[index], NULL, 0, location, error);
+}
+
+static bool locate_argument(const struct pl_user_probe *user, const struct pl_place *place, u32 index,
+			    struct pl_location *location, GError **error)
+{
+	g_autoptr(GError) failure = NULL;
+
+	if (user->is_return) {
+		*location = pl_location_of_register(pl_machine.result);
+	} else if (place->is_entry && pl_binary_is_go(user->binary) && strchr(place->symbol->name, '.')) {
+		return locate_go_argument(index, location, error);
+	} else if (place->is_entry && !(place->is_clone && place->has_scope)) {
+		*location = pl_location_of_argument(index);
+	} else if (!place->has_scope) {
+		return locate_parameter(user, place, index, location, error);
+	} else if (!locate_parameter(user, place, index, location, &failure)) {
+		pl_note(user->env->notes, "argument %u reads as 0 for the copy in %s: %s", index + 1,
+			pl_user_holder(user, place), failure->message);
+		*location = pl_location_of_constant(0);
+	}
+	return true;
+}
+
+static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
+{
+	const struct request *request = data;
+	g_autoptr(GArray) places = pl_user_places(user, &request->place, error);
+	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
+	u32 count = user->probe->argument_count;
+
+	if (!places)
+		return false;
+	for (u32 i = 0; i < places->len; i++) {
+		const struct pl_place *place = &g_array_index(places, struct pl_place, i);
+
+		for (u32 argument = 0; argument < count; argument++)
+			if (!locate_argument(user, place, argument, &locations[argument], error))
+				return false;
+
+		struct pl_site *site = pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name,
+							locations, count, pl_user_is_at_entry(user, place));
+
+		site->load_flags = request->form->load_flags;
+		if (!pl_user_site_add_place(site, place->address, 0, 0, error))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_number(const char *text, u64 *number)
+{
+	bool is_hex = g_str_has_prefix(text, "0x");
+
+	return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, 0, UINT64_MAX, number, NULL);
+}
+
+/* FUNCTION, FUNCTION+OFFSET or an address. A name that C's macros cannot take may stand in quotes. */
+static void parse_place(char *text, struct pl_section *place)
+{
+	char *plus = strrchr(text, '+');
+
+	if (plus && parse_number(g_strstrip(plus + 1), &place->offset))
+		*plus = '\0';
+	text = g_strstrip(g_strdelimit(text, "\"", ' '));
+	place->function = !plus && parse_number(text, &place->offset) ? NULL : text;
+}
+
+static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe, const struct form *form)
+{
+	struct pl_site *site = pl_site_add(probe, "%s:%s", form->section, probe->function);
+
+	site->type = BPF_PROG_TYPE_KPROBE;
+	site->load_flags = form->load_flags;
+	site->preemptible = env->preemption.is_on;
+	site->reentrant = site->unattached = true;
+	pl_note(env->notes,
+		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
+		probe->function, form->section);
+	return true;
+}
+
+static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	const struct form *form = form_of(probe);
+	struct pl_user_probe user = { .env = env, .probe = probe, .is_return = form->is_return };
+	g_autofree char *file = g_strdup(probe->kind ? probe->target : pl_probe_section_target(probe, form->section));
+	char *name = pl_user_cut_name(file);
+	g_autofree char *parsed = g_strdup(name);
+	struct request request = { .form = form, .name = name, .place.inlines = true };
+
+	if (!file[0])
+		return add_tail_call_target(env, probe, form);
+	if (!name)
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "the probe does not say where it goes; write SEC(\"%s/FILE:FUNCTION\")", form->section);
+	if (probe->argument_count > (form->is_return ? 1 : PL_USER_MAX_ARGUMENTS))
+		return pl_fail(error, PL_ERROR_SCRIPT, "too many parameters: %s",
+			       form->is_return ? "URETPROBE() takes only the result" : "UPROBE() takes twelve");
+	parse_place(parsed, &request.place);
+	return pl_user_resolve(&user, file, resolve_in_file, &request, error);
+}
+
+const struct pl_probe_ops pl_probe_uprobe = { .claims = claims, .resolve = resolve, .attach = pl_user_attach };

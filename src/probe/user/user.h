@@ -1,0 +1,60 @@
+/* What the kinds that probe user code share: finding the file, checking the places in it, and attaching. */
+#pragma once
+
+#include "bpf/link_pool.h"
+#include "probe/args/prologue.h"
+
+#define PL_USER_MAX_ARGUMENTS 12
+#define PL_USER_MAX_PLACES 4096
+
+/* A site's data. Places whose arguments are fetched alike share one site. */
+struct pl_user_site {
+	struct pl_binary *binary;
+	GArray *probes; /* struct pl_uprobe */
+	struct pl_link_pool *pool;
+	bool is_return;
+	u32 count;
+	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
+	/* For a section of perf's */
+	struct pl_prologue prologue;
+	u32 ordinal; /* of its function, among those that the section matches */
+};
+
+/* A probe as it is resolved in one file. */
+struct pl_user_probe {
+	struct pl_probe_env *env;
+	struct pl_probe *probe;
+	struct pl_binary *binary;
+	bool is_return;
+};
+
+typedef bool (*pl_user_resolve_fn)(struct pl_user_probe *user, void *data, GError **error);
+
+/* Calls @resolve for each file that @name means to the targets, whose mount namespaces and libraries may differ. */
+bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
+		     GError **error);
+
+/*
+ * The places that @place names: its function, source, line, offset and inlines. Those where the probe would give wrong
+ * answers or do harm are refused, or left out with a note. An array of struct pl_place, never empty.
+ */
+GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error);
+
+/* For messages: the symbol that holds @place. */
+const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place);
+/* For a site's at_user_entry. */
+bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_place *place);
+
+/* A site without places yet, whose body gets the context alone. */
+struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place);
+/* The probe's site that passes a macro's body these @locations, made if there is none. */
+struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
+				 const struct pl_location *locations, u32 count, bool at_entry);
+/* @semaphore is an address too, or 0. */
+bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
+
+/* For pl_probe_ops. */
+bool pl_user_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
+
+/* Cuts @text at its last colon that is not part of a "::", and returns what followed; NULL when there is none. */
+char *pl_user_cut_name(char *text);

@@ -1,0 +1,61 @@
+/* A trace's own events as JSON Lines: one object for each call, signal and exit. */
+#include "systrace/output/lines.h"
+#include "systrace/show.h"
+
+static void put_start(struct pl_buffer *out, const char *system, const char *name, const struct pl_sample *place,
+		      const struct pl_task *task)
+{
+	pl_put_text(out, "{\"type\":\"event\",\"event\":\"");
+	pl_put_text(out, system);
+	pl_put_text(out, name);
+	pl_put_text(out, "\",\"time\":");
+	pl_put_unsigned(out, place->time);
+	pl_put_text(out, ",\"cpu\":");
+	pl_put_unsigned(out, place->cpu);
+	pl_put_text(out, ",\"pid\":");
+	pl_put_signed(out, place->pid);
+	pl_put_text(out, ",\"tid\":");
+	pl_put_signed(out, place->tid);
+	pl_put_text(out, ",\"comm\":");
+	pl_put_json_string(out, task->comm, task->comm_length);
+}
+
+static void put_end(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	if (sample && pl_sample_has_stack(sample)) {
+		pl_put_text(printer->out, ",\"stack\":");
+		pl_print_json_stack(printer, sample);
+	}
+	pl_put_text(printer->out, "}\n");
+}
+
+void pl_trace_print_json_call(struct pl_printer *printer, const struct pl_traced_call *call, const struct pl_task *task,
+			      const struct pl_sample *sample)
+{
+	struct pl_buffer *out = printer->out;
+	struct pl_sample place;
+	char spare[PL_CALL_NAME_SIZE];
+
+	place.time = call->start ?: call->end;
+	place.cpu = call->cpu;
+	place.pid = call->pid;
+	place.tid = call->tid;
+	put_start(out, "syscalls:", pl_call_name(call->syscall, call->number, spare), &place, task);
+	pl_put_text(out, ",\"abi\":\"");
+	pl_put_text(out, pl_abi_name(call->abi));
+	pl_put_text(out, "\",");
+	pl_show_call_json(out, call);
+	if (call->start && call->end) {
+		pl_put_text(out, ",\"duration\":");
+		pl_put_unsigned(out, call->end - call->start);
+	}
+	put_end(printer, sample);
+}
+
+void pl_trace_print_json_event(struct pl_printer *printer, const struct pl_item *item, enum pl_trace_event kind)
+{
+	put_start(printer->out, "", item->sample.event->name, &item->sample, item->task);
+	pl_put_text(printer->out, ",\"fields\":");
+	(kind == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(printer->out, &item->sample, true);
+	put_end(printer, kind == PL_TRACE_SIGNAL ? &item->sample : NULL);
+}

@@ -1,0 +1,40 @@
+/* The lines of a trace, in text and in JSON. systrace/output/trace.c decides which are printed, and when. */
+#pragma once
+
+#include "output/print/printer.h"
+#include "systrace/counts.h"
+
+struct pl_trace_lines {
+	struct pl_printer printer;
+	bool colour;
+	bool has_origin;
+	u64 origin; /* the time that prints as 0 */
+	/* "comm/tid " for @task, which the next line most often shares. */
+	struct pl_task task;
+	struct pl_buffer label;
+};
+
+enum pl_call_line {
+	PL_LINE_WHOLE,
+	PL_LINE_ENTRY,	   /* name(arguments) ... */
+	PL_LINE_CONTINUED, /* ... [continued]: name(what it gave back) = result */
+};
+
+/* trace_text.c */
+void pl_put_milliseconds(struct pl_buffer *out, u64 nanoseconds, unsigned int width);
+void pl_trace_set_origin(struct pl_trace_lines *lines, u64 time);
+void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_call *call, const struct pl_task *task,
+			 enum pl_call_line kind);
+/* A sample that is not a call. */
+void pl_trace_print_event(struct pl_trace_lines *lines, const struct pl_item *item, enum pl_trace_event kind);
+void pl_trace_print_loss(struct pl_trace_lines *lines, const struct pl_item *item);
+
+/* trace_json.c. @sample gives the stack, and may be NULL. */
+void pl_trace_print_json_call(struct pl_printer *printer, const struct pl_traced_call *call, const struct pl_task *task,
+			      const struct pl_sample *sample);
+/* A signal, or a task's exit. */
+void pl_trace_print_json_event(struct pl_printer *printer, const struct pl_item *item, enum pl_trace_event kind);
+
+/* trace_summary.c. @threads is what pl_call_counts_finish() gave. */
+void pl_trace_print_counts(struct pl_buffer *out, const GList *threads, u64 lost);
+void pl_trace_print_json_counts(struct pl_buffer *out, const GList *threads);

@@ -1,0 +1,200 @@
+/* A trace's lines, in the layout of perf trace. */
+#include "output/print/hints.h"
+#include "systrace/output/lines.h"
+#include "systrace/show.h"
+
+#define RESULT_COLUMN 70 /* counted from the thread's name */
+
+#define BOLD "\033[1m"
+#define FAINT "\033[2m"
+#define RED "\033[31m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+#define PLAIN "\033[0m"
+
+static inline void paint(struct pl_trace_lines *lines, const char *colour)
+{
+	if (lines->colour)
+		pl_put_text(lines->printer.out, colour);
+}
+
+void pl_trace_set_origin(struct pl_trace_lines *lines, u64 time)
+{
+	if (!lines->has_origin)
+		lines->origin = time;
+	lines->has_origin = true;
+}
+
+void pl_put_milliseconds(struct pl_buffer *out, u64 nanoseconds, unsigned int width)
+{
+	u64 microseconds = (nanoseconds + 500) / 1000;
+
+	pl_put_padded(out, microseconds / 1000, width - 4, ' ');
+	pl_put_char(out, '.');
+	pl_put_padded(out, microseconds % 1000, 3, '0');
+}
+
+/* @timed is the call whose duration to show, or NULL. */
+static void print_times(struct pl_trace_lines *lines, u64 time, const struct pl_traced_call *timed)
+{
+	struct pl_buffer *out = lines->printer.out;
+
+	pl_trace_set_origin(lines, time);
+	paint(lines, FAINT);
+	pl_put_milliseconds(out, time - MIN(time, lines->origin), 10);
+	if (timed) {
+		pl_put_text(out, " (");
+		pl_put_milliseconds(out, timed->end - timed->start, 6);
+		pl_put_text(out, " ms): ");
+	} else {
+		pl_put_text(out, " (         ): ");
+	}
+	paint(lines, PLAIN);
+}
+
+static void print_thread(struct pl_trace_lines *lines, s32 tid, const struct pl_task *task)
+{
+	struct pl_buffer *label = &lines->label;
+
+	if (!label->length || tid != lines->task.tid || memcmp(task->comm, lines->task.comm, sizeof(task->comm))) {
+		lines->task = *task;
+		lines->task.tid = tid;
+		label->length = 0;
+		pl_put_escaped(label, task->comm, task->comm_length);
+		pl_put_char(label, '/');
+		pl_put_signed(label, tid);
+		pl_put_char(label, ' ');
+	}
+	pl_put(lines->printer.out, label->data, label->length);
+}
+
+void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_call *call, const struct pl_task *task,
+			 enum pl_call_line kind)
+{
+	struct pl_buffer *out = lines->printer.out;
+	bool has_returned = kind != PL_LINE_ENTRY && call->end;
+	char spare[PL_CALL_NAME_SIZE];
+
+	print_times(lines, kind == PL_LINE_CONTINUED ? call->end : call->start,
+		    has_returned && call->start ? call : NULL);
+
+	u64 result_column = pl_buffer_position(out) + RESULT_COLUMN + (lines->colour ? strlen(BOLD PLAIN) : 0);
+
+	print_thread(lines, call->tid, task);
+	if (kind == PL_LINE_CONTINUED)
+		pl_put_text(out, " ... [continued]: ");
+	paint(lines, BOLD);
+	pl_put_text(out, pl_call_name(call->syscall, call->number, spare));
+	paint(lines, PLAIN);
+	pl_put_char(out, '(');
+	pl_show_arguments(out, call, kind == PL_LINE_CONTINUED && call->was_entered);
+	if (kind == PL_LINE_ENTRY) {
+		pl_put_text(out, ") ...\n");
+		return;
+	}
+	pl_put_char(out, ')');
+	pl_put_repeated(out, ' ', result_column - MIN(result_column, pl_buffer_position(out)));
+	pl_put_text(out, " = ");
+
+	bool has_failed = has_returned && pl_trace_is_error(call->result);
+
+	if (has_failed)
+		paint(lines, RED);
+	pl_show_result(out, call);
+	if (has_failed)
+		paint(lines, PLAIN);
+	pl_put_char(out, '\n');
+}
+
+static void print_fields(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	struct pl_value fields = pl_sample_fields(sample);
+	struct pl_members walk;
+	const char *separator = "";
+
+	for (pl_members_start(&walk, fields.type); pl_members_next(&walk); separator = ", ") {
+		struct pl_value value = pl_value_member(&fields, &walk.member);
+
+		pl_put_text(printer->out, separator);
+		if (sample->event->role != PL_ROLE_PRINT) {
+			pl_put_escaped(printer->out, walk.member.name, strlen(walk.member.name));
+			pl_put_text(printer->out, ": ");
+		}
+		pl_print_value(printer, &value);
+	}
+}
+
+/* The record is padded with zeros, and a script's own text may end in a newline or have no NUL. */
+static void print_payload(struct pl_buffer *out, const u8 *raw, size_t size)
+{
+	size_t length = size;
+	bool is_text = true;
+
+	while (length && !raw[length - 1])
+		length--;
+	for (size_t i = 0; i < length; i++)
+		is_text &= !g_ascii_iscntrl(raw[i]) || raw[i] == '\n' || raw[i] == '\t';
+	if (length && is_text && g_utf8_validate_len((const char *)raw, length, NULL)) {
+		pl_put_escaped(out, raw, length - (raw[length - 1] == '\n'));
+		return;
+	}
+	for (size_t i = 0; i < size; i++) {
+		if (i)
+			pl_put_char(out, ' ');
+		pl_put_hex(out, raw[i], 2);
+	}
+}
+
+static void print_other(struct pl_trace_lines *lines, const struct pl_sample *sample)
+{
+	struct pl_printer *printer = &lines->printer;
+
+	paint(lines, CYAN);
+	pl_put_escaped(printer->out, sample->event->name, strlen(sample->event->name));
+	paint(lines, PLAIN);
+	pl_put_char(printer->out, '(');
+	printer->pid = sample->pid;
+	if (sample->event->fields && sample->has & PERF_SAMPLE_RAW) {
+		print_fields(printer, sample);
+	} else if (pl_sample_has_payload(sample)) {
+		print_payload(printer->out, sample->raw, sample->raw_size);
+	} else if (sample->has & PERF_SAMPLE_IP) {
+		struct pl_frame frame = pl_stacks_of_ip(printer->stream->stacks, sample);
+
+		pl_print_frame(printer, &frame);
+	}
+	pl_put_char(printer->out, ')');
+}
+
+void pl_trace_print_event(struct pl_trace_lines *lines, const struct pl_item *item, enum pl_trace_event kind)
+{
+	struct pl_buffer *out = lines->printer.out;
+
+	print_times(lines, item->sample.time, NULL);
+	print_thread(lines, item->sample.tid, item->task);
+	if (kind == PL_TRACE_OTHER) {
+		print_other(lines, &item->sample);
+	} else {
+		paint(lines, YELLOW);
+		pl_put_text(out, kind == PL_TRACE_SIGNAL ? "--- " : "+++ ");
+		(kind == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(out, &item->sample, false);
+		pl_put_text(out, kind == PL_TRACE_SIGNAL ? " ---" : " +++");
+		paint(lines, PLAIN);
+	}
+	pl_put_char(out, '\n');
+	if (kind != PL_TRACE_TASK_EXIT)
+		pl_print_stack(&lines->printer, &item->sample);
+}
+
+void pl_trace_print_loss(struct pl_trace_lines *lines, const struct pl_item *item)
+{
+	struct pl_buffer *out = lines->printer.out;
+
+	print_times(lines, item->sample.time, NULL);
+	paint(lines, RED);
+	pl_put_format(out, "LOST %" PRIu64 " event%s", item->count, item->count == 1 ? "" : "s");
+	if (item->sample.cpu != PL_NO_CPU)
+		pl_put_format(out, " on CPU %u", item->sample.cpu);
+	paint(lines, PLAIN);
+	pl_put_char(out, '\n');
+}
