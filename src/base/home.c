@@ -15,7 +15,7 @@ static bool is_known_user(void)
 	return !getpwuid_r(getuid(), &user, strings, USER_ENTRY_SIZE, &found) && found;
 }
 
-const char *pl_home_folder(void)
+const char *pl_home_directory(void)
 {
 	static const char *home;
 
@@ -24,11 +24,11 @@ const char *pl_home_folder(void)
 	return home;
 }
 
-char *pl_cache_folder(void)
+char *pl_cache_directory(void)
 {
 	const char *chosen = g_getenv("XDG_CACHE_HOME");
 
 	if (chosen && *chosen)
 		return g_build_filename(chosen, "probelet", NULL);
-	return g_build_filename(pl_home_folder(), ".cache", "probelet", NULL);
+	return g_build_filename(pl_home_directory(), ".cache", "probelet", NULL);
 }

@@ -1,7 +1,8 @@
-/* The user's own folders. GLib's functions for these print warnings when, as in many containers, there is no home. */
+/* The user's own directorys. GLib's functions for these print warnings when, as in many containers, there is no home.
+ */
 #pragma once
 
 /* HOME, or else the home in the user database, or else "/". */
-const char *pl_home_folder(void);
-/* Where probelet keeps what it can make or find again. The folder may not exist. The caller frees the path. */
-char *pl_cache_folder(void);
+const char *pl_home_directory(void);
+/* Where probelet keeps what it can make or find again. The directory may not exist. The caller frees the path. */
+char *pl_cache_directory(void);

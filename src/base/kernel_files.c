@@ -102,7 +102,7 @@ struct loan {
 	int errnum;
 };
 
-/* Only a relative path can lead into a detached mount. This thread gets a current folder of its own for that. */
+/* Only a relative path can lead into a detached mount. This thread gets a current directory of its own for that. */
 static void *use_inside(void *data)
 {
 	struct loan *loan = data;

@@ -27,7 +27,7 @@ static bool is_in_procfs(int fd)
 /* A path, partly walked. */
 struct walk {
 	const char *path;
-	int folder;
+	int directory;
 	char *rest;
 	unsigned int links;
 };
@@ -49,8 +49,8 @@ static bool follow(struct walk *walk, int link, const struct stat *status, const
 
 	walk->rest = g_strdup_printf("%.*s%s", (int)length, target, rest);
 	if (target[0] == '/') {
-		pl_close(&walk->folder);
-		walk->folder = open("/", O_PATH | O_CLOEXEC);
+		pl_close(&walk->directory);
+		walk->directory = open("/", O_PATH | O_CLOEXEC);
 	}
 	return true;
 }
@@ -61,7 +61,7 @@ static bool step(struct walk *walk, char **last, GError **error)
 	const char *start = walk->rest + strspn(walk->rest, "/");
 	const char *end = strchrnul(start, '/');
 	g_autofree char *name = end > start ? g_strndup(start, end - start) : g_strdup(".");
-	pl_autofd int entry = openat(walk->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	pl_autofd int entry = openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status = {};
 
 	memmove(walk->rest, end, strlen(end) + 1);
@@ -75,10 +75,10 @@ static bool step(struct walk *walk, char **last, GError **error)
 	}
 	if (S_ISLNK(status.st_mode)) {
 		pl_close(&entry);
-		entry = openat(walk->folder, name, O_PATH | O_CLOEXEC);
+		entry = openat(walk->directory, name, O_PATH | O_CLOEXEC);
 	}
-	pl_close(&walk->folder);
-	walk->folder = g_steal_fd(&entry);
+	pl_close(&walk->directory);
+	walk->directory = g_steal_fd(&entry);
 	return true;
 }
 
@@ -90,9 +90,9 @@ int pl_open_parent(const char *path, char **name, GError **error)
 	while (!*name && step(&walk, name, error))
 		;
 	if (!*name)
-		pl_close(&walk.folder);
+		pl_close(&walk.directory);
 	g_free(walk.rest);
-	return walk.folder;
+	return walk.directory;
 }
 
 static bool refuse_existing(const struct pl_outfile *file, GError **error)
@@ -107,19 +107,19 @@ static char *temporary_name(void)
 
 static int open_unnamed(struct pl_outfile *file, mode_t mode)
 {
-	int fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	int fd = openat(file->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 
 	if (fd >= 0 || errno != EOPNOTSUPP)
 		return fd;
 	/* Network file systems have no unnamed files. */
 	file->temporary = temporary_name();
-	return openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+	return openat(file->directory, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
 }
 
 static bool open_target(struct pl_outfile *file, mode_t mode, GError **error)
 {
 	struct stat status;
-	bool exists = !fstatat(file->folder, file->name, &status, AT_SYMLINK_NOFOLLOW);
+	bool exists = !fstatat(file->directory, file->name, &status, AT_SYMLINK_NOFOLLOW);
 
 	file->in_place = exists && !S_ISREG(status.st_mode);
 	if (exists && !file->in_place && file->existing == PL_EXISTING_REFUSE)
@@ -129,9 +129,9 @@ static bool open_target(struct pl_outfile *file, mode_t mode, GError **error)
 			       "will not write %s: it is a pipe that belongs to another user (uid %u)", file->path,
 			       status.st_uid);
 	if (file->in_place)
-		file->out.fd =
-			openat(file->folder, file->name,
-			       O_WRONLY | O_CLOEXEC | O_NOCTTY | (is_in_procfs(file->folder) ? O_APPEND : O_NOFOLLOW));
+		file->out.fd = openat(file->directory, file->name,
+				      O_WRONLY | O_CLOEXEC | O_NOCTTY |
+					      (is_in_procfs(file->directory) ? O_APPEND : O_NOFOLLOW));
 	else
 		file->out.fd = open_unnamed(file, mode);
 	return file->out.fd >= 0 || pl_fail_errno(error, errno, "cannot write %s", file->path);
@@ -143,37 +143,37 @@ struct pl_outfile *pl_outfile_open(const char *path, mode_t mode, enum pl_existi
 
 	file->path = g_strdup(path);
 	file->existing = existing;
-	file->folder = -1;
+	file->directory = -1;
 	if (!strcmp(path, "-")) {
 		file->in_place = true;
 		pl_buffer_init_fd(&file->out, STDOUT_FILENO, "standard output");
 		return g_steal_pointer(&file);
 	}
 	pl_buffer_init_fd(&file->out, -1, file->path);
-	file->folder = pl_open_parent(path, &file->name, error);
-	return file->folder >= 0 && open_target(file, mode, error) ? g_steal_pointer(&file) : NULL;
+	file->directory = pl_open_parent(path, &file->name, error);
+	return file->directory >= 0 && open_target(file, mode, error) ? g_steal_pointer(&file) : NULL;
 }
 
 /* The first way needs CAP_DAC_READ_SEARCH before Linux 6.10, and the second needs /proc. */
-int pl_link_unnamed(int fd, int folder, const char *name)
+int pl_link_unnamed(int fd, int directory, const char *name)
 {
 	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", fd);
 
-	if (!linkat(fd, "", folder, name, AT_EMPTY_PATH))
+	if (!linkat(fd, "", directory, name, AT_EMPTY_PATH))
 		return 0;
-	return errno == ENOENT ? linkat(AT_FDCWD, self, folder, name, AT_SYMLINK_FOLLOW) : -1;
+	return errno == ENOENT ? linkat(AT_FDCWD, self, directory, name, AT_SYMLINK_FOLLOW) : -1;
 }
 
 /* Fails with EEXIST when the name is taken. */
 static int take_name(struct pl_outfile *file)
 {
 	if (!file->temporary)
-		return pl_link_unnamed(file->out.fd, file->folder, file->name);
-	if (!faccessat(file->folder, file->name, F_OK, AT_SYMLINK_NOFOLLOW)) {
+		return pl_link_unnamed(file->out.fd, file->directory, file->name);
+	if (!faccessat(file->directory, file->name, F_OK, AT_SYMLINK_NOFOLLOW)) {
 		errno = EEXIST;
 		return -1;
 	}
-	return renameat(file->folder, file->temporary, file->folder, file->name);
+	return renameat(file->directory, file->temporary, file->directory, file->name);
 }
 
 /* The name never stops leading to a whole file, the old one or the new. */
@@ -190,11 +190,11 @@ static int replace(struct pl_outfile *file)
 	}
 	file->name = g_steal_pointer(&name);
 	if (!status && file->existing == PL_EXISTING_KEEP_OLD) {
-		unlinkat(file->folder, old, 0);
-		status = linkat(file->folder, file->name, file->folder, old, 0) &&
-			 renameat(file->folder, file->name, file->folder, old);
+		unlinkat(file->directory, old, 0);
+		status = linkat(file->directory, file->name, file->directory, old, 0) &&
+			 renameat(file->directory, file->name, file->directory, old);
 	}
-	return status ?: renameat(file->folder, file->temporary, file->folder, file->name);
+	return status ?: renameat(file->directory, file->temporary, file->directory, file->name);
 }
 
 bool pl_outfile_publish(struct pl_outfile *file, GError **error)
@@ -220,10 +220,10 @@ void pl_outfile_free(struct pl_outfile *file)
 	if (!file)
 		return;
 	if (file->temporary && !file->published)
-		unlinkat(file->folder, file->temporary, 0);
-	if (file->folder >= 0)
+		unlinkat(file->directory, file->temporary, 0);
+	if (file->directory >= 0)
 		pl_close(&file->out.fd);
-	pl_close(&file->folder);
+	pl_close(&file->directory);
 	pl_buffer_clear(&file->out);
 	g_free(file->temporary);
 	g_free(file->name);

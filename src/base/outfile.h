@@ -22,7 +22,7 @@ struct pl_outfile {
 	bool in_place; /* not a regular file of ours: it may not seek */
 	/* Private. */
 	enum pl_existing existing;
-	int folder;
+	int directory;
 	char *name;
 	char *temporary;
 	bool published;
@@ -39,13 +39,13 @@ typedef struct pl_outfile pl_outfile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_outfile, pl_outfile_free)
 
 /*
- * Walks @path with the same care, through the last component too. Returns an O_PATH descriptor of the folder that
+ * Walks @path with the same care, through the last component too. Returns an O_PATH descriptor of the directory that
  * holds it, or would, and its @name there; -1 on failure.
  */
 int pl_open_parent(const char *path, char **name, GError **error);
 
-/* Gives the file @fd, which O_TMPFILE made, its @name in @folder. Returns as linkat() does. */
-int pl_link_unnamed(int fd, int folder, const char *name);
+/* Gives the file @fd, which O_TMPFILE made, its @name in @directory. Returns as linkat() does. */
+int pl_link_unnamed(int fd, int directory, const char *name);
 
 /* Whether writing @output would replace the regular file @input. For either, "-" is the standard stream. */
 bool pl_is_same_file(const char *input, const char *output);

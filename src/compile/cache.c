@@ -14,7 +14,7 @@
 
 static char *folder_path(void)
 {
-	g_autofree char *path = pl_cache_folder();
+	g_autofree char *path = pl_cache_directory();
 
 	return g_canonicalize_filename(path, NULL);
 }

@@ -45,7 +45,7 @@ GHashTable *pl_perfconfig_read(const char *section, struct pl_notes *notes)
 {
 	GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	const char *chosen = g_getenv("PERF_CONFIG");
-	g_autofree char *path = chosen ? g_strdup(chosen) : g_build_filename(pl_home_folder(), ".perfconfig", NULL);
+	g_autofree char *path = chosen ? g_strdup(chosen) : g_build_filename(pl_home_directory(), ".perfconfig", NULL);
 	pl_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct stat status;
 

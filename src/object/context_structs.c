@@ -76,7 +76,7 @@ static u8 *compact(struct pl_script *script, u8 *from, const u8 *end, u32 record
 	return to;
 }
 
-void pl_own_structs_survey(struct pl_script *script)
+void pl_context_structs_take_relocations(struct pl_script *script)
 {
 	const Elf64_Shdr *section = pl_object_section(script->object, ".BTF.ext");
 	u32 record_size;

@@ -7,4 +7,4 @@
 #include "object/script.h"
 
 /* Takes those relocations out of the object, and adds their fields to @script->used_fields. */
-void pl_own_structs_survey(struct pl_script *script);
+void pl_context_structs_take_relocations(struct pl_script *script);

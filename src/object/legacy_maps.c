@@ -117,8 +117,7 @@ bool pl_legacy_maps_create(struct pl_script *script, GError **error)
 
 	if (!section)
 		return true;
-	pl_object_for_each_symbol(symbol, object)
-	{
+	pl_object_for_each_symbol(symbol, object) {
 		if (pl_object_section_of(object, symbol) != section || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
 			continue;
 

@@ -27,7 +27,9 @@ static bool read_symbols(struct pl_object *object, const Elf64_Shdr *table)
 	object->symbol_names = string_table(object, table->sh_link, &names_size);
 	if (!object->symbol_names || table->sh_offset % 8)
 		return false;
-	pl_object_for_each_symbol(symbol, object) if (symbol->st_name >= names_size) return false;
+	pl_object_for_each_symbol(symbol, object)
+		if (symbol->st_name >= names_size)
+			return false;
 	return true;
 }
 
@@ -88,8 +90,9 @@ Elf64_Shdr *pl_object_section(const struct pl_object *object, const char *name)
 
 const Elf64_Sym *pl_object_symbol(const struct pl_object *object, const char *name)
 {
-	pl_object_for_each_symbol(symbol,
-				  object) if (!strcmp(pl_object_symbol_name(object, symbol), name)) return symbol;
+	pl_object_for_each_symbol(symbol, object)
+		if (!strcmp(pl_object_symbol_name(object, symbol), name))
+			return symbol;
 	return NULL;
 }
 

@@ -48,8 +48,9 @@ GPtrArray *pl_params_list(const struct pl_script *script)
 {
 	GPtrArray *names = g_ptr_array_new();
 
-	pl_object_for_each_symbol(symbol, script->object) if (variable_of(script, symbol))
-		g_ptr_array_add(names, (void *)pl_object_symbol_name(script->object, symbol));
+	pl_object_for_each_symbol(symbol, script->object)
+		if (variable_of(script, symbol))
+			g_ptr_array_add(names, (void *)pl_object_symbol_name(script->object, symbol));
 	g_ptr_array_sort_with_data(names, by_place, script->object);
 	return names;
 }

@@ -103,8 +103,7 @@ static int by_number(const void *left, const void *right)
 /* Clang emits functions in the order of the source, and so their symbols. */
 static bool read_symbols(struct pl_script *script, GError **error)
 {
-	pl_object_for_each_symbol(symbol, script->object)
-	{
+	pl_object_for_each_symbol(symbol, script->object) {
 		const Elf64_Shdr *section = pl_object_section_of(script->object, symbol);
 		const char *name = section ? pl_object_section_name(script->object, section) : "";
 		u8 type = ELF64_ST_TYPE(symbol->st_info);
@@ -170,7 +169,7 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		return NULL;
 	if (!pl_script_check_architecture(script, error))
 		return NULL;
-	pl_own_structs_survey(script);
+	pl_context_structs_take_relocations(script);
 	return g_steal_pointer(&script);
 }
 

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "base/fd.h"
 #include "model/record.h"
-#include "perfdata/backlog.h"
+#include "perfdata/spill_queue.h"
 
 /* The headers of kernels before 6.19 lack these. The two are attr.defer_callchain and attr.defer_output. */
 #define DEFERS_CHAINS (UINT64_C(1) << 38)
@@ -11,7 +11,7 @@
 #define CONTEXT_USER_DEFERRED ((u64)-640)
 
 /*
- * While a sample waits for its chain, it and all later records queue up in the backlog. A waiting sample's link is the
+ * While a sample waits for its chain, it and all later records queue up in the queue. A waiting sample's link is the
  * offset of the last sample before it that has the same cookie. When the chain comes, it is queued too, and all those
  * links are changed to its offset. So a link that points forward leads to a chain.
  */
@@ -33,13 +33,13 @@ struct joiner {
 	char *name;
 	struct pl_notes *notes;
 	GHashTable *stays; /* by thread id */
-	struct pl_backlog backlog;
-	bool is_blocked; /* the oldest record in the backlog waits */
+	struct pl_spill_queue queue;
+	bool is_blocked; /* the oldest record in the queue waits */
 	bool has_ended;
 	GError *failure; /* the inner source's, reported after the last record */
 	u64 never_came;
-	struct pl_backlog_entry oldest;
-	struct pl_backlog_entry chain;
+	struct pl_spill_entry oldest;
+	struct pl_spill_entry chain;
 	struct pl_buffer joined;
 };
 
@@ -103,10 +103,10 @@ static const struct perf_event_header *join(struct joiner *joiner, const struct 
 	return record;
 }
 
-static bool queue(struct joiner *joiner, const struct perf_event_header *record, u64 link, GError **error)
+static bool enqueue(struct joiner *joiner, const struct perf_event_header *record, u64 link, GError **error)
 {
-	return pl_backlog_add(&joiner->backlog, (struct pl_backlog_label){ joiner->inner->position, link }, record,
-			      error);
+	return pl_spill_queue_push(&joiner->queue, (struct pl_spill_label){ joiner->inner->position, link }, record,
+				   error);
 }
 
 /* Sets the link of each sample that waits in @stay. */
@@ -115,10 +115,10 @@ static bool release(struct joiner *joiner, struct stay *stay, u64 link, GError *
 	while (stay->last_waiting != LINK_FIRST) {
 		u64 offset = stay->last_waiting;
 
-		if (!pl_backlog_read_link(&joiner->backlog, offset, &stay->last_waiting, error) ||
-		    !pl_backlog_set_link(&joiner->backlog, offset, link, error))
+		if (!pl_spill_queue_read_link(&joiner->queue, offset, &stay->last_waiting, error) ||
+		    !pl_spill_queue_set_link(&joiner->queue, offset, link, error))
 			return false;
-		if (offset == joiner->backlog.head)
+		if (offset == joiner->queue.head)
 			joiner->is_blocked = false;
 	}
 	return true;
@@ -160,7 +160,7 @@ static struct stay *stay_of(struct joiner *joiner, s32 tid, u64 cookie, GError *
 static bool take_chain(struct joiner *joiner, const struct pl_item *item, GError **error)
 {
 	struct stay *stay = stay_of(joiner, item->sample.tid, chain_in(item->record).cookie, error);
-	u64 offset = joiner->backlog.tail;
+	u64 offset = joiner->queue.tail;
 
 	if (!stay)
 		return false;
@@ -168,7 +168,7 @@ static bool take_chain(struct joiner *joiner, const struct pl_item *item, GError
 	stay->chain = g_memdup2(item->record, item->record->size);
 	if (stay->last_waiting == LINK_FIRST)
 		return true;
-	return queue(joiner, item->record, LINK_NOTHING, error) && release(joiner, stay, offset, error);
+	return enqueue(joiner, item->record, LINK_NOTHING, error) && release(joiner, stay, offset, error);
 }
 
 /* @whole is the joined sample, or NULL when it has to wait. */
@@ -177,7 +177,7 @@ static bool take_sample(struct joiner *joiner, const struct pl_item *item, const
 {
 	const struct pl_sample *sample = &item->sample;
 	struct stay *stay = stay_of(joiner, sample->tid, sample->callchain[sample->callchain_count - 1], error);
-	u64 offset = joiner->backlog.tail;
+	u64 offset = joiner->queue.tail;
 
 	if (!stay)
 		return false;
@@ -186,7 +186,7 @@ static bool take_sample(struct joiner *joiner, const struct pl_item *item, const
 		return true;
 	}
 	*whole = NULL;
-	if (!queue(joiner, item->record, stay->last_waiting, error))
+	if (!enqueue(joiner, item->record, stay->last_waiting, error))
 		return false;
 	stay->last_waiting = offset;
 	return true;
@@ -208,34 +208,34 @@ static bool take(struct joiner *joiner, const struct perf_event_header **record,
 		if (is_deferred(&item) && !take_sample(joiner, &item, record, error))
 			return false;
 	}
-	if (!*record || pl_backlog_is_empty(&joiner->backlog))
+	if (!*record || pl_spill_queue_is_empty(&joiner->queue))
 		return true;
-	return queue(joiner, g_steal_pointer(record), LINK_NOTHING, error);
+	return enqueue(joiner, g_steal_pointer(record), LINK_NOTHING, error);
 }
 
-/* Leaves in @record the backlog's oldest, or NULL if that must wait or is itself a chain. */
+/* Leaves in @record the queue's oldest, or NULL if that must wait or is itself a chain. */
 static bool take_oldest(struct joiner *joiner, const struct perf_event_header **record, GError **error)
 {
-	struct pl_backlog *backlog = &joiner->backlog;
-	struct pl_backlog_entry *oldest = &joiner->oldest;
+	struct pl_spill_queue *queue = &joiner->queue;
+	struct pl_spill_entry *oldest = &joiner->oldest;
 	struct pl_item item;
 
 	*record = NULL;
-	if (!pl_backlog_read(backlog, backlog->head, oldest, error))
+	if (!pl_spill_queue_read(queue, queue->head, oldest, error))
 		return false;
 
 	u64 link = oldest->label.link;
 	/* The oldest sample that waits is the first of its stay, but at the end the others are given up on too. */
-	bool waits = link == LINK_FIRST || link < backlog->head;
-	bool has_chain = !waits && link < backlog->tail;
+	bool waits = link == LINK_FIRST || link < queue->head;
+	bool has_chain = !waits && link < queue->tail;
 
 	if (waits && !joiner->has_ended) {
 		joiner->is_blocked = true;
 		return true;
 	}
-	if (has_chain && !pl_backlog_read(backlog, link, &joiner->chain, error))
+	if (has_chain && !pl_spill_queue_read(queue, link, &joiner->chain, error))
 		return false;
-	pl_backlog_pass(backlog, oldest);
+	pl_spill_queue_pop(queue, oldest);
 	joiner->source.position = oldest->label.position;
 	if (link != LINK_NOTHING) {
 		if (!pl_record_decode(joiner->source.catalog, &oldest->record, &item, error))
@@ -279,7 +279,7 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 	const struct perf_event_header *record = NULL;
 
 	while (!record) {
-		if (!pl_backlog_is_empty(&joiner->backlog) && !joiner->is_blocked) {
+		if (!pl_spill_queue_is_empty(&joiner->queue) && !joiner->is_blocked) {
 			if (!take_oldest(joiner, &record, error))
 				return PL_NEXT_ERROR;
 			continue;
@@ -306,7 +306,7 @@ static void free_joiner(struct pl_source *source)
 
 	pl_source_free(joiner->inner);
 	g_hash_table_unref(joiner->stays);
-	pl_close(&joiner->backlog.fd);
+	pl_close(&joiner->queue.fd);
 	pl_buffer_clear(&joiner->joined);
 	g_clear_error(&joiner->failure);
 	g_free(joiner->name);
@@ -345,6 +345,6 @@ struct pl_source *pl_deferred_join(struct pl_source *source, const char *name, s
 	joiner->name = g_strdup(name);
 	joiner->notes = notes;
 	joiner->stays = g_hash_table_new_full(NULL, NULL, NULL, free_stay);
-	joiner->backlog.fd = -1;
+	joiner->queue.fd = -1;
 	return &joiner->source;
 }

@@ -5,7 +5,7 @@
 
 #include "model/synthesize.h"
 #include "perfdata/format.h"
-#include "perfdata/stamp.h"
+#include "perfdata/build_id_injector.h"
 #include "perfdata/writer.h"
 #include "stream/stack_ids.h"
 #include "stream/tasks.h"
@@ -22,7 +22,7 @@ struct pl_flight {
 	struct pl_notes *notes;
 	const struct pl_catalog *catalog;
 	struct pl_flight_counts counts;
-	struct pl_stamper *stamper;
+	struct pl_build_id_injector *injector;
 	struct pl_tasks *tasks; /* as they were just before the oldest record */
 	u64 file_number;
 
@@ -97,7 +97,7 @@ void pl_flight_free(struct pl_flight *flight)
 {
 	if (!flight)
 		return;
-	pl_stamper_free(flight->stamper);
+	pl_build_id_injector_free(flight->injector);
 	pl_tasks_free(flight->tasks);
 	g_array_unref(flight->triggers);
 	g_free(flight->store);
@@ -109,7 +109,7 @@ void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog)
 {
 	flight->catalog = catalog;
 	flight->tasks = pl_tasks_new(catalog);
-	flight->stamper = pl_stamper_new(flight->notes);
+	flight->injector = pl_build_id_injector_new(flight->notes);
 }
 
 void pl_flight_trigger(struct pl_flight *flight, u64 time, u64 count)
@@ -196,7 +196,7 @@ bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *r
 	if (!item.sample.event && !pl_record_decode(flight->catalog, record, &item, error))
 		return false;
 	if (item.kind != PL_ITEM_SAMPLE)
-		pl_stamp(flight->stamper, &item);
+		pl_build_id_inject(flight->injector, &item);
 	pl_summary_count(&flight->counts.seen, &item);
 	while (flight->end + record->size - flight->oldest > flight->options.size)
 		drop_oldest(flight);

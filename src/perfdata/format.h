@@ -37,7 +37,7 @@ struct pl_file_header {
 /* The records that perf itself makes. */
 enum pl_user_record {
 	PL_RECORD_ATTR = 64,
-	PL_RECORD_EVENT_TYPE = 65, /* obsolete, so every perf skips it: it carries our parcels */
+	PL_RECORD_EVENT_TYPE = 65, /* obsolete, so every perf skips it: it carries our extensions */
 	PL_RECORD_TRACING_DATA = 66,
 	PL_RECORD_BUILD_ID = 67,
 	PL_RECORD_FINISHED_ROUND = 68,
@@ -69,7 +69,7 @@ enum pl_feature {
 	PL_FEATURE_COMPRESSED = 27,
 	PL_FEATURE_CLOCK_DATA = 29,
 	PL_FEATURE_LAST_KNOWN = 34,
-	/* These are ours, and stand only in the catalog's parcel. */
+	/* These are ours, and stand only in the catalog's extension. */
 	PL_FEATURE_BOOT_ID = 256,
 	PL_FEATURE_PID_NAMESPACE = 257,
 	PL_FEATURE_EVENTS = 258,

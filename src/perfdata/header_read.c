@@ -39,15 +39,15 @@ static const char *kind_of_file(const char *start, size_t size)
 	return end > start && end + 3 >= start + size ? "text" : "data of some other kind";
 }
 
-static bool fail_cut(const struct pl_heading *heading, u64 size, GError **error)
+static bool fail_cut(const struct pl_header_reader *reader, u64 size, GError **error)
 {
 	return pl_fail(error, PL_ERROR_DATA, "%s is cut short at offset %" PRIu64 ", in its header: it holds no events",
-		       heading->name, size);
+		       reader->name, size);
 }
 
-static bool fail_damaged(const struct pl_heading *heading, u64 offset, const char *problem, GError **error)
+static bool fail_damaged(const struct pl_header_reader *reader, u64 offset, const char *problem, GError **error)
 {
-	return pl_fail(error, PL_ERROR_DATA, "%s is damaged at offset %" PRIu64 ": %s", heading->name, offset, problem);
+	return pl_fail(error, PL_ERROR_DATA, "%s is damaged at offset %" PRIu64 ": %s", reader->name, offset, problem);
 }
 
 /* The bitmap is of the writer's longs. The host name is always there, and that tells their size. */
@@ -57,41 +57,41 @@ static void fix_bitmap(u64 *words, size_t count)
 		words[i] = words[i] << 32 | words[i] >> 32;
 }
 
-bool pl_heading_read_start(struct pl_heading *heading, GError **error)
+bool pl_header_read_start(struct pl_header_reader *reader, GError **error)
 {
-	struct pl_window *input = heading->input;
-	struct pl_file_header *header = &heading->header;
+	struct pl_read_buffer *input = reader->input;
+	struct pl_file_header *header = &reader->header;
 
-	pl_window_peek(input, PL_PIPE_HEADER_SIZE);
+	pl_read_buffer_peek(input, PL_PIPE_HEADER_SIZE);
 	if (input->errnum)
-		return pl_fail_errno(error, input->errnum, "cannot read %s", heading->name);
+		return pl_fail_errno(error, input->errnum, "cannot read %s", reader->name);
 
-	struct pl_cursor cursor = pl_cursor_over(input->data, pl_window_held(input));
+	struct pl_cursor cursor = pl_cursor_over(input->data, pl_read_buffer_held(input));
 
 	header->magic = pl_take_u64(&cursor);
-	heading->swapped = cursor.swapped = header->magic == GUINT64_SWAP_LE_BE(PL_PERF_MAGIC);
-	if (header->magic != PL_PERF_MAGIC && header->magic != FIRST_MAGIC && !heading->swapped)
-		return pl_fail(error, PL_ERROR_DATA, "%s is not a perf.data file: it is %s", heading->name,
-			       kind_of_file((const char *)input->data, MIN(pl_window_held(input), 512)));
+	reader->swapped = cursor.swapped = header->magic == GUINT64_SWAP_LE_BE(PL_PERF_MAGIC);
+	if (header->magic != PL_PERF_MAGIC && header->magic != FIRST_MAGIC && !reader->swapped)
+		return pl_fail(error, PL_ERROR_DATA, "%s is not a perf.data file: it is %s", reader->name,
+			       kind_of_file((const char *)input->data, MIN(pl_read_buffer_held(input), 512)));
 	header->size = pl_take_u64(&cursor);
 	if (header->magic == FIRST_MAGIC && header->size > UINT32_MAX) {
-		heading->swapped = true;
+		reader->swapped = true;
 		header->size = GUINT64_SWAP_LE_BE(header->size);
 	}
-	heading->is_pipe_mode = header->size == PL_PIPE_HEADER_SIZE;
-	if (!cursor.overrun && !heading->is_pipe_mode && header->size < offsetof(struct pl_file_header, features))
-		return fail_damaged(heading, sizeof(u64), "the header has an impossible size", error);
+	reader->is_pipe_mode = header->size == PL_PIPE_HEADER_SIZE;
+	if (!cursor.overrun && !reader->is_pipe_mode && header->size < offsetof(struct pl_file_header, features))
+		return fail_damaged(reader, sizeof(u64), "the header has an impossible size", error);
 
 	size_t size = MIN(header->size, sizeof(*header));
-	const void *bytes = cursor.overrun ? NULL : pl_window_peek(input, size);
+	const void *bytes = cursor.overrun ? NULL : pl_read_buffer_peek(input, size);
 
 	if (!bytes)
-		return fail_cut(heading, pl_window_held(input), error);
+		return fail_cut(reader, pl_read_buffer_held(input), error);
 	cursor = pl_cursor_over(bytes, size);
-	cursor.swapped = heading->swapped;
+	cursor.swapped = reader->swapped;
 	for (size_t at = 0; at < sizeof(*header); at += sizeof(u64))
 		memcpy((char *)header + at, &(u64){ pl_take_u64(&cursor) }, sizeof(u64));
-	if (heading->swapped)
+	if (reader->swapped)
 		fix_bitmap(header->features, G_N_ELEMENTS(header->features));
 	return true;
 }
@@ -102,19 +102,19 @@ static bool fits(struct pl_file_section section, u64 file_size)
 }
 
 /* Reads a @section that fits in the file into *@memory, which the caller frees. */
-static bool read_section(const struct pl_heading *heading, struct pl_file_section section, void **memory,
+static bool read_section(const struct pl_header_reader *reader, struct pl_file_section section, void **memory,
 			 struct pl_cursor *cursor, GError **error)
 {
 	if (section.size > PL_MAX_DESCRIPTION_SIZE)
 		return pl_fail(error, PL_ERROR_DATA,
-			       "%s has a description at offset %" PRIu64 " past the limit of %d MiB", heading->name,
+			       "%s has a description at offset %" PRIu64 " past the limit of %d MiB", reader->name,
 			       section.offset, PL_MAX_DESCRIPTION_SIZE >> 20);
 	*memory = g_malloc(section.size);
 	*cursor = pl_cursor_over(*memory, section.size);
-	cursor->swapped = heading->swapped;
+	cursor->swapped = reader->swapped;
 	errno = EIO;
-	return pread(heading->input->fd, *memory, section.size, section.offset) == (ssize_t)section.size ||
-	       pl_fail_errno(error, errno, "cannot read %s", heading->name);
+	return pread(reader->input->fd, *memory, section.size, section.offset) == (ssize_t)section.size ||
+	       pl_fail_errno(error, errno, "cannot read %s", reader->name);
 }
 
 static struct pl_file_section take_section(struct pl_cursor *cursor)
@@ -124,20 +124,20 @@ static struct pl_file_section take_section(struct pl_cursor *cursor)
 	return (struct pl_file_section){ offset, pl_take_u64(cursor) };
 }
 
-bool pl_heading_read_attrs(struct pl_heading *heading, u64 file_size, GError **error)
+bool pl_header_read_attrs(struct pl_header_reader *reader, u64 file_size, GError **error)
 {
-	const struct pl_file_header *header = &heading->header;
+	const struct pl_file_header *header = &reader->header;
 	u64 attr_size = header->attr_size - sizeof(struct pl_file_section);
 	u64 id_bytes = 0;
 	g_autofree void *memory = NULL;
 	struct pl_cursor cursor, ids;
 
 	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > MAX_ATTR_SIZE || header->attrs.size % header->attr_size)
-		return fail_damaged(heading, PL_PIPE_HEADER_SIZE, "the events' descriptions have an impossible size",
+		return fail_damaged(reader, PL_PIPE_HEADER_SIZE, "the events' descriptions have an impossible size",
 				    error);
 	if (!fits(header->attrs, file_size))
-		return fail_cut(heading, file_size, error);
-	if (!read_section(heading, header->attrs, &memory, &cursor, error))
+		return fail_cut(reader, file_size, error);
+	if (!read_section(reader, header->attrs, &memory, &cursor, error))
 		return false;
 	while (pl_cursor_left(&cursor)) {
 		g_autofree void *id_memory = NULL;
@@ -149,9 +149,9 @@ bool pl_heading_read_attrs(struct pl_heading *heading, u64 file_size, GError **e
 		struct pl_file_section section = take_section(&cursor);
 
 		if (!fits(section, file_size) || (id_bytes += section.size) > file_size)
-			return fail_damaged(heading, offset, "an event's ids are outside the file", error);
-		if (!read_section(heading, section, &id_memory, &ids, error) ||
-		    !pl_catalog_add_stored(heading->catalog, NULL, &attr, &ids, section.size / sizeof(u64), error))
+			return fail_damaged(reader, offset, "an event's ids are outside the file", error);
+		if (!read_section(reader, section, &id_memory, &ids, error) ||
+		    !pl_catalog_add_stored(reader->catalog, NULL, &attr, &ids, section.size / sizeof(u64), error))
 			return false;
 	}
 	return true;
@@ -183,38 +183,38 @@ static void take_names(struct pl_cursor *body, struct pl_catalog *catalog)
 	}
 }
 
-static bool take_feature(struct pl_heading *heading, u64 feature, struct pl_cursor *body, GError **error)
+static bool take_feature(struct pl_header_reader *reader, u64 feature, struct pl_cursor *body, GError **error)
 {
 	if (feature == PL_FEATURE_TRACING_DATA)
-		return pl_tracing_data_take(body, heading->catalog, error);
+		return pl_tracing_data_take(body, reader->catalog, error);
 	if (feature == PL_FEATURE_BUILD_ID)
-		pl_build_ids_take(body, heading->catalog->build_ids);
+		pl_build_ids_take(body, reader->catalog->build_ids);
 	else if (feature == PL_FEATURE_EVENT_DESC)
-		take_names(body, heading->catalog);
+		take_names(body, reader->catalog);
 	else
-		pl_feature_take(body, feature, &heading->catalog->host);
+		pl_feature_take(body, feature, &reader->catalog->host);
 	return !body->overrun ||
 	       pl_fail(error, PL_ERROR_DATA, "feature %" PRIu64 " is too short for what it holds", feature);
 }
 
-static bool read_feature(struct pl_heading *heading, u32 feature, struct pl_file_section section, GError **error)
+static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl_file_section section, GError **error)
 {
 	g_autofree void *memory = NULL;
 	g_autoptr(GError) problem = NULL;
 	struct pl_cursor body;
 
-	heading->has_data_files |= feature == PL_FEATURE_DIR_FORMAT;
-	heading->unknown_features += feature > PL_FEATURE_LAST_KNOWN;
+	reader->has_data_files |= feature == PL_FEATURE_DIR_FORMAT;
+	reader->unknown_features += feature > PL_FEATURE_LAST_KNOWN;
 	if (!section.size || (feature > PL_FEATURE_EVENT_DESC && feature != PL_FEATURE_CLOCK_DATA))
 		return true;
-	return read_section(heading, section, &memory, &body, error) &&
-	       (take_feature(heading, feature, &body, &problem) ||
-		fail_damaged(heading, section.offset, problem->message, error));
+	return read_section(reader, section, &memory, &body, error) &&
+	       (take_feature(reader, feature, &body, &problem) ||
+		fail_damaged(reader, section.offset, problem->message, error));
 }
 
-bool pl_heading_read_features(struct pl_heading *heading, u64 file_size, bool takes_them, GError **error)
+bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool takes_them, GError **error)
 {
-	const struct pl_file_header *header = &heading->header;
+	const struct pl_file_header *header = &reader->header;
 	struct pl_file_section table = { header->data.offset + header->data.size, 0 };
 	g_autofree void *memory = NULL;
 	struct pl_cursor cursor;
@@ -222,10 +222,10 @@ bool pl_heading_read_features(struct pl_heading *heading, u64 file_size, bool ta
 
 	for (size_t i = 0; i < G_N_ELEMENTS(header->features); i++)
 		table.size += __builtin_popcountll(header->features[i]) * sizeof(table);
-	heading->is_cut = !header->data.size || !fits(header->data, file_size) || !fits(table, file_size);
-	if (heading->is_cut)
+	reader->is_cut = !header->data.size || !fits(header->data, file_size) || !fits(table, file_size);
+	if (reader->is_cut)
 		return true;
-	if (!read_section(heading, table, &memory, &cursor, error))
+	if (!read_section(reader, table, &memory, &cursor, error))
 		return false;
 	for (u32 feature = 0; feature < FEATURE_BITS; feature++) {
 		if (!(header->features[feature / 64] >> feature % 64 & 1))
@@ -234,14 +234,14 @@ bool pl_heading_read_features(struct pl_heading *heading, u64 file_size, bool ta
 		struct pl_file_section section = take_section(&cursor);
 
 		if (!fits(section, file_size))
-			heading->is_cut = true;
-		else if (takes_them && !read_feature(heading, feature, section, is_sound ? error : NULL))
+			reader->is_cut = true;
+		else if (takes_them && !read_feature(reader, feature, section, is_sound ? error : NULL))
 			is_sound = false;
 	}
 	return is_sound;
 }
 
-static bool take_attr_record(struct pl_heading *heading, struct pl_cursor *body, GError **error)
+static bool take_attr_record(struct pl_header_reader *reader, struct pl_cursor *body, GError **error)
 {
 	struct pl_cursor ahead = *body;
 	struct perf_event_attr attr;
@@ -250,23 +250,23 @@ static bool take_attr_record(struct pl_heading *heading, struct pl_cursor *body,
 	pl_take_attr(body, pl_take_u32(&ahead) ?: PERF_ATTR_SIZE_VER0, &attr);
 	if (body->overrun)
 		return pl_fail(error, PL_ERROR_DATA, "an event's description is shorter than it says");
-	return pl_catalog_add_stored(heading->catalog, NULL, &attr, body, pl_cursor_left(body) / sizeof(u64), error);
+	return pl_catalog_add_stored(reader->catalog, NULL, &attr, body, pl_cursor_left(body) / sizeof(u64), error);
 }
 
-bool pl_heading_take_record(struct pl_heading *heading, u32 type, struct pl_cursor *body, GError **error)
+bool pl_header_take_record(struct pl_header_reader *reader, u32 type, struct pl_cursor *body, GError **error)
 {
 	if (type == PL_RECORD_ATTR)
-		return take_attr_record(heading, body, error);
+		return take_attr_record(reader, body, error);
 
 	u64 kind = pl_take_u64(body);
 
 	/* A feature without a body marks the end of them. */
 	if (type == PL_RECORD_FEATURE && pl_cursor_left(body)) {
-		heading->unknown_features += kind > PL_FEATURE_LAST_KNOWN;
-		return kind > PL_FEATURE_LAST_KNOWN || take_feature(heading, kind, body, error);
+		reader->unknown_features += kind > PL_FEATURE_LAST_KNOWN;
+		return kind > PL_FEATURE_LAST_KNOWN || take_feature(reader, kind, body, error);
 	}
 	if (type == PL_RECORD_EVENT_UPDATE && kind == PL_EVENT_UPDATE_NAME) {
-		const struct pl_event *event = pl_catalog_find_id(heading->catalog, pl_take_u64(body));
+		const struct pl_event *event = pl_catalog_find_id(reader->catalog, pl_take_u64(body));
 
 		set_name(event, pl_take_string(body));
 	}
@@ -288,14 +288,14 @@ static char *usual_name(const struct perf_event_attr *attr, char **names)
 	return g_strdup_printf("%u/config=0x%llx/", attr->type, attr->config);
 }
 
-bool pl_heading_finish(struct pl_heading *heading, GError **error)
+bool pl_header_finish(struct pl_header_reader *reader, GError **error)
 {
-	const struct pl_catalog *catalog = heading->catalog;
+	const struct pl_catalog *catalog = reader->catalog;
 	g_auto(GStrv) names = pl_generic_event_names();
 
 	if (!catalog->events->len)
 		return pl_fail(error, PL_ERROR_DATA, "%s describes no events: it was cut or damaged at offset %" PRIu64,
-			       heading->name, heading->input->offset);
+			       reader->name, reader->input->offset);
 
 	int position = pl_id_position(&pl_catalog_event(catalog, 0)->attr, true);
 
@@ -304,7 +304,7 @@ bool pl_heading_finish(struct pl_heading *heading, GError **error)
 
 		if (i && (position < 0 || pl_id_position(&event->attr, true) != position))
 			return pl_fail(error, PL_ERROR_DATA,
-				       "%s has several events, and no ids to tell their samples apart", heading->name);
+				       "%s has several events, and no ids to tell their samples apart", reader->name);
 		if (!event->name)
 			event->name = usual_name(&event->attr, names);
 	}

@@ -3,13 +3,13 @@
 
 #include "base/cursor.h"
 #include "perfdata/format.h"
-#include "perfdata/window.h"
+#include "perfdata/read_buffer.h"
 
 /* Starts with the first three set, and the rest zeroed. */
-struct pl_heading {
+struct pl_header_reader {
 	const char *name;
 	struct pl_catalog *catalog;
-	struct pl_window *input;
+	struct pl_read_buffer *input;
 	struct pl_file_header header; /* in this machine's byte order */
 	bool swapped;
 	bool is_pipe_mode;
@@ -19,11 +19,11 @@ struct pl_heading {
 };
 
 /* Reads the header at the start of the input. What is no perf.data is named for what it is. */
-bool pl_heading_read_start(struct pl_heading *heading, GError **error);
+bool pl_header_read_start(struct pl_header_reader *reader, GError **error);
 /* File mode. The second only checks that the features are there unless @takes_them. It goes on past a bad one. */
-bool pl_heading_read_attrs(struct pl_heading *heading, u64 file_size, GError **error);
-bool pl_heading_read_features(struct pl_heading *heading, u64 file_size, bool takes_them, GError **error);
+bool pl_header_read_attrs(struct pl_header_reader *reader, u64 file_size, GError **error);
+bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool takes_them, GError **error);
 /* Learns from the body of an ATTR, EVENT_UPDATE or FEATURE record. It ignores the others. */
-bool pl_heading_take_record(struct pl_heading *heading, u32 type, struct pl_cursor *body, GError **error);
+bool pl_header_take_record(struct pl_header_reader *reader, u32 type, struct pl_cursor *body, GError **error);
 /* Names the events that still have no name, and checks that their samples can be told apart. */
-bool pl_heading_finish(struct pl_heading *heading, GError **error);
+bool pl_header_finish(struct pl_header_reader *reader, GError **error);

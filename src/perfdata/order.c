@@ -6,9 +6,9 @@
 #include "base/fd.h"
 #include "model/record.h"
 
-/* The first few runs that are open together get large windows. Past the budget, only the run being read has one. */
-#define LARGE_WINDOW (128 * 1024)
-#define SMALL_WINDOW (8 * 1024)
+/* The first few runs that are open together get large buffers. Past the budget, only the run being read has one. */
+#define LARGE_BUFFER (128 * 1024)
+#define SMALL_BUFFER (8 * 1024)
 #define LARGE_BUDGET (8 * 1024 * 1024)
 #define BUDGET (20 * 1024 * 1024)
 #define RECLAIM_STEP (16 * 1024 * 1024)
@@ -19,7 +19,7 @@ struct run {
 	u64 number;
 	u64 origin; /* where a copied run came from; 0 for one that is read in place */
 	size_t memory;
-	struct pl_window window;
+	struct pl_read_buffer buffer;
 };
 
 struct pl_order {
@@ -54,7 +54,7 @@ static void free_run(void *data, void *unused)
 	struct run *run = data;
 
 	if (run)
-		pl_window_release(&run->window);
+		pl_read_buffer_release(&run->buffer);
 	g_free(run);
 }
 
@@ -129,28 +129,28 @@ bool pl_order_add(struct pl_order *order, const struct perf_event_header *record
 		return false;
 	order->newest = MAX(order->newest, time);
 	order->late_count += time < order->given;
-	if (G_UNLIKELY(!run || time < run->last_time || offset != run->window.limit || fd != run->window.fd)) {
+	if (G_UNLIKELY(!run || time < run->last_time || offset != run->buffer.limit || fd != run->buffer.fd)) {
 		close_run(order);
 		run = order->open = g_new(struct run, 1);
-		*run = (struct run){ time, .number = order->run_count++, origin, .window = { fd, .offset = offset } };
+		*run = (struct run){ time, .number = order->run_count++, origin, .buffer = { fd, .offset = offset } };
 	}
 	run->last_time = time;
-	run->window.limit = offset + record->size;
+	run->buffer.limit = offset + record->size;
 	if (G_UNLIKELY(order->heap->len >= PL_MAX_RUNS))
 		pl_order_end_round(order, true);
 	return true;
 }
 
-void pl_order_extend(struct pl_order *order, struct pl_window *input)
+void pl_order_extend(struct pl_order *order, struct pl_read_buffer *input)
 {
 	struct run *run = order->open;
-	struct pl_window rest = *input; /* a copy stays in registers */
+	struct pl_read_buffer rest = *input; /* a copy stays in registers */
 	const struct pl_event *known = NULL;
 	int position = -1;
 
 	if (!run || run->last_time < order->given)
 		return;
-	for (const struct perf_event_header *record; (record = pl_window_held_sample(&rest));) {
+	for (const struct perf_event_header *record; (record = pl_read_buffer_held_sample(&rest));) {
 		const struct pl_event *event = pl_record_event(order->catalog, record);
 
 		if (event != known)
@@ -163,10 +163,10 @@ void pl_order_extend(struct pl_order *order, struct pl_window *input)
 		if (time < run->last_time || time == UINT64_MAX)
 			break;
 		run->last_time = time;
-		pl_window_take(&rest, record->size);
+		pl_read_buffer_take(&rest, record->size);
 	}
 	order->newest = MAX(order->newest, run->last_time);
-	run->window.limit += rest.offset - input->offset;
+	run->buffer.limit += rest.offset - input->offset;
 	*input = rest;
 }
 
@@ -180,8 +180,8 @@ static void reclaim(struct pl_order *order)
 	for (size_t i = 0; i < order->heap->len; i++) {
 		const struct run *run = order->heap->pdata[i];
 
-		if (run->window.fd == order->copies.fd)
-			needed = MIN(needed, run->window.offset);
+		if (run->buffer.fd == order->copies.fd)
+			needed = MIN(needed, run->buffer.offset);
 	}
 	if (needed > order->reclaimed)
 		fallocate(order->copies.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, order->reclaimed = needed);
@@ -205,7 +205,7 @@ bool pl_order_is_due(const struct pl_order *order)
 
 static void account(struct pl_order *order, struct run *run)
 {
-	size_t memory = run->window.data ? run->window.capacity : 0;
+	size_t memory = run->buffer.data ? run->buffer.capacity : 0;
 
 	order->memory += memory - run->memory;
 	run->memory = memory;
@@ -214,17 +214,17 @@ static void account(struct pl_order *order, struct run *run)
 /* A run starts aligned, and so do all its records. */
 static inline const struct perf_event_header *peek(struct pl_order *order, struct run *run)
 {
-	struct pl_window *window = &run->window;
+	struct pl_read_buffer *buffer = &run->buffer;
 
-	if (G_UNLIKELY(!window->data))
-		window->capacity =
-			MIN(window->limit - window->offset, order->memory < LARGE_BUDGET ? LARGE_WINDOW : SMALL_WINDOW);
+	if (G_UNLIKELY(!buffer->data))
+		buffer->capacity =
+			MIN(buffer->limit - buffer->offset, order->memory < LARGE_BUDGET ? LARGE_BUFFER : SMALL_BUFFER);
 
-	const struct perf_event_header *record = pl_window_peek(window, sizeof(*record));
+	const struct perf_event_header *record = pl_read_buffer_peek(buffer, sizeof(*record));
 
-	record =
-		record && record->size && record->size % sizeof(u64) == 0 ? pl_window_peek(window, record->size) : NULL;
-	if (G_UNLIKELY(window->capacity != run->memory))
+	record = record && record->size && record->size % sizeof(u64) == 0 ? pl_read_buffer_peek(buffer, record->size)
+									   : NULL;
+	if (G_UNLIKELY(buffer->capacity != run->memory))
 		account(order, run);
 	return record;
 }
@@ -242,7 +242,7 @@ static void advance(struct pl_order *order)
 {
 	struct run *run = order->heap->pdata[0];
 
-	if (run->window.offset == run->window.limit) {
+	if (run->buffer.offset == run->buffer.limit) {
 		order->given = MAX(order->given, run->last_time);
 		order->memory -= run->memory;
 		order->is_alone = false;
@@ -262,7 +262,7 @@ static void advance(struct pl_order *order)
 	run->time = pl_record_time(order->catalog, record);
 	sift_down(order->heap);
 	if (order->memory > BUDGET && order->heap->pdata[0] != run) {
-		pl_window_release(&run->window);
+		pl_read_buffer_release(&run->buffer);
 		account(order, run);
 	}
 }
@@ -277,25 +277,25 @@ enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_heade
 	order->is_due = order->must_advance = run && run->time <= order->limit;
 	if (!order->is_due)
 		return PL_NEXT_IDLE;
-	*offset = run->origin ?: run->window.offset;
+	*offset = run->origin ?: run->buffer.offset;
 	*record = peek(order, run);
 	if (G_LIKELY(*record)) {
-		pl_window_take(&run->window, (*record)->size);
+		pl_read_buffer_take(&run->buffer, (*record)->size);
 		return PL_NEXT_RECORD;
 	}
-	if (run->window.errnum)
-		pl_fail_errno(error, run->window.errnum, "cannot read the recording at offset %" PRIu64, *offset);
+	if (run->buffer.errnum)
+		pl_fail_errno(error, run->buffer.errnum, "cannot read the recording at offset %" PRIu64, *offset);
 	else if (pl_buffer_check(&order->copies, error))
 		pl_fail(error, PL_ERROR_DATA, "the recording changed at offset %" PRIu64 " while it was read", *offset);
 	order->must_advance = false;
 	return PL_NEXT_ERROR;
 }
 
-struct pl_window *pl_order_streak(struct pl_order *order)
+struct pl_read_buffer *pl_order_streak(struct pl_order *order)
 {
 	struct run *run = order->is_alone ? order->heap->pdata[0] : NULL;
 
-	return run && !run->origin ? &run->window : NULL;
+	return run && !run->origin ? &run->buffer : NULL;
 }
 
 u64 pl_order_newest(const struct pl_order *order)

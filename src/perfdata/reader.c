@@ -10,7 +10,7 @@
 #include "perfdata/header_read.h"
 #include "perfdata/losses.h"
 #include "perfdata/order.h"
-#include "perfdata/parcel.h"
+#include "perfdata/extension.h"
 #include "perfdata/scanner.h"
 #include "perfdata/stored_catalog.h"
 #include "perfdata/swap.h"
@@ -23,15 +23,15 @@ struct reader {
 	struct pl_source source;
 	char *name;
 	struct pl_notes *notes;
-	GArray *fds; /* the input, and then any data files that have been opened */
-	int folder;  /* where those are; -1 for a plain file */
+	GArray *fds;   /* the input, and then any data files that have been opened */
+	int directory; /* where those are; -1 for a plain file */
 	struct pl_scanner scanner;
-	struct pl_heading heading;
-	struct pl_parcels parcels;
+	struct pl_header_reader head;
+	struct pl_extension_reader extensions;
 	struct pl_losses losses;
 	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
-	struct pl_window *streak;	 /* the samples that it holds come next, and need no looking at; may be NULL */
-	struct perf_event_header *first; /* read while looking for the end of the heading */
+	struct pl_read_buffer *streak;	 /* the samples that it holds come next, and need no looking at; may be NULL */
+	struct perf_event_header *first; /* read while looking for the end of the head */
 	bool is_open;			 /* the catalog is complete */
 	bool is_ours;
 	bool has_end_mark;
@@ -41,29 +41,29 @@ struct reader {
 	u64 orphans;
 };
 
-/* Returns the record that the parcel held, if it held one. */
-static struct perf_event_header *take_parcel(struct reader *reader, const struct perf_event_header *record,
-					     GError **error)
+/* Returns the record that the extension held, if it held one. */
+static struct perf_event_header *take_extension(struct reader *reader, const struct perf_event_header *record,
+						GError **error)
 {
-	struct pl_buffer *contents = &reader->parcels.contents;
-	enum pl_parcel_kind kind = pl_parcels_take(&reader->parcels, record, error);
+	struct pl_buffer *contents = &reader->extensions.contents;
+	enum pl_extension_kind kind = pl_extension_take(&reader->extensions, record, error);
 	struct perf_event_header *inner = (struct perf_event_header *)contents->data;
 
-	if (kind == PL_PARCEL_CATALOG && !reader->is_open) {
+	if (kind == PL_EXTENSION_CATALOG && !reader->is_open) {
 		struct pl_cursor cursor = pl_cursor_over(contents->data, contents->length);
 		struct pl_catalog *catalog = pl_catalog_take(&cursor, error);
 
 		if (!catalog)
 			return NULL;
 		pl_catalog_free(reader->source.catalog);
-		reader->source.catalog = reader->heading.catalog = catalog;
+		reader->source.catalog = reader->head.catalog = catalog;
 		reader->is_ours = true;
-	} else if (kind == PL_PARCEL_RECORD && reader->is_ours) {
+	} else if (kind == PL_EXTENSION_RECORD && reader->is_ours) {
 		if (contents->length >= sizeof(*inner) && inner->size == contents->length &&
 		    inner->size % sizeof(u64) == 0)
 			return inner;
 		pl_fail(error, PL_ERROR_DATA, "a record has an impossible size");
-	} else if (kind == PL_PARCEL_END) {
+	} else if (kind == PL_EXTENSION_END) {
 		reader->has_end_mark = reader->is_ours;
 	} else if (kind) {
 		reader->unknown_records++;
@@ -94,7 +94,7 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 	body.swapped = reader->scanner.swapped;
 	switch (record->type) {
 	case PL_RECORD_EVENT_TYPE:
-		return take_parcel(reader, record, error);
+		return take_extension(reader, record, error);
 	case PL_RECORD_TRACING_DATA:
 		take_tracing_data(reader, pl_take_u32(&body), error);
 		break;
@@ -102,7 +102,7 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 		pl_build_id_take(&body, record->misc, reader->source.catalog->build_ids);
 		break;
 	case PL_RECORD_FINISHED_ROUND:
-		if (reader->order && !reader->heading.has_data_files)
+		if (reader->order && !reader->head.has_data_files)
 			pl_order_end_round(reader->order, false);
 		break;
 	case PL_RECORD_AUXTRACE:
@@ -114,7 +114,7 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 		if (record->type < PL_RECORD_ATTR || record->type > PL_RECORD_LAST_KNOWN)
 			reader->unknown_records++;
 		else if (!reader->is_open)
-			pl_heading_take_record(&reader->heading, record->type, &body, error);
+			pl_header_take_record(&reader->head, record->type, &body, error);
 		else if (record->type == PL_RECORD_ATTR)
 			pl_fail(error, PL_ERROR_DATA, "an event is described after the first samples");
 	}
@@ -125,7 +125,7 @@ static struct perf_event_header *take_user_record(struct reader *reader, const s
 static bool open_next_data_file(struct reader *reader)
 {
 	g_autofree char *name = g_strdup_printf("data.%u", reader->fds->len - 1);
-	int fd = openat(reader->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = openat(reader->directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0) {
 		if (errno != ENOENT && !reader->failure)
@@ -137,7 +137,7 @@ static bool open_next_data_file(struct reader *reader)
 	pl_scanner_clear(&reader->scanner);
 	reader->scanner = (struct pl_scanner){ reader->name,
 					       { fd, .limit = UINT64_MAX, .capacity = INPUT_CAPACITY },
-					       .swapped = reader->heading.swapped };
+					       .swapped = reader->head.swapped };
 	return true;
 }
 
@@ -162,13 +162,13 @@ static inline enum pl_next scan(struct reader *reader, struct perf_event_header 
 
 static void end(struct reader *reader, GError *failure)
 {
-	const struct pl_window *input = &reader->scanner.input;
+	const struct pl_read_buffer *input = &reader->scanner.input;
 
 	reader->has_ended = true;
 	if (!failure && reader->scanner.is_cut && input->limit != UINT64_MAX && reader->fds->len == 1)
 		pl_scanner_fail(&reader->scanner, &failure, "a record runs past the end of the data");
 	reader->source.cut |=
-		reader->heading.is_cut || reader->scanner.is_cut || (reader->is_ours && !reader->has_end_mark);
+		reader->head.is_cut || reader->scanner.is_cut || (reader->is_ours && !reader->has_end_mark);
 	if (reader->failure)
 		g_clear_error(&failure);
 	else
@@ -191,7 +191,7 @@ static enum pl_next finish(struct reader *reader, const struct perf_event_header
 	if (*record)
 		return PL_NEXT_RECORD;
 	note_count(reader, reader->unknown_records, "skipped records of unknown types");
-	note_count(reader, reader->heading.unknown_features, "skipped unknown header features");
+	note_count(reader, reader->head.unknown_features, "skipped unknown header features");
 	note_count(reader, reader->orphans, "skipped samples of events that it does not describe");
 	note_count(reader, reader->order ? pl_order_late_count(reader->order) : 0, "records out of time order");
 	if (reader->failure) {
@@ -258,7 +258,7 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 		source->is_compressed = reader->scanner.unpacker;
 		if (next == PL_NEXT_IDLE)
 			return next;
-		if (next == PL_NEXT_END && reader->heading.has_data_files && open_next_data_file(reader))
+		if (next == PL_NEXT_END && reader->head.has_data_files && open_next_data_file(reader))
 			continue;
 		if (next != PL_NEXT_RECORD) {
 			end(reader, failure);
@@ -275,12 +275,12 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 static enum pl_next next_record(struct pl_source *source, const struct perf_event_header **result, GError **error)
 {
 	struct reader *reader = pl_container_of(source, struct reader, source);
-	const struct perf_event_header *sample = reader->streak ? pl_window_held_sample(reader->streak) : NULL;
+	const struct perf_event_header *sample = reader->streak ? pl_read_buffer_held_sample(reader->streak) : NULL;
 
 	if (G_UNLIKELY(!sample))
 		return find_next(reader, result, error);
 	source->position = reader->streak->offset;
-	*result = pl_window_take(reader->streak, sample->size);
+	*result = pl_read_buffer_take(reader->streak, sample->size);
 	return PL_NEXT_RECORD;
 }
 
@@ -295,11 +295,11 @@ static void free_reader(struct pl_source *source)
 
 	pl_order_free(reader->order);
 	pl_scanner_clear(&reader->scanner);
-	pl_buffer_clear(&reader->parcels.contents);
+	pl_buffer_clear(&reader->extensions.contents);
 	pl_buffer_clear(&reader->losses.rest);
 	pl_catalog_free(source->catalog);
 	g_array_unref(reader->fds);
-	pl_close(&reader->folder);
+	pl_close(&reader->directory);
 	g_clear_error(&reader->failure);
 	g_free(reader->name);
 	g_free(reader);
@@ -308,17 +308,17 @@ static void free_reader(struct pl_source *source)
 /* File mode has its descriptions at the end, so one that comes through a pipe is read from a copy. */
 static bool copy_input(struct reader *reader, GError **error)
 {
-	struct pl_window *input = &reader->scanner.input;
+	struct pl_read_buffer *input = &reader->scanner.input;
 	int fd = pl_open_scratch_file(error);
 	g_auto(pl_buffer) copy = {};
 
 	if (fd < 0)
 		return false;
 	pl_buffer_init_fd(&copy, fd, "a temporary file (TMPDIR can name another folder)");
-	while (!copy.errnum && pl_window_peek(input, 1)) {
-		size_t size = pl_window_held(input);
+	while (!copy.errnum && pl_read_buffer_peek(input, 1)) {
+		size_t size = pl_read_buffer_held(input);
 
-		pl_put(&copy, pl_window_take(input, size), size);
+		pl_put(&copy, pl_read_buffer_take(input, size), size);
 	}
 	pl_close(&g_array_index(reader->fds, int, 0));
 	g_array_index(reader->fds, int, 0) = input->fd = fd;
@@ -330,16 +330,16 @@ static bool copy_input(struct reader *reader, GError **error)
 
 static bool go_to_data(struct reader *reader, GError **error)
 {
-	struct pl_window *input = &reader->scanner.input;
-	struct pl_file_section data = reader->heading.header.data;
+	struct pl_read_buffer *input = &reader->scanner.input;
+	struct pl_file_section data = reader->head.header.data;
 
-	reader->scanner.swapped = reader->heading.swapped;
-	if (reader->heading.is_pipe_mode)
-		return pl_window_skip(input, PL_PIPE_HEADER_SIZE);
+	reader->scanner.swapped = reader->head.swapped;
+	if (reader->head.is_pipe_mode)
+		return pl_read_buffer_skip(input, PL_PIPE_HEADER_SIZE);
 	if ((input->is_pipe && !copy_input(reader, error)) ||
-	    !pl_heading_read_attrs(&reader->heading, reader->source.size, error))
+	    !pl_header_read_attrs(&reader->head, reader->source.size, error))
 		return false;
-	pl_window_release(input);
+	pl_read_buffer_release(input);
 	input->offset = reader->source.data_offset = MIN(data.offset, reader->source.size);
 	reader->source.data_size = data.size;
 	if (data.size && data.size <= reader->source.size - input->offset)
@@ -348,12 +348,12 @@ static bool go_to_data(struct reader *reader, GError **error)
 }
 
 /* Reads up to the end of our catalog, or else to the kernel's first record. */
-static bool read_heading(struct reader *reader, GError **error)
+static bool read_descriptions(struct reader *reader, GError **error)
 {
-	struct pl_heading *heading = &reader->heading;
+	struct pl_header_reader *head = &reader->head;
 	enum pl_next next = PL_NEXT_RECORD;
 
-	if (!pl_heading_read_start(heading, error) || !go_to_data(reader, error))
+	if (!pl_header_read_start(head, error) || !go_to_data(reader, error))
 		return false;
 	while (next != PL_NEXT_END && !reader->first && !reader->is_ours) {
 		struct perf_event_header *record = NULL;
@@ -363,14 +363,14 @@ static bool read_heading(struct reader *reader, GError **error)
 			return false;
 		reader->first = next == PL_NEXT_RECORD ? record : NULL;
 	}
-	if (!heading->is_pipe_mode)
-		pl_heading_read_features(heading, reader->source.size, !reader->is_ours, &reader->failure);
-	if (heading->has_data_files && reader->folder < 0)
+	if (!head->is_pipe_mode)
+		pl_header_read_features(head, reader->source.size, !reader->is_ours, &reader->failure);
+	if (head->has_data_files && reader->directory < 0)
 		return pl_fail(error, PL_ERROR_DATA, "%s is only a part of a recording; name the folder that holds it",
 			       reader->name);
 	reader->is_open = true;
 	reader->order = reader->is_ours ? NULL : pl_order_new(reader->source.catalog);
-	return pl_heading_finish(heading, error);
+	return pl_header_finish(head, error);
 }
 
 struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes *notes, GError **error)
@@ -379,10 +379,10 @@ struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes 
 	g_autoptr(pl_source) source = &reader->source;
 	struct stat status = {};
 
-	reader->folder = -1;
+	reader->directory = -1;
 	if (!fstat(fd, &status) && S_ISDIR(status.st_mode)) {
-		reader->folder = fd;
-		fd = openat(reader->folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		reader->directory = fd;
+		fd = openat(reader->directory, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	}
 	reader->fds = g_array_new(false, false, sizeof(int));
 	g_array_set_clear_func(reader->fds, close_fd);
@@ -390,16 +390,17 @@ struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes 
 	reader->name = g_strdup(name);
 	reader->notes = notes;
 	*source = (struct pl_source){ pl_catalog_new(), next_record, free_reader, .size = 0 };
-	if (reader->folder >= 0 && (fstat(fd, &status) || !S_ISREG(status.st_mode))) {
+	if (reader->directory >= 0 && (fstat(fd, &status) || !S_ISREG(status.st_mode))) {
 		pl_fail(error, PL_ERROR_DATA, "%s is not a perf.data file: it is a folder", name);
 		return NULL;
 	}
 	source->size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	source->modified = status.st_mtime;
 	reader->scanner.name = reader->name;
-	reader->scanner.input = (struct pl_window){ fd, !S_ISREG(status.st_mode), .limit = UINT64_MAX, INPUT_CAPACITY };
-	reader->heading = (struct pl_heading){ reader->name, source->catalog, .input = &reader->scanner.input };
-	if (!read_heading(reader, error))
+	reader->scanner.input =
+		(struct pl_read_buffer){ fd, !S_ISREG(status.st_mode), .limit = UINT64_MAX, INPUT_CAPACITY };
+	reader->head = (struct pl_header_reader){ reader->name, source->catalog, .input = &reader->scanner.input };
+	if (!read_descriptions(reader, error))
 		return NULL;
 	return pl_deferred_join(g_steal_pointer(&source), name, notes);
 }

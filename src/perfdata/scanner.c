@@ -13,38 +13,39 @@ enum pl_next pl_scanner_fail(const struct pl_scanner *scanner, GError **error, c
 	return PL_NEXT_ERROR;
 }
 
-static inline struct perf_event_header read_header(const struct pl_scanner *scanner, const struct pl_window *window)
+static inline struct perf_event_header read_header(const struct pl_scanner *scanner,
+						   const struct pl_read_buffer *buffer)
 {
 	struct perf_event_header header;
 
-	memcpy(&header, window->data + window->start, sizeof(header));
+	memcpy(&header, buffer->data + buffer->start, sizeof(header));
 	if (G_UNLIKELY(scanner->swapped))
 		header = (struct perf_event_header){ GUINT32_SWAP_LE_BE(header.type), GUINT16_SWAP_LE_BE(header.misc),
 						     GUINT16_SWAP_LE_BE(header.size) };
 	return header;
 }
 
-/* How many bytes @window must hold for its next record to be looked at. */
-static inline size_t needed(const struct pl_scanner *scanner, const struct pl_window *window)
+/* How many bytes @buffer must hold for its next record to be looked at. */
+static inline size_t needed(const struct pl_scanner *scanner, const struct pl_read_buffer *buffer)
 {
 	const size_t least = sizeof(struct perf_event_header);
 
-	return pl_window_held(window) < least ? least : MAX(read_header(scanner, window).size, least);
+	return pl_read_buffer_held(buffer) < least ? least : MAX(read_header(scanner, buffer).size, least);
 }
 
-static inline bool holds_record(const struct pl_scanner *scanner, const struct pl_window *window)
+static inline bool holds_record(const struct pl_scanner *scanner, const struct pl_read_buffer *buffer)
 {
-	return pl_window_held(window) >= needed(scanner, window);
+	return pl_read_buffer_held(buffer) >= needed(scanner, buffer);
 }
 
-static inline enum pl_next take_record(struct pl_scanner *scanner, struct pl_window *window,
+static inline enum pl_next take_record(struct pl_scanner *scanner, struct pl_read_buffer *buffer,
 				       struct perf_event_header **record, GError **error)
 {
-	struct perf_event_header header = read_header(scanner, window);
+	struct perf_event_header header = read_header(scanner, buffer);
 
 	if (G_UNLIKELY(header.size < sizeof(header) || (header.size % sizeof(u64) && header.type < PL_RECORD_ATTR)))
 		return pl_scanner_fail(scanner, error, "a record has an impossible size");
-	*record = pl_window_take(window, header.size);
+	*record = pl_read_buffer_take(buffer, header.size);
 	if (G_UNLIKELY(scanner->swapped))
 		**record = header;
 	return PL_NEXT_RECORD;
@@ -69,42 +70,42 @@ static enum pl_next start_unpacking(struct pl_scanner *scanner, const struct per
 /* PL_NEXT_END means that it needs another compressed record. */
 static enum pl_next next_unpacked(struct pl_scanner *scanner, struct perf_event_header **record, GError **error)
 {
-	struct pl_window *window = &scanner->unpacked;
+	struct pl_read_buffer *buffer = &scanner->unpacked;
 
-	while (!holds_record(scanner, window)) {
+	while (!holds_record(scanner, buffer)) {
 		if (!scanner->unpacker_has_more)
 			return PL_NEXT_END;
-		pl_window_compact(window, UNPACKED_CAPACITY);
+		pl_read_buffer_compact(buffer, UNPACKED_CAPACITY);
 
-		ZSTD_outBuffer output = { window->data, window->capacity, window->end };
+		ZSTD_outBuffer output = { buffer->data, buffer->capacity, buffer->end };
 		size_t status = ZSTD_decompressStream(scanner->unpacker, &output, &scanner->packed);
 
 		if (ZSTD_isError(status))
 			return pl_scanner_fail(scanner, error, ZSTD_getErrorName(status));
-		window->end = output.pos;
+		buffer->end = output.pos;
 		scanner->unpacker_has_more = scanner->packed.pos < scanner->packed.size || output.pos == output.size;
 	}
 	scanner->is_verbatim = false;
-	return take_record(scanner, window, record, error);
+	return take_record(scanner, buffer, record, error);
 }
 
 static enum pl_next read_on(struct pl_scanner *scanner, GError **error)
 {
-	struct pl_window *input = &scanner->input;
+	struct pl_read_buffer *input = &scanner->input;
 
 	while (!holds_record(scanner, input)) {
 		scanner->has_idled = input->is_pipe && !scanner->has_idled &&
 				     !poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, 0);
 		if (scanner->has_idled)
 			return PL_NEXT_IDLE;
-		if (pl_window_fill(input, needed(scanner, input)))
+		if (pl_read_buffer_fill(input, needed(scanner, input)))
 			continue;
 		if (input->errnum) {
 			pl_fail_errno(error, input->errnum, "cannot read %s at offset %" PRIu64, scanner->name,
 				      scanner->offset);
 			return PL_NEXT_ERROR;
 		}
-		scanner->is_cut |= pl_window_peek(input, 1) || pl_window_held(&scanner->unpacked);
+		scanner->is_cut |= pl_read_buffer_peek(input, 1) || pl_read_buffer_held(&scanner->unpacked);
 		return PL_NEXT_END;
 	}
 	return PL_NEXT_RECORD;
@@ -139,8 +140,8 @@ static void drop_packed(struct pl_scanner *scanner)
 const void *pl_scanner_take_tail(struct pl_scanner *scanner, size_t size)
 {
 	drop_packed(scanner);
-	if (pl_window_peek(&scanner->input, size))
-		return pl_window_take(&scanner->input, size);
+	if (pl_read_buffer_peek(&scanner->input, size))
+		return pl_read_buffer_take(&scanner->input, size);
 	pl_scanner_skip_tail(scanner, size);
 	return NULL;
 }
@@ -148,12 +149,12 @@ const void *pl_scanner_take_tail(struct pl_scanner *scanner, size_t size)
 void pl_scanner_skip_tail(struct pl_scanner *scanner, u64 size)
 {
 	drop_packed(scanner);
-	scanner->is_cut |= !pl_window_skip(&scanner->input, size);
+	scanner->is_cut |= !pl_read_buffer_skip(&scanner->input, size);
 }
 
 void pl_scanner_clear(struct pl_scanner *scanner)
 {
-	pl_window_release(&scanner->input);
-	pl_window_release(&scanner->unpacked);
+	pl_read_buffer_release(&scanner->input);
+	pl_read_buffer_release(&scanner->unpacked);
 	ZSTD_freeDCtx(g_steal_pointer(&scanner->unpacker));
 }

@@ -4,13 +4,13 @@
 #include <zstd.h>
 
 #include "perfdata/format.h"
-#include "perfdata/window.h"
+#include "perfdata/read_buffer.h"
 #include "stream/source.h"
 
 /* Starts with the first three set, and the rest zeroed. */
 struct pl_scanner {
 	const char *name;
-	struct pl_window input;
+	struct pl_read_buffer input;
 	bool swapped;
 	u64 offset;	  /* of the last record, or of the compressed one that held it; at the end, of the end */
 	bool is_verbatim; /* the last record can be read again at @offset */
@@ -20,7 +20,7 @@ struct pl_scanner {
 	ZSTD_DCtx *unpacker;
 	ZSTD_inBuffer packed;
 	bool unpacker_has_more;
-	struct pl_window unpacked;
+	struct pl_read_buffer unpacked;
 };
 
 /* The record's header is in this machine's byte order. It is aligned, and valid until the next call. */

@@ -2,8 +2,8 @@
 
 #include "model/synthesize.h"
 #include "perfdata/event_format.h"
-#include "perfdata/stamp.h"
-#include "perfdata/volume.h"
+#include "perfdata/build_id_injector.h"
+#include "perfdata/file_writer.h"
 #include "stream/stack_ids.h"
 #include "stream/tasks.h"
 
@@ -20,14 +20,14 @@ struct pl_writer {
 	struct pl_notes *notes;
 	struct pl_description description;
 	struct marking *markings; /* by event */
-	struct pl_volume *volume;
-	struct pl_stamper *stamper;
+	struct pl_file_writer *output;
+	struct pl_build_id_injector *injector;
 	struct pl_tasks *tasks; /* only when it switches */
 	struct pl_summary summary;
-	u64 earlier_size; /* of the finished volumes */
+	u64 earlier_size; /* of the finished files */
 	u64 switch_position;
 	s64 switch_time;
-	s64 name_time; /* in this volume's name, in hundredths of a second */
+	s64 name_time; /* in this output's name, in hundredths of a second */
 	bool is_full;
 	struct pl_item overflow; /* the events that came when it was full */
 };
@@ -37,20 +37,20 @@ static bool switches(const struct pl_writer_options *options)
 	return options->switch_size || options->switch_nanoseconds || options->switch_on_request;
 }
 
-static struct pl_volume *open_volume(struct pl_writer *writer, GError **error)
+static struct pl_file_writer *open_file(struct pl_writer *writer, GError **error)
 {
 	const struct pl_writer_options *options = &writer->options;
 
 	if (!switches(options))
-		return pl_volume_open(options->path,
-				      options->replaces_nothing ? PL_EXISTING_REFUSE : PL_EXISTING_KEEP_OLD, error);
+		return pl_file_writer_open(
+			options->path, options->replaces_nothing ? PL_EXISTING_REFUSE : PL_EXISTING_KEEP_OLD, error);
 	writer->name_time = MAX(g_get_real_time() / 10000, writer->name_time + 1);
 
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(writer->name_time / 100);
 	g_autofree char *date = g_date_time_format(time, "%Y%m%d%H%M%S");
 	g_autofree char *path = g_strdup_printf("%s.%s%02d", options->path, date, (int)(writer->name_time % 100));
 
-	return pl_volume_open(path, PL_EXISTING_KEEP_OLD, error);
+	return pl_file_writer_open(path, PL_EXISTING_KEEP_OLD, error);
 }
 
 struct pl_writer *pl_writer_new(const struct pl_writer_options *options, struct pl_notes *notes, GError **error)
@@ -63,16 +63,16 @@ struct pl_writer *pl_writer_new(const struct pl_writer_options *options, struct 
 	if (switches(options) && !strcmp(options->path, "-"))
 		pl_fail(error, PL_ERROR_USAGE, "--switch-output needs files, so it cannot go with -o -");
 	else
-		writer->volume = open_volume(writer, error);
-	return writer->volume ? g_steal_pointer(&writer) : NULL;
+		writer->output = open_file(writer, error);
+	return writer->output ? g_steal_pointer(&writer) : NULL;
 }
 
 void pl_writer_free(struct pl_writer *writer)
 {
 	if (!writer)
 		return;
-	pl_volume_free(writer->volume);
-	pl_stamper_free(writer->stamper);
+	pl_file_writer_free(writer->output);
+	pl_build_id_injector_free(writer->injector);
 	pl_tasks_free(writer->tasks);
 	g_clear_pointer(&writer->description.build_ids, g_hash_table_unref);
 	g_free(writer->description.attrs);
@@ -90,27 +90,27 @@ static void list_build_id(void *path, void *id, void *table)
 static bool append(struct pl_writer *writer, const struct perf_event_header *record, bool is_hidden, GError **error)
 {
 	if (is_hidden)
-		pl_parcel_put(writer->volume->records, PL_PARCEL_RECORD, record, record->size);
+		pl_extension_put(writer->output->records, PL_EXTENSION_RECORD, record, record->size);
 	else
-		pl_put(writer->volume->records, record, record->size);
-	return !pl_volume_round_is_due(writer->volume) || pl_volume_end_round(writer->volume, error);
+		pl_put(writer->output->records, record, record->size);
+	return !pl_file_writer_round_is_due(writer->output) || pl_file_writer_end_round(writer->output, error);
 }
 
-static bool start_volume(struct pl_writer *writer, GError **error)
+static bool start_file(struct pl_writer *writer, GError **error)
 {
 	const struct pl_writer_options *options = &writer->options;
 	g_auto(pl_buffer) state = {};
 
-	pl_volume_start(writer->volume, &writer->description);
+	pl_file_writer_start(writer->output, &writer->description);
 	if (writer->tasks)
 		pl_tasks_synthesize(writer->tasks, &state);
 	pl_record_for_each(record, &state)
 		if (!append(writer, record, record->type == PERF_RECORD_SAMPLE, error))
 			return false;
 	writer->switch_position =
-		options->switch_size ? pl_volume_size(writer->volume) + options->switch_size : UINT64_MAX;
+		options->switch_size ? pl_file_writer_size(writer->output) + options->switch_size : UINT64_MAX;
 	writer->switch_time = g_get_monotonic_time() + (s64)(options->switch_nanoseconds / 1000);
-	return options->appears_whole || pl_outfile_publish(writer->volume->file, error);
+	return options->appears_whole || pl_outfile_publish(writer->output->file, error);
 }
 
 bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog, GError **error)
@@ -131,33 +131,33 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 			writer->markings[i].raw_offset =
 				(1 + __builtin_popcountll(has & PL_SAMPLE_WORDS)) * sizeof(u64) + sizeof(u32);
 	}
-	writer->stamper = catalog->host.is_live ? pl_stamper_new(writer->notes) : NULL;
+	writer->injector = catalog->host.is_live ? pl_build_id_injector_new(writer->notes) : NULL;
 	writer->tasks = switches(&writer->options) ? pl_tasks_new(catalog) : NULL;
-	return start_volume(writer, error);
+	return start_file(writer, error);
 }
 
-static bool finish_volume(struct pl_writer *writer, GError **error)
+static bool finish_file(struct pl_writer *writer, GError **error)
 {
 	g_hash_table_foreach(writer->description.catalog->build_ids, list_build_id, writer->description.build_ids);
-	return pl_volume_finish(writer->volume, error);
+	return pl_file_writer_finish(writer->output, error);
 }
 
 bool pl_writer_switch(struct pl_writer *writer, GError **error)
 {
 	if (!writer->tasks || writer->is_full)
 		return true;
-	if (!finish_volume(writer, error))
+	if (!finish_file(writer, error))
 		return false;
-	pl_note(writer->notes, "finished %s", writer->volume->file->path);
+	pl_note(writer->notes, "finished %s", writer->output->file->path);
 
-	struct pl_volume *next = open_volume(writer, error);
+	struct pl_file_writer *next = open_file(writer, error);
 
 	if (!next)
 		return false;
-	writer->earlier_size += pl_volume_size(writer->volume);
-	pl_volume_free(writer->volume);
-	writer->volume = next;
-	return start_volume(writer, error);
+	writer->earlier_size += pl_file_writer_size(writer->output);
+	pl_file_writer_free(writer->output);
+	writer->output = next;
+	return start_file(writer, error);
 }
 
 static bool switch_if_late(struct pl_writer *writer, GError **error)
@@ -176,10 +176,11 @@ static size_t find_raw(const struct pl_catalog *catalog, const struct perf_event
 static bool write_event(struct pl_writer *writer, const struct pl_event *event, const struct perf_event_header *record,
 			GError **error)
 {
-	if (G_UNLIKELY(pl_volume_size(writer->volume) >= writer->switch_position) && !pl_writer_switch(writer, error))
+	if (G_UNLIKELY(pl_file_writer_size(writer->output) >= writer->switch_position) &&
+	    !pl_writer_switch(writer, error))
 		return false;
 
-	struct pl_buffer *out = writer->volume->records;
+	struct pl_buffer *out = writer->output->records;
 	struct marking marking = writer->markings[event->index];
 	char *copy = memcpy(pl_buffer_reserve(out, record->size), record, record->size);
 
@@ -191,8 +192,8 @@ static bool write_event(struct pl_writer *writer, const struct pl_event *event, 
 		if (raw + PL_COMMON_FIELDS_SIZE <= record->size)
 			memcpy(copy + raw, &marking.id, sizeof(marking.id));
 	}
-	return !pl_volume_round_is_due(writer->volume) ||
-	       (pl_volume_end_round(writer->volume, error) && switch_if_late(writer, error));
+	return !pl_file_writer_round_is_due(writer->output) ||
+	       (pl_file_writer_end_round(writer->output, error) && switch_if_late(writer, error));
 }
 
 static bool write_other(struct pl_writer *writer, const struct perf_event_header *record, GError **error)
@@ -205,8 +206,8 @@ static bool write_other(struct pl_writer *writer, const struct perf_event_header
 		pl_tasks_keep_stack(writer->tasks, &item);
 	if (item.kind == PL_ITEM_SAMPLE)
 		return append(writer, record, true, error);
-	if (writer->stamper)
-		pl_stamp(writer->stamper, &item);
+	if (writer->injector)
+		pl_build_id_inject(writer->injector, &item);
 	if (item.kind == PL_ITEM_MMAP) {
 		list_build_id(g_str_has_prefix(item.mmap.path, PL_KERNEL_FILE) ? PL_KERNEL_FILE
 									       : (char *)item.mmap.path,
@@ -235,7 +236,7 @@ bool pl_writer_write(struct pl_writer *writer, const struct perf_event_header *r
 
 bool pl_writer_flush(struct pl_writer *writer, GError **error)
 {
-	return pl_volume_end_round(writer->volume, error) && pl_buffer_flush(&writer->volume->file->out, error) &&
+	return pl_file_writer_end_round(writer->output, error) && pl_buffer_flush(&writer->output->file->out, error) &&
 	       switch_if_late(writer, error);
 }
 
@@ -246,9 +247,9 @@ bool pl_writer_finish(struct pl_writer *writer, GError **error)
 	if (writer->overflow.count) {
 		writer->overflow.kind = PL_ITEM_LOST;
 		pl_record_synthesize(&loss, &writer->overflow);
-		pl_put(writer->volume->records, loss.data, loss.length);
+		pl_put(writer->output->records, loss.data, loss.length);
 	}
-	return finish_volume(writer, error);
+	return finish_file(writer, error);
 }
 
 bool pl_writer_is_full(const struct pl_writer *writer)
@@ -263,5 +264,5 @@ const struct pl_summary *pl_writer_summary(const struct pl_writer *writer)
 
 u64 pl_writer_size(const struct pl_writer *writer)
 {
-	return writer->earlier_size + pl_volume_size(writer->volume);
+	return writer->earlier_size + pl_file_writer_size(writer->output);
 }

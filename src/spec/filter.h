@@ -57,8 +57,6 @@ struct pl_filter {
 /* Adds one --filter argument to *@filter, which starts as NULL. */
 bool pl_filter_add(struct pl_filter **filter, const char *text, GError **error);
 void pl_filter_free(struct pl_filter *filter);
-/* Text that parses to the same tree. */
-char *pl_expr_print(const struct pl_expr *expr);
 
 typedef struct pl_filter pl_filter;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_filter, pl_filter_free)

@@ -1,4 +1,4 @@
-/* The cursor that this folder's parsers share. Whatever takes text moves past it; whatever fails sets the error. */
+/* The cursor that this directory's parsers share. Whatever takes text moves past it; whatever fails sets the error. */
 #pragma once
 
 #include "spec/span.h"

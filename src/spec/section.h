@@ -73,8 +73,6 @@ bool pl_section_is_perf_style(const char *text);
 /* As in perf, a piece before a ';' that has no '=' is skipped, with a note. */
 struct pl_section *pl_section_parse(const char *text, struct pl_notes *notes, GError **error);
 void pl_section_free(struct pl_section *section);
-/* Text that parses to the same tree. */
-char *pl_section_print(const struct pl_section *section);
 
 typedef struct pl_section pl_section;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_section, pl_section_free)

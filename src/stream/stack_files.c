@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/home.h"
-#include "stream/keeper.h"
+#include "stream/build_id_cache.h"
 #include "stream/stack_kernel.h"
 #include "symbols/debug_file.h"
 #include "symbols/jit.h"
@@ -116,10 +116,10 @@ static struct pl_binary *verify(struct search *search, struct pl_binary *binary)
 
 static struct pl_binary *find_copy(struct search *search, const char *path)
 {
-	g_autofree char *ours = pl_kept_file_path(&search->file->build_id);
-	g_autofree char *perf_cache = g_build_filename(pl_home_folder(), ".debug", NULL);
-	g_autofree char *perf_folder = pl_build_id_path(perf_cache, &search->file->build_id);
-	g_autofree char *perfs = g_build_filename(perf_folder, "elf", NULL);
+	g_autofree char *ours = pl_build_id_cache_path(&search->file->build_id);
+	g_autofree char *perf_cache = g_build_filename(pl_home_directory(), ".debug", NULL);
+	g_autofree char *perf_directory = pl_build_id_path(perf_cache, &search->file->build_id);
+	g_autofree char *perfs = g_build_filename(perf_directory, "elf", NULL);
 
 	return verify(search, pl_binary_open_through(ours, path, 0, NULL))
 		       ?: verify(search, pl_binary_open_through(perfs, path, 0, NULL));

@@ -3,6 +3,7 @@
 
 #include "spec/filter.h"
 #include "spec/section.h"
+#include "spec_print.h"
 
 static inline void describe_term(GString *out, const char *kind, const struct pl_term *term)
 {
@@ -148,7 +149,7 @@ static inline char *read_section(const char *text, char **printed, GError **erro
 {
 	g_autoptr(pl_section) section = pl_section_parse(text, NULL, error);
 
-	*printed = section ? pl_section_print(section) : NULL;
+	*printed = section ? section_text(section) : NULL;
 	return section ? describe_section(section) : NULL;
 }
 
@@ -162,7 +163,7 @@ static inline char *read_filter(const char *text, char **printed, GError **error
 		return NULL;
 	if (filter->scripts->len)
 		return describe_events(filter->scripts);
-	*printed = pl_expr_print(filter->expressions->pdata[0]);
+	*printed = expr_text(filter->expressions->pdata[0]);
 	return describe_expression(filter->expressions->pdata[0]);
 }
 

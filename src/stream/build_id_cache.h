@@ -6,15 +6,13 @@
 
 #include "model/record.h"
 
-#define PL_KEPT_FILE_LIMIT (1 << 30)
+struct pl_build_id_cache;
 
-struct pl_keeper;
-
-struct pl_keeper *pl_keeper_new(struct pl_notes *notes);
+struct pl_build_id_cache *pl_build_id_cache_new(struct pl_notes *notes);
 /* Writes the copies. Until then the files are only held open, so that the recording is not held up. */
-void pl_keeper_finish(struct pl_keeper *keeper);
+void pl_build_id_cache_finish(struct pl_build_id_cache *cache);
 /* Takes items of every kind. */
-void pl_keeper_see(struct pl_keeper *keeper, const struct pl_item *item);
+void pl_build_id_cache_update(struct pl_build_id_cache *cache, const struct pl_item *item);
 
 /* The caller frees it. */
-char *pl_kept_file_path(const struct pl_build_id *id);
+char *pl_build_id_cache_path(const struct pl_build_id *id);
