@@ -35,9 +35,14 @@ static struct pl_glob *glob_of(const struct binder *binder, const struct pl_expr
 {
 	if (is_equality(expr) && !strpbrk(expr->value, "*?"))
 		return pl_glob_literal(expr->value);
-	return pl_glob_parse(expr->value)
-		       ?: REFUSE(binder, expr->value_span,
-				 "a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
+
+	g_autofree struct pl_glob *glob = pl_glob_parse(expr->value);
+
+	if (glob->has_bad_set)
+		return REFUSE(
+			binder, expr->value_span,
+			"a '[' in this pattern is never closed, or matches nothing; write \\[ for the sign itself");
+	return g_steal_pointer(&glob);
 }
 
 static u32 longest_text(const struct pl_datum *datum)
@@ -76,7 +81,13 @@ static struct pl_predicate *bind_place(const struct binder *binder, const struct
 
 	if (!meaning->datum.term || meaning->datum.term->word.origin != PL_ORIGIN_IP)
 		return REFUSE(binder, expr->name_span, "only a sample's ip can be in a symbol or a file");
-	return pl_predicate_text(expr, &place, pl_glob_parse(expr->value) ?: pl_glob_literal(expr->value));
+
+	g_autofree struct pl_glob *glob = pl_glob_parse(expr->value);
+
+	/* A name such as "operator[]" means itself. */
+	if (glob->has_bad_set)
+		return pl_predicate_text(expr, &place, pl_glob_literal(expr->value));
+	return pl_predicate_text(expr, &place, g_steal_pointer(&glob));
 }
 
 static struct pl_predicate *bind_live_cgroup(const struct binder *binder, const struct pl_expr *expr,

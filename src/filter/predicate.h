@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "filter/glob.h"
+#include "base/glob.h"
 #include "filter/terms.h"
 #include "spec/filter.h"
 

@@ -1,9 +1,9 @@
 #include "kernel/tracefs.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/kernel_files.h"
 #include "base/nearest.h"
 #include "kernel/sysfile.h"
@@ -153,7 +153,7 @@ GPtrArray *pl_tracefs_glob(struct pl_tracefs *tracefs, const char *system, const
 	g_autofree char *pattern = g_strconcat(system, ":", name, NULL);
 	u32 id;
 
-	if (!strpbrk(pattern, "*?[")) {
+	if (!pl_glob_has_wildcards(pattern)) {
 		if (!pl_tracefs_id(tracefs, system, name, &id, error))
 			return NULL;
 		g_ptr_array_add(matches, g_steal_pointer(&pattern));
@@ -165,7 +165,7 @@ GPtrArray *pl_tracefs_glob(struct pl_tracefs *tracefs, const char *system, const
 	if (!all)
 		return NULL;
 	for (guint i = 0; i < all->len; i++)
-		if (!fnmatch(pattern, all->pdata[i], 0))
+		if (pl_glob_match_string(pattern, all->pdata[i]))
 			g_ptr_array_add(matches, g_strdup(all->pdata[i]));
 	if (matches->len)
 		return g_steal_pointer(&matches);

@@ -1,8 +1,9 @@
 #include "symbols/names.h"
 
-#include <fnmatch.h>
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+
+#include "base/glob.h"
 
 static const struct {
 	const char *word;
@@ -67,7 +68,7 @@ char *pl_demangle(const char *name)
 bool pl_name_is_glob(const char *pattern)
 {
 	/* Go's "main.(*T).f" and C++'s "operator[]" mean themselves. */
-	return strpbrk(pattern, "*?[") && !strstr(pattern, ".(*") && !strstr(pattern, "operator");
+	return pl_glob_has_wildcards(pattern) && !strstr(pattern, ".(*") && !strstr(pattern, "operator");
 }
 
 static bool spelling_matches(const char *pattern, const char *name)
@@ -84,7 +85,7 @@ static bool spelling_matches(const char *pattern, const char *name)
 
 	g_autofree char *plain = name[stem] ? g_strndup(name, stem) : NULL;
 
-	return fnmatch(pattern, name, 0) == 0 || (plain && fnmatch(pattern, plain, 0) == 0);
+	return pl_glob_match_string(pattern, name) || (plain && pl_glob_match_string(pattern, plain));
 }
 
 bool pl_name_matches(const char *pattern, const char *name)

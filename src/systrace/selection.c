@@ -1,7 +1,6 @@
 #include "systrace/selection.h"
 
-#include <fnmatch.h>
-
+#include "base/glob.h"
 #include "trace_events.h"
 
 static const struct {
@@ -56,7 +55,7 @@ bool pl_call_selection_add(struct pl_call_selection *selection, const char *word
 		bool *marks = is_wanted ? selection->wanted[abi] : selection->unwanted[abi];
 
 		pl_syscall_for_each(call, abi) {
-			if (call == named || call->classes & class || !fnmatch(word, call->name, 0))
+			if (call == named || call->classes & class || pl_glob_match_string(word, call->name))
 				found = marks[call->numbers[abi]] = true;
 		}
 	}

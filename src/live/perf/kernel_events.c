@@ -1,6 +1,7 @@
 #include "live/perf/kernel_events.h"
 
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/nearest.h"
 #include "kernel/cgroup.h"
 #include "kernel/cpus.h"
@@ -69,7 +70,7 @@ static bool add_tracepoints(struct pl_perf_set *set, struct pl_tracefs *tracefs,
 	g_autofree char *whole = g_strconcat(spec->system, ":", spec->name, NULL);
 
 	/* Listing every tracepoint takes a while. */
-	if (!strpbrk(whole, "*?["))
+	if (!pl_glob_has_wildcards(whole))
 		return add_tracepoint(set, tracefs, request, whole, label ?: whole, attr, error);
 
 	g_autoptr(GPtrArray) names = pl_tracefs_glob(tracefs, spec->system, spec->name, error);
