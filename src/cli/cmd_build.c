@@ -48,7 +48,7 @@ static bool build(const char *script, const struct settings *settings, GError **
 	return pl_outfile_publish(file, error);
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	struct settings settings = { .compile.notes = notes };
 	const struct pl_option_group groups[] = { { "Options", options, &settings }, { 0 } };
@@ -57,14 +57,14 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	g_autoptr(GPtrArray) clang_options = settings.compile.clang_options;
 
 	if (!parsed)
-		return 0;
-	if (arguments.help)
+		return false;
+	if (arguments.help) {
 		pl_options_print_help(&pl_command_build, groups);
-	else if (!arguments.operand || *arguments.rest)
-		pl_fail(error, PL_ERROR_USAGE, "build takes one script: probelet build SCRIPT.c -o FILE.o");
-	else
-		build(arguments.operand, &settings, error);
-	return 0;
+		return true;
+	}
+	if (!arguments.operand || *arguments.rest)
+		return pl_fail(error, PL_ERROR_USAGE, "build takes one script: probelet build SCRIPT.c -o FILE.o");
+	return build(arguments.operand, &settings, error);
 }
 
 const struct pl_command pl_command_build = {

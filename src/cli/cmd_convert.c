@@ -80,7 +80,7 @@ static bool convert_to_file(const struct settings *settings, const char *path, c
 	       pl_outfile_publish(file, error);
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	struct settings settings = {};
 	g_auto(pl_input) input = {};
@@ -90,13 +90,13 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
-		return 1;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_convert, groups);
-		return 0;
+		return true;
 	}
 	if (!check_settings(&settings, error) || !pl_input_open(&input, &arguments, notes, error))
-		return 1;
+		return false;
 
 	const char *path = settings.ctf ?: settings.json ?: settings.perfetto ?: settings.pprof;
 
@@ -106,13 +106,13 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 			pl_note(notes,
 				"%s was not finished; 'probelet repair' keeps what is whole in a damaged recording",
 				path);
-		return 1;
+		return false;
 	}
 
 	g_autofree char *account = pl_summary_text(&input.stream->summary);
 
 	pl_note(notes, "wrote %s: %s", strcmp(path, "-") ? path : "standard output", account);
-	return 0;
+	return true;
 }
 
 const struct pl_command pl_command_convert = {

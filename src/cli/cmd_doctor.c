@@ -248,7 +248,7 @@ static bool examine(struct doctor *doctor)
 	return scripts_run;
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	g_autoptr(pl_tracefs) tracefs = pl_tracefs_new();
 	struct doctor doctor = { .compile.notes = notes, .tracefs = tracefs };
@@ -257,17 +257,19 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 
 	if (argc == 2 && !strcmp(argv[1], PL_PATIENT_OPTION)) {
 		pl_patient_run();
-		return 0;
+		return true;
 	}
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))
-		return 0;
+		return false;
 	if (*arguments.rest)
 		return pl_fail(error, PL_ERROR_USAGE, "doctor takes no arguments");
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_doctor, groups);
-		return 0;
+		return true;
 	}
-	return examine(&doctor) ? 0 : 1;
+	if (!examine(&doctor))
+		*status = 1;
+	return true;
 }
 
 const struct pl_command pl_command_doctor = {

@@ -1,14 +1,14 @@
 /* probelet list: what can be probed, one line each. */
 #include <bpf/btf.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/glob.h"
 #include "cli/options.h"
+#include "compile/kernel_types.h"
+#include "compile/toolbox.h"
 #include "kernel/tracefs.h"
 #include "probe/kernel/declaration.h"
-#include "compile/toolbox.h"
-#include "compile/kernel_types.h"
 #include "symbols/names.h"
 #include "symbols/usdt.h"
 #include "syscall/table.h"
@@ -75,7 +75,7 @@ static bool matches_pair(const struct listing *listing, const char *group, const
 {
 	g_autofree char *whole = g_strconcat(group, ":", name, NULL);
 
-	return !fnmatch(listing->pattern, whole, 0) || !fnmatch(listing->pattern, name, 0) ||
+	return pl_glob_match_string(listing->pattern, whole) || pl_glob_match_string(listing->pattern, name) ||
 	       !strcmp(listing->pattern, group);
 }
 
@@ -86,7 +86,7 @@ static bool list_scripts(struct listing *listing, GError **error)
 	for (guint i = 0; i < scripts->len; i++) {
 		const struct pl_builtin *script = &g_array_index(scripts, struct pl_builtin, i);
 
-		if (!fnmatch(listing->pattern, script->name, 0))
+		if (pl_glob_match_string(listing->pattern, script->name))
 			put_line(listing, "script", "%-15s %s", script->name, script->summary);
 	}
 	return true;
@@ -103,7 +103,8 @@ static bool list_syscalls(struct listing *listing, GError **error)
 
 		g_autofree char *arguments = g_strjoinv(", ", (char **)names);
 
-		if (!fnmatch(listing->pattern, call->name, 0) || !fnmatch(listing->pattern, as_function, 0))
+		if (pl_glob_match_string(listing->pattern, call->name) ||
+		    pl_glob_match_string(listing->pattern, as_function))
 			put_line(listing, "syscall", "%s(%s)", call->name, arguments);
 	}
 	return true;
@@ -268,7 +269,7 @@ static const char *split_binary(char *operand, struct settings *settings)
 	return colon ? colon + 1 : "*";
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	struct settings settings = { 0 };
 	const struct pl_option_group groups[] = {
@@ -277,10 +278,10 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
-		return 0;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_list, groups);
-		return 0;
+		return true;
 	}
 
 	g_autofree char *operand = g_strdup(arguments.operand ?: "*");
@@ -289,8 +290,7 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	if (*arguments.rest)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "list takes one pattern; quote it, so that the shell leaves it alone");
-	list(&settings, pattern, notes, error);
-	return 0;
+	return list(&settings, pattern, notes, error);
 }
 
 const struct pl_command pl_command_list = {

@@ -17,16 +17,16 @@ static void print_help(const struct pl_option_group *groups)
 	}
 }
 
-static int run_new(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run_new(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	const struct pl_option_group groups[] = { { 0 } };
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
-		return 1;
+		return false;
 	if (arguments.help) {
 		print_help(groups);
-		return 0;
+		return true;
 	}
 	if (!arguments.operand || *arguments.rest)
 		return pl_fail(error, PL_ERROR_USAGE,
@@ -35,9 +35,11 @@ static int run_new(int argc, char **argv, struct pl_notes *notes, GError **error
 
 	const char *source = pl_builtin_source(arguments.operand, error);
 
-	if (source && (fputs(source, stdout) == EOF || fflush(stdout)))
-		pl_fail_errno(error, errno, "cannot write the script");
-	return 0;
+	if (!source)
+		return false;
+	if (fputs(source, stdout) == EOF || fflush(stdout))
+		return pl_fail_errno(error, errno, "cannot write the script");
+	return true;
 }
 
 const struct pl_command pl_command_new = { "new", "NAME", "Print a built-in script, to edit as one's own", run_new };

@@ -2,7 +2,7 @@
 #include "cli/live_options.h"
 #include "cli/recording.h"
 
-static int record(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool record(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	g_auto(pl_live_options) live = { 0 };
 	struct pl_recording recording = { 0 };
@@ -17,20 +17,21 @@ static int record(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))
-		return 1;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_record, groups);
-		return 0;
+		return true;
 	}
 	if (!pl_recording_settle(&recording, &live.config, error))
-		return 1;
+		return false;
 	pl_last_event(&live.events);
 
 	g_autoptr(pl_session) session = pl_live_options_open(&live, arguments.rest, notes, error);
 
 	if (!session || !pl_session_prepare(session, error) || !pl_recording_run(&recording, session, notes, error))
-		return 1;
-	return pl_session_finish(session);
+		return false;
+	*status = pl_session_finish(session);
+	return true;
 }
 
 const struct pl_command pl_command_record = {

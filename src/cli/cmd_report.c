@@ -63,7 +63,7 @@ static bool report(const struct settings *settings, const struct pl_input *input
 	return !picture || pl_outfile_publish(picture, error);
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	struct settings settings = { 0 };
 	g_auto(pl_input) input = { 0 };
@@ -75,12 +75,14 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
-		return 0;
-	if (arguments.help)
+		return false;
+	if (arguments.help) {
 		pl_options_print_help(&pl_command_report, groups);
-	else if (check(&settings, error) && pl_input_open(&input, &arguments, notes, error))
-		report(&settings, &input, error);
-	return 0;
+		return true;
+	}
+	if (!check(&settings, error) || !pl_input_open(&input, &arguments, notes, error))
+		return false;
+	return report(&settings, &input, error);
 }
 
 const struct pl_command pl_command_report = {

@@ -34,30 +34,31 @@ static bool print_parameters(const struct pl_event_spec *script, const struct pl
 	return help;
 }
 
-static int run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
-		      const struct run_options *options, struct pl_notes *notes, GError **error)
+static bool run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
+		       const struct run_options *options, struct pl_notes *notes, int *status, GError **error)
 {
 	g_autoptr(pl_session) session = pl_live_options_open(live, command, notes, error);
 
 	if (!session || !pl_session_add_filtered(session, script, options->filters, error))
-		return 1;
+		return false;
 
 	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, 0666, PL_EXISTING_REPLACE, error);
 
 	if (!file || !pl_session_prepare(session, error))
-		return 1;
+		return false;
 
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
 	g_autoptr(pl_sink) sink = pl_text_sink_new(&file->out, stream, &options->text);
 
 	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
 	    !pl_stream_run(stream, sink, error) || !pl_outfile_publish(file, error))
-		return 1;
-	return pl_session_finish(session);
+		return false;
+	*status = pl_session_finish(session);
+	return true;
 }
 
-static int run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
-		      struct pl_notes *notes, GError **error)
+static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
+		       struct pl_notes *notes, int *status, GError **error)
 {
 	if (!arguments->operand)
 		return pl_fail(error, PL_ERROR_USAGE,
@@ -66,14 +67,14 @@ static int run_parsed(const struct pl_arguments *arguments, struct pl_live_optio
 	g_autoptr(pl_event_spec) script = pl_script_spec_parse(arguments->operand, error);
 
 	if (!script)
-		return 1;
+		return false;
 	if (arguments->help)
-		return !print_parameters(script, &live->config, notes, error);
+		return print_parameters(script, &live->config, notes, error);
 	options->text.top = live->config.top;
-	return run_script(script, arguments->rest, live, options, notes, error);
+	return run_script(script, arguments->rest, live, options, notes, status, error);
 }
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	g_auto(pl_live_options) live = { 0 };
 	struct run_options options = { .path = "-" };
@@ -88,12 +89,12 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	g_autoptr(GPtrArray) filters = options.filters;
 
 	if (!parsed)
-		return 1;
+		return false;
 	if (arguments.help && !arguments.operand) {
 		pl_options_print_help(&pl_command_run, groups);
-		return 0;
+		return true;
 	}
-	return run_parsed(&arguments, &live, &options, notes, error);
+	return run_parsed(&arguments, &live, &options, notes, status, error);
 }
 
 const struct pl_command pl_command_run = {

@@ -12,7 +12,7 @@ static const struct pl_option output_options[] = {
 	{},
 };
 
-static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	g_auto(pl_input) input = {};
 	g_auto(pl_buffer) out = {};
@@ -25,22 +25,23 @@ static int run(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, true, &arguments, error))
-		return 0;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_script, groups);
-		return 0;
+		return true;
 	}
 	if (!pl_input_open(&input, &arguments, notes, error))
-		return 0;
+		return false;
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
 	pl_buffer_write_behind(&out);
 	signal(SIGPIPE, SIG_IGN);
 
 	g_autoptr(pl_sink) sink = pl_text_sink_new(&out, input.stream, &options);
 
-	if (pl_stream_run(input.stream, sink, error))
-		pl_input_note_summary(&input);
-	return 0;
+	if (!pl_stream_run(input.stream, sink, error))
+		return false;
+	pl_input_note_summary(&input);
+	return true;
 }
 
 const struct pl_command pl_command_script = {

@@ -51,20 +51,21 @@ static bool print(struct pl_trace_settings *settings, struct pl_stream *stream, 
 	return pl_stream_run(stream, sink, error) && pl_outfile_publish(file, error);
 }
 
-static int trace_live(struct pl_trace_settings *settings, char **command, struct pl_outfile *file,
-		      struct pl_notes *notes, GError **error)
+static bool trace_live(struct pl_trace_settings *settings, char **command, struct pl_outfile *file,
+		       struct pl_notes *notes, int *status, GError **error)
 {
 	g_autoptr(pl_session) session = prepare(settings, command, notes, error);
 
 	if (!session)
-		return 1;
+		return false;
 
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
 
 	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
 	    !print(settings, stream, file, error))
-		return 1;
-	return finish(settings, session, notes);
+		return false;
+	*status = finish(settings, session, notes);
+	return true;
 }
 
 static bool has_id(const GArray *ids, pid_t id)
@@ -90,8 +91,8 @@ static bool has_system_calls(const struct pl_catalog *catalog)
 	return false;
 }
 
-static int trace_recording(struct pl_trace_settings *settings, struct pl_outfile *file, struct pl_notes *notes,
-			   GError **error)
+static bool trace_recording(struct pl_trace_settings *settings, struct pl_outfile *file, struct pl_notes *notes,
+			    GError **error)
 {
 	if (pl_is_same_file(settings->input, file->path))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
@@ -100,7 +101,7 @@ static int trace_recording(struct pl_trace_settings *settings, struct pl_outfile
 	g_autoptr(pl_source) source = pl_perfdata_open(settings->input, notes, error);
 
 	if (!source)
-		return 1;
+		return false;
 	if (!settings->no_syscalls && !has_system_calls(source->catalog))
 		pl_note(notes, "%s has no system calls from 'probelet trace record', so its events print by field",
 			settings->input);
@@ -109,10 +110,10 @@ static int trace_recording(struct pl_trace_settings *settings, struct pl_outfile
 
 	stream->keep = settings->live.pids || settings->live.tids ? is_of_given_task : NULL;
 	stream->keep_data = &settings->live;
-	return !print(settings, stream, file, error);
+	return print(settings, stream, file, error);
 }
 
-static int trace_record(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool trace_record(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	static const struct pl_command command = { "trace record", "[OPTION...] [COMMAND...]",
 						   "Save a trace in a perf.data file, for 'probelet trace -i'", NULL };
@@ -129,26 +130,27 @@ static int trace_record(int argc, char **argv, struct pl_notes *notes, GError **
 
 	argv[0] = (char *)command.name;
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))
-		return 1;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&command, groups);
-		return 0;
+		return true;
 	}
 	if (!pl_trace_settings_settle(settings, arguments.rest, error) ||
 	    !pl_recording_settle(&recording, &settings->live.config, error))
-		return 1;
+		return false;
 
 	g_autoptr(pl_session) session = prepare(settings, arguments.rest, notes, error);
 
 	if (!session || !pl_recording_run(&recording, session, notes, error))
-		return 1;
-	return finish(settings, session, notes);
+		return false;
+	*status = finish(settings, session, notes);
+	return true;
 }
 
-static int trace(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool trace(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	if (argc > 1 && g_str_equal(argv[1], "record"))
-		return trace_record(argc - 1, argv + 1, notes, error);
+		return trace_record(argc - 1, argv + 1, notes, status, error);
 
 	g_autoptr(pl_trace_settings) settings = g_new0(struct pl_trace_settings, 1);
 	const struct pl_option_group groups[] = {
@@ -161,21 +163,21 @@ static int trace(int argc, char **argv, struct pl_notes *notes, GError **error)
 	struct pl_arguments arguments;
 
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))
-		return 1;
+		return false;
 	if (arguments.help) {
 		pl_options_print_help(&pl_command_trace, groups);
-		return 0;
+		return true;
 	}
 	if (!pl_trace_settings_settle(settings, arguments.rest, error))
-		return 1;
+		return false;
 
 	g_autoptr(pl_outfile) file = pl_outfile_open(settings->output ?: "-", 0666, PL_EXISTING_REPLACE, error);
 
 	if (!file)
-		return 1;
+		return false;
 	if (settings->input)
 		return trace_recording(settings, file, notes, error);
-	return trace_live(settings, arguments.rest, file, notes, error);
+	return trace_live(settings, arguments.rest, file, notes, status, error);
 }
 
 const struct pl_command pl_command_trace = {

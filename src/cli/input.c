@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/glob.h"
 #include "base/nearest.h"
 #include "filter/stream_filter.h"
 #include "perfdata/reader.h"
@@ -83,6 +84,12 @@ static bool parse_ids(const GPtrArray *texts, const char *option, GHashTable **i
 	return true;
 }
 
+/* A name that has brackets or a backslash still selects itself. */
+static bool selects(const char *pattern, const char *name)
+{
+	return !strcmp(pattern, name) || pl_glob_match_string(pattern, name);
+}
+
 /* By the whole name, or by what stands on either side of its colon: "cycles" finds "cycles:u". */
 static bool mark_events(const struct pl_catalog *catalog, const char *pattern, bool *marks)
 {
@@ -91,10 +98,10 @@ static bool mark_events(const struct pl_catalog *catalog, const char *pattern, b
 	for (u32 i = 0; i < catalog->events->len; i++) {
 		const char *name = pl_catalog_event(catalog, i)->name;
 		g_auto(GStrv) parts = g_strsplit(name, ":", 2);
-		bool matches = g_pattern_match_simple(pattern, name);
+		bool matches = selects(pattern, name);
 
 		for (char **part = parts; *part; part++)
-			matches |= g_pattern_match_simple(pattern, *part);
+			matches |= selects(pattern, *part);
 		marks[i] |= matches;
 		found |= matches;
 	}

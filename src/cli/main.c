@@ -36,13 +36,13 @@ static void print_usage(FILE *stream)
 	fprintf(stream, "\n'probelet COMMAND --help' lists a command's options.\n");
 }
 
-static int run_command(int argc, char **argv, struct pl_notes *notes, GError **error)
+static bool run_command(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	g_auto(pl_nearest) nearest = { .wanted = argv[0] };
 
 	for (const struct pl_command *const *command = commands; *command; command++) {
 		if (!strcmp((*command)->name, argv[0]))
-			return (*command)->run(argc, argv, notes, error);
+			return (*command)->run(argc, argv, notes, status, error);
 		pl_nearest_offer(&nearest, (*command)->name);
 	}
 	return pl_fail(error, PL_ERROR_USAGE, "unknown command '%s'%s\n'probelet --help' lists the commands", argv[0],
@@ -67,10 +67,11 @@ int main(int argc, char **argv)
 		return 0;
 	}
 
-	int status = run_command(argc - 1, argv + 1, &notes, &error);
+	int status = 0;
+	bool succeeded = run_command(argc - 1, argv + 1, &notes, &status, &error);
 
 	pl_notes_clear(&notes);
-	if (!error)
+	if (succeeded)
 		return status;
 	if (g_error_matches(error, PL_ERROR, PL_ERROR_CLOSED_PIPE))
 		return 0;
