@@ -151,16 +151,17 @@ def test_kernel_time(guest, run):
     assert_three_short_waits(output.maps["nanoseconds"])
 
 
-def test_off_cpu(machine, run):
-    table = run(machine, "off_cpu", "waits").maps["microseconds"]
+def test_off_cpu(guest, run):
+    table = run(guest, "off_cpu", "waits").maps["microseconds"]
     # A sleep's timer starts a little before the thread leaves the CPU.
     assert count_under(table, "long_wait") > 150_000 and count_under(table, "short_wait") > 0
     assert count_under(table, "do_nanosleep") > 150_000
     assert len([row for row in table["entries"] if {"long_wait", "do_nanosleep"} <= set(symbols(row["key"]))]) == 1
 
 
-def test_run_queue(machine, run):
-    output = run(machine, "run_queue", "wakes")
+def test_run_queue(guest, run):
+    """Only in guests, as off_cpu: both need hits in other tasks, and a sandbox's kernel may hide some tasks' hits."""
+    output = run(guest, "run_queue", "wakes")
     first, last = (int(line.split()[2]) for line in output.stderr.splitlines() if re.fullmatch(r"\d+ \d+ \d+", line))
     # The kernel counts the times that the workload got a CPU. The bystander would add 500.
     assert last - first <= total(output.maps["microseconds"]) < last + 100
