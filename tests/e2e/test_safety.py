@@ -55,7 +55,8 @@ def test_sigkill_at_any_moment_leaves_nothing(guest, compiled, workload):
             start
             sleep $(((step * 100 + RANDOM % 100) * set_up * 12 / 1000 / $1))e-6
             kill -KILL $! || true
-            wait $! || echo $?
+            # A run that ended before its kill shows that the machine was busier while the set-up was timed.
+            if wait $!; then set_up=$((set_up / 2)); else echo $?; fi
         done
         until_true is_clean || diff <(echo "$before") <(state)
     """)
