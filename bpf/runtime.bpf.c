@@ -14,11 +14,6 @@
 /* The verifier follows this as it would task->member, and the loader needs no relocation. */
 #define FIELD(type, pointer, offset) (*(type *)((char *)(pointer) + config.kernel.offset))
 
-/* The loader sets the sizes that are missing. */
-struct map {
-	u32 type, key_size, value_size, entries, flags;
-};
-
 const volatile struct pl_runtime_config config;
 struct pl_runtime_state state;
 
@@ -28,6 +23,7 @@ struct pl_runtime_state state;
 #include "runtime/stacks.h"
 #include "runtime/aggregates.h"
 #include "runtime/arguments.h"
+#include "runtime/outputs.h"
 
 ROUTINE void request_stop(void)
 {

@@ -15,6 +15,7 @@ LAYERS = [
     "bpf stream",
     "compile syscall",
     "object systrace",
+    "routines",
     "filter",
     "probe perfdata output",
     "instance systrace/output",

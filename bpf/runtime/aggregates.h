@@ -3,30 +3,77 @@
 #pragma once
 
 #define RAISE_ATTEMPTS 64
+#define SIGN_BIT (1ULL << 63)
 
-/* Without branches, which the verifier would follow one by one. */
+/* The value of a key that is new. */
+struct pl_map_definition SEC("maps") zeroes = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_MAX_AGGREGATE_SIZE, 1 };
+
+/* NULL when the map is full. If two CPUs add the same key at once, one fails, and both then find the other's. */
+static __always_inline void *find_or_add(void *map, const void *key)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+
+	if (value)
+		return value;
+
+	u32 first = 0;
+	const void *empty = bpf_map_lookup_elem(&zeroes, &first);
+
+	if (!empty)
+		return NULL;
+	bpf_map_update_elem(map, key, empty, BPF_NOEXIST);
+	return bpf_map_lookup_elem(map, key);
+}
+
+/* Raises a count, or a histogram's bucket. The caller has bounded @index. Returns false when it is dropped. */
+ROUTINE u64 add_to_word(void *map, const void *key, u64 index, u64 amount)
+{
+	u64 *words = find_or_add(map, key);
+
+	if (!words)
+		return false;
+	__sync_fetch_and_add(&words[index], amount);
+	return true;
+}
+
+/*
+ * Bucket 0 is for negative values; any other value goes to 1 plus the number of its significant bits. @negative is 0 or
+ * 1. It is a binary search without branches, which the verifier would follow one by one.
+ */
 ROUTINE u64 power_bucket(u64 value, u64 negative)
 {
 	u64 bits = 0;
 
 #pragma unroll
 	for (int step = 32; step; step /= 2) {
-		u64 shift = -(value >> step);
+		/* Any number but 0 gets its top bit set by this. */
+		u64 negated = -(value >> step);
 
-		barrier_var(shift);
-		shift = (shift >> 63) * step;
+		barrier_var(negated);
+
+		u64 shift = (negated >> 63) * step;
+
 		value >>= shift;
 		bits += shift;
 	}
-	return (1 + bits + value) & (negative - 1);
+	/* What is left of the value is its highest bit, or 0. */
+	bits += value;
+
+	u64 unless_negative = negative - 1;
+
+	return (1 + bits) & unless_negative;
 }
 
 /* The first bucket is for values below @min, and the last for those from @max on. */
 ROUTINE u64 linear_bucket(s64 value, u64 negative, s64 min, s64 max, u64 step)
 {
-	if (value >= max || (value < 0 && !negative))
+	bool is_huge_unsigned = value < 0 && !negative;
+
+	if (value >= max || is_huge_unsigned)
 		return 2 + ((u64)max - min - 1) / step;
-	return value < min ? 0 : 1 + ((u64)value - min) / step;
+	if (value < min)
+		return 0;
+	return 1 + ((u64)value - min) / step;
 }
 
 /* An attempt fails only when another CPU has raised it, and not far enough. */
@@ -41,16 +88,32 @@ static __always_inline void raise_to(u64 *highest, u64 value)
 	}
 }
 
-ROUTINE void add_to_stats(struct pl_stats *stats, u64 value, u64 negative)
+/* @negative is 0 or 1. Returns false when the value is dropped. */
+ROUTINE u64 add_to_stats(void *map, const void *key, u64 value, u64 negative)
 {
-	u64 ordered = value ^ 1ULL << 63, carry;
+	/* The extremes are kept as s64, so a larger u64 is dropped rather than shown as negative. */
+	if (value >> 63 != negative)
+		return false;
+
+	struct pl_stats *stats = find_or_add(map, key);
+
+	if (!stats)
+		return false;
+
+	u64 ordered = value ^ SIGN_BIT;
 
 	raise_to(&stats->highest, ordered);
 	raise_to(&stats->lowest, ~ordered);
-	carry = (__sync_fetch_and_add(&stats->sum_low, value) + value < value) - negative;
-	if (carry)
-		__sync_fetch_and_add(&stats->sum_high, carry);
+
+	/* The sum has 128 bits. A negative value's upper half is -1. */
+	u64 low = __sync_fetch_and_add(&stats->sum_low, value) + value;
+	u64 carry = low < value;
+	u64 high = carry - negative;
+
+	if (high)
+		__sync_fetch_and_add(&stats->sum_high, high);
 	__sync_fetch_and_add(&stats->count, 1);
+	return true;
 }
 
 /* A thread's starts form a stack, for functions that call themselves. Returns false when there is no memory. */

@@ -1,13 +1,21 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Writes perf records into the shared rings. Any number of writers may interrupt each other. */
+/*
+ * Writes perf records into the shared rings. Any number of writers may interrupt each other, and none ever waits.
+ *
+ * A writer reserves by advancing the head, fills its record, and adds the record's size to the committed count. The
+ * reader (src/live/bpf/ring.c) takes records only up to a point where the two were equal.
+ */
 #pragma once
 
 #include <asm-generic/errno-base.h>
-#include <linux/perf_event.h>
 
 #define RESERVE_ATTEMPTS 8
 #define OWN_RING_ATTEMPTS 2
 #define STACK_PIECE 256
+/* A kernel thread's sample has only a word for "no registers", and one for "no stack". */
+#define NO_USER_STATE_SIZE 16
+/* The registers' ABI, and that one register. */
+#define LINK_REGISTER_SIZE 16
 
 #ifdef __TARGET_ARCH_arm64
 #define HAS_LINK_REGISTER true
@@ -15,9 +23,9 @@
 #define HAS_LINK_REGISTER false
 #endif
 
-struct map SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
-struct map SEC("maps") spare_rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
-struct map SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
+struct pl_map_definition SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
+struct pl_map_definition SEC("maps") spare_rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
+struct pl_map_definition SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
 
 static __always_inline void ring_doorbell(void)
 {
@@ -35,14 +43,15 @@ static __always_inline struct pl_ring_control *ring_of_cpu(u32 cpu)
 
 static __always_inline bool has_room(const struct pl_ring_control *ring, u32 ring_size, u64 head, u32 size)
 {
-	u32 position = head >> 32;
+	u32 position = PL_HEAD_POSITION(head);
 
+	/* Signed, because the reader may have passed a head that was loaded a while ago. */
 	return (s32)(position + size - READ_ONCE(ring->tail)) <= (s32)ring_size;
 }
 
 static __always_inline bool is_being_written(const struct pl_ring_control *ring, u64 head)
 {
-	return READ_ONCE(ring->committed) != head >> 32;
+	return READ_ONCE(ring->committed) != PL_HEAD_POSITION(head);
 }
 
 /*
@@ -53,15 +62,16 @@ static __always_inline bool is_being_written(const struct pl_ring_control *ring,
 static __always_inline bool move_head(struct pl_ring_control *ring, u64 head, u32 size, u64 *time)
 {
 	*time = bpf_ktime_get_ns();
-	return __sync_val_compare_and_swap(&ring->head, head, head + ((u64)size << 32)) == head;
+	return __sync_val_compare_and_swap(&ring->head, head, head + ((u64)size << PL_HEAD_POSITION_SHIFT)) == head;
 }
 
 static __always_inline u64 *reserved_at(struct pl_ticket *ticket, struct pl_ring_control *ring, u32 ring_size, u64 head,
 					u32 size)
 {
-	u32 position = head >> 32;
+	u32 position = PL_HEAD_POSITION(head);
 
 	*ticket = (struct pl_ticket){ ring, position, size };
+	/* The mask also clears the three low bits, which shows the verifier that the record is aligned. */
 	return (u64 *)((char *)(ring + 1) + (position & (ring_size - 8)));
 }
 
@@ -136,6 +146,7 @@ static __always_inline void publish(const struct pl_ticket *ticket)
 
 	/* Only an addition whose result is used orders the writes before it. */
 	barrier_var(before);
+	/* The two positions differ in a bit this high exactly when a multiple of the step lies between them. */
 	if ((ticket->position ^ (ticket->position + ticket->size)) >= config.wake_up_step)
 		ring_doorbell();
 }
@@ -145,9 +156,12 @@ static __always_inline u64 record_header(u32 type, u16 misc, u16 size)
 	return type | (u64)misc << 32 | (u64)size << 48;
 }
 
+/* The registers' ABI, the registers, the stack's size, the stack, and how much of it could be read. */
 static __always_inline u32 user_state_size(const void *task, u32 stack_size)
 {
-	return FIELD(void *, task, task_memory) ? 8 * (3 + config.kernel.register_count) + stack_size : 16;
+	if (!FIELD(void *, task, task_memory))
+		return NO_USER_STATE_SIZE;
+	return 8 * (3 + config.kernel.register_count) + stack_size;
 }
 
 /* A sample's user registers and its copy of the user stack. A kernel thread has neither. */
@@ -175,9 +189,29 @@ static __noinline void copy_user_state(u64 *word, u32 stack_size, bool has_user)
 	word[stack_size / 8] = copied;
 }
 
+static __always_inline u16 misc_of_sample(bool has_ip, const struct pl_callchain *stack, u64 depth)
+{
+	if (!has_ip)
+		return PERF_RECORD_MISC_KERNEL;
+	if (depth && stack->entries[0] != (u64)PERF_CONTEXT_USER)
+		return PERF_RECORD_MISC_EXACT_IP | PERF_RECORD_MISC_KERNEL;
+	return PERF_RECORD_MISC_EXACT_IP | PERF_RECORD_MISC_USER;
+}
+
+/* The innermost frame, which follows its context's marker. Without a stack, where the task entered the kernel. */
+static __always_inline u64 ip_of_sample(const void *task, const struct pl_callchain *stack, u64 depth)
+{
+	if (depth)
+		return stack->entries[1];
+	return read_kernel((void *)bpf_task_pt_regs((void *)task), config.kernel.registers_ip, 8);
+}
+
 /*
- * Writes a sample but for its raw data, and returns that. The reader needs no catalog: EXACT_IP says that there is an
- * ip, and the unused half of the CPU's word says how many records the ring had lost.
+ * Writes all of a sample but its raw record, and returns where that goes. Returns NULL when there is no room, which
+ * counts as a loss if it @is_event.
+ *
+ * Its variables share the 512 bytes of stack with the script's, and the program behind 'trace' has few to spare on
+ * Linux 6.1.
  */
 static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 raw_size,
 					const struct pl_callchain *stack, bool is_event)
@@ -189,35 +223,44 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 		return NULL;
 
 	bool has_ip = id & PL_ID_WITH_IP;
-	u32 cpu = bpf_get_smp_processor_id(),
-	    size = 5 * 8 + (has_ip ? 8 : 0) + (stack ? 8 + depth * 8 : 0) + 4 + raw_size;
+	u32 cpu = bpf_get_smp_processor_id();
+	u32 size = sizeof(struct pl_ring_sample_start) + sizeof(struct pl_ring_sample_origin) + sizeof(u32) + raw_size;
+
+	size += has_ip ? 8 : 0;
+	size += stack ? 8 + depth * 8 : 0;
+
 	const void *task = bpf_get_current_task_btf();
 	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0;
 	bool has_link = HAS_LINK_REGISTER && stack && !user_stack;
-	u32 user_size = user_stack ? user_state_size(task, user_stack) : has_link * 2 * 8;
-	u64 ids = ids_of(task), *word = reserve(ticket, cpu, size += user_size, &time);
-	u16 misc = PERF_RECORD_MISC_KERNEL;
+	u32 user_size = user_stack ? user_state_size(task, user_stack) : has_link * LINK_REGISTER_SIZE;
+	u64 ids = ids_of(task);
 
-	if (!word) {
+	size += user_size;
+
+	struct pl_ring_sample_start *start = (void *)reserve(ticket, cpu, size, &time);
+
+	if (!start) {
 		if (is_event && ticket->ring)
 			__sync_fetch_and_add(&ticket->ring->lost, 1);
 		return NULL;
 	}
+	start->header.word = record_header(PERF_RECORD_SAMPLE, misc_of_sample(has_ip, stack, depth), size);
+	start->id = PL_ID_IN_RECORD(id);
+
+	u64 *word = (u64 *)(start + 1);
+
 	if (has_ip)
-		misc = PERF_RECORD_MISC_EXACT_IP +
-		       (depth && stack->entries[0] != (u64)PERF_CONTEXT_USER ? misc : PERF_RECORD_MISC_USER);
-	*word++ = record_header(PERF_RECORD_SAMPLE, misc, size);
-	*word++ = id & ((1ULL << PL_ID_BITS) - 1);
-	/* Without a stack, it is where the task entered the kernel. */
-	if (has_ip)
-		*word++ = depth ? stack->entries[1]
-				: read_kernel((void *)bpf_task_pt_regs((void *)task), config.kernel.registers_ip, 8);
-	*word++ = ids;
-	*word++ = time;
-	*word++ = cpu | READ_ONCE(ticket->ring->lost) << 32;
+		*word++ = ip_of_sample(task, stack, depth);
+
+	struct pl_ring_sample_origin *origin = (void *)word;
+
+	origin->task = ids;
+	origin->time = time;
+	origin->cpu = cpu;
+	origin->lost_before = READ_ONCE(ticket->ring->lost);
+	word = (u64 *)(origin + 1);
 	if (stack) {
-		/* Only for Linux 6.1's verifier, which forgets the bound above when depth was spilled before the test.
-		 */
+		/* Only for Linux 6.1's verifier, which forgets the bound above if depth was spilled before it. */
 		barrier_var(depth);
 		depth %= 2 * sizeof(stack->entries) / 8;
 		bpf_probe_read_kernel(word, 8 + depth * 8, stack);
@@ -228,13 +271,14 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 
 	raw[-1] = raw_size;
 	if (user_stack)
-		copy_user_state((u64 *)((u8 *)raw + raw_size), user_stack, user_size > 16);
+		copy_user_state((u64 *)((u8 *)raw + raw_size), user_stack, user_size > NO_USER_STATE_SIZE);
 	if (has_link) {
 		u64 *registers = (u64 *)((u8 *)raw + raw_size);
 
 		registers[0] = PERF_SAMPLE_REGS_ABI_64;
 		registers[1] = stack->link_register;
 	}
+	/* A tracepoint's common fields: the type and flags, the thread id, and padding. */
 	if (!(id & PL_ID_UNTYPED)) {
 		raw[0] = raw[2] = 0;
 		raw[1] = ids >> 32;
@@ -279,6 +323,7 @@ ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *s
 	if (size > PL_MAX_RAW_SIZE)
 		return lose(E2BIG);
 
+	/* With the u32 before it, the raw record must end on a word. Its padding is cleared. */
 	u64 last_word = (skipped + size + 3) & ~7;
 	u8 *raw = start_sample(&ticket, id, last_word + 4, stack, true);
 
@@ -297,22 +342,29 @@ ROUTINE void announce(u64 id)
 {
 	const void *task = bpf_get_current_task_btf();
 	u32 tid = FIELD(u32, task, task_pid), cpu = bpf_get_smp_processor_id();
-	u64 ids = ids_of(task), time, *word;
+	u64 ids = ids_of(task), time;
 	u8 *marks = marks_of(tid);
 	bool is_foreign = config.in_namespace && !ids; /* all of these share the id 0 */
 	struct pl_ticket ticket;
 
-	if (!marks || (!is_foreign && (*marks ^ config.all_tasks) & (PL_TASK_TARGET | PL_TASK_ANNOUNCED)))
+	if (!marks)
 		return;
-	word = reserve(&ticket, cpu, 8 * 8, &time);
-	if (!word)
+
+	/* Where every task is a target, PL_TASK_TARGET marks the exceptions. */
+	bool is_known = (*marks ^ config.all_tasks) & (PL_TASK_TARGET | PL_TASK_ANNOUNCED);
+
+	if (is_known && !is_foreign)
 		return;
-	word[0] = record_header(PERF_RECORD_COMM, 0, 8 * 8);
-	word[1] = word[4] = ids;
-	bpf_get_current_comm(&word[2], 16);
-	word[5] = time;
-	word[6] = cpu;
-	word[7] = id & ((1ULL << PL_ID_BITS) - 1);
+
+	struct pl_ring_comm *comm = (void *)reserve(&ticket, cpu, sizeof(*comm), &time);
+
+	if (!comm)
+		return;
+	comm->header.word = record_header(PERF_RECORD_COMM, 0, sizeof(*comm));
+	comm->task = ids;
+	bpf_get_current_comm(comm->name, sizeof(comm->name));
+	comm->origin = (struct pl_ring_sample_origin){ .task = ids, .time = time, .cpu = cpu };
+	comm->id = PL_ID_IN_RECORD(id);
 	publish(&ticket);
 	*marks |= PL_TASK_ANNOUNCED;
 }

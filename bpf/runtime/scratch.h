@@ -1,6 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Tasks on one CPU can preempt each other inside a user probe, so each takes a slot of the probe's scratch memory. */
+/*
+ * A program's scratch memory has a share for each CPU. Tasks on one CPU can preempt each other inside a user probe, so
+ * there a share is a cache line with the thread ids of its owners, and then a slot for each of them.
+ */
 #pragma once
+
+/* The number of shares is a power of two, so that @cpu_mask shows the verifier that this CPU's exists. */
+ROUTINE void *cpu_share(char *scratch, u64 cpu_mask, u64 share_size)
+{
+	return scratch + (bpf_get_smp_processor_id() & cpu_mask) * share_size;
+}
 
 /* PL_SCRATCH_SLOTS when it has none. Without branches, which the verifier would follow one by one. */
 static __always_inline u64 slot_owned_by(const u32 *owners, u32 tid)
@@ -9,17 +18,23 @@ static __always_inline u64 slot_owned_by(const u32 *owners, u32 tid)
 
 #pragma unroll
 	for (u64 i = 0; i < PL_SCRATCH_SLOTS; i++) {
-		u64 same = (u64)(owners[i] ^ tid) - 1;
+		/* Only 0 wraps round, so the top bit is set exactly when the two are equal. */
+		u64 wrapped = (u64)(owners[i] ^ tid) - 1;
 
-		barrier_var(same);
-		slot -= (same >> 63) * (PL_SCRATCH_SLOTS - i);
+		barrier_var(wrapped);
+
+		u64 is_owner = wrapped >> 63;
+
+		slot -= is_owner * (PL_SCRATCH_SLOTS - i);
 	}
 	return slot;
 }
 
-ROUTINE u64 own_slot(const u32 *owners)
+ROUTINE void *own_slot(u32 *owners, u64 slot_size)
 {
-	return slot_owned_by(owners, current_tid());
+	u64 slot = slot_owned_by(owners, current_tid()) % PL_SCRATCH_SLOTS;
+
+	return (char *)owners + PL_CACHE_LINE + slot * slot_size;
 }
 
 ROUTINE u64 claim_slot(u32 *owners)

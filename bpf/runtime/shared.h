@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
 /* A record that starts before a ring's end runs on into the slack, so none is ever split. */
 #define PL_RING_SLACK (96 * 1024)
 #define PL_MAX_RECORD_SIZE 65528
@@ -15,6 +17,7 @@
 #define PL_MAX_FRAMES 127
 /* How many tasks may be preempted inside one user probe on one CPU. */
 #define PL_SCRATCH_SLOTS 8
+#define PL_CACHE_LINE 64
 /* For a kernel that preempts writers, and gives BPF no way to prevent it. All CPUs share them. */
 #define PL_SPARE_RINGS 16
 #define PL_SPARE_RING_SIZE (1024 * 1024)
@@ -24,14 +27,63 @@
 #define PL_ARGUMENT_LIMIT 63
 #define PL_ARGUMENT_ROOM (PL_ARGUMENT_LIMIT + sizeof("..."))
 
-/* The ring's data follows. Positions count bytes, and wrap at 2^32. */
+/* How the runtime declares a map. User space fills in the sizes that depend on the run, before libbpf sees them. */
+struct pl_map_definition {
+	u32 type, key_size, value_size, entries, flags;
+};
+
+/*
+ * A ring's data follows this. Positions count bytes, and wrap at 2^32. The writers' words and the reader's are 128
+ * bytes apart, so that neither side's stores take the other's cache line.
+ */
 struct pl_ring_control {
-	u64 head; /* the position reserved up to << 32, and a number that the reader changes at each poll */
+	/* The position reserved up to, in the upper half. The lower is a generation, which each poll increments. */
+	u64 head;
 	u64 lost;
 	u32 committed; /* equals the head's position when no record is being written */
 	u8 writers_line[108];
 	u32 tail;
 	u8 readers_line[124];
+};
+
+#define PL_HEAD_POSITION_SHIFT 32
+#define PL_HEAD_POSITION(head) ((u32)((head) >> PL_HEAD_POSITION_SHIFT))
+
+/* Writers store a record's header as one word. */
+union pl_ring_header {
+	struct perf_event_header fields;
+	u64 word;
+};
+
+/*
+ * A sample in a ring is a finished PERF_RECORD_SAMPLE:
+ *
+ *	struct pl_ring_sample_start
+ *	u64 ip				only with PERF_RECORD_MISC_EXACT_IP, so that the reader needs no catalog
+ *	struct pl_ring_sample_origin
+ *	the call chain			if the event has one
+ *	u32 size, and the raw record
+ *	the user registers and stack	if the event has them
+ */
+struct pl_ring_sample_start {
+	union pl_ring_header header;
+	u64 id;
+};
+
+struct pl_ring_sample_origin {
+	u64 task; /* the pid, and above it the tid */
+	u64 time;
+	u32 cpu;
+	u32 lost_before; /* the ring's count of losses, in a word that perf reserves; the reader clears it */
+};
+
+/* The only other record in a ring: a PERF_RECORD_COMM, with its sample id. */
+struct pl_ring_comm {
+	union pl_ring_header header;
+	u64 task;
+	char name[16];
+	struct pl_ring_sample_origin origin;
+	u64 id;
 };
 
 /* From a record's reservation to its commit. */
@@ -100,19 +152,43 @@ struct pl_runtime_state {
 struct pl_callchain {
 	u64 count;
 	u64 entries[2 * (1 + PL_MAX_FRAMES)];
-	u64 link_register; /* on arm64, or 0. Only the reader can tell whether it holds a caller that the entries lack
-			    */
+	/* On arm64, or 0. Only the reader can tell whether it holds a caller that the entries lack. */
+	u64 link_register;
 };
 
 /* A typed raw record starts with a tracepoint's common fields, and padding that aligns what follows. */
 #define PL_RAW_HEADER_SIZE 12
-/* The sample id that is passed to the runtime has more in its top bits, which the record does not get. */
-#define PL_ID_BITS 49
+
+/*
+ * The id that generated code passes to the runtime. A record gets only its low PL_ID_BITS bits.
+ *
+ *	63	PL_ID_UNTYPED: the raw record has no common fields for the runtime to fill in
+ *	62	PL_ID_WITH_IP
+ *	49-61	how many words of the user stack to copy
+ *	48	PL_ID_OWN, which keeps it apart from every id that the kernel hands out
+ *	47	PL_ID_PRINT: the record holds print()'s arguments, and the reader turns it into text
+ *	0-46	the event's index in the catalog
+ */
 #define PL_ID_UNTYPED (1ULL << 63)
 #define PL_ID_WITH_IP (1ULL << 62)
-#define PL_ID_WITH_USER_STACK(size) ((u64)(size) / 8 << PL_ID_BITS)
-#define PL_USER_STACK_OF_ID(id) ((id) % PL_ID_WITH_IP >> PL_ID_BITS << 3)
+#define PL_ID_BITS 49
+#define PL_ID_STACK_WORDS_MASK 0x1fff
+#define PL_ID_OWN (1ULL << 48)
+#define PL_ID_PRINT (1ULL << 47)
 
+#define PL_ID_WITH_USER_STACK(size) (((u64)(size) / 8) << PL_ID_BITS)
+#define PL_USER_STACK_OF_ID(id) ((((id) >> PL_ID_BITS) & PL_ID_STACK_WORDS_MASK) * 8)
+#define PL_ID_IN_RECORD(id) ((id) & ((1ULL << PL_ID_BITS) - 1))
+
+/* What stands before the memory that a script gets from bpf_ringbuf_reserve(). */
+struct pl_reservation {
+	void *map;
+	u64 size;
+};
+
+#define PL_MAX_LINEAR_BUCKETS 1000
+/* A linear histogram also has a bucket below its range, and one above. */
+#define PL_MAX_AGGREGATE_SIZE ((PL_MAX_LINEAR_BUCKETS + 2) * sizeof(u64))
 #define PL_HIST_BUCKETS 66 /* negative values, 0, and each power of two */
 
 /* All zero is an empty one, which is why the extremes are kept as the largest of two unsigned mappings. */

@@ -3,7 +3,7 @@
 #pragma once
 
 /* By a stack's id, a second hash of it: two stacks would have to agree in 128 bits to be mistaken for each other. */
-struct map SEC("maps") known_stacks = { BPF_MAP_TYPE_HASH, sizeof(u64), sizeof(u64) };
+struct pl_map_definition SEC("maps") known_stacks = { BPF_MAP_TYPE_HASH, sizeof(u64), sizeof(u64) };
 
 static __always_inline u64 take_part(void *context, u64 *entries, u64 marker, u32 max_frames, u64 flags)
 {

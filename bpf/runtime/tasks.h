@@ -4,9 +4,9 @@
 
 #define CLONE_THREAD 0x10000
 
-struct map SEC("maps") tasks = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_TID_LIMIT, 1 };
+struct pl_map_definition SEC("maps") tasks = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_TID_LIMIT, 1 };
 /* The ids that the user named, with the marks that they get. */
-struct map SEC("maps") roots = { BPF_MAP_TYPE_HASH, sizeof(u32), sizeof(u8) };
+struct pl_map_definition SEC("maps") roots = { BPF_MAP_TYPE_HASH, sizeof(u32), sizeof(u8) };
 
 static __always_inline u8 *marks_of(u64 tid)
 {

@@ -4,35 +4,34 @@
 #include <bpf/libbpf.h>
 #include <sys/utsname.h>
 
-#include "bpf/asm.h"
+#include "bpf/program.h"
 #include "base/fd.h"
 
 /* Older kernels allow no more than this in one value. A script's ring is one value, and usually larger. */
 #define OLD_VALUE_LIMIT (4 * 1024 * 1024)
 
-static int load(const struct bpf_insn *insns, size_t count)
-{
-	return bpf_prog_load(BPF_PROG_TYPE_TRACEPOINT, "probelet_try", "Dual MIT/GPL", insns, count, NULL);
-}
+static const struct pl_program_attr on_tracepoint = { .type = BPF_PROG_TYPE_TRACEPOINT };
 
 static bool can_try(void)
 {
-	pl_autofd int program = load(pl_empty_program, G_N_ELEMENTS(pl_empty_program));
+	pl_autofd int program = pl_program_try(&on_tracepoint, NULL);
 
 	return program >= 0;
 }
 
 static bool lacks_atomics(int operation)
 {
-	const struct bpf_insn insns[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = PL_FP, .off = -8 },
-		{ .code = BPF_STX | BPF_ATOMIC | BPF_DW, .dst_reg = PL_FP, .off = -8, .imm = operation },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	pl_autofd int program = load(insns, G_N_ELEMENTS(insns));
+	g_autoptr(pl_asm) code = pl_asm_new("atomic");
+	s16 word = pl_asm_alloc(code, 8);
 
-	return program == -EINVAL || program == -PL_ENOTSUPP;
+	pl_asm_set(code, BPF_REG_0, 0);
+	pl_asm_store(code, 8, PL_FP, word, BPF_REG_0);
+	pl_asm_raw(code, BPF_STX | BPF_ATOMIC | BPF_DW, PL_FP, BPF_REG_0, word, operation);
+	pl_asm_exit(code);
+
+	pl_autofd int program = pl_program_try(&on_tracepoint, code);
+
+	return program < 0 && (errno == EINVAL || errno == PL_ENOTSUPP);
 }
 
 static bool lacks_helper(int helper)

@@ -4,7 +4,7 @@
 #include <bpf/btf.h>
 #include <sys/utsname.h>
 
-#include "bpf/asm.h"
+#include "bpf/program.h"
 #include "base/fd.h"
 #include "base/kernel_files.h"
 #include "kernel/btf_member.h"
@@ -67,11 +67,7 @@ static int load_trial(const int *result, u32 offset)
 	pl_asm_map_value(code, BPF_REG_1, result, 0);
 	pl_asm_store(code, sizeof(u64), BPF_REG_1, 0, BPF_REG_0);
 	pl_asm_return(code, 0);
-
-	g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
-
-	return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probelet_try", "Dual MIT/GPL",
-			     (const struct bpf_insn *)image->insns->data, image->insns->len, NULL);
+	return pl_program_try(&(struct pl_program_attr){ .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, code);
 }
 
 /*

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "bpf/asm.h"
+#include "bpf/program.h"
 #include "base/fd.h"
 #include "base/kernel_files.h"
 #include "bpf/features.h"
@@ -117,9 +117,8 @@ static int create_multi_link(const char *path, void *data)
 /* Only a kernel that knows such links gets as far as finding that "/" is no regular file. */
 bool pl_uprobe_has_multi(void)
 {
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = PL_ATTACH_UPROBE_MULTI);
-	pl_autofd int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", pl_empty_program,
-					      G_N_ELEMENTS(pl_empty_program), &options);
+	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = PL_ATTACH_UPROBE_MULTI };
+	pl_autofd int program = pl_program_try(&attr, NULL);
 	struct multi_request request = { program, &(struct pl_uprobe){ 0 }, 1, false };
 	pl_autofd int link = program < 0 ? -1 : create_multi_link("/", &request);
 

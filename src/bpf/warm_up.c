@@ -2,7 +2,7 @@
 
 #include <bpf/bpf.h>
 
-#include "bpf/asm.h"
+#include "bpf/program.h"
 #include "base/fd.h"
 #include "kernel/perf.h"
 
@@ -18,8 +18,7 @@ static void *open_perf_event(void *unused)
 /* A rare tracepoint, and none of the run's own, because leaving one that has another user waits too. */
 static void *attach_nothing(void *unused)
 {
-	pl_autofd int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "probelet", "MIT", pl_empty_program,
-					      G_N_ELEMENTS(pl_empty_program), NULL);
+	pl_autofd int program = pl_program_try(&(struct pl_program_attr){ .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, NULL);
 
 	return GINT_TO_POINTER(program < 0 ? -1 : bpf_raw_tracepoint_open("sched_kthread_stop", program));
 }

@@ -164,8 +164,10 @@ static bool check_sample_filters(struct doctor *doctor, GError **error)
 {
 	const struct pl_trial trial = { "cpu-clock", .filter = "time > 1", .expected = { "cpu-clock" } };
 	struct pl_types *types = pl_types_new();
-	bool sees_whole_sample = pl_access_for_samples(types).cast_function != 0;
+	struct btf *kernel_btf = pl_kernel_types_read(NULL);
+	bool sees_whole_sample = pl_access_for_samples(types, kernel_btf).cast_function != 0;
 
+	btf__free(kernel_btf);
 	pl_types_free(types);
 	if (!sees_whole_sample)
 		return pl_fail(

@@ -3,7 +3,7 @@
 
 #include "base/outfile.h"
 #include "cli/live_options.h"
-#include "live/bpf/scripts.h"
+#include "live/bpf/script_set.h"
 #include "output/print/text.h"
 #include "spec/event.h"
 
@@ -25,7 +25,7 @@ static const struct pl_option output_options[] = {
 static bool print_parameters(const struct pl_event_spec *script, const struct pl_live_config *config,
 			     struct pl_notes *notes, GError **error)
 {
-	g_autofree char *help = pl_scripts_describe(config, script, notes, error);
+	g_autofree char *help = pl_script_describe(config, script, notes, error);
 
 	if (help)
 		printf("usage: probelet run %s [--param NAME=VALUE]... [OPTION...] [-- COMMAND...]\n\n%s\n"

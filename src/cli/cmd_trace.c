@@ -20,13 +20,6 @@ static struct pl_session *prepare(struct pl_trace_settings *settings, char **com
 	return g_steal_pointer(&session);
 }
 
-static int finish(struct pl_trace_settings *settings, struct pl_session *session, struct pl_notes *notes)
-{
-	if (!settings->no_syscalls)
-		pl_syscall_trace_note_misses(&settings->syscalls, notes);
-	return pl_session_finish(session);
-}
-
 static void add_kernel_counts(void *syscalls, struct pl_call_counts *counts)
 {
 	pl_syscall_trace_read_counts(syscalls, counts);
@@ -64,7 +57,7 @@ static bool trace_live(struct pl_trace_settings *settings, char **command, struc
 	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
 	    !print(settings, stream, file, error))
 		return false;
-	*status = finish(settings, session, notes);
+	*status = pl_session_finish(session);
 	return true;
 }
 
@@ -143,7 +136,7 @@ static bool trace_record(int argc, char **argv, struct pl_notes *notes, int *sta
 
 	if (!session || !pl_recording_run(&recording, session, notes, error))
 		return false;
-	*status = finish(settings, session, notes);
+	*status = pl_session_finish(session);
 	return true;
 }
 

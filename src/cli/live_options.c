@@ -77,6 +77,8 @@ const struct pl_option pl_script_options[] = {
 	  AT(config.ring_size) },
 	{ "stats", 0, NULL, "say what each probe and probelet itself cost", pl_set_flag, AT(config.stats) },
 	{ "verbose", 'v', NULL, "show the verifier's whole log", pl_set_flag, AT(config.verbose) },
+	{ "dump-programs", 0, NULL, "list the BPF instructions of each program that is loaded", pl_set_flag,
+	  AT(config.dump_programs) },
 	{ "clang-path", 0, "FILE", "the clang that compiles scripts", pl_set_text, AT(config.clang_path) },
 	{ "clang-opt", 0, "OPTIONS", "more options for clang", pl_add_text, AT(config.clang_opts) },
 	{ 0 },

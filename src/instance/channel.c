@@ -5,9 +5,6 @@
 #include "filter/bpf/record_code.h"
 #include "symbols/registers.h"
 
-/* Far above any id that the kernel hands out. */
-#define FIRST_ID (UINT64_C(1) << 48)
-
 static void free_channel(void *data)
 {
 	struct pl_channel *channel = data;
@@ -66,7 +63,8 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 
 	event->role = role;
 	event->fields = fields;
-	pl_catalog_add_id(codegen->catalog, event, FIRST_ID | (role == PL_ROLE_PRINT ? PL_ID_PRINT : 0) | event->index);
+	pl_catalog_add_id(codegen->catalog, event,
+			  PL_ID_OWN | (role == PL_ROLE_PRINT ? PL_ID_PRINT : 0) | event->index);
 	return event;
 }
 
@@ -127,4 +125,15 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 
 	event->attr.config = id;
 	return pl_event_set_format(codegen->catalog, event, format, error) ? add(codegen, event, options, error) : NULL;
+}
+
+u64 pl_codegen_filtered(const struct pl_codegen *codegen, const struct pl_event *event)
+{
+	for (guint i = 0; i < codegen->channels->len; i++) {
+		const struct pl_channel *channel = codegen->channels->pdata[i];
+
+		if (channel->event == event)
+			return pl_counter_read(&codegen->counters, channel->filtered);
+	}
+	return 0;
 }

@@ -5,13 +5,10 @@
 #include "instance/print_format.h"
 #include "instance/runtime.h"
 #include "bpf/preemption.h"
-#include "bpf/counters.h"
+#include "routines/counters.h"
 #include "model/catalog.h"
 
 struct pl_filter;
-
-/* In a sample id: the record holds print()'s arguments, and is turned into text on its way out of the ring. */
-#define PL_ID_PRINT (UINT64_C(1) << 47)
 
 struct pl_channel_options {
 	u32 max_frames;	     /* 0 for no stacks */
@@ -27,7 +24,6 @@ struct pl_channel {
 	const struct pl_record_layout *layout; /* where it is sent as a script's struct */
 	struct pl_asm *filter;
 	u32 filtered; /* a counter */
-	u64 filtered_reported;
 };
 
 /* What all the generated code of a session shares. */
@@ -39,6 +35,7 @@ struct pl_codegen {
 	GPtrArray *channels;
 	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */
 	struct pl_channel *stacks; /* defines the stacks' ids; NULL when no script takes one */
+	u32 cpu_slots;		   /* pl_cpus_slot_count(), before any code is generated */
 	u32 signal_kfunc;	   /* its id, where the kernel has it */
 	bool measure;
 	bool allow_unsafe;
@@ -62,3 +59,5 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 /* An event that only user space writes. */
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,
 				      const struct pl_type *fields, const struct pl_channel_options *options);
+/* How many of @event's records its channel's filter has dropped; 0 when it has no channel. */
+u64 pl_codegen_filtered(const struct pl_codegen *codegen, const struct pl_event *event);

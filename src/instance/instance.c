@@ -16,25 +16,47 @@ static void free_output(void *data)
 	g_free(output);
 }
 
-struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script,
-				    const struct pl_channel_options *options)
+/* "opens" for "tools/opens.c". A leading dot starts no extension. */
+static char *stem_of(const char *path)
+{
+	char *stem = g_path_get_basename(path);
+	char *extension = strrchr(stem + 1, '.');
+
+	if (extension)
+		*extension = '\0';
+	return stem;
+}
+
+struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script, const char *system,
+				    const struct pl_event_spec *spec, const struct pl_channel_options *options)
 {
 	struct pl_instance *instance = g_new(struct pl_instance, 1);
 
 	*instance = (struct pl_instance){
 		.codegen = codegen,
 		.script = script,
+		.spec = spec,
 		.options = *options,
 		.declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.tables = g_ptr_array_new_with_free_func(g_free),
 		.outputs = g_ptr_array_new_with_free_func(free_output),
 		.hits = g_hash_table_new(g_str_hash, g_str_equal),
 	};
+	if (script) {
+		instance->probes = g_ptr_array_ref(script->probes);
+		instance->system = system ? g_strdup(system) : stem_of(script->path);
+	} else {
+		instance->probes = g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free);
+	}
 	return instance;
 }
 
 void pl_instance_free(struct pl_instance *instance)
 {
+	g_ptr_array_unref(instance->probes);
+	g_clear_pointer(&instance->script, pl_script_free);
+	g_free(instance->system);
+	g_free(instance->selected_calls);
 	g_hash_table_unref(instance->declared);
 	g_ptr_array_unref(instance->tables);
 	g_ptr_array_unref(instance->outputs);
@@ -44,7 +66,7 @@ void pl_instance_free(struct pl_instance *instance)
 
 char *pl_instance_event_name(const struct pl_instance *instance, const char *name)
 {
-	return g_strconcat(instance->script->stem, ":", name, NULL);
+	return g_strconcat(instance->system, ":", name, NULL);
 }
 
 bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask)
@@ -108,8 +130,10 @@ static bool declare_print(struct pl_instance *instance, struct pl_declared *decl
 	}
 	declared->format = instance->codegen->formats->len;
 	g_ptr_array_add(instance->codegen->formats, format);
-	return (declared->channel = instance->print =
-			instance->print ?: add_text_channel(instance, "print", PL_ROLE_PRINT, error));
+	if (!instance->print)
+		instance->print = add_text_channel(instance, "print", PL_ROLE_PRINT, error);
+	declared->channel = instance->print;
+	return declared->channel != NULL;
 }
 
 /* The script owns the map. */
@@ -183,46 +207,68 @@ static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *
 {
 	const struct pl_declaration *declaration = declared->declaration;
 	const long long *values = declaration->head.values;
-	struct pl_table *table = declared->table = add_table(instance, declaration->text, kind);
+	long long max_keys = values[0]; /* 0 for an aggregate without keys */
+	struct pl_table *table = add_table(instance, declaration->text, kind);
 	struct pl_map map = { (char *)table->name, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(u32), .entries = 1 };
 
+	declared->table = table;
 	table->is_declared = true;
 	table->min = values[1];
 	table->max = values[2];
 	table->step = values[3];
-	if (!(map.value_size = value_size_of(table)))
+	map.value_size = value_size_of(table);
+	if (!map.value_size)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s: '%s' needs min below max, and from 1 to %d steps between them",
 			       instance->script->path, table->name, PL_MAX_LINEAR_BUCKETS);
-	if (values[0] && !(table->key = type_of(instance, declaration, error)))
-		return false;
-	if (table->key && (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || values[0] > PL_MAX_KEYS))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
-			       instance->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
-	if (table->key)
-		map = (struct pl_map){ map.name, BPF_MAP_TYPE_HASH, table->key->size, map.value_size,
-				       .entries = values[0] };
-	return (table->map = add_map(instance, map, NULL, error));
+	if (max_keys) {
+		table->key = type_of(instance, declaration, error);
+		if (!table->key)
+			return false;
+		if (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || max_keys > PL_MAX_KEYS)
+			return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
+				       instance->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
+		map.type = BPF_MAP_TYPE_HASH;
+		map.key_size = table->key->size;
+		map.entries = max_keys;
+	}
+	table->map = add_map(instance, map, NULL, error);
+	return table->map != NULL;
 }
 
-static bool declare(struct pl_instance *instance, struct pl_declared *declared, enum pl_role role, GError **error)
+static bool declare_event(struct pl_instance *instance, struct pl_declared *declared, GError **error)
 {
-	const struct pl_declaration *declaration = declared->declaration;
-	g_autofree char *name = pl_instance_event_name(instance, declaration->text);
-	const struct pl_type *type;
+	g_autofree char *name = pl_instance_event_name(instance, declared->declaration->text);
+	const struct pl_type *type = type_of(instance, declared->declaration, error);
 
-	switch (declaration->head.kind) {
+	if (!type)
+		return false;
+	declared->channel =
+		pl_channel_of_struct(instance->codegen, name, instance->role, type, &instance->options, error);
+	return declared->channel != NULL;
+}
+
+static bool declare_hash(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+{
+	const char *name = declared->declaration->text;
+
+	declared->table = add_table(instance, name, PL_MAP_KIND_HASH);
+	declared->table->is_declared = true;
+	declared->table->map = pl_script_map(instance->script, name);
+	if (!declared->table->map)
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", instance->script->path);
+	return true;
+}
+
+static bool declare(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+{
+	switch (declared->declaration->head.kind) {
 	case PL_DECLARATION_EVENT:
-		return (type = type_of(instance, declaration, error)) &&
-		       (declared->channel =
-				pl_channel_of_struct(instance->codegen, name, role, type, &instance->options, error));
+		return declare_event(instance, declared, error);
 	case PL_DECLARATION_PRINT:
 		return declare_print(instance, declared, error);
 	case PL_DECLARATION_HASH:
-		declared->table = add_table(instance, declaration->text, PL_MAP_KIND_HASH);
-		declared->table->is_declared = true;
-		return (declared->table->map = pl_script_map(instance->script, declaration->text)) ||
-		       pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", instance->script->path);
+		return declare_hash(instance, declared, error);
 	case PL_DECLARATION_HIST:
 		return declare_aggregate(instance, declared, PL_MAP_KIND_HIST, error);
 	case PL_DECLARATION_LINEAR_HIST:
@@ -247,10 +293,13 @@ static bool declare_marks(struct pl_instance *instance, GError **error)
 		[PL_MARK_COUNTER] = { "counter", PL_ROLE_COUNTER },
 	};
 
-	for (u32 mark = 0; mark < G_N_ELEMENTS(marks); mark++)
-		if (pl_instance_calls(instance, PL_CALL_ID(PL_CALL_MARK, mark), ~0U) &&
-		    !(instance->marks[mark] = add_text_channel(instance, marks[mark].name, marks[mark].role, error)))
+	for (u32 mark = 0; mark < G_N_ELEMENTS(marks); mark++) {
+		if (!pl_instance_calls(instance, PL_CALL_ID(PL_CALL_MARK, mark), ~0U))
+			continue;
+		instance->marks[mark] = add_text_channel(instance, marks[mark].name, marks[mark].role, error);
+		if (!instance->marks[mark])
 			return false;
+	}
 	return true;
 }
 
@@ -298,7 +347,7 @@ static void declare_plain_map(struct pl_instance *instance, struct pl_map *map)
 	}
 }
 
-bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError **error)
+static bool declare_script(struct pl_instance *instance, GError **error)
 {
 	pl_script_for_each_declaration(declaration, instance->script)
 	{
@@ -309,7 +358,7 @@ bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError
 
 		declared->declaration = declaration;
 		g_hash_table_insert(instance->declared, GUINT_TO_POINTER(declaration->head.number), declared);
-		if (!declare(instance, declared, role, error))
+		if (!declare(instance, declared, error))
 			return false;
 	}
 	for (guint i = 0; i < instance->script->maps->len; i++)
@@ -318,19 +367,35 @@ bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError
 	return declare_marks(instance, error);
 }
 
-bool pl_instance_declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)
+static bool declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)
 {
 	struct pl_channel *channel;
 
-	if (!site->hit_name || g_hash_table_contains(instance->hits, site->hit_name))
+	if (!site->hit.name || g_hash_table_contains(instance->hits, site->hit.name))
 		return true;
-	if (site->hit_format)
-		channel = pl_channel_of_tracepoint(instance->codegen, site->hit_name, site->hit_format,
+	if (site->hit.format)
+		channel = pl_channel_of_tracepoint(instance->codegen, site->hit.name, site->hit.format,
 						   &instance->options, error);
 	else
-		channel = pl_channel_of_struct(instance->codegen, site->hit_name, PL_ROLE_PLAIN, site->hit_fields,
+		channel = pl_channel_of_struct(instance->codegen, site->hit.name, PL_ROLE_PLAIN, site->hit.fields,
 					       &instance->options, error);
-	if (channel)
-		g_hash_table_insert(instance->hits, channel->event->name, channel);
-	return channel;
+	if (!channel)
+		return false;
+	g_hash_table_insert(instance->hits, channel->event->name, channel);
+	return true;
+}
+
+bool pl_instance_declare(struct pl_instance *instance, GError **error)
+{
+	instance->is_declared = true;
+	if (instance->script && !declare_script(instance, error))
+		return false;
+	for (guint i = 0; i < instance->probes->len; i++) {
+		const struct pl_probe *probe = instance->probes->pdata[i];
+
+		for (guint j = 0; j < probe->sites->len; j++)
+			if (!declare_hits(instance, probe->sites->pdata[j], error))
+				return false;
+	}
+	return true;
 }

@@ -1,10 +1,10 @@
-/* An instance is a loaded script with all that the loader makes for it: channels, aggregates, timers. */
+/* An instance is a script as one run uses it: with its terms, and with the channels and maps that it declares. */
 #pragma once
 
 #include "instance/channel.h"
 #include "model/map_rows.h"
+#include "probe/site.h"
 
-#define PL_MAX_LINEAR_BUCKETS 1000
 #define PL_MAX_KEY_SIZE 8192
 #define PL_MAX_KEYS (1 << 20)
 
@@ -37,32 +37,42 @@ struct pl_declared {
 	u32 failed;	    /* a counter: a timer's starts that found no memory */
 };
 
+struct pl_event_spec;
+
 struct pl_instance {
 	struct pl_codegen *codegen;
-	struct pl_script *script; /* NULL for a tracepoint that is only copied */
+	struct pl_script *script;	  /* NULL for tracepoints that are only copied */
+	GPtrArray *probes;		  /* the script's, or the one that copies those tracepoints */
+	const struct pl_event_spec *spec; /* NULL for one of probelet's own scripts */
+	char *system;			  /* what its events' names start with */
+	enum pl_role role;		  /* of its EVENTs */
+	u8 *selected_calls;		  /* what its probes on every system call run for; NULL for all */
 	struct pl_channel_options options;
+
+	/* From pl_instance_declare() on. */
+	bool is_declared;
 	GHashTable *declared; /* struct pl_declared, by number */
 	GPtrArray *tables;
 	GPtrArray *outputs;
-	GHashTable *hits; /* struct pl_channel, by a site's hit_name */
+	GHashTable *hits; /* struct pl_channel, by a site's hit.name */
 	struct pl_channel *print;
 	struct pl_channel *marks[PL_MARK_COUNTER + 1];
 	bool takes_stacks;
 };
 
-struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script,
-				    const struct pl_channel_options *options);
+/* Takes @script. The events of one of probelet's own get @system; with NULL, they are named after the file. */
+struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script *script, const char *system,
+				    const struct pl_event_spec *spec, const struct pl_channel_options *options);
 void pl_instance_free(struct pl_instance *instance);
 
-/* Makes what the loaded script declares. Its EVENTs get @role. */
-bool pl_instance_declare(struct pl_instance *instance, enum pl_role role, GError **error);
-/* Makes the channel of a site's hits, if it records any. */
-bool pl_instance_declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error);
+/* Once the probes are resolved and the script is loaded: makes what it declares, and the channels of its sites' hits.
+ */
+bool pl_instance_declare(struct pl_instance *instance, GError **error);
 /* Whether @map is an aggregate, whose layout is the loader's own. */
 bool pl_instance_owns_map(const struct pl_instance *instance, const struct pl_map *map);
 /* Whether it takes stacks, or sends to any event that has one. */
 bool pl_instance_has_stacks(const struct pl_instance *instance);
 /* pl_asm_calls() for all of the script's code. */
 bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask);
-/* "STEM:@name". The caller frees it. */
+/* "SYSTEM:@name". The caller frees it. */
 char *pl_instance_event_name(const struct pl_instance *instance, const char *name);

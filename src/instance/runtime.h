@@ -1,7 +1,7 @@
 /* Loads bpf/runtime.bpf.c: the rings, the target set, and the routines that generated code uses. */
 #pragma once
 
-#include "bpf/routines.h"
+#include "routines/routines.h"
 #include "object/script.h"
 
 #include "runtime/shared.h"
@@ -36,6 +36,3 @@ struct pl_runtime_sizes {
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
 				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error);
 void pl_runtime_free(struct pl_runtime *runtime);
-
-/* The id to load a tp_btf program with, or 0 when the kernel's types lack the tracepoint. */
-u32 pl_runtime_tracepoint_id(const struct pl_runtime *runtime, const char *name);

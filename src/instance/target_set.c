@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 
 #include "base/fd.h"
+#include "kernel/btf_member.h"
 #include "kernel/rights.h"
 #include "bpf/tracepoint_link.h"
 #include "bpf/program.h"
@@ -20,11 +21,15 @@ static int keep(struct pl_runtime *runtime, int fd)
 static int load_hook(struct pl_runtime *runtime, const struct pl_asm *routine, enum bpf_attach_type type, u32 btf_id,
 		     GError **error)
 {
-	const struct pl_program program = { .name = routine->name,
-					    .licence = runtime->script->licence,
-					    .type = btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_TRACEPOINT,
-					    .attach_type = type,
-					    .attach_btf_id = btf_id };
+	const struct pl_program program = {
+		.name = routine->name,
+		.licence = runtime->script->licence,
+		.attr = {
+			.type = btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_TRACEPOINT,
+			.attach_type = type,
+			.attach_btf_id = btf_id,
+		},
+	};
 
 	return keep(runtime, pl_program_load(&program, routine, error));
 }
@@ -37,7 +42,8 @@ static bool fail_attach(GError **error)
 static bool attach_hook(struct pl_runtime *runtime, struct pl_task_hook *hook, const struct pl_asm *routine,
 			const struct pl_asm *twin, const char *system, const char *name, GError **error)
 {
-	hook->raw = load_hook(runtime, routine, BPF_TRACE_RAW_TP, pl_runtime_tracepoint_id(runtime, name), error);
+	hook->raw =
+		load_hook(runtime, routine, BPF_TRACE_RAW_TP, pl_btf_tracepoint_id(runtime->kernel_btf, name), error);
 	if (hook->raw < 0)
 		return false;
 	if (keep(runtime, bpf_raw_tracepoint_open(NULL, hook->raw)) < 0)

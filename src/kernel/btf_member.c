@@ -29,3 +29,11 @@ bool pl_btf_member_offset(const struct btf *btf, const struct btf_type *type, co
 	}
 	return false;
 }
+
+u32 pl_btf_tracepoint_id(const struct btf *btf, const char *name)
+{
+	g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
+	int id = btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF);
+
+	return MAX(id, 0);
+}

@@ -104,3 +104,13 @@ bool pl_cpus_has(const GArray *cpus, int cpu)
 			return true;
 	return !cpus;
 }
+
+bool pl_cpus_slot_count(u32 *count, GError **error)
+{
+	g_autoptr(GArray) possible = pl_cpus_possible(error);
+
+	if (!possible)
+		return false;
+	*count = 1U << g_bit_storage(pl_cpus_limit(possible) - 1);
+	return true;
+}

@@ -12,6 +12,8 @@ GArray *pl_cpus_parse(const char *text, GError **error);
 GArray *pl_cpus_possible(GError **error);
 /* How many those are, or a negative errno. Unlike libbpf_num_possible_cpus(), it needs no mount at /sys. */
 int pl_cpus_possible_count(void);
+/* The length of an array that BPF indexes by CPU: a power of two, so that a mask proves any index right. */
+bool pl_cpus_slot_count(u32 *count, GError **error);
 /* Those that are plugged in, online or not. */
 GArray *pl_cpus_present(GError **error);
 GArray *pl_cpus_online(GError **error);

@@ -1,5 +1,7 @@
 #include "link/aggregate.h"
 
+#include "link/memory.h"
+
 #define KEY BPF_REG_6
 #define SOURCE BPF_REG_7
 #define VALUE BPF_REG_8
@@ -13,7 +15,7 @@ struct key_copy {
 static void copy_up_to(struct key_copy *copy, u32 end)
 {
 	if (end > copy->done)
-		pl_linker_copy(copy->code, KEY, (s32)copy->done, SOURCE, (s32)copy->done, end - copy->done);
+		pl_code_copy(copy->code, KEY, (s32)copy->done, SOURCE, (s32)copy->done, end - copy->done);
 	copy->done = end;
 }
 
@@ -59,93 +61,77 @@ static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const str
 		pl_asm_load(code, 8, SOURCE, BPF_REG_1, 0);
 	pl_linker_region(linker, code, type->size + 8, "key");
 	pl_asm_mov(code, KEY, BPF_REG_0);
-	pl_linker_zero(code, KEY, type->size);
+	pl_code_zero(code, KEY, type->size);
 	copy_strings(&copy, type, 0);
 	copy_up_to(&copy, type->size);
 	for (u32 offset = 0; offset < type->size; offset += 8)
-		pl_linker_mask(code, KEY, offset, masks[offset / 8]);
+		pl_code_mask(code, KEY, offset, masks[offset / 8]);
 }
 
-static void look_up(struct pl_asm *code, const struct pl_table *table, pl_label found)
+/* From the value in r2 and its sign in r3, sets VALUE to its bucket. It keeps r1. */
+static void find_bucket(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
 {
-	pl_asm_map(code, BPF_REG_1, &table->map->fd);
-	pl_asm_mov(code, BPF_REG_2, KEY);
-	pl_asm_helper(code, BPF_FUNC_map_lookup_elem);
-	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, found);
-}
+	const struct pl_asm *routine = linker->routines->power_bucket;
+	s16 key = pl_asm_alloc(code, 8);
 
-/* Sets r0 to KEY's value, or counts the update as dropped and ends the function. */
-static void find_value(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
-{
-	pl_label found = pl_asm_label(code), dropped = pl_asm_label(code);
-
-	/* The extremes are kept as s64, so a larger u64 is dropped rather than shown as negative. */
-	if (table->kind == PL_MAP_KIND_STATS) {
-		pl_asm_mov(code, BPF_REG_0, VALUE);
-		pl_asm_alu_imm(code, BPF_RSH, BPF_REG_0, 63);
-		pl_asm_jump(code, BPF_JNE, BPF_REG_0, NEGATIVE, dropped);
-	}
-	look_up(code, table, found);
-	if (table->key) {
-		pl_linker_region(linker, code, table->map->value_size, "zeroes");
-		pl_asm_mov(code, BPF_REG_3, BPF_REG_0);
-		pl_asm_map(code, BPF_REG_1, &table->map->fd);
-		pl_asm_mov(code, BPF_REG_2, KEY);
-		pl_asm_set(code, BPF_REG_4, BPF_NOEXIST);
-		pl_asm_helper(code, BPF_FUNC_map_update_elem);
-		look_up(code, table, found);
-	}
-	pl_asm_place(code, dropped);
-	pl_counter_increment(&linker->codegen->counters, code, table->dropped);
-	pl_asm_return(code, 0);
-	pl_asm_place(code, found);
-}
-
-/* With r0 pointing to the buckets. */
-static void raise_bucket(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
-{
-	s16 buckets = pl_asm_alloc(code, 8);
-
-	pl_asm_store(code, 8, PL_FP, buckets, BPF_REG_0);
-	pl_asm_mov(code, BPF_REG_1, VALUE);
-	pl_asm_mov(code, BPF_REG_2, NEGATIVE);
+	pl_asm_store(code, 8, PL_FP, key, BPF_REG_1);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_2);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_3);
 	if (table->kind == PL_MAP_KIND_LINEAR_HIST) {
+		routine = linker->routines->linear_bucket;
 		pl_asm_set(code, BPF_REG_3, table->min);
 		pl_asm_set(code, BPF_REG_4, table->max);
 		pl_asm_set(code, BPF_REG_5, table->step);
 	}
-	pl_asm_inline(code,
-		      table->kind == PL_MAP_KIND_HIST ? linker->routines->power_bucket
-						      : linker->routines->linear_bucket,
-		      NULL, NULL);
-	pl_linker_clamp(code, BPF_REG_0, table->map->value_size / 8 - 1);
-	pl_asm_alu_imm(code, BPF_LSH, BPF_REG_0, 3);
-	pl_asm_load(code, 8, BPF_REG_1, PL_FP, buckets);
-	pl_asm_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_0);
-	pl_asm_set(code, BPF_REG_2, 1);
-	pl_asm_atomic_add(code, BPF_REG_1, 0, BPF_REG_2);
+	pl_asm_inline(code, routine, NULL, NULL);
+	pl_code_clamp(code, BPF_REG_0, table->map->value_size / 8 - 1);
+	pl_asm_mov(code, VALUE, BPF_REG_0);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, key);
+}
+
+/* Leaves 0 in r0 when the update is dropped. */
+static void update(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
+{
+	const struct pl_asm *routine = linker->routines->add_to_word;
+
+	pl_asm_map(code, BPF_REG_1, &table->map->fd);
+	pl_asm_mov(code, BPF_REG_2, KEY);
+	if (table->kind == PL_MAP_KIND_STATS) {
+		routine = linker->routines->add_to_stats;
+		pl_asm_mov(code, BPF_REG_3, VALUE);
+		pl_asm_mov(code, BPF_REG_4, NEGATIVE);
+	} else if (table->kind == PL_MAP_KIND_COUNTS) {
+		pl_asm_set(code, BPF_REG_3, 0);
+		pl_asm_mov(code, BPF_REG_4, VALUE);
+	} else {
+		pl_asm_mov(code, BPF_REG_3, VALUE);
+		pl_asm_set(code, BPF_REG_4, 1);
+	}
+	/* Each map gets a copy, because the kernel speeds up a look-up only where it always has the same map. */
+	pl_asm_inline(code, routine, NULL, NULL);
 }
 
 const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const struct pl_table *table)
 {
+	struct pl_linker *linker = caller->linker;
 	struct pl_asm *code = pl_linker_function(caller, "add %s", table->name);
 
 	if (code->ops->len)
 		return code;
-	pl_asm_mov(code, VALUE, BPF_REG_2);
-	pl_asm_mov(code, NEGATIVE, BPF_REG_3);
-	prepare_key(caller->linker, code, table->key);
-	find_value(caller->linker, code, table);
-	if (table->kind == PL_MAP_KIND_COUNTS) {
-		pl_asm_atomic_add(code, BPF_REG_0, 0, VALUE);
-	} else if (table->kind == PL_MAP_KIND_STATS) {
-		pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
-		pl_asm_mov(code, BPF_REG_2, VALUE);
-		pl_asm_mov(code, BPF_REG_3, NEGATIVE);
-		pl_asm_inline(code, caller->linker->routines->add_to_stats, NULL, NULL);
+
+	pl_label done = pl_asm_label(code);
+
+	if (table->kind == PL_MAP_KIND_HIST || table->kind == PL_MAP_KIND_LINEAR_HIST) {
+		find_bucket(linker, code, table);
 	} else {
-		raise_bucket(caller->linker, code, table);
+		pl_asm_mov(code, VALUE, BPF_REG_2);
+		pl_asm_mov(code, NEGATIVE, BPF_REG_3);
 	}
+	prepare_key(linker, code, table->key);
+	update(linker, code, table);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
+	pl_counter_increment(&linker->codegen->counters, code, table->dropped);
+	pl_asm_place(code, done);
 	pl_asm_return(code, 0);
 	return code;
 }

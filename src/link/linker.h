@@ -1,9 +1,13 @@
 /*
  * What one instance contributes to one kernel program: generated functions, and the scratch memory that they share.
- * Only the generators in this folder use it.
+ * Nothing in this directory makes a system call. It only produces instructions, and says which maps they need.
  *
- * A generated function that may need a stack gets the context in r5 when the probe's own function calls it. Other
- * functions cannot pass one on, so for them the wrapper takes the stack in advance.
+ * The registers follow BPF's calling convention. A call takes its arguments in r1 to r5, answers in r0, destroys r1 to
+ * r5, and keeps r6 to r9. Code that pl_asm_inline() adds is not a call, and keeps nothing but the stack.
+ *
+ * Taking a stack needs the program's context. A generated function that may need it gets it in r5 when the probe's own
+ * function is the caller. The script's other functions cannot pass it on, so for them the wrapper takes the stack in
+ * advance.
  */
 #pragma once
 
@@ -23,10 +27,9 @@ struct pl_linker {
 	bool in_syscall;
 	bool at_user_entry;
 	GPtrArray *functions;
-	GHashTable *made;      /* functions, by name */
+	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
 	GHashTable *regions;   /* struct pl_region, by name */
 	struct pl_asm *owners; /* gives the owners of those slots */
-	int scratch_fd;
 	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER) + 1]; /* by parts: what to take in advance */
 };
 
@@ -37,6 +40,9 @@ struct pl_caller {
 	bool announces; /* the current task need not be a target */
 };
 
+/* Whether the site's wrapper turns preemption off around the body. It does wherever it must and can. */
+bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *preemption);
+
 struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site);
 void pl_linker_free(struct pl_linker *linker);
 
@@ -45,8 +51,8 @@ struct pl_asm *pl_linker_function(const struct pl_caller *caller, const char *fo
 /* Adds code that keeps r6 to r9, and sets r0 to at least @size bytes of the region of the formatted name. */
 void pl_linker_region(struct pl_linker *linker, struct pl_asm *code, u32 size, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
-/* After the last of those calls. */
-bool pl_linker_finish(struct pl_linker *linker, GError **error);
+/* After the last of those calls. Adds the scratch memory, if any is needed, to @maps: struct pl_private_map. */
+bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error);
 
 /* A function's first step: returns where it has put the context, or 0 when it has none. */
 s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code);
@@ -54,11 +60,3 @@ s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code);
 void pl_linker_pass_context(struct pl_asm *code, s16 context);
 /* Sets r0 to a struct pl_callchain of the current stack. It keeps r6 to r8. */
 void pl_linker_stack(struct pl_linker *linker, struct pl_asm *code, s16 context, u32 parts, u32 max_frames);
-
-/* These keep r6 to r9. @from and @to are among those, or the frame pointer. */
-void pl_linker_copy(struct pl_asm *code, u8 to, s32 to_offset, u8 from, s32 from_offset, u32 size);
-void pl_linker_zero(struct pl_asm *code, u8 to, u32 size);
-/* Clears the bits outside @mask in the word at @offset from @base. */
-void pl_linker_mask(struct pl_asm *code, u8 base, u32 offset, u64 mask);
-/* Lowers @reg to @limit, in a way that leaves the verifier one path to follow. */
-void pl_linker_clamp(struct pl_asm *code, u8 reg, u32 limit);

@@ -2,12 +2,16 @@
 
 #include <errno.h>
 
+#include "link/memory.h"
 #include "link/aggregate.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
 #include "symbols/registers.h"
 
 #define OLD_OUTPUT_HELPER 23
+/* The reverse of PL_CALL_ID(). */
+#define PL_CALL_KIND(id) (((id) >> 16) & 0xfff)
+#define PL_CALL_NUMBER(id) ((id)&0xffff)
 
 struct rewriter {
 	struct pl_caller caller;
@@ -20,6 +24,7 @@ struct rewriter {
 
 static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body);
 
+/* Keeps the first reason. Like every function here that returns bool, it answers whether @op has been dealt with. */
 static bool G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const struct pl_op *op, const char *format, ...)
 {
 	va_list arguments;
@@ -33,13 +38,15 @@ static bool G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const st
 		pl_fail(rewriter->error, PL_ERROR_SCRIPT, "%s:%u: %s", op->line->file, op->line->number, reason);
 	else if (!*rewriter->failed)
 		pl_fail(rewriter->error, PL_ERROR_SCRIPT, "%s: %s", rewriter->site->probe->script_path, reason);
-	return *rewriter->failed = true;
+	*rewriter->failed = true;
+	return true;
 }
 
 static bool refuse_unsafe(const struct rewriter *rewriter, const struct pl_op *op, const char *deed)
 {
-	return !rewriter->caller.linker->codegen->allow_unsafe &&
-	       refuse(rewriter, op, "%s changes the traced program; add --unsafe to allow it", deed);
+	if (rewriter->caller.linker->codegen->allow_unsafe)
+		return false;
+	return refuse(rewriter, op, "%s changes the traced program; add --unsafe to allow it", deed);
 }
 
 static bool call(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_asm *function)
@@ -64,7 +71,7 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 		return code;
 	pl_linker_region(caller->linker, code, size, "%s", code->name);
 	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
-	pl_linker_zero(code, BPF_REG_6, size);
+	pl_code_zero(code, BPF_REG_6, size);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_6);
 	pl_asm_exit(code);
 	return code;
@@ -73,51 +80,70 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_declared *timer,
 		      bool starts)
 {
-	pl_label started = pl_asm_label(code);
+	struct pl_linker *linker = rewriter->caller.linker;
 
 	pl_asm_map(code, BPF_REG_1, &timer->map->fd);
-	call_routine(code, starts ? rewriter->caller.linker->routines->start_timer
-				  : rewriter->caller.linker->routines->stop_timer);
-	if (starts) {
-		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
-		pl_counter_increment(&rewriter->caller.linker->codegen->counters, code, timer->failed);
-	}
+	if (!starts)
+		return call_routine(code, linker->routines->stop_timer);
+
+	pl_label started = pl_asm_label(code);
+
+	pl_asm_call(code, linker->routines->start_timer);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
+	pl_counter_increment(&linker->codegen->counters, code, timer->failed);
 	pl_asm_place(code, started);
 	return true;
 }
 
-/* Returns false for a call that does not fit what its number names. */
-static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
-			     const struct pl_declared *declared)
+/* Whether a call of that @kind can be made on what its number names. It always can in an object that clang built. */
+static bool fits(enum pl_call kind, const struct pl_declared *declared)
 {
-	const struct pl_caller *caller = &rewriter->caller;
-	u32 note = declared->declaration->head.kind;
+	u32 declaration = declared->declaration->head.kind;
 
 	switch (kind) {
 	case PL_CALL_SUBMIT:
-		/* The copy is by a helper that takes any address, so this is where the verifier sees a missing check.
-		 */
-		if (note == PL_DECLARATION_EVENT && declared->channel->layout->source->size)
-			pl_asm_load(code, 1, BPF_REG_0, BPF_REG_1, 0);
-		/* fall through */
 	case PL_CALL_EMIT:
-		return note == PL_DECLARATION_EVENT &&
-		       call(rewriter, code, pl_send_struct(caller, declared->channel, kind == PL_CALL_EMIT));
 	case PL_CALL_SCRATCH:
-		return note == PL_DECLARATION_EVENT && call(rewriter, code, scratch_event(caller, declared->channel));
+		return declaration == PL_DECLARATION_EVENT;
 	case PL_CALL_PRINT:
-		return note == PL_DECLARATION_PRINT && call(rewriter, code, pl_send_print(caller, declared));
+		return declaration == PL_DECLARATION_PRINT;
 	case PL_CALL_AGGREGATE:
-		return declared->table && note != PL_DECLARATION_HASH &&
-		       call(rewriter, code, pl_aggregate_add(caller, declared->table));
+		return declared->table && declaration != PL_DECLARATION_HASH;
 	case PL_CALL_TIMER_START:
 	case PL_CALL_TIMER_STOP:
-		return note == PL_DECLARATION_TIMER && use_timer(rewriter, code, declared, kind == PL_CALL_TIMER_START);
+		return declaration == PL_DECLARATION_TIMER;
 	default:
 		return false;
 	}
 }
 
+static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
+			     const struct pl_declared *declared)
+{
+	const struct pl_caller *caller = &rewriter->caller;
+
+	if (!declared || !fits(kind, declared))
+		return false;
+	switch (kind) {
+	case PL_CALL_SUBMIT:
+		/* The copy is by a helper that takes any address, so this load is where the verifier sees a NULL. */
+		if (declared->channel->layout->source->size)
+			pl_asm_load(code, 1, BPF_REG_0, BPF_REG_1, 0);
+		return call(rewriter, code, pl_send_struct(caller, declared->channel, false));
+	case PL_CALL_EMIT:
+		return call(rewriter, code, pl_send_struct(caller, declared->channel, true));
+	case PL_CALL_SCRATCH:
+		return call(rewriter, code, scratch_event(caller, declared->channel));
+	case PL_CALL_PRINT:
+		return call(rewriter, code, pl_send_print(caller, declared));
+	case PL_CALL_AGGREGATE:
+		return call(rewriter, code, pl_aggregate_add(caller, declared->table));
+	default:
+		return use_timer(rewriter, code, declared, kind == PL_CALL_TIMER_START);
+	}
+}
+
+/* Returns false for a call that this release does not know. */
 static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind, u32 number)
 {
 	const struct pl_instance *instance = rewriter->caller.linker->instance;
@@ -136,13 +162,15 @@ static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, en
 	case PL_CALL_CURRENT_SYSCALL:
 		return call_routine(code, rewriter->caller.linker->routines->current_syscall);
 	case PL_CALL_MARK:
-		return number <= PL_MARK_COUNTER &&
-		       call(rewriter, code, pl_send_mark(&rewriter->caller, instance->marks[number]));
+		if (number > PL_MARK_COUNTER)
+			return false;
+		return call(rewriter, code, pl_send_mark(&rewriter->caller, instance->marks[number]));
 	case PL_CALL_STACK:
-		return number && number <= (PL_STACK_KERNEL | PL_STACK_USER) &&
-		       call(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
+		if (!number || number > (PL_STACK_KERNEL | PL_STACK_USER))
+			return false;
+		return call(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
 	default:
-		return declared && replace_declared(rewriter, code, kind, declared);
+		return replace_declared(rewriter, code, kind, declared);
 	}
 }
 
@@ -275,8 +303,9 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 		return false;
 	if (insn->imm < PL_CALL_BASE || insn->imm > PL_CALL_LAST)
 		return replace_helper(rewriter, code, op);
-	return replace_own(rewriter, code, insn->imm >> 16 & 0xfff, insn->imm & 0xffff) ||
-	       refuse(rewriter, op,
+	if (replace_own(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
+		return true;
+	return refuse(rewriter, op,
 		      "this call needs a newer probelet; upgrade, or build the script again with this one");
 }
 
@@ -287,15 +316,20 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 	rewriter.context = rewriter.updated_map = 0;
 	rewriter.caller.has_context &= is_body;
 
-	struct pl_asm *copy = pl_linker_function(&rewriter.caller, "%s %p %p", function->name, function,
-						 is_body ? outer->site : NULL);
+	struct pl_asm *copy = pl_linker_function(&rewriter.caller, "%p %p", function, is_body ? outer->site : NULL);
 
 	/* A label marks it as begun, so that a function that calls itself ends here too. The verifier refuses it. */
 	if (copy->labels->len > 1)
 		return copy;
 	pl_asm_label(copy);
-	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context))
-		pl_asm_store(copy, 8, PL_FP, rewriter.context = pl_asm_alloc(copy, 8), BPF_REG_6);
+	/* The addresses were only to find it again. A listing shows this name. */
+	g_free(copy->name);
+	copy->name = g_strdup(function->name);
+	/* The wrapper inlines the body, and leaves the real context in r6. */
+	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context)) {
+		rewriter.context = pl_asm_alloc(copy, 8);
+		pl_asm_store(copy, 8, PL_FP, rewriter.context, BPF_REG_6);
+	}
 	if (pl_asm_calls(function, BPF_FUNC_map_update_elem, ~0U))
 		rewriter.updated_map = pl_asm_alloc(copy, 8);
 	pl_asm_copy(copy, function, replace, &rewriter);

@@ -1,5 +1,4 @@
-/* Copies a script's code with its calls replaced: those of <probelet.h>, and the helpers that probelet stands in for.
- */
+/* Copies a script's code with its calls replaced: those of <probelet.h>, and helpers that probelet stands in for. */
 #pragma once
 
 #include "link/linker.h"

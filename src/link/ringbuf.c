@@ -9,9 +9,8 @@
 #define SIZE BPF_REG_8
 #define SLOT BPF_REG_9
 
-/* Before a reservation stand its map and its size. */
-#define RESERVED_MAP (-16)
-#define RESERVED_SIZE (-8)
+/* From the pointer that the script holds. */
+#define RESERVED(member) ((s16)(offsetof(struct pl_reservation, member) - sizeof(struct pl_reservation)))
 
 static void end_with_loss(struct pl_linker *linker, struct pl_asm *code, int errnum)
 {
@@ -75,17 +74,13 @@ const struct pl_asm *pl_output_to_array(const struct pl_caller *caller)
 		return code;
 
 	s16 context = pl_linker_keep_context(caller, code);
-	pl_label has_slot = pl_asm_label(code);
 
 	pl_asm_mov(code, SIZE, BPF_REG_1);
 	pl_asm_mov(code, MAP, BPF_REG_2);
 	pl_asm_mov(code, DATA, BPF_REG_4);
-	pl_asm_raw(code, BPF_ALU | BPF_MOV | BPF_X, SLOT, BPF_REG_3, 0, 0);
-	pl_asm_set(code, BPF_REG_1, BPF_F_CURRENT_CPU);
-	pl_asm_jump(code, BPF_JNE, SLOT, BPF_REG_1, has_slot);
-	pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_3);
+	pl_asm_call(code, caller->linker->routines->slot_of_flags);
 	pl_asm_mov(code, SLOT, BPF_REG_0);
-	pl_asm_place(code, has_slot);
 	route(caller, code, BPF_MAP_TYPE_PERF_EVENT_ARRAY, context);
 	return code;
 }
@@ -114,8 +109,8 @@ const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
 	if (code->ops->len)
 		return code;
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_1);
-	pl_asm_load(code, 8, BPF_REG_3, BPF_REG_2, RESERVED_SIZE);
-	pl_asm_load(code, 8, BPF_REG_1, BPF_REG_2, RESERVED_MAP);
+	pl_asm_load(code, 8, BPF_REG_3, BPF_REG_2, RESERVED(size));
+	pl_asm_load(code, 8, BPF_REG_1, BPF_REG_2, RESERVED(map));
 	pl_asm_inline(code, pl_output_to_ring(caller), NULL, NULL);
 	pl_asm_exit(code);
 	return code;
@@ -124,19 +119,14 @@ const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
 const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity)
 {
 	struct pl_asm *code = pl_linker_function(caller, "reserve %u", caller->linker->functions->len);
-	pl_label too_large = pl_asm_label(code);
 
 	pl_asm_mov(code, MAP, BPF_REG_1);
 	pl_asm_mov(code, SIZE, BPF_REG_2);
-	pl_asm_jump_imm(code, BPF_JGT, SIZE, (s32)capacity, too_large);
-	pl_linker_region(caller->linker, code, capacity - RESERVED_MAP, "%s", code->name);
-	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_0, -RESERVED_MAP);
-	pl_asm_store(code, 8, BPF_REG_0, RESERVED_MAP, MAP);
-	pl_asm_store(code, 8, BPF_REG_0, RESERVED_SIZE, SIZE);
-	pl_asm_exit(code);
-	pl_asm_place(code, too_large);
-	pl_asm_set(code, BPF_REG_1, E2BIG);
-	pl_asm_call(code, caller->linker->routines->count_lost);
-	pl_asm_return(code, 0);
+	pl_linker_region(caller->linker, code, sizeof(struct pl_reservation) + capacity, "%s", code->name);
+	pl_asm_mov(code, BPF_REG_1, MAP);
+	pl_asm_mov(code, BPF_REG_2, SIZE);
+	pl_asm_mov(code, BPF_REG_3, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_4, capacity);
+	pl_asm_copy(code, caller->linker->routines->open_reservation, NULL, NULL);
 	return code;
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "link/memory.h"
 #include "symbols/registers.h"
 
 #define RAW BPF_REG_6
@@ -21,8 +22,11 @@ static void prepare(const struct pl_caller *caller, struct pl_asm *code, const s
 {
 	struct pl_linker *linker = caller->linker;
 	/* The kernel's stack at a system call's tracepoint is always the same. */
-	u32 parts = (PL_USER_STACK_OF_ID(channel->id) ? 0 : PL_STACK_USER) | (linker->in_syscall ? 0 : PL_STACK_KERNEL);
+	u32 parts = linker->in_syscall ? 0 : PL_STACK_KERNEL;
 
+	/* A copy of the user stack takes the place of its frames. */
+	if (PL_USER_STACK_OF_ID(channel->id) == 0)
+		parts |= PL_STACK_USER;
 	if (caller->announces) {
 		pl_asm_set(code, BPF_REG_1, channel->id);
 		pl_asm_call(code, linker->routines->announce);
@@ -92,7 +96,7 @@ static void append_text(struct pl_linker *linker, struct pl_asm *code, u32 capac
 	point_at_end(code);
 	pl_asm_set(code, BPF_REG_2, capacity);
 	pl_asm_call(code, linker->routines->read_text);
-	pl_linker_clamp(code, BPF_REG_0, capacity);
+	pl_code_clamp(code, BPF_REG_0, capacity);
 	take_appended(code, BPF_REG_0, locator);
 }
 
@@ -105,12 +109,12 @@ static void append_variable(struct pl_asm *code, const struct pl_record_layout_v
 	if (variable->is_string) {
 		pl_asm_set(code, BPF_REG_2, variable->capacity);
 		pl_asm_helper(code, BPF_FUNC_probe_read_kernel_str);
-		pl_linker_clamp(code, length, variable->capacity);
+		pl_code_clamp(code, length, variable->capacity);
 	} else {
 		pl_label empty = pl_asm_label(code);
 
 		pl_asm_load(code, 4, length, BPF_REG_3, 0);
-		pl_linker_clamp(code, length, variable->capacity);
+		pl_code_clamp(code, length, variable->capacity);
 		/* Tests a copy that the verifier cannot tie to the length, so that the two branches join again. */
 		pl_asm_mov(code, BPF_REG_0, length);
 		pl_asm_alu_imm(code, BPF_LSH, BPF_REG_0, 1);
@@ -148,12 +152,11 @@ static void read_words(struct pl_asm *code, const struct pl_record_layout *layou
 		for (end = first + 1; end < layout->word_count && words[end].source == words[end - 1].source + 8; end++)
 			used |= words[end].mask;
 		if (used)
-			pl_linker_copy(code, RAW, (s32)(PL_RAW_HEADER_SIZE + first * 8), SOURCE,
-				       (s32)words[first].source,
-				       MIN(words[end - 1].source + 8, layout->source->size) - words[first].source);
+			pl_code_copy(code, RAW, (s32)(PL_RAW_HEADER_SIZE + first * 8), SOURCE, (s32)words[first].source,
+				     MIN(words[end - 1].source + 8, layout->source->size) - words[first].source);
 	}
 	for (u32 i = 0; i < layout->word_count; i++)
-		pl_linker_mask(code, RAW, PL_RAW_HEADER_SIZE + i * 8, words[i].mask);
+		pl_code_mask(code, RAW, PL_RAW_HEADER_SIZE + i * 8, words[i].mask);
 }
 
 static void copy_words(struct pl_asm *code, const struct pl_record_layout *layout, bool is_padded)
@@ -229,7 +232,7 @@ static void send_typed_payload(const struct pl_caller *caller, struct pl_asm *co
 
 	pl_linker_region(caller->linker, code, size + 8, "payload");
 	pl_asm_mov(code, RAW, BPF_REG_0);
-	pl_linker_zero(code, RAW, size);
+	pl_code_zero(code, RAW, size);
 	pl_asm_jump_imm(code, BPF_JLE, SIZE, (s32)size, fits);
 	pl_counter_increment(&caller->linker->codegen->counters, code, cut_counter);
 	pl_asm_set(code, SIZE, size);
@@ -258,7 +261,7 @@ const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struc
 	}
 	pl_asm_mov(code, RAW, SOURCE);
 	if (channel->filter) {
-		pl_linker_clamp(code, SIZE, PL_MAX_RAW_SIZE + 1);
+		pl_code_clamp(code, SIZE, PL_MAX_RAW_SIZE + 1);
 		pl_linker_region(caller->linker, code, PL_MAX_RAW_SIZE + 16, "staging");
 		pl_asm_mov(code, RAW, BPF_REG_0);
 		copy_payload(code);
@@ -298,7 +301,7 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 		if (fields->members[i].type->kind == PL_TYPE_STRING ||
 		    fields->members[i].type->kind == PL_TYPE_SEQUENCE)
 			include_located(code, &fields->members[i]);
-	pl_linker_clamp(code, SIZE, MAX_TRACEPOINT_SIZE);
+	pl_code_clamp(code, SIZE, MAX_TRACEPOINT_SIZE);
 	copy_payload(code);
 	/* For a program, the kernel puts a pointer where the common fields belong. */
 	pl_asm_store_imm(code, 4, RAW, 0, (s32)channel->event->attr.config);

@@ -1,35 +1,32 @@
 /*
- * Gives each site its wrapper: the target check and the fetch of its arguments before the body, and the recording of a
- * hit after it. All the system call sites of a session become one entry and one exit program.
+ * A site's wrapper is the code around its body. Before the body, it checks the target and fetches the arguments. After
+ * it, it records the hit if the site has an event for that.
  */
 #pragma once
 
-#include "instance/instance.h"
+#include "link/link.h"
+#include "link/linker.h"
 
-/* Counters, which are 0 where nothing is counted. */
-struct pl_site_counters {
-	u32 hits, nanoseconds;
-	u32 crowded; /* hits that found every scratch slot taken */
+struct pl_wrapper {
+	const struct pl_site *site;
+	struct pl_site_counters *counters;
+	struct pl_caller caller;
+	enum pl_admission admission;
+	struct pl_asm *code;
+	pl_label skip; /* the wrapper's end */
+	/* Stack slots. */
+	s16 context;
+	s16 record; /* the same slot, unless the site makes a record to stand in for the context */
+	s16 abi;    /* in a dispatcher: holds PL_SYSCALL_NATIVE or PL_SYSCALL_COMPAT. Else 0 */
+	s16 hit;    /* the struct of the site's hit event, or 0 */
 };
 
-struct pl_wrapped_site {
-	struct pl_instance *instance;
-	struct pl_site *site;
-	const u8 *selected; /* the calls of a site on "*"; NULL for all */
-	struct pl_site_counters counters;
-};
+/* Which hits the site's check lets through. */
+enum pl_admission pl_admission_of(const struct pl_link_input *input);
 
-/* A whole kernel program, which is ready to load once the counters exist. */
-struct pl_wrapped {
-	struct pl_asm *entry;
-	GPtrArray *linkers;
-	int table_fd;
-};
-
-struct pl_wrapped *pl_wrap_site(struct pl_wrapped_site *site, GError **error);
-/* @sites are struct pl_wrapped_site, in the order that they run in. */
-struct pl_wrapped *pl_wrap_syscalls(const GPtrArray *sites, bool at_exit, GError **error);
-void pl_wrapped_free(struct pl_wrapped *wrapped);
-
-typedef struct pl_wrapped pl_wrapped;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_wrapped, pl_wrapped_free)
+/* For the @index-th input of @linked, whose entry keeps its context in the slot @context. It adds no code. */
+void pl_wrapper_init(struct pl_wrapper *wrapper, struct pl_linked *linked, const struct pl_link_input *input,
+		     guint index, s16 context);
+void pl_wrapper_check(const struct pl_wrapper *wrapper);
+/* Adds everything after the check. A site with a finish leaves the program; any other goes on to what is added next. */
+bool pl_wrapper_run(struct pl_wrapper *wrapper, GError **error);

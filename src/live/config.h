@@ -58,6 +58,7 @@ struct pl_live_config {
 	bool map_dump;
 	bool stats;
 	bool verbose;
+	bool dump_programs;
 	bool show_printk;
 	bool allow_unsafe;
 };
@@ -66,4 +67,9 @@ struct pl_live_config {
 static inline bool pl_live_interrupted(const struct pl_live_config *config)
 {
 	return config->requests && config->requests->stop;
+}
+
+static inline bool pl_live_command_knows(const struct pl_live_config *config)
+{
+	return config->requests && config->requests->command_knows;
 }

@@ -4,7 +4,7 @@
 #include "filter/names.h"
 #include "filter/bpf/split.h"
 #include "kernel/rights.h"
-#include "live/bpf/scripts.h"
+#include "live/bpf/script_set.h"
 #include "probe/sample.h"
 
 struct event_filter {
@@ -16,7 +16,7 @@ struct event_filter {
 
 struct pl_sample_filters {
 	struct pl_catalog *catalog;
-	struct pl_scripts *scripts;
+	struct pl_script_set *scripts;
 	struct pl_notes *notes;
 	GHashTable *by_event;
 	struct pl_access access; /* read for the first sampled event */
@@ -34,7 +34,7 @@ static void event_filter_free(void *data)
 	g_free(filter);
 }
 
-struct pl_sample_filters *pl_sample_filters_new(struct pl_catalog *catalog, struct pl_scripts *scripts,
+struct pl_sample_filters *pl_sample_filters_new(struct pl_catalog *catalog, struct pl_script_set *scripts,
 						struct pl_notes *notes)
 {
 	struct pl_sample_filters *filters = g_new(struct pl_sample_filters, 1);
@@ -77,7 +77,7 @@ static void take_user_part(struct pl_sample_filters *filters, struct event_filte
 static bool add_script(struct pl_sample_filters *filters, const struct pl_event_spec *spec, GPtrArray *programs,
 		       GError **error)
 {
-	const GPtrArray *probes = pl_scripts_add_filter(filters->scripts, spec, error);
+	const GPtrArray *probes = pl_script_set_add_filter(filters->scripts, spec, error);
 	guint before = programs->len;
 
 	if (!probes)
@@ -85,14 +85,16 @@ static bool add_script(struct pl_sample_filters *filters, const struct pl_event_
 	for (guint i = 0; i < probes->len; i++)
 		if (pl_probe_is_sample_filter(probes->pdata[i]))
 			g_ptr_array_add(programs, probes->pdata[i]);
-	return programs->len > before ||
-	       pl_fail(error, PL_ERROR_USAGE, "%s has neither a SAMPLE_FILTER nor a SEC(\"perf_event\") program",
-		       spec->name);
+	if (programs->len == before)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s has neither a SAMPLE_FILTER nor a SEC(\"perf_event\") program", spec->name);
+	return true;
 }
 
 static bool open_chain(struct event_filter *own, bool on_tracepoint, GError **error)
 {
-	own->chain = own->chain ?: pl_filter_chain_new(on_tracepoint, error);
+	if (!own->chain)
+		own->chain = pl_filter_chain_new(on_tracepoint, error);
 	return own->chain != NULL;
 }
 
@@ -100,7 +102,8 @@ static bool open_chain(struct event_filter *own, bool on_tracepoint, GError **er
 static const struct pl_access *sampling_access(struct pl_sample_filters *filters)
 {
 	if (!filters->access.is_sampling && pl_rights_check_bpf(NULL))
-		filters->access = pl_access_for_samples(filters->catalog->types);
+		filters->access = pl_access_for_samples(filters->catalog->types,
+							pl_probe_env_kernel_btf(filters->scripts->env, NULL));
 	return filters->access.is_sampling ? &filters->access : NULL;
 }
 
@@ -126,16 +129,21 @@ static bool add_sampled_expressions(struct pl_sample_filters *filters, const str
 	if (!pl_filter_split(filter, event, access, filters->notes, &split, error))
 		return false;
 	take_user_part(filters, own, &split);
-	return split.kernel->kind == PL_PREDICATE_TRUE ||
-	       (open_chain(own, false, error) &&
-		pl_filter_chain_add_predicate(own->chain, access, split.kernel, error));
+	if (split.kernel->kind == PL_PREDICATE_TRUE)
+		return true;
+	if (!open_chain(own, false, error))
+		return false;
+
+	struct pl_notes *listing = filters->scripts->config->dump_programs ? filters->notes : NULL;
+
+	return pl_filter_chain_add_predicate(own->chain, access, split.kernel, listing, error);
 }
 
 static bool add_scripted_programs(struct pl_sample_filters *filters, const GPtrArray *programs, struct pl_event *event,
 				  GError **error)
 {
 	struct event_filter *own = event_filter_add(filters, event);
-	struct pl_site *recorder = programs->len ? pl_scripts_recorder(filters->scripts, event) : NULL;
+	struct pl_site *recorder = programs->len ? pl_script_set_recorder(filters->scripts, event) : NULL;
 
 	if (!programs->len)
 		return true;
@@ -146,11 +154,7 @@ static bool add_scripted_programs(struct pl_sample_filters *filters, const GPtrA
 			       event->name);
 	if (!open_chain(own, true, error))
 		return false;
-	for (guint i = 0; i < programs->len; i++)
-		if (!pl_sample_site_add_before(programs->pdata[i], event, recorder, own->chain, error))
-			return false;
-	pl_filter_chain_add_recorder(own->chain, &recorder->program_fd);
-	return true;
+	return pl_sample_sites_add_before(programs, event, recorder, own->chain, error);
 }
 
 /* The scripts have the kernel's part of the same split. */
@@ -203,7 +207,9 @@ bool pl_sample_filters_attach(struct pl_sample_filters *filters, const struct pl
 {
 	struct event_filter *own = g_hash_table_lookup(filters->by_event, event);
 
-	return !own || !own->chain || pl_filter_chain_attach(own->chain, fd, event->name, error);
+	if (!own || !own->chain)
+		return true;
+	return pl_filter_chain_attach(own->chain, fd, event->name, error);
 }
 
 bool pl_sample_filters_need_records(const struct pl_sample_filters *filters)
@@ -238,8 +244,13 @@ u64 pl_sample_filters_take_count(struct pl_sample_filters *filters, const struct
 	if (!own)
 		return 0;
 
-	u64 count = own->dropped_here + (own->chain ? pl_filter_chain_count(own->chain) : 0) - own->reported;
+	u64 total = own->dropped_here + pl_codegen_filtered(filters->scripts->codegen, event);
 
-	own->reported += count;
+	if (own->chain)
+		total += pl_filter_chain_count(own->chain);
+
+	u64 count = total - own->reported;
+
+	own->reported = total;
 	return count;
 }

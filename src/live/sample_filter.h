@@ -8,16 +8,16 @@
 
 struct pl_filter;
 struct pl_sample_filters;
-struct pl_scripts;
+struct pl_script_set;
 
-struct pl_sample_filters *pl_sample_filters_new(struct pl_catalog *catalog, struct pl_scripts *scripts,
+struct pl_sample_filters *pl_sample_filters_new(struct pl_catalog *catalog, struct pl_script_set *scripts,
 						struct pl_notes *notes);
 void pl_sample_filters_free(struct pl_sample_filters *filters);
 
 /*
  * Puts @filter, which must outlive @filters, on the events of one -e option, before the scripts are loaded.
  * @sampled are the struct pl_event that perf_event_open() gets: their attr must be final, but for the sample_type
- * bits that this adds. @scripted are those that pl_scripts_add() made with the same filter.
+ * bits that this adds. @scripted are those that pl_script_set_add() made with the same filter.
  */
 bool pl_sample_filters_add(struct pl_sample_filters *filters, const struct pl_filter *filter, const GPtrArray *sampled,
 			   const GPtrArray *scripted, GError **error);
@@ -28,5 +28,5 @@ bool pl_sample_filters_attach(struct pl_sample_filters *filters, const struct pl
 bool pl_sample_filters_keep(struct pl_sample_filters *filters, const struct perf_event_header *record);
 bool pl_sample_filters_need_records(const struct pl_sample_filters *filters);
 
-/* How many of @event's samples were dropped since the last call, not counting those that the scripts report. */
+/* How many of @event's samples were dropped since the last call, in the kernel and here. */
 u64 pl_sample_filters_take_count(struct pl_sample_filters *filters, const struct pl_event *event);

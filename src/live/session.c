@@ -1,14 +1,32 @@
-#include <poll.h>
+#include "live/session.h"
+
 #include <sys/resource.h>
 
 #include "bpf/features.h"
 #include "kernel/procfs.h"
+#include "kernel/tracefs.h"
+#include "live/bpf/scripts.h"
+#include "live/ending.h"
 #include "live/perf/event_attr.h"
+#include "live/perf/events.h"
 #include "live/perf/kernel_events.h"
-#include "live/session_private.h"
 #include "live/target.h"
 #include "spec/filter.h"
 #include "symbols/build_id.h"
+
+struct pl_session {
+	struct pl_source source;
+	const struct pl_live_config *config;
+	struct pl_notes *notes;
+	GPtrArray *spec_lists; /* each a GPtrArray of struct pl_event_spec */
+	GPtrArray *filters;    /* struct pl_filter */
+	struct pl_tracefs *tracefs;
+	struct pl_child *child; /* NULL without a command */
+	struct pl_scripts *scripts;
+	struct pl_perf_events perf;
+	struct pl_sample_filters *sample_filters;
+	struct pl_loop *loop;
+};
 
 /* Each event needs a descriptor for each thread and CPU. */
 static void allow_most_descriptors(void)
@@ -30,6 +48,11 @@ static struct pl_catalog *new_catalog(void)
 	if (pl_build_id_of_kernel(&id))
 		g_hash_table_insert(catalog->build_ids, g_strdup(PL_KERNEL_FILE), g_memdup2(&id, sizeof(id)));
 	return catalog;
+}
+
+static enum pl_next next_record(struct pl_source *source, const struct perf_event_header **record, GError **error)
+{
+	return pl_loop_next(pl_container_of(source, struct pl_session, source)->loop, record, error);
 }
 
 static void free_source(struct pl_source *source)
@@ -57,20 +80,20 @@ struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl
 	struct pl_catalog *catalog = new_catalog();
 
 	*session = (struct pl_session){
-		.source = { catalog, pl_session_next, free_source },
+		.source = { catalog, next_record, free_source },
 		.config = config,
 		.notes = notes,
 		.spec_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
 		.filters = g_ptr_array_new_with_free_func((GDestroyNotify)pl_filter_free),
 		.tracefs = pl_tracefs_new(),
 		.child = child,
-		.scripts = pl_scripts_new(config, catalog, notes),
-		.feeds = g_ptr_array_new(),
-		.wakers = g_array_new(FALSE, FALSE, sizeof(struct pollfd)),
 	};
+	session->scripts = pl_scripts_new(config, catalog, session->tracefs, notes);
 	pl_perf_events_init(&session->perf, config, catalog, notes);
-	session->sample_filters = pl_sample_filters_new(catalog, session->scripts, notes);
+	session->sample_filters = pl_sample_filters_new(catalog, pl_scripts_set(session->scripts), notes);
 	session->perf.samples.filters = session->sample_filters;
+	session->loop = pl_loop_new(config, catalog, child, session->sample_filters, notes);
+	session->source.statistics = pl_loop_outcome(session->loop)->statistics;
 	return session;
 }
 
@@ -79,14 +102,12 @@ void pl_session_free(struct pl_session *session)
 	if (!session)
 		return;
 	pl_child_free(session->child);
-	pl_merge_clear(&session->merge);
+	pl_loop_free(session->loop);
 	pl_perf_events_clear(&session->perf);
 	pl_sample_filters_free(session->sample_filters);
 	pl_scripts_free(session->scripts);
 	pl_tracefs_free(session->tracefs);
 	pl_catalog_free(session->source.catalog);
-	g_array_unref(session->wakers);
-	g_ptr_array_unref(session->feeds);
 	g_ptr_array_unref(session->filters);
 	g_ptr_array_unref(session->spec_lists);
 	g_free(session);
@@ -109,19 +130,21 @@ static bool parse_filter(struct pl_session *session, const GPtrArray *texts, str
 static bool add_spec(struct pl_session *session, const struct pl_event_spec *spec, const struct pl_filter *filter,
 		     const char *cgroup, GError **error)
 {
-	bool is_bpf = pl_scripts_takes(spec, filter);
+	bool is_bpf = pl_script_set_takes(spec, filter);
 
-	if (spec->leader && (is_bpf || pl_scripts_takes(spec->leader, filter)))
+	if (spec->leader && (is_bpf || pl_script_set_takes(spec->leader, filter)))
 		return pl_fail_span(error, is_bpf ? spec->span : spec->leader->span,
 				    "a script, a bpf-output event or a filtered tracepoint cannot be in a group");
 	if (is_bpf && cgroup)
 		return pl_fail_span(error, spec->span,
 				    "-G does not apply to a script or a filtered tracepoint; "
 				    "use --filter 'cgroup == NAME'");
-	if (is_bpf)
-		return pl_scripts_add(session->scripts, spec, filter, error) || pl_features_blame(error);
-	return pl_kernel_events_add(&session->perf.samples, session->config, session->tracefs,
-				    &(struct pl_kernel_event_request){ spec, cgroup }, error);
+	if (!is_bpf)
+		return pl_kernel_events_add(&session->perf.samples, session->config, session->tracefs,
+					    &(struct pl_kernel_event_request){ spec, cgroup }, error);
+	if (!pl_script_set_add(pl_scripts_set(session->scripts), spec, filter, error))
+		return pl_features_blame(error);
+	return true;
 }
 
 static bool add_specs(struct pl_session *session, const struct pl_event_spec *const *specs, guint count,
@@ -140,7 +163,7 @@ static bool add_specs(struct pl_session *session, const struct pl_event_spec *co
 		if (!add_spec(session, specs[i], filter, cgroup, error))
 			return false;
 		for (guint j = first; j < events->len; j++)
-			g_ptr_array_add(pl_scripts_takes(specs[i], filter) ? scripted : sampled, events->pdata[j]);
+			g_ptr_array_add(pl_script_set_takes(specs[i], filter) ? scripted : sampled, events->pdata[j]);
 	}
 	if (filter && !pl_sample_filters_add(session->sample_filters, filter, sampled, scripted, error))
 		return pl_features_blame(error);
@@ -169,14 +192,19 @@ bool pl_session_add_spec(struct pl_session *session, const struct pl_event_spec 
 	return pl_session_add_filtered(session, spec, NULL, error);
 }
 
-struct pl_scripts *pl_session_scripts(struct pl_session *session)
+struct pl_script_set *pl_session_scripts(struct pl_session *session)
 {
-	return session->scripts;
+	return pl_scripts_set(session->scripts);
 }
 
 struct pl_source *pl_session_source(struct pl_session *session)
 {
 	return &session->source;
+}
+
+static pid_t command_pid(const struct pl_session *session)
+{
+	return session->child ? pl_child_pid(session->child) : 0;
 }
 
 static void join_target(void *scripts)
@@ -188,21 +216,8 @@ static GArray *open_counter(void *data, const char *name, GError **error)
 {
 	const struct pl_session *session = data;
 
-	return pl_kernel_events_open_counter(&session->perf.samples, &session->config->target,
-					     pl_session_command(session), name, error);
-}
-
-static void gather_feeds(struct pl_session *session)
-{
-	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
-	int first[] = { session->child ? pl_child_fd(session->child) : -1, pl_scripts_wake_fd(session->scripts) };
-
-	g_array_append_vals(fds, first, G_N_ELEMENTS(first));
-	pl_perf_events_feeds(&session->perf, session->feeds, fds);
-	pl_scripts_feeds(session->scripts, session->feeds);
-	pl_merge_init(&session->merge, session->feeds);
-	for (guint i = 0; i < fds->len; i++)
-		g_array_append_vals(session->wakers, (&(struct pollfd){ g_array_index(fds, int, i), POLLIN, 0 }), 1);
+	return pl_kernel_events_open_counter(&session->perf.samples, &session->config->target, command_pid(session),
+					     name, error);
 }
 
 bool pl_session_prepare(struct pl_session *session, GError **error)
@@ -214,14 +229,58 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 		return pl_features_blame(error);
 	if (session->child && !pl_child_fork(session->child, joins ? join_target : NULL, session->scripts, error))
 		return false;
-	if (!pl_scripts_attach(session->scripts, pl_session_command(session), open_counter, session, error))
+	if (!pl_scripts_attach(session->scripts, command_pid(session),
+			       (struct pl_counter_opener){ open_counter, session }, error))
 		return pl_features_blame(error);
-	if (!pl_perf_events_open(&session->perf, pl_session_command(session), error))
+
+	const char *command_name = session->child ? pl_child_name(session->child) : NULL;
+
+	if (!pl_perf_events_open(&session->perf, command_pid(session), command_name, error))
 		return false;
-	gather_feeds(session);
-	session->filters_here = pl_sample_filters_need_records(session->sample_filters);
+
+	/* The perf side comes first, so that every task has a name before a script's event needs it. */
+	struct pl_producer *const producers[] = { &session->perf.producer, pl_scripts_producer(session->scripts) };
+
+	pl_loop_set_producers(session->loop, producers, G_N_ELEMENTS(producers));
 	if (pl_proc_in_pid_namespace())
 		pl_note(session->notes, "pids are those of probelet's own pid namespace%s",
 			config->target.kind == PL_TARGET_ALL ? "; a task outside it has pid 0" : "");
 	return true;
+}
+
+bool pl_session_start(struct pl_session *session, GError **error)
+{
+	return pl_loop_start(session->loop, error);
+}
+
+void pl_session_stop(struct pl_session *session)
+{
+	pl_loop_stop(session->loop);
+}
+
+u64 pl_session_reached(const struct pl_session *session)
+{
+	return pl_loop_reached(session->loop);
+}
+
+void pl_session_on_snapshot(struct pl_session *session, pl_snapshot_fn on_snapshot, void *data)
+{
+	pl_loop_on_snapshot(session->loop, on_snapshot, data);
+}
+
+void pl_session_on_stop(struct pl_session *session, pl_stop_fn on_stop, void *data)
+{
+	pl_loop_on_stop(session->loop, on_stop, data);
+}
+
+int pl_session_finish(struct pl_session *session)
+{
+	const struct pl_loop_outcome *outcome = pl_loop_outcome(session->loop);
+
+	pl_note_gaps(outcome, pl_scripts_missed_hits(session->scripts), session->notes);
+	if (session->config->stats)
+		pl_note_own_cost(outcome, session->notes);
+	if (!session->child)
+		return 0;
+	return pl_wait_for_command(outcome, session->config, session->child, session->notes);
 }

@@ -5,11 +5,10 @@
  */
 #pragma once
 
-#include "live/config.h"
-#include "stream/source.h"
+#include "live/loop.h"
 
 struct pl_event_spec;
-struct pl_scripts;
+struct pl_script_set;
 struct pl_session;
 
 /* Checks the target: a command or a process that does not exist is an error here. */
@@ -33,7 +32,7 @@ bool pl_session_add_spec(struct pl_session *session, const struct pl_event_spec 
 /* The same with the text of each --filter. */
 bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *spec, const GPtrArray *filters,
 			     GError **error);
-struct pl_scripts *pl_session_scripts(struct pl_session *session);
+struct pl_script_set *pl_session_scripts(struct pl_session *session);
 
 /* Loads, forks the held-back command, and attaches. After it the catalog is complete. */
 bool pl_session_prepare(struct pl_session *session, GError **error);
@@ -49,9 +48,8 @@ void pl_session_stop(struct pl_session *session);
 /* While the source is idle: the time up to which it has given every record. */
 u64 pl_session_reached(const struct pl_session *session);
 
-/* Hears of @count calls of snapshot() or requests, the first at @time, before the source gives any later record. */
-typedef void (*pl_snapshot_fn)(void *data, u64 time, u64 count);
 void pl_session_on_snapshot(struct pl_session *session, pl_snapshot_fn on_snapshot, void *data);
+void pl_session_on_stop(struct pl_session *session, pl_stop_fn on_stop, void *data);
 
 /*
  * After the source's end: notes what was lost and which flag would help, and waits a moment for the command.

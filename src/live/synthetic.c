@@ -1,48 +1,49 @@
 #include "live/synthetic.h"
 
-static u64 made_poll(struct pl_feed *feed, u64 now)
+static u64 synthetic_poll(struct pl_feed *feed, u64 now)
 {
-	struct pl_synthetic *made = pl_container_of(feed, struct pl_synthetic, feed);
+	struct pl_synthetic *synthetic = pl_container_of(feed, struct pl_synthetic, feed);
 
-	if (made->position && made->position == made->records.length)
-		pl_synthetic_clear(made);
+	if (synthetic->position && synthetic->position == synthetic->records.length)
+		pl_synthetic_clear(synthetic);
 	return now;
 }
 
-static const struct perf_event_header *current(const struct pl_synthetic *made)
+static const struct perf_event_header *current(const struct pl_synthetic *synthetic)
 {
-	return (const struct perf_event_header *)(made->records.data + made->position);
+	return (const struct perf_event_header *)(synthetic->records.data + synthetic->position);
 }
 
-static const struct perf_event_header *made_peek(struct pl_feed *feed, u64 *time)
+static const struct perf_event_header *synthetic_peek(struct pl_feed *feed, u64 *time)
 {
-	struct pl_synthetic *made = pl_container_of(feed, struct pl_synthetic, feed);
+	struct pl_synthetic *synthetic = pl_container_of(feed, struct pl_synthetic, feed);
 
-	if (made->position == made->records.length)
+	if (synthetic->position == synthetic->records.length)
 		return NULL;
-	*time = pl_record_time(made->catalog, current(made));
-	return current(made);
+	*time = pl_record_time(synthetic->catalog, current(synthetic));
+	return current(synthetic);
 }
 
-static void made_advance(struct pl_feed *feed)
+static void synthetic_advance(struct pl_feed *feed)
 {
-	struct pl_synthetic *made = pl_container_of(feed, struct pl_synthetic, feed);
+	struct pl_synthetic *synthetic = pl_container_of(feed, struct pl_synthetic, feed);
 
-	made->position += current(made)->size;
+	synthetic->position += current(synthetic)->size;
 }
 
-void pl_synthetic_init(struct pl_synthetic *made, const struct pl_catalog *catalog)
+void pl_synthetic_init(struct pl_synthetic *synthetic, const struct pl_catalog *catalog)
 {
-	*made = (struct pl_synthetic){ .feed = { made_poll, made_peek, made_advance }, .catalog = catalog };
+	*synthetic = (struct pl_synthetic){ .feed = { synthetic_poll, synthetic_peek, synthetic_advance },
+					    .catalog = catalog };
 }
 
-void pl_synthetic_clear(struct pl_synthetic *made)
+void pl_synthetic_clear(struct pl_synthetic *synthetic)
 {
-	pl_buffer_clear(&made->records);
-	pl_synthetic_init(made, made->catalog);
+	pl_buffer_clear(&synthetic->records);
+	pl_synthetic_init(synthetic, synthetic->catalog);
 }
 
-void pl_synthetic_add(struct pl_synthetic *made, const struct pl_item *item)
+void pl_synthetic_add(struct pl_synthetic *synthetic, const struct pl_item *item)
 {
-	pl_record_synthesize(&made->records, item);
+	pl_record_synthesize(&synthetic->records, item);
 }

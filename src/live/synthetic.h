@@ -11,7 +11,7 @@ struct pl_synthetic {
 	size_t position;
 };
 
-void pl_synthetic_init(struct pl_synthetic *made, const struct pl_catalog *catalog);
-void pl_synthetic_clear(struct pl_synthetic *made);
+void pl_synthetic_init(struct pl_synthetic *synthetic, const struct pl_catalog *catalog);
+void pl_synthetic_clear(struct pl_synthetic *synthetic);
 /* Between rounds, and in order of time. */
-void pl_synthetic_add(struct pl_synthetic *made, const struct pl_item *item);
+void pl_synthetic_add(struct pl_synthetic *synthetic, const struct pl_item *item);

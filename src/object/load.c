@@ -1,6 +1,6 @@
 /*
  * libbpf creates a script's maps and relocates its code, but shows the result only to a section's handler, just before
- * the kernel gets it. Ours takes the code there, and leaves a program that does nothing in its place.
+ * the kernel gets it. Ours takes the code there, and leaves a placeholder, a program that does nothing.
  *
  * libbpf.h documents custom handlers, and that one may read the relocated code and replace it. What this file assumes
  * beyond that has a test each in tests/e2e/test_libbpf.py.
@@ -49,16 +49,6 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 	return bpf_program__set_insns(program, (struct bpf_insn *)pl_empty_program, G_N_ELEMENTS(pl_empty_program));
 }
 
-/* A program array keeps the type of the first program that it gets, which is this stand-in. */
-static enum bpf_prog_type stand_in_type(const struct pl_probe *probe)
-{
-	const struct pl_site *site = probe->sites->len ? probe->sites->pdata[0] : NULL;
-
-	if (!site || site->syscall || site->type == BPF_PROG_TYPE_TRACING)
-		return BPF_PROG_TYPE_RAW_TRACEPOINT;
-	return site->type;
-}
-
 /* Returns the handler's id. The handler gives the program its type, because changing the type later drops it. */
 static int register_handler(const struct pl_probe *probe)
 {
@@ -67,7 +57,7 @@ static int register_handler(const struct pl_probe *probe)
 	const char *wildcard = g_str_has_suffix(probe->section, "+") ? "+" : "";
 	g_autofree char *pattern = g_strconcat(probe->section, wildcard, NULL);
 
-	return libbpf_register_prog_handler(pattern, stand_in_type(probe), 0, &options);
+	return libbpf_register_prog_handler(pattern, probe->placeholder_type, 0, &options);
 }
 
 static void prepare(struct pl_script *script)
@@ -202,10 +192,14 @@ bool pl_script_load(struct pl_script *script, GError **error)
 	return check_captured(script, error) && list_maps(script, error);
 }
 
-static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, u32 id)
+/* The probe whose placeholder libbpf has put in that slot of a program array, or NULL. */
+static const struct pl_probe *probe_in_slot(const struct pl_script *script, const struct pl_map *array, u32 slot)
 {
 	struct bpf_program *program;
+	u32 id;
 
+	if (bpf_map_lookup_elem(array->fd, &slot, &id))
+		return NULL;
 	bpf_object__for_each_program(program, script->loaded)
 	{
 		struct bpf_prog_info info = { 0 };
@@ -217,18 +211,23 @@ static const struct pl_probe *probe_of_stand_in(const struct pl_script *script, 
 	return NULL;
 }
 
-bool pl_script_link_tail_calls(const struct pl_script *script, GError **error)
+bool pl_script_link_tail_calls(const struct pl_script *script, pl_probe_program_fn program_of, const void *data,
+			       GError **error)
 {
 	for (guint i = 0; i < script->maps->len; i++) {
 		const struct pl_map *map = script->maps->pdata[i];
 
-		for (u32 slot = 0, id; map->type == BPF_MAP_TYPE_PROG_ARRAY && slot < map->entries; slot++) {
-			const struct pl_probe *probe =
-				bpf_map_lookup_elem(map->fd, &slot, &id) ? NULL : probe_of_stand_in(script, id);
+		if (map->type != BPF_MAP_TYPE_PROG_ARRAY)
+			continue;
+		for (u32 slot = 0; slot < map->entries; slot++) {
+			const struct pl_probe *probe = probe_in_slot(script, map, slot);
 
-			if (probe &&
-			    bpf_map_update_elem(map->fd, &slot, &((struct pl_site *)probe->sites->pdata[0])->program_fd,
-						BPF_ANY))
+			if (!probe)
+				continue;
+
+			int program = program_of(probe, data);
+
+			if (bpf_map_update_elem(map->fd, &slot, &program, BPF_ANY))
 				return pl_fail(
 					error, PL_ERROR_SCRIPT,
 					"%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",

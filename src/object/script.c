@@ -5,12 +5,12 @@
 #include <bpf/libbpf.h>
 
 #include "base/fd.h"
+#include "bpf/program.h"
 #include "object/architecture.h"
 #include "object/context_use.h"
 #include "object/object.h"
 #include "object/context_structs.h"
 
-#define DEFAULT_LICENCE "Dual MIT/GPL"
 #define MAX_MACRO_ARGUMENTS 12
 
 static void free_map(void *data)
@@ -136,7 +136,7 @@ static const char *licence_of(struct pl_script *script)
 	const Elf64_Shdr *section = pl_object_section(script->object, "license");
 
 	if (!section)
-		return DEFAULT_LICENCE;
+		return PL_OWN_LICENCE;
 	return g_string_chunk_insert_len(script->texts, pl_object_data(script->object, section),
 					 (gssize)section->sh_size);
 }
@@ -152,7 +152,6 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 
 	*script = (struct pl_script){
 		.path = g_strdup(path),
-		.stem = g_path_get_basename(path),
 		.object = object,
 		.probes = g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
 		.declarations = g_array_new(false, false, sizeof(struct pl_declaration)),
@@ -162,8 +161,6 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
 		.lines = g_ptr_array_new_with_free_func(g_free),
 	};
-	if (strrchr(script->stem + 1, '.'))
-		*strrchr(script->stem, '.') = '\0';
 	script->licence = licence_of(script);
 	if (!read_types(script, error) || !read_symbols(script, error))
 		return NULL;
@@ -185,7 +182,6 @@ void pl_script_free(struct pl_script *script)
 	g_string_chunk_free(script->texts);
 	btf__free(script->btf);
 	pl_object_free(script->object);
-	g_free(script->stem);
 	g_free(script->path);
 	g_free(script);
 }

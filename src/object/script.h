@@ -5,7 +5,8 @@
 #pragma once
 
 #include "include/probelet/abi.h"
-#include "object/site.h"
+#include "model/type.h"
+#include "object/probe.h"
 
 struct bpf_object;
 struct pl_object;
@@ -46,7 +47,6 @@ static inline bool pl_map_is_hash(const struct pl_map *map)
 
 struct pl_script {
 	char *path;
-	char *stem; /* what its events' names start with */
 	struct pl_object *object;
 	struct btf *btf; /* may be NULL */
 	const char *licence;
@@ -73,8 +73,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_script, pl_script_free)
 bool pl_script_set_param(struct pl_script *script, const char *name, const char *value, GError **error);
 
 bool pl_script_load(struct pl_script *script, GError **error);
-/* Once its sites are loaded: puts them where the script's program arrays name their probes. */
-bool pl_script_link_tail_calls(const struct pl_script *script, GError **error);
+
+/* Gives the descriptor of the loaded program that a tail call to @probe runs, or -1 when it has none. */
+typedef int (*pl_probe_program_fn)(const struct pl_probe *probe, const void *data);
+/* Once its probes are loaded: puts their programs where the script's program arrays name them. */
+bool pl_script_link_tail_calls(const struct pl_script *script, pl_probe_program_fn program_of, const void *data,
+			       GError **error);
 
 /* These give NULL, or -1, when there is none. */
 struct pl_map *pl_script_map(const struct pl_script *script, const char *name);

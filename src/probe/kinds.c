@@ -47,7 +47,7 @@ static void fail_unclaimed(const struct pl_probe *probe, GError **error)
 		probe->script_path, section, pl_nearest_hint(&nearest));
 }
 
-const struct pl_probe_ops *pl_probe_kind(const struct pl_probe *probe, GError **error)
+static const struct pl_probe_ops *kind_of(const struct pl_probe *probe, GError **error)
 {
 	if (!probe->kind && pl_section_is_perf_style(probe->section)) {
 		g_autoptr(pl_section) section = pl_section_parse(probe->section, NULL, error);
@@ -60,4 +60,21 @@ const struct pl_probe_ops *pl_probe_kind(const struct pl_probe *probe, GError **
 			return kinds[i];
 	fail_unclaimed(probe, error);
 	return NULL;
+}
+
+bool pl_probe_resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
+{
+	const struct pl_probe_ops *kind = kind_of(probe, error);
+
+	if (!kind || !kind->resolve(env, probe, error))
+		return false;
+	if (!probe->sites->len)
+		return true;
+
+	const struct pl_site *first = probe->sites->pdata[0];
+
+	/* A tracing program cannot be loaded without its target, and a dispatcher's site has no program of its own. */
+	if (first->attr.type != BPF_PROG_TYPE_TRACING && !first->method->dispatcher)
+		probe->placeholder_type = first->attr.type;
+	return true;
 }

@@ -3,5 +3,5 @@
 
 #include "probe/probe.h"
 
-/* NULL, with an error that says what its section is, when probelet has none for it. */
-const struct pl_probe_ops *pl_probe_kind(const struct pl_probe *probe, GError **error);
+/* Lets that kind add the probe's sites. When there is none, the error says what the probe's section is. */
+bool pl_probe_resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error);

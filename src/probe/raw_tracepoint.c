@@ -5,7 +5,8 @@
 #include "base/nearest.h"
 #include "kernel/rights.h"
 #include "bpf/tracepoint_link.h"
-#include "probe/probe.h"
+#include "kernel/btf_member.h"
+#include "probe/tracepoint.h"
 
 #define TYPE_PREFIX "btf_trace_"
 #define EXIT_SYSTEM "sched"
@@ -13,14 +14,22 @@
 
 static const char *target_of(const struct pl_probe *probe)
 {
+	static const char *const sections[] = { "raw_tp", "raw_tracepoint", "tp_btf" };
+
 	if (pl_probe_is(probe, "raw_tracepoint"))
 		return probe->target;
-	return pl_probe_section_target(probe, "raw_tp") ?: pl_probe_section_target(probe, "raw_tracepoint") ?: pl_probe_section_target(probe, "tp_btf");
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		const char *target = pl_probe_section_target(probe, sections[i]);
+
+		if (target)
+			return target;
+	}
+	return NULL;
 }
 
 static bool claims(const struct pl_probe *probe)
 {
-	return target_of(probe);
+	return target_of(probe) != NULL;
 }
 
 static bool fail_unknown(const struct btf *btf, const struct pl_probe *probe, GError **error)
@@ -39,7 +48,7 @@ static bool fail_unknown(const struct btf *btf, const struct pl_probe *probe, GE
 }
 
 /* The stack keeps a pointer's type, so the body may read through it. */
-static void fetch(struct pl_site *site, struct pl_asm *code)
+static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	s16 slot = pl_asm_alloc(code, site->probe->argument_count * 8);
 
@@ -68,63 +77,56 @@ static bool moves_to_perf(const struct pl_probe_env *env, const struct pl_probe 
 	       !strcmp(probe->target, EXIT_NAME);
 }
 
+static bool attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	const struct pl_site *site = attachment->site;
+	/* A program that was loaded for a BTF id already knows its tracepoint. */
+	const char *name = site->attr.attach_btf_id ? NULL : target_of(site->probe);
+	int link = bpf_raw_tracepoint_open(name, attachment->program_fd);
+
+	if (link == -ENOENT)
+		return fail_unknown(env->kernel_btf, site->probe, error);
+	if (!pl_attachment_keep(attachment, link))
+		return pl_fail_kernel(error, -link, "cannot attach to %s", site->name);
+	return true;
+}
+
+static const struct pl_attach_method on_raw_tracepoint = { .attach = attach };
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	const char *name = target_of(probe);
-	g_autofree char *type_name = g_strconcat(TYPE_PREFIX, name, NULL);
-	int id = btf__find_by_name_kind(env->kernel_btf, type_name, BTF_KIND_TYPEDEF);
+	u32 id = pl_btf_tracepoint_id(env->kernel_btf, name);
 	bool needs_types = pl_probe_section_target(probe, "tp_btf");
 
-	if (needs_types && id < 0)
+	if (needs_types && !id)
 		return fail_unknown(env->kernel_btf, probe, error);
-	if (id > 0 && probe->argument_count > argument_count(env->kernel_btf, id))
+	if (id && probe->argument_count > argument_count(env->kernel_btf, id))
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s: the probe declares %u arguments, but %s has %u in this kernel", probe->script_path,
 			       probe->argument_count, name, argument_count(env->kernel_btf, id));
 
-	struct pl_site *site = pl_site_add(probe, "raw_tracepoint:%s", name);
+	struct pl_site *site =
+		pl_site_add(probe, *name ? &on_raw_tracepoint : &pl_attach_nowhere, "raw_tracepoint:%s", name);
 
 	if (moves_to_perf(env, probe)) {
-		site->type = BPF_PROG_TYPE_TRACEPOINT;
-		site->result = 1;
+		site->attr.type = BPF_PROG_TYPE_TRACEPOINT;
+		site->method = &pl_attach_tracepoint;
+		site->tracepoint = g_strdup(EXIT_SYSTEM ":" EXIT_NAME);
+		site->result = PL_TRACEPOINT_PASS;
 		site->fetch = fetch;
 		return true;
 	}
 	site->preemptible = env->preemption.in_tracepoints;
-	site->type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+	site->attr.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
 	site->fetch = probe->kind ? fetch : NULL;
-	site->unattached = !*name;
 	/* A module's tracepoint is not in the kernel's types, and is attached by its name alone. */
-	if (id > 0 && (probe->kind || needs_types)) {
-		site->type = BPF_PROG_TYPE_TRACING;
-		site->attach_type = BPF_TRACE_RAW_TP;
-		site->attach_btf_id = id;
+	if (id && (probe->kind || needs_types)) {
+		site->attr.type = BPF_PROG_TYPE_TRACING;
+		site->attr.attach_type = BPF_TRACE_RAW_TP;
+		site->attr.attach_btf_id = id;
 	}
 	return true;
 }
 
-static bool attach_through_perf(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	int link = pl_tracepoint_link(env->tracefs, EXIT_SYSTEM, EXIT_NAME, site->program_fd, error);
-
-	if (link >= 0)
-		pl_site_keep(site, link);
-	return link >= 0;
-}
-
-static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	if (moves_to_perf(env, site->probe))
-		return attach_through_perf(env, site, error);
-
-	int link = bpf_raw_tracepoint_open(site->attach_btf_id ? NULL : target_of(site->probe), site->program_fd);
-
-	if (link == -ENOENT)
-		return fail_unknown(env->kernel_btf, site->probe, error);
-	if (link < 0)
-		return pl_fail_kernel(error, -link, "cannot attach to %s", site->name);
-	pl_site_keep(site, link);
-	return true;
-}
-
-const struct pl_probe_ops pl_probe_raw_tracepoint = { .claims = claims, .resolve = resolve, .attach = attach };
+const struct pl_probe_ops pl_probe_raw_tracepoint = { .claims = claims, .resolve = resolve };

@@ -12,16 +12,17 @@ struct filter_site {
 	struct pl_sample_members *members; /* NULL for a plain program */
 };
 
-static void fetch_sample(struct pl_site *site, struct pl_asm *code)
+static void fetch_sample(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
-	pl_sample_members_fetch(((struct filter_site *)site->data)->members, site, code);
+	pl_sample_members_fetch(((struct filter_site *)site->data)->members, context->routines, code);
 }
 
 /*
  * For a program that declares its context as the kernel's own struct. Given the real one, it would read saved
  * registers where it expects pointers. Without the cast it gets a copy, whose pointers only helpers can follow.
  */
-static void fetch_kernel_context(struct pl_site *site, struct pl_asm *code)
+static void fetch_kernel_context(const struct pl_site *site, struct pl_asm *code,
+				 const struct pl_fetch_context *context)
 {
 	const struct pl_access *access = &((struct filter_site *)site->data)->access;
 
@@ -41,7 +42,7 @@ static void fetch_kernel_context(struct pl_site *site, struct pl_asm *code)
 	pl_asm_address(code, BPF_REG_1, PL_FP, copy);
 }
 
-static void finish(struct pl_site *site, struct pl_asm *code)
+static void finish(const struct pl_site *site, struct pl_asm *code)
 {
 	const struct filter_site *filter = site->data;
 
@@ -80,16 +81,44 @@ static void free_filter_site(void *data)
 	g_free(filter);
 }
 
+static void join_chain(const struct pl_attachment *attachment)
+{
+	const struct filter_site *filter = attachment->site->data;
+
+	pl_filter_chain_set_program(filter->chain, filter->position, attachment->program_fd);
+}
+
+static bool attach_chain(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	const struct filter_site *filter = attachment->site->data;
+
+	if (!pl_filter_chain_link(filter->chain, error))
+		return false;
+	return pl_tracepoint_attach(env, attachment, error);
+}
+
+/* A sampled event's chain is attached with each of the event's descriptors, and a tracepoint's by its first filter. */
+static const struct pl_attach_method in_chain = { .loaded = join_chain };
+static const struct pl_attach_method leads_chain = { .loaded = join_chain, .attach = attach_chain };
+
+static struct filter_site *add_data(struct pl_site *site, struct pl_filter_chain *chain)
+{
+	struct filter_site *filter = g_new0(struct filter_site, 1);
+
+	filter->chain = chain;
+	site->data = filter;
+	site->free_data = free_filter_site;
+	return filter;
+}
+
 static bool set_up(struct pl_site *site, struct pl_event *event, const struct pl_access *access,
 		   struct pl_filter_chain *chain, GError **error)
 {
-	struct filter_site *filter = g_new(struct filter_site, 1);
+	struct filter_site *filter = add_data(site, chain);
 
-	*filter = (struct filter_site){ *access, .chain = chain };
-	site->data = filter;
-	site->free_data = free_filter_site;
+	filter->access = *access;
 	site->finish = finish;
-	if (!pl_filter_chain_add(chain, &site->program_fd, &filter->position, error))
+	if (!pl_filter_chain_add(chain, &filter->position, error))
 		return false;
 	if (!site->probe->kind) {
 		site->fakes_context = access->context && takes_kernel_context(site->probe);
@@ -107,17 +136,16 @@ static bool set_up(struct pl_site *site, struct pl_event *event, const struct pl
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
 			struct pl_filter_chain *chain, GError **error)
 {
-	struct pl_site *site =
-		pl_site_add(probe, "filter:%s:%s", probe->kind ? probe->target : probe->function, event->name);
+	struct pl_site *site = pl_site_add(probe, &in_chain, "filter:%s:%s",
+					   probe->kind ? probe->target : probe->function, event->name);
 
-	site->type = BPF_PROG_TYPE_PERF_EVENT;
+	site->attr.type = BPF_PROG_TYPE_PERF_EVENT;
 	site->check = PL_CHECK_NONE;
-	site->unattached = true;
 	return set_up(site, event, access, chain, error);
 }
 
-bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, struct pl_site *recorder,
-			       struct pl_filter_chain *chain, GError **error)
+static bool add_before(struct pl_probe *probe, const struct pl_attach_method *method, struct pl_event *event,
+		       const struct pl_site *recorder, struct pl_filter_chain *chain, GError **error)
 {
 	struct pl_access access = pl_access_for_records(event);
 
@@ -128,16 +156,26 @@ bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, s
 			"use SAMPLE_FILTER",
 			event->name);
 
-	struct pl_site *site = pl_site_add(probe, "%s", recorder->name);
+	struct pl_site *site = pl_site_add(probe, method, "%s", recorder->name);
 
-	site->type = recorder->type;
+	site->tracepoint = g_strdup(recorder->tracepoint);
+	site->attr.type = recorder->attr.type;
 	site->result = recorder->result;
 	site->preemptible = recorder->preemptible;
 	site->own_record = recorder->own_record;
-	/* The first filter takes the recorder's place, and the rest follow by tail calls. */
-	site->unattached = recorder->unattached;
-	recorder->unattached = true;
 	return set_up(site, event, &access, chain, error);
+}
+
+bool pl_sample_sites_add_before(const GPtrArray *probes, struct pl_event *event, struct pl_site *recorder,
+				struct pl_filter_chain *chain, GError **error)
+{
+	/* The first filter takes the recorder's place on the tracepoint, and the rest follow by tail calls. */
+	for (guint i = 0; i < probes->len; i++)
+		if (!add_before(probes->pdata[i], i == 0 ? &leads_chain : &in_chain, event, recorder, chain, error))
+			return false;
+	recorder->method = &in_chain;
+	add_data(recorder, chain)->position = pl_filter_chain_add_recorder(chain);
+	return true;
 }
 
 bool pl_probe_is_sample_filter(const struct pl_probe *probe)
@@ -151,12 +189,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return true;
 }
 
-static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	return pl_filter_chain_link(((struct filter_site *)site->data)->chain, error) &&
-	       pl_probe_tracepoint.attach(env, site, error);
-}
-
-const struct pl_probe_ops pl_probe_sample = { .claims = pl_probe_is_sample_filter,
-					      .resolve = resolve,
-					      .attach = attach };
+const struct pl_probe_ops pl_probe_sample = { .claims = pl_probe_is_sample_filter, .resolve = resolve };

@@ -1,5 +1,4 @@
-/* Sample filters in C: SAMPLE_FILTER, and plain SEC("perf_event") programs. One gets a site for each event it guards.
- */
+/* Sample filters in C: SAMPLE_FILTER and plain SEC("perf_event") programs. Each has a site for each event it guards. */
 #pragma once
 
 #include "filter/bpf/chain.h"
@@ -13,6 +12,6 @@ bool pl_probe_is_sample_filter(const struct pl_probe *probe);
  */
 bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const struct pl_access *access,
 			struct pl_filter_chain *chain, GError **error);
-/* The same for the tracepoint @event, whose @recorder then runs only for the hits that pass. */
-bool pl_sample_site_add_before(struct pl_probe *probe, struct pl_event *event, struct pl_site *recorder,
-			       struct pl_filter_chain *chain, GError **error);
+/* The same for all @probes of the tracepoint @event, whose @recorder then runs only for the hits that pass. */
+bool pl_sample_sites_add_before(const GPtrArray *probes, struct pl_event *event, struct pl_site *recorder,
+				struct pl_filter_chain *chain, GError **error);

@@ -1,18 +1,60 @@
 /* SYSCALL_ENTER and SYSCALL_EXIT, and the system call sites of any kind. */
 #include "probe/syscall.h"
 
+#include <bpf/bpf.h>
+
+#include "bpf/tracepoint_link.h"
 #include "include/probelet/abi.h"
+#include "kernel/btf_member.h"
+#include "kernel/rights.h"
 #include "syscall/registers.h"
 #include "syscall/table.h"
 
 #define EVERY_CALL "*"
+#define DISPATCHER_NAME "the system call probes"
+
+static const char *tracepoint_name(bool at_exit)
+{
+	return at_exit ? "sys_exit" : "sys_enter";
+}
+
+static bool attach_dispatcher(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	const struct pl_syscall_site *syscall = &attachment->site->syscall;
+
+	if (syscall->from_record) {
+		int link = pl_tracepoint_link(env->tracefs, "raw_syscalls", tracepoint_name(syscall->at_exit),
+					      attachment->program_fd, error);
+
+		return pl_attachment_keep(attachment, link);
+	}
+	if (!pl_attachment_keep(attachment, bpf_raw_tracepoint_open(NULL, attachment->program_fd)))
+		return pl_fail_kernel(error, errno, "cannot attach to the system calls");
+	return true;
+}
+
+/* Two methods, because the sites of one method share one program. */
+static const struct pl_attach_method on_entry = { .dispatcher = DISPATCHER_NAME, .attach = attach_dispatcher };
+static const struct pl_attach_method on_exit_of_call = { .dispatcher = DISPATCHER_NAME, .attach = attach_dispatcher };
 
 void pl_syscall_site_dispatch(const struct pl_probe_env *env, struct pl_site *site, const char *name, bool at_exit)
 {
-	site->syscall = g_strdup(name);
-	site->at_exit = at_exit;
-	site->from_record = env->avoids_raw_tracepoints;
-	site->preemptible = env->preemption.in_tracepoints && !site->from_record;
+	bool from_record = env->avoids_raw_tracepoints;
+
+	site->method = at_exit ? &on_exit_of_call : &on_entry;
+	site->syscall =
+		(struct pl_syscall_site){ .name = g_strdup(name), .at_exit = at_exit, .from_record = from_record };
+	site->preemptible = env->preemption.in_tracepoints && !from_record;
+	if (from_record) {
+		site->attr = (struct pl_program_attr){ .type = BPF_PROG_TYPE_TRACEPOINT };
+		site->result = PL_TRACEPOINT_PASS;
+		return;
+	}
+	site->attr = (struct pl_program_attr){
+		.type = BPF_PROG_TYPE_TRACING,
+		.attach_type = BPF_TRACE_RAW_TP,
+		.attach_btf_id = pl_btf_tracepoint_id(env->kernel_btf, tracepoint_name(at_exit)),
+	};
 }
 
 struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_probe *probe, const char *name,
@@ -29,7 +71,8 @@ struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_pr
 		return NULL;
 	}
 
-	struct pl_site *site = pl_site_add(probe, "syscall_%s:%s", at_exit ? "exit" : "enter", is_any ? "any" : name);
+	struct pl_site *site =
+		pl_site_add(probe, NULL, "syscall_%s:%s", at_exit ? "exit" : "enter", is_any ? "any" : name);
 
 	pl_syscall_site_dispatch(env, site, is_any ? EVERY_CALL : name, at_exit);
 	return site;
@@ -37,7 +80,7 @@ struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_pr
 
 void pl_syscall_fetch_registers(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
-	if (!site->from_record) {
+	if (!site->syscall.from_record) {
 		pl_asm_load(code, 8, reg, BPF_REG_6, 0);
 		return;
 	}
@@ -49,9 +92,10 @@ void pl_syscall_fetch_registers(const struct pl_site *site, struct pl_asm *code,
 
 void pl_syscall_fetch_result(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
-	pl_asm_load(code, 8, reg, BPF_REG_6, site->from_record ? PL_SYSCALL_RECORD_RESULT : 8);
+	pl_asm_load(code, 8, reg, BPF_REG_6, site->syscall.from_record ? PL_SYSCALL_RECORD_RESULT : 8);
 }
 
+/* From the struct pt_regs in r1. */
 static void store_arguments(struct pl_asm *code, s16 slot, u32 count, const s16 *offsets, u32 width)
 {
 	for (u32 i = 0; i < count; i++) {
@@ -75,29 +119,30 @@ void pl_syscall_fetch_arguments(const struct pl_site *site, struct pl_asm *code,
 }
 
 /* At exit the result comes first. */
-static void fetch_declared(struct pl_site *site, struct pl_asm *code)
+static void fetch_declared(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	u32 count = site->probe->argument_count;
+	u32 results = site->syscall.at_exit ? 1 : 0;
 	s16 slot = pl_asm_alloc(code, count * 8);
 
-	if (site->at_exit && count) {
+	if (site->syscall.at_exit && count) {
 		pl_syscall_fetch_result(site, code, BPF_REG_0);
 		pl_asm_store(code, 8, PL_FP, slot, BPF_REG_0);
 	}
-	if (count > site->at_exit)
-		pl_syscall_fetch_arguments(site, code, (s16)(slot + site->at_exit * 8), count - site->at_exit);
+	if (count > results)
+		pl_syscall_fetch_arguments(site, code, (s16)(slot + results * 8), count - results);
 	pl_site_pass_arguments(code, slot);
 }
 
-static void fetch_whole_call(struct pl_site *site, struct pl_asm *code)
+static void fetch_whole_call(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	s16 call = pl_asm_alloc(code, sizeof(struct pl_system_call));
 
 	pl_asm_set(code, BPF_REG_0, 0);
-	if (site->at_exit)
+	if (site->syscall.at_exit)
 		pl_syscall_fetch_result(site, code, BPF_REG_0);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, ret)), BPF_REG_0);
-	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->at_exit, site->from_record);
+	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->syscall.at_exit, site->syscall.from_record);
 	pl_asm_extend(code, BPF_REG_0, 32, true);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, number)), BPF_REG_0);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_7);
@@ -123,9 +168,10 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	struct pl_site *site = pl_syscall_site_add(env, probe, probe->target, at_exit, error);
 
-	if (site)
-		site->fetch = strcmp(probe->target, EVERY_CALL) ? fetch_declared : fetch_whole_call;
-	return site;
+	if (!site)
+		return false;
+	site->fetch = strcmp(probe->target, EVERY_CALL) == 0 ? fetch_whole_call : fetch_declared;
+	return true;
 }
 
 const struct pl_probe_ops pl_probe_syscall = { .claims = claims, .resolve = resolve };

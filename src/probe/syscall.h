@@ -9,6 +9,11 @@
 
 #define PL_SYSCALL_MAX_ARGUMENTS 6
 
+/* A set of system calls has a byte for each number, and a last one for all other numbers. Its bits are the ABIs. */
+#define PL_SYSCALL_SLOTS 513
+#define PL_SYSCALL_NATIVE 1
+#define PL_SYSCALL_COMPAT 2
+
 /* Fails, with the nearest names, when no ABI of this machine has the call @name. */
 struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_probe *probe, const char *name,
 				    bool at_exit, GError **error);

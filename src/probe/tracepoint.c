@@ -8,7 +8,6 @@
 #include "object/script.h"
 #include "spec/section.h"
 
-#define SITE_PREFIX "tracepoint:"
 #define SYSTEM_CALLS "syscalls"
 
 static const char *libbpf_target(const struct pl_probe *probe)
@@ -26,13 +25,30 @@ static bool claims(const struct pl_probe *probe)
 	return section && section->kind == PL_SECTION_TRACEPOINT;
 }
 
+bool pl_tracepoint_attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	const struct pl_site *site = attachment->site;
+	g_auto(GStrv) names = g_strsplit(site->tracepoint, ":", 2);
+	GError *failure = NULL;
+	int link = pl_tracepoint_link(env->tracefs, names[0], names[1], attachment->program_fd, &failure);
+
+	if (pl_attachment_keep(attachment, link))
+		return true;
+	if (failure->code == PL_ERROR_SCRIPT)
+		g_prefix_error(&failure, "%s: %s ", site->probe->script_path, site->probe->function);
+	g_propagate_error(error, failure);
+	return false;
+}
+
+const struct pl_attach_method pl_attach_tracepoint = { .attach = pl_tracepoint_attach };
+
 static struct pl_site *add_site(struct pl_probe *probe, const char *system, const char *name)
 {
-	struct pl_site *site = pl_site_add(probe, SITE_PREFIX "%s:%s", system, name);
+	struct pl_site *site = pl_site_add(probe, &pl_attach_tracepoint, "tracepoint:%s:%s", system, name);
 
-	site->type = BPF_PROG_TYPE_TRACEPOINT;
-	/* A 0 would hide the hit from every other tool that watches this tracepoint. */
-	site->result = 1;
+	site->tracepoint = g_strconcat(system, ":", name, NULL);
+	site->attr.type = BPF_PROG_TYPE_TRACEPOINT;
+	site->result = PL_TRACEPOINT_PASS;
 	return site;
 }
 
@@ -55,18 +71,21 @@ bool pl_tracepoint_add_recorded(struct pl_probe_env *env, struct pl_probe *probe
 	const struct pl_syscall_record_use use = { .needs_strings = true,
 						   .needs_real_context = is_tail_called || passes_context_on(probe) };
 
-	for (guint i = 0; matches && i < matches->len; i++) {
+	if (!matches)
+		return false;
+	for (guint i = 0; i < matches->len; i++) {
 		g_auto(GStrv) names = g_strsplit(matches->pdata[i], ":", 2);
 		struct pl_site *site = add_site(probe, names[0], names[1]);
 
-		site->hit_name = g_strdup(matches->pdata[i]);
-		if (!(site->hit_format = pl_tracefs_format(env->tracefs, names[0], names[1], error)))
+		site->hit.name = g_strdup(matches->pdata[i]);
+		site->hit.format = pl_tracefs_format(env->tracefs, names[0], names[1], error);
+		if (!site->hit.format)
 			return false;
 		if (!strcmp(names[0], SYSTEM_CALLS) &&
-		    !pl_syscall_record_adapt(env, site, names[1], site->hit_format, use, error))
+		    !pl_syscall_record_adapt(env, site, names[1], site->hit.format, use, error))
 			return false;
 	}
-	return matches;
+	return true;
 }
 
 static bool resolve_perf_style(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
@@ -75,7 +94,7 @@ static bool resolve_perf_style(struct pl_probe_env *env, struct pl_probe *probe,
 
 	if (!section->unattached)
 		return pl_tracepoint_add_recorded(env, probe, section->system, section->name, false, error);
-	add_site(probe, section->system, section->name)->unattached = true;
+	add_site(probe, section->system, section->name)->method = &pl_attach_nowhere;
 	return true;
 }
 
@@ -86,7 +105,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	if (!target)
 		return resolve_perf_style(env, probe, error);
 	if (!*target) {
-		add_site(probe, "(none)", probe->function)->unattached = true;
+		add_site(probe, "(none)", probe->function)->method = &pl_attach_nowhere;
 		return true;
 	}
 
@@ -98,9 +117,13 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 			       probe->script_path, probe->section);
 
 	g_autofree char *format = pl_tracefs_format(env->tracefs, names[0], names[1], error);
-	struct pl_site *site = format ? add_site(probe, names[0], names[1]) : NULL;
 
-	if (!site || (probe->kind && !pl_tracepoint_fields_bind(site, env->types, names[0], names[1], format, error)))
+	if (!format)
+		return false;
+
+	struct pl_site *site = add_site(probe, names[0], names[1]);
+
+	if (probe->kind && !pl_tracepoint_fields_bind(site, env->types, names[0], names[1], format, error))
 		return false;
 	if (strcmp(names[0], SYSTEM_CALLS) != 0)
 		return true;
@@ -113,20 +136,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return pl_syscall_record_adapt(env, site, names[1], format, use, error);
 }
 
-static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	g_auto(GStrv) names = g_strsplit(site->name + strlen(SITE_PREFIX), ":", 2);
-	GError *failure = NULL;
-	int link = pl_tracepoint_link(env->tracefs, names[0], names[1], site->program_fd, &failure);
-
-	if (link >= 0) {
-		pl_site_keep(site, link);
-		return true;
-	}
-	if (failure->code == PL_ERROR_SCRIPT)
-		g_prefix_error(&failure, "%s: %s ", site->probe->script_path, site->probe->function);
-	g_propagate_error(error, failure);
-	return false;
-}
-
-const struct pl_probe_ops pl_probe_tracepoint = { .claims = claims, .resolve = resolve, .attach = attach };
+const struct pl_probe_ops pl_probe_tracepoint = { .claims = claims, .resolve = resolve };

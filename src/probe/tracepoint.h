@@ -3,7 +3,9 @@
 
 #include "probe/probe.h"
 
-extern const struct pl_probe_ops pl_probe_tracepoint;
+/* Attaches to the tracepoint that a site's ->tracepoint names. */
+extern const struct pl_attach_method pl_attach_tracepoint;
+bool pl_tracepoint_attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error);
 
 /*
  * Adds a site that records its hits for each tracepoint that the two patterns match. With @is_tail_called, filters in C

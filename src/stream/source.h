@@ -15,6 +15,7 @@ struct pl_source {
 	/* A record is 8-byte aligned, and stays valid until the next call. */
 	enum pl_next (*next)(struct pl_source *source, const struct perf_event_header **record, GError **error);
 	void (*free)(struct pl_source *source);
+	const GArray *statistics; /* of a live run, once it has ended: struct pl_statistic. May be NULL */
 	/* Kept up by a source that reads a file. */
 	u64 position;
 	u64 size; /* 0 when it is not known */

@@ -62,6 +62,7 @@ static enum pl_next take_record(struct pl_stream *stream, GError **error)
 
 	if (next != PL_NEXT_RECORD) {
 		stream->summary.cut = stream->source->cut;
+		stream->summary.statistics = stream->source->statistics;
 		return next;
 	}
 	if (!pl_record_decode_next(stream->catalog, record, item, error)) {

@@ -7,8 +7,9 @@ struct pl_summary {
 	u64 events;
 	u64 lost;
 	u64 filtered;
-	u64 throttled; /* times that the kernel paused a sampling event */
-	bool cut;      /* the source ended before the recording did */
+	u64 throttled;		  /* times that the kernel paused a sampling event */
+	bool cut;		  /* the source ended before the recording did */
+	const GArray *statistics; /* as in struct pl_source */
 };
 
 /* Only kind, count and sample.event of @item are read. */

@@ -3,9 +3,11 @@
  * each sample as the kernel would lay it out. Without the right to load BPF programs, the tests are skipped.
  */
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <sys/prctl.h>
 
 #include "base/fd.h"
+#include "compile/kernel_types.h"
 #include "filter/bind.h"
 #include "filter/evaluate.h"
 #include "filter/bpf/generate.h"
@@ -356,7 +358,11 @@ static void set_up(struct rig *rig, const void *event)
 		g_test_skip("loading BPF programs takes root");
 		return;
 	}
-	rig->access = rig->event->fields ? pl_access_for_records(event) : pl_access_for_samples(rig->types);
+
+	struct btf *btf = pl_kernel_types_read(NULL);
+
+	rig->access = rig->event->fields ? pl_access_for_records(event) : pl_access_for_samples(rig->types, btf);
+	btf__free(btf);
 	/* The map stands in for what the cast would give, so any kernel will do. */
 	rig->access.cast_function = rig->access.is_sampling;
 	rig->map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "pl_predicate", sizeof(u32), sizeof(struct arena), 1, NULL);

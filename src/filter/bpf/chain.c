@@ -4,15 +4,17 @@
 #include <sys/ioctl.h>
 
 #include "base/fd.h"
+#include "bpf/program.h"
+#include "bpf/tracepoint_link.h"
 #include "filter/bpf/generate.h"
 #include "kernel/rights.h"
-#include "bpf/counters.h"
+#include "routines/counters.h"
 
 struct pl_filter_chain {
-	/* The first is the expression's, and NULL without one. */
-	const int *programs[1 + PL_CHAIN_MAX_FILTERS + 1];
+	/* Borrowed descriptors: the expression's, the filters in C, and a tracepoint's recorder. */
+	int programs[1 + PL_CHAIN_MAX_FILTERS + 1];
 	u32 length;
-	int expression;
+	int expression; /* -1 without one */
 	int program_array;
 	bool is_linked;
 	bool on_tracepoint;
@@ -49,19 +51,23 @@ void pl_filter_chain_free(struct pl_filter_chain *chain)
 	g_free(chain);
 }
 
-bool pl_filter_chain_add(struct pl_filter_chain *chain, const int *fd, u32 *position, GError **error)
+bool pl_filter_chain_add(struct pl_filter_chain *chain, u32 *position, GError **error)
 {
 	if (chain->length > PL_CHAIN_MAX_FILTERS)
 		return pl_fail(error, PL_ERROR_USAGE, "an event takes at most %d filters in C; merge some",
 			       PL_CHAIN_MAX_FILTERS);
 	*position = chain->length++;
-	chain->programs[*position] = fd;
 	return true;
 }
 
-void pl_filter_chain_add_recorder(struct pl_filter_chain *chain, const int *fd)
+u32 pl_filter_chain_add_recorder(struct pl_filter_chain *chain)
 {
-	chain->programs[chain->length++] = fd;
+	return chain->length++;
+}
+
+void pl_filter_chain_set_program(struct pl_filter_chain *chain, u32 position, int fd)
+{
+	chain->programs[position] = fd;
 }
 
 void pl_filter_chain_generate_verdict(const struct pl_filter_chain *chain, struct pl_asm *code, u32 position)
@@ -70,7 +76,7 @@ void pl_filter_chain_generate_verdict(const struct pl_filter_chain *chain, struc
 
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, keep);
 	pl_counter_increment(&chain->counters, code, chain->dropped);
-	pl_asm_set(code, BPF_REG_0, chain->on_tracepoint);
+	pl_asm_set(code, BPF_REG_0, chain->on_tracepoint ? PL_TRACEPOINT_PASS : 0);
 	pl_asm_goto(code, done);
 
 	pl_asm_place(code, keep);
@@ -85,33 +91,41 @@ void pl_filter_chain_generate_verdict(const struct pl_filter_chain *chain, struc
 }
 
 bool pl_filter_chain_add_predicate(struct pl_filter_chain *chain, const struct pl_access *access,
-				   const struct pl_predicate *test, GError **error)
+				   const struct pl_predicate *predicate, struct pl_notes *listing, GError **error)
 {
 	g_autoptr(pl_asm) code = pl_asm_new("filter");
 	struct pl_access_code out = pl_access_code_of(access, code);
 
 	pl_asm_mov(code, PL_REG_CONTEXT, BPF_REG_1);
 	pl_access_find_sample(&out);
-	pl_generate_predicate(&out, test);
+	pl_generate_predicate(&out, predicate);
 	pl_filter_chain_generate_verdict(chain, code, 0);
 	pl_asm_exit(code);
 
-	g_autoptr(pl_image) image = pl_asm_assemble(code, error);
+	const struct pl_program program = {
+		.name = "--filter",
+		.licence = PL_OWN_LICENCE,
+		.attr.type = BPF_PROG_TYPE_PERF_EVENT,
+		.listing = listing,
+	};
 
-	if (!image)
-		return false;
-	chain->expression = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "pl_filter", "Dual MIT/GPL",
-					  (const struct bpf_insn *)image->insns->data, image->insns->len, NULL);
-	if (chain->expression < 0)
-		return pl_fail_kernel(error, errno, "cannot load the program for --filter");
-	chain->programs[0] = &chain->expression;
-	return true;
+	chain->expression = pl_program_load(&program, code, error);
+	chain->programs[0] = chain->expression;
+	return chain->expression >= 0;
+}
+
+/* The one program that is attached. */
+static u32 first_position(const struct pl_filter_chain *chain)
+{
+	return chain->expression >= 0 ? 0 : 1;
 }
 
 bool pl_filter_chain_link(struct pl_filter_chain *chain, GError **error)
 {
-	for (u32 position = chain->programs[0] ? 1 : 2; !chain->is_linked && position < chain->length; position++)
-		if (bpf_map_update_elem(chain->program_array, &position, chain->programs[position], BPF_ANY))
+	if (chain->is_linked)
+		return true;
+	for (u32 position = first_position(chain) + 1; position < chain->length; position++)
+		if (bpf_map_update_elem(chain->program_array, &position, &chain->programs[position], BPF_ANY))
 			return pl_fail_kernel(error, errno, "cannot join an event's filters");
 	chain->is_linked = true;
 	return true;
@@ -121,7 +135,7 @@ bool pl_filter_chain_attach(struct pl_filter_chain *chain, int fd, const char *e
 {
 	if (!pl_filter_chain_link(chain, error))
 		return false;
-	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, *(chain->programs[0] ?: chain->programs[1])))
+	if (!ioctl(fd, PERF_EVENT_IOC_SET_BPF, chain->programs[first_position(chain)]))
 		return true;
 	if (errno == EPROTO)
 		return pl_fail(error, PL_ERROR_USAGE,

@@ -15,13 +15,18 @@ struct pl_filter_chain;
 struct pl_filter_chain *pl_filter_chain_new(bool on_tracepoint, GError **error);
 void pl_filter_chain_free(struct pl_filter_chain *chain);
 
-/* Adds the program that will be at *@fd by the time of attaching, and gives its @position. */
-bool pl_filter_chain_add(struct pl_filter_chain *chain, const int *fd, u32 *position, GError **error);
-/* The same for a tracepoint's last program. */
-void pl_filter_chain_add_recorder(struct pl_filter_chain *chain, const int *fd);
-/* Loads @test as the first program of all. Call it at most once, after every pl_filter_chain_add(). */
+/* Makes room for a filter in C, and gives its @position. */
+bool pl_filter_chain_add(struct pl_filter_chain *chain, u32 *position, GError **error);
+/* The same for a tracepoint's last program. Returns its position. */
+u32 pl_filter_chain_add_recorder(struct pl_filter_chain *chain);
+/* Every position needs this before the chain is linked. The chain only borrows @fd. */
+void pl_filter_chain_set_program(struct pl_filter_chain *chain, u32 position, int fd);
+/*
+ * Loads @predicate as the first program of all. Call it at most once, after every pl_filter_chain_add().
+ * @listing is as in struct pl_program.
+ */
 bool pl_filter_chain_add_predicate(struct pl_filter_chain *chain, const struct pl_access *access,
-				   const struct pl_predicate *test, GError **error);
+				   const struct pl_predicate *predicate, struct pl_notes *listing, GError **error);
 
 /* Ends the program at @position: turns its verdict in r0 into the kernel's. It needs PL_REG_CONTEXT. */
 void pl_filter_chain_generate_verdict(const struct pl_filter_chain *chain, struct pl_asm *code, u32 position);

@@ -4,7 +4,6 @@
 #include <linux/bpf_perf_event.h>
 
 #include "kernel/procfs.h"
-#include "compile/kernel_types.h"
 #include "symbols/registers.h"
 
 struct pl_access pl_access_for_records(const struct pl_event *event)
@@ -48,10 +47,9 @@ static bool fills_sample_first(const struct pl_access *access)
 	       has_member(access->raw_record, "frag.data") && has_member(access->branch_stack, "nr");
 }
 
-struct pl_access pl_access_for_samples(struct pl_types *types)
+struct pl_access pl_access_for_samples(struct pl_types *types, const struct btf *btf)
 {
 	struct pl_access access = { .is_sampling = true, .in_pid_namespace = pl_proc_in_pid_namespace() };
-	struct btf *btf = pl_kernel_types_read(NULL);
 
 	if (!btf)
 		return access;
@@ -64,7 +62,6 @@ struct pl_access pl_access_for_samples(struct pl_types *types)
 
 	if (cast > 0 && fills_sample_first(&access))
 		access.cast_function = cast;
-	btf__free(btf);
 	return access;
 }
 

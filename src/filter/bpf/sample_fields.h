@@ -37,7 +37,8 @@ struct pl_access_code {
 
 struct pl_access pl_access_for_records(const struct pl_event *event);
 /* Reads the kernel's BTF. The structs live as long as @types. */
-struct pl_access pl_access_for_samples(struct pl_types *types);
+/* @btf is the kernel's, or NULL where it has none. */
+struct pl_access pl_access_for_samples(struct pl_types *types, const struct btf *btf);
 
 /* Why the program cannot get @term, or with NULL the sample's own memory, in words that follow "because"; else NULL. */
 const char *pl_access_obstacle(const struct pl_access *access, const struct pl_sample_term *term);

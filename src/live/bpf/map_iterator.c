@@ -6,47 +6,29 @@
 #include "base/fd.h"
 #include "base/kernel_files.h"
 #include "bpf/program.h"
+#include "routines/standalone.h"
 
 /* A row must fit the kernel's buffer of eight pages. */
 #define MAX_ROW_SIZE 32000
 
-/* The words of struct bpf_iter__bpf_map_elem. The output file is the first member of the meta data. */
-enum {
-	CONTEXT_META = 0,
-	CONTEXT_KEY = 16,
-	CONTEXT_VALUE = 24,
-};
-
-static void write_part(struct pl_asm *code, u8 part, size_t size)
-{
-	pl_asm_mov(code, BPF_REG_1, BPF_REG_6);
-	pl_asm_mov(code, BPF_REG_2, part);
-	pl_asm_set(code, BPF_REG_3, size);
-	pl_asm_helper(code, BPF_FUNC_seq_write);
-}
-
 /* The program writes each key, and then its value. */
 static int load(const struct pl_map *map, size_t stride, u32 btf_id)
 {
-	const struct pl_program program = { .name = "the reader of a map",
-					    .licence = "Dual MIT/GPL",
-					    .type = BPF_PROG_TYPE_TRACING,
-					    .attach_type = BPF_TRACE_ITER,
-					    .attach_btf_id = btf_id };
+	const struct pl_program_attr attr = {
+		.type = BPF_PROG_TYPE_TRACING,
+		.attach_type = BPF_TRACE_ITER,
+		.attach_btf_id = btf_id,
+	};
 	g_autoptr(pl_asm) code = pl_asm_new("rows");
-	pl_label done = pl_asm_label(code);
+	g_auto(pl_standalone) standalone = { 0 };
 
-	pl_asm_load(code, 8, BPF_REG_6, BPF_REG_1, CONTEXT_META);
-	pl_asm_load(code, 8, BPF_REG_6, BPF_REG_6, 0);
-	pl_asm_load(code, 8, BPF_REG_7, BPF_REG_1, CONTEXT_KEY);
-	pl_asm_load(code, 8, BPF_REG_8, BPF_REG_1, CONTEXT_VALUE);
-	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_7, 0, done);
-	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_8, 0, done);
-	write_part(code, BPF_REG_7, map->key_size);
-	write_part(code, BPF_REG_8, stride);
-	pl_asm_place(code, done);
+	if (!pl_standalone_open(&standalone, NULL))
+		return -1;
+	pl_asm_set(code, BPF_REG_2, map->key_size);
+	pl_asm_set(code, BPF_REG_3, stride);
+	pl_asm_inline(code, standalone.write_row, NULL, NULL);
 	pl_asm_return(code, 0);
-	return pl_program_load(&program, code, NULL);
+	return pl_program_try(&attr, code);
 }
 
 int pl_map_iterator_open(const struct pl_map *map, size_t stride, const struct btf *kernel_btf)

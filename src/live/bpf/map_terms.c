@@ -10,19 +10,14 @@
 
 #define STDOUT_MAP "__bpf_stdout__"
 
-#define for_each_term(term, source) \
-	for (struct pl_map_term **term = terms_of(source), **end = term + term_count(source); term != end; term++)
-
-static guint term_count(const struct pl_source_script *source)
+static guint term_count(const struct pl_instance *instance)
 {
-	return source->spec && source->spec->map_terms ? source->spec->map_terms->len : 0;
+	return instance->spec && instance->spec->map_terms ? instance->spec->map_terms->len : 0;
 }
 
-static struct pl_map_term **terms_of(const struct pl_source_script *source)
+static const struct pl_map_term *term_at(const struct pl_instance *instance, guint index)
 {
-	static struct pl_map_term *const none[1];
-
-	return (struct pl_map_term **)(term_count(source) ? (void *)source->spec->map_terms->pdata : (void *)none);
+	return instance->spec->map_terms->pdata[index];
 }
 
 static struct pl_output *output_of(const struct pl_instance *instance, const char *name)
@@ -73,8 +68,9 @@ static u64 highest_value(const struct pl_script *script, const struct pl_map *ma
 	int id = map->value_type_id ? btf__resolve_type(script->btf, map->value_type_id) : -1;
 	const struct btf_type *type = id > 0 ? btf__type_by_id(script->btf, id) : NULL;
 	bool is_signed = type && btf_is_int(type) && btf_int_encoding(type) & BTF_INT_SIGNED;
+	u32 value_bits = map->value_size * 8 - (is_signed ? 1 : 0);
 
-	return UINT64_MAX >> (64 - map->value_size * 8 + is_signed);
+	return UINT64_MAX >> (64 - value_bits);
 }
 
 static bool set_values(const struct pl_instance *instance, const struct pl_map *map, const struct pl_map_term *term,
@@ -138,54 +134,63 @@ static bool set_type(struct pl_instance *instance, struct pl_output *output, con
 {
 	g_autofree char *name = pl_instance_event_name(instance, term->map);
 	int id = find_struct(instance->script, term, error);
+
+	if (id < 0)
+		return false;
+
 	const struct pl_type *type =
-		id > 0 ? pl_type_from_btf(instance->codegen->catalog->types, instance->script->btf, id, error) : NULL;
+		pl_type_from_btf(instance->codegen->catalog->types, instance->script->btf, id, error);
+
+	if (!type)
+		return false;
+
 	struct pl_channel *channel =
-		type ? pl_channel_of_struct(instance->codegen, name, PL_ROLE_PLAIN, type, &instance->options, error)
-		     : NULL;
+		pl_channel_of_struct(instance->codegen, name, PL_ROLE_PLAIN, type, &instance->options, error);
 
 	fill_slots(output, NULL, channel);
-	return channel;
+	return channel != NULL;
 }
 
-static bool has_term(const struct pl_source_script *source, const char *map, enum pl_map_option option)
+static bool has_term(const struct pl_instance *instance, const char *map, enum pl_map_option option)
 {
-	for_each_term(term, source) if ((*term)->option == option && !strcmp((*term)->map, map)) return true;
+	for (guint i = 0; i < term_count(instance); i++)
+		if (term_at(instance, i)->option == option && !strcmp(term_at(instance, i)->map, map))
+			return true;
 	return false;
 }
 
-static bool apply(const struct pl_source_script *source, const struct pl_map_term *term, GError **error)
+static bool apply(struct pl_instance *instance, const struct pl_map_term *term, GError **error)
 {
-	const struct pl_map *map = find_map(source->instance->script, term, error);
-	struct pl_output *output = output_of(source->instance, term->map);
+	const struct pl_map *map = find_map(instance->script, term, error);
+	struct pl_output *output = output_of(instance, term->map);
 
 	if (!map)
 		return false;
 	if (term->option == PL_MAP_VALUE)
-		return set_values(source->instance, map, term, error);
+		return set_values(instance, map, term, error);
 	if (!output)
 		return pl_fail_span(error, term->map_span,
 				    "'%s' is neither a perf event array nor a ring buffer, so it has no events",
 				    map->name);
 	if (term->option == PL_MAP_EVENT)
 		return check_ranges(term, output->slot_count, error);
-	if (has_term(source, map->name, PL_MAP_EVENT))
+	if (has_term(instance, map->name, PL_MAP_EVENT))
 		return pl_fail_span(error, term->map_span, ".type gives '%s' an event of its own; leave out .event",
 				    map->name);
-	return set_type(source->instance, output, term, error);
+	return set_type(instance, output, term, error);
 }
 
-bool pl_map_terms_apply(const struct pl_source_script *source, GError **error)
+bool pl_map_terms_apply(struct pl_instance *instance, GError **error)
 {
-	struct pl_instance *instance = source->instance;
-
-	for_each_term(term, source) if (!apply(source, *term, error)) return false;
+	for (guint i = 0; i < term_count(instance); i++)
+		if (!apply(instance, term_at(instance, i), error))
+			return false;
 	for (guint i = 0; i < instance->outputs->len; i++) {
 		struct pl_output *output = instance->outputs->pdata[i];
 		const char *map = output->map->name;
 		g_autofree char *name = strcmp(map, STDOUT_MAP) ? pl_instance_event_name(instance, map) : g_strdup(map);
 
-		if (output->slots[0] || has_term(source, map, PL_MAP_EVENT))
+		if (output->slots[0] || has_term(instance, map, PL_MAP_EVENT))
 			continue;
 		fill_slots(output, NULL,
 			   pl_channel_new(instance->codegen, name, PL_ROLE_PLAIN, NULL, &instance->options, error));
@@ -195,10 +200,10 @@ bool pl_map_terms_apply(const struct pl_source_script *source, GError **error)
 	return true;
 }
 
-static struct pl_channel *channel_named(const struct pl_scripts *scripts, const char *name)
+static struct pl_channel *channel_named(const GArray *outputs, const char *name)
 {
-	for (guint i = 0; i < scripts->channels->len; i++) {
-		const struct pl_named_channel *named = &g_array_index(scripts->channels, struct pl_named_channel, i);
+	for (guint i = 0; i < outputs->len; i++) {
+		const struct pl_named_channel *named = &g_array_index(outputs, struct pl_named_channel, i);
 
 		if (pl_event_spec_answers_to(named->spec, name))
 			return named->channel;
@@ -212,12 +217,12 @@ static bool reads_counters(const struct pl_instance *instance)
 	       pl_instance_calls(instance, BPF_FUNC_perf_event_read_value, ~0U);
 }
 
-static bool fail_no_channel(const struct pl_scripts *scripts, const struct pl_map_term *term, GError **error)
+static bool fail_no_channel(const GArray *outputs, const struct pl_map_term *term, GError **error)
 {
 	g_auto(pl_nearest) nearest = { .wanted = term->name };
 
-	for (guint i = 0; i < scripts->channels->len; i++) {
-		const struct pl_event_spec *spec = g_array_index(scripts->channels, struct pl_named_channel, i).spec;
+	for (guint i = 0; i < outputs->len; i++) {
+		const struct pl_event_spec *spec = g_array_index(outputs, struct pl_named_channel, i).spec;
 
 		pl_nearest_offer(&nearest, spec->alias ?: spec->label);
 	}
@@ -226,42 +231,44 @@ static bool fail_no_channel(const struct pl_scripts *scripts, const struct pl_ma
 			    pl_nearest_hint(&nearest), term->name);
 }
 
-bool pl_map_terms_bind_channels(const struct pl_scripts *scripts, const struct pl_source_script *source, GError **error)
+bool pl_map_terms_bind_channels(const struct pl_instance *instance, const GArray *outputs, GError **error)
 {
-	for_each_term(term, source)
-	{
-		if ((*term)->option != PL_MAP_EVENT)
+	for (guint i = 0; i < term_count(instance); i++) {
+		const struct pl_map_term *term = term_at(instance, i);
+
+		if (term->option != PL_MAP_EVENT)
 			continue;
 
-		struct pl_output *output = output_of(source->instance, (*term)->map);
-		struct pl_channel *channel = channel_named(scripts, (*term)->name);
+		struct pl_output *output = output_of(instance, term->map);
+		struct pl_channel *channel = channel_named(outputs, term->name);
 
-		if (!channel && (output->map->type == BPF_MAP_TYPE_RINGBUF || !reads_counters(source->instance)))
-			return fail_no_channel(scripts, *term, error);
-		fill_slots(output, *term, channel);
+		if (!channel && (output->map->type == BPF_MAP_TYPE_RINGBUF || !reads_counters(instance)))
+			return fail_no_channel(outputs, term, error);
+		fill_slots(output, term, channel);
 	}
 	return true;
 }
 
-bool pl_map_terms_bind_counters(struct pl_scripts *scripts, const struct pl_source_script *source,
-				pl_open_counter_fn open_counter, void *data, GError **error)
+bool pl_map_terms_bind_counters(const struct pl_instance *instance, const GArray *outputs,
+				struct pl_counter_opener opener, GPtrArray *opened, GError **error)
 {
-	for_each_term(term, source)
-	{
-		if ((*term)->option != PL_MAP_EVENT || channel_named(scripts, (*term)->name))
+	for (guint i = 0; i < term_count(instance); i++) {
+		const struct pl_map_term *term = term_at(instance, i);
+
+		if (term->option != PL_MAP_EVENT || channel_named(outputs, term->name))
 			continue;
 
-		const struct pl_map *map = pl_script_map(source->instance->script, (*term)->map);
-		GArray *fds = open_counter(data, (*term)->name, error);
+		const struct pl_map *map = pl_script_map(instance->script, term->map);
+		GArray *fds = opener.open(opener.data, term->name, error);
 
 		if (!fds)
 			return false;
-		g_ptr_array_add(scripts->map_counters, fds);
+		g_ptr_array_add(opened, fds);
 		for (u32 cpu = 0; cpu < MIN(fds->len, map->entries); cpu++) {
 			const int *fd = &g_array_index(fds, int, cpu);
 
-			if (*fd >= 0 && selects(*term, cpu) && bpf_map_update_elem(map->fd, &cpu, fd, BPF_ANY))
-				return pl_fail_kernel(error, errno, "cannot put the event '%s' in '%s'", (*term)->name,
+			if (*fd >= 0 && selects(term, cpu) && bpf_map_update_elem(map->fd, &cpu, fd, BPF_ANY))
+				return pl_fail_kernel(error, errno, "cannot put the event '%s' in '%s'", term->name,
 						      map->name);
 		}
 	}

@@ -1,19 +1,17 @@
 /* Hits that never reached a probe's body. They are lost events, like those that found a ring full. */
 #pragma once
 
-#include "base/error.h"
+#include "live/bpf/programs.h"
 
-struct pl_scripts;
-
+/* The kernel's counts start when a program is attached, but what it misses before the run starts is no loss. */
 struct pl_missed_hits {
-	GArray *early; /* each source's count when the run started */
-	u64 reported;
+	const struct pl_programs *programs;
+	const struct pl_codegen *codegen;
+	struct pl_misses *before_start; /* for each program */
 };
 
-/* When the run starts: what was missed before is no loss. */
-void pl_missed_hits_start(struct pl_scripts *scripts);
+void pl_missed_hits_start(struct pl_missed_hits *missed, const struct pl_programs *programs,
+			  const struct pl_codegen *codegen);
 void pl_missed_hits_clear(struct pl_missed_hits *missed);
-/* Queues a record of what was missed since the last call. */
-void pl_missed_hits_queue(struct pl_scripts *scripts, u64 now);
-/* The last such call, which also says in notes what was missed, and why. */
-void pl_missed_hits_finish(struct pl_scripts *scripts, u64 now);
+/* Appends what has been missed since the start to @statistics, by program and cause. Returns the sum. */
+u64 pl_missed_hits_count(const struct pl_missed_hits *missed, GArray *statistics);

@@ -12,16 +12,12 @@
 #define LAST_SETTLE_TIME PL_SECOND
 /* Shorter, since many rings may each have a starved writer, and only that writer's record is at stake. */
 #define LAST_SETTLE_TIME_WITH_SPARES (100 * PL_MILLISECOND)
-#define COMM_TIME_WORD 5
+#define PREFETCH_DISTANCE 512
 
-/* A sample that has no ip. One that has is a word longer, after @id. */
-struct sample {
-	struct perf_event_header header;
-	u64 id;
-	u64 ids;
-	u64 time;
-	u32 cpu;
-	u32 lost_before;
+/* A sample with neither an ip nor a call chain: the shortest kind, and the one that print() and the maps use. */
+struct plain_sample {
+	struct pl_ring_sample_start start;
+	struct pl_ring_sample_origin origin;
 	u32 raw_size;
 	u8 raw[];
 };
@@ -33,17 +29,28 @@ static struct pl_script_ring *ring_of(struct pl_feed *feed)
 
 static void release(struct pl_script_ring *ring)
 {
-	__atomic_store_n(&ring->control->tail, ring->released = ring->position, __ATOMIC_RELEASE);
+	ring->released = ring->position;
+	__atomic_store_n(&ring->control->tail, ring->position, __ATOMIC_RELEASE);
 }
 
-/* Makes every writer that has read the clock, but reserved nothing yet, read it again. */
-static void change_head(struct pl_ring_control *control)
+/*
+ * A writer loads the head, reads the clock, and then swaps the head. This makes the swap fail for every writer that is
+ * between those steps, so no record with a time before this call can still be reserved after it.
+ */
+static void next_generation(struct pl_ring_control *control)
 {
-	u64 head = __atomic_load_n(&control->head, __ATOMIC_RELAXED);
+	u64 head = __atomic_load_n(&control->head, __ATOMIC_RELAXED), next;
 
-	while (!__atomic_compare_exchange_n(&control->head, &head, (head & ~(u64)UINT32_MAX) | (u32)(head + 1), true,
-					    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-		continue;
+	do {
+		u32 generation = (u32)head + 1;
+
+		next = (u64)PL_HEAD_POSITION(head) << PL_HEAD_POSITION_SHIFT | generation;
+	} while (!__atomic_compare_exchange_n(&control->head, &head, next, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+}
+
+static u32 head_position(const struct pl_script_ring *ring)
+{
+	return PL_HEAD_POSITION(__atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE));
 }
 
 /* Looks for a moment at which no record is half written. */
@@ -53,7 +60,7 @@ static bool settle(struct pl_script_ring *ring)
 		u64 lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
 		u32 committed = __atomic_load_n(&ring->control->committed, __ATOMIC_ACQUIRE);
 
-		if (committed == __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE) >> 32) {
+		if (committed == head_position(ring)) {
 			ring->end = committed;
 			ring->lost = lost;
 			return true;
@@ -67,14 +74,19 @@ static struct perf_event_header *record_at(const struct pl_script_ring *ring, u3
 	return (void *)(ring->data + (position & ring->mask));
 }
 
-static struct sample *sample_of(struct perf_event_header *record)
+static bool has_ip(const struct perf_event_header *sample)
 {
-	return (void *)((u8 *)record + (record->misc & PERF_RECORD_MISC_EXACT_IP ? 8 : 0));
+	return sample->misc & PERF_RECORD_MISC_EXACT_IP;
 }
 
-static u64 *time_of(struct perf_event_header *record)
+static struct pl_ring_sample_origin *origin_of(struct perf_event_header *record)
 {
-	return record->type == PERF_RECORD_SAMPLE ? &sample_of(record)->time : (u64 *)record + COMM_TIME_WORD;
+	if (G_UNLIKELY(record->type != PERF_RECORD_SAMPLE))
+		return &((struct pl_ring_comm *)record)->origin;
+
+	u64 *after_start = (u64 *)((struct pl_ring_sample_start *)record + 1);
+
+	return (void *)(has_ip(record) ? after_start + 1 : after_start);
 }
 
 /*
@@ -92,7 +104,7 @@ static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
 		ring->end = __atomic_load_n(&ring->control->committed, __ATOMIC_ACQUIRE);
 	}
 	if (ring->passed_over && ring->end != earlier_end) {
-		u64 *time = time_of(record_at(ring, earlier_end));
+		u64 *time = &origin_of(record_at(ring, earlier_end))->time;
 
 		*time = MAX(*time, ring->passed_over);
 	}
@@ -103,10 +115,10 @@ static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
 /* Counts as lost what cannot be read. Without spare rings, that is the most records that the unread part can hold. */
 static void abandon(struct pl_script_ring *ring, bool has_spares)
 {
-	u32 unread = (__atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE) >> 32) - ring->end;
+	u32 unread = head_position(ring) - ring->end;
 
 	ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
-	ring->lost += has_spares ? 1 : unread / sizeof(struct sample);
+	ring->lost += has_spares ? 1 : unread / sizeof(struct plain_sample);
 	ring->is_abandoned = true;
 }
 
@@ -114,7 +126,7 @@ static void settle_at_end(struct pl_script_ring *ring, bool has_spares)
 {
 	u64 deadline = pl_clock_now() + (has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
 
-	while (has_spares ? !settle_or_pass_over(ring, ring->promise) : !settle(ring)) {
+	while (has_spares ? !settle_or_pass_over(ring, ring->horizon) : !settle(ring)) {
 		if (pl_clock_now() > deadline) {
 			abandon(ring, has_spares);
 			return;
@@ -129,8 +141,8 @@ static u64 ring_poll(struct pl_feed *feed, u64 now)
 	bool has_spares = ring->codegen->runtime->config.has_spare_rings;
 
 	release(ring);
-	change_head(ring->control);
-	ring->earlier_promise = ring->promise;
+	next_generation(ring->control);
+	ring->earlier_horizon = ring->horizon;
 	if (now == UINT64_MAX) {
 		if (!ring->is_abandoned)
 			settle_at_end(ring, has_spares);
@@ -139,60 +151,67 @@ static u64 ring_poll(struct pl_feed *feed, u64 now)
 	if (has_spares)
 		settle_or_pass_over(ring, now);
 	if (has_spares || settle(ring))
-		ring->promise = now;
-	return ring->promise;
+		ring->horizon = now;
+	return ring->horizon;
 }
 
 /* A loss happened after the last record, and is shown as early as the order allows. */
 static const struct perf_event_header *loss(struct pl_script_ring *ring, u64 count, u64 next_time, u64 *time)
 {
 	const struct pl_channel *any = ring->codegen->channels->pdata[0];
-	struct pl_item item = { .kind = PL_ITEM_LOST, .count = ring->pending_loss = count };
+	struct pl_item item = { .kind = PL_ITEM_LOST, .count = count };
 
-	*time = MIN(MAX(ring->last_time, ring->earlier_promise), next_time);
+	ring->pending_loss = count;
+	*time = MIN(MAX(ring->last_time, ring->earlier_horizon), next_time);
 	item.sample = (struct pl_sample){ .event = any->event, .time = *time, .cpu = ring->cpu };
-	ring->made.length = 0;
-	pl_record_synthesize(&ring->made, &item);
-	return (const void *)ring->made.data;
+	ring->own_record.length = 0;
+	pl_record_synthesize(&ring->own_record, &item);
+	return (const void *)ring->own_record.data;
 }
 
 u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu, u32 raw_size)
 {
-	size_t size = PL_ROUND_UP(offsetof(struct sample, raw) + raw_size, 8);
-	struct sample *sample = memset(pl_buffer_reserve(out, size), 0, size);
+	size_t size = PL_ROUND_UP(offsetof(struct plain_sample, raw) + raw_size, 8);
+	struct plain_sample *sample = memset(pl_buffer_reserve(out, size), 0, size);
 
-	sample->header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size };
-	sample->id = id;
-	sample->ids = ids;
-	sample->time = time;
-	sample->cpu = cpu;
-	sample->raw_size = size - offsetof(struct sample, raw);
+	sample->start.header.fields = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size };
+	sample->start.id = id;
+	sample->origin = (struct pl_ring_sample_origin){ .task = ids, .time = time, .cpu = cpu };
+	sample->raw_size = size - offsetof(struct plain_sample, raw);
 	out->length += size;
 	return sample->raw;
 }
 
 /* The text is made at the buffer's start, and the record after it. */
-static const struct perf_event_header *printed(struct pl_script_ring *ring, const struct sample *sent)
+static const struct perf_event_header *printed(struct pl_script_ring *ring, const struct plain_sample *sent)
 {
 	const u32 text_offset = PL_RAW_HEADER_SIZE + sizeof(u32);
-	struct pl_buffer *made = &ring->made;
+	struct pl_buffer *buffer = &ring->own_record;
 	u32 format;
 
 	memcpy(&format, sent->raw + 8, sizeof(format));
-	made->length = 0;
-	pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, made);
+	buffer->length = 0;
+	pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, buffer);
 
-	u32 length = made->length, locator = (length + 1) << 16 | text_offset;
+	u32 length = buffer->length, locator = (length + 1) << 16 | text_offset;
 	size_t start = PL_ROUND_UP(length + 1, 8);
 
-	pl_put_repeated(made, '\0', start - length);
+	pl_put_repeated(buffer, '\0', start - length);
 
-	u8 *raw = pl_put_own_sample(made, sent->id, sent->ids, sent->time, sent->cpu, text_offset + length + 1);
+	u8 *raw = pl_put_own_sample(buffer, sent->start.id, sent->origin.task, sent->origin.time, sent->origin.cpu,
+				    text_offset + length + 1);
 
 	memcpy(raw, sent->raw, 8);
 	memcpy(raw + PL_RAW_HEADER_SIZE, &locator, sizeof(locator));
-	memcpy(raw + text_offset, made->data, length);
-	return (const void *)(made->data + start);
+	memcpy(raw + text_offset, buffer->data, length);
+	return (const void *)(buffer->data + start);
+}
+
+static bool is_print(const struct perf_event_header *record)
+{
+	const struct pl_ring_sample_start *start = (const void *)record;
+
+	return start->id & PL_ID_PRINT && record->type == PERF_RECORD_SAMPLE && !has_ip(record);
 }
 
 static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time)
@@ -202,31 +221,28 @@ static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time
 	ring->pending_loss = 0;
 	if (G_UNLIKELY(ring->position - ring->released > MIN(RELEASE_STEP, ring->mask / 8)))
 		release(ring);
-	if (G_UNLIKELY(ring->position == ring->end))
-		return ring->lost > ring->lost_reported ? loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time)
-							: NULL;
+	if (G_UNLIKELY(ring->position == ring->end)) {
+		if (ring->lost > ring->lost_reported)
+			return loss(ring, ring->lost - ring->lost_reported, UINT64_MAX, time);
+		return NULL;
+	}
 
 	struct perf_event_header *record = record_at(ring, ring->position);
+	struct pl_ring_sample_origin *origin = origin_of(record);
 
-	__builtin_prefetch((u8 *)record + 512);
-	if (G_UNLIKELY(record->type != PERF_RECORD_SAMPLE)) {
-		*time = *time_of(record);
-		return record;
-	}
-
-	struct sample *sample = sample_of(record);
-
-	if (G_UNLIKELY(sample->lost_before)) {
-		s32 unreported = (s32)(sample->lost_before - (u32)ring->lost_reported);
+	__builtin_prefetch((u8 *)record + PREFETCH_DISTANCE);
+	if (G_UNLIKELY(origin->lost_before)) {
+		/* The record has only the count's lower half. */
+		s32 unreported = (s32)(origin->lost_before - (u32)ring->lost_reported);
 
 		if (unreported > 0)
-			return loss(ring, unreported, sample->time, time);
-		sample->lost_before = 0;
+			return loss(ring, unreported, origin->time, time);
+		origin->lost_before = 0;
 	}
-	*time = sample->time;
-	return G_UNLIKELY(((struct sample *)record)->id & PL_ID_PRINT) && sample == (void *)record
-		       ? printed(ring, sample)
-		       : record;
+	*time = origin->time;
+	if (G_UNLIKELY(is_print(record)))
+		return printed(ring, (const struct plain_sample *)record);
+	return record;
 }
 
 static void ring_advance(struct pl_feed *feed)
@@ -240,7 +256,7 @@ static void ring_advance(struct pl_feed *feed)
 
 	struct perf_event_header *record = record_at(ring, ring->position);
 
-	ring->last_time = *time_of(record);
+	ring->last_time = origin_of(record)->time;
 	ring->position += record->size;
 }
 
@@ -266,7 +282,7 @@ static bool map_rings(struct pl_script_rings *rings, struct pl_ring_memory *memo
 			.data = (u8 *)(control + 1),
 			.mask = map->value_size - sizeof(*control) - PL_RING_SLACK - 1,
 			.cpu = memory == &rings->own ? i : 0,
-			.promise = pl_clock_now(),
+			.horizon = pl_clock_now(),
 		};
 	}
 	return true;
@@ -284,7 +300,7 @@ bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen 
 void pl_script_rings_clear(struct pl_script_rings *rings)
 {
 	for (u32 i = 0; i < rings->count; i++)
-		pl_buffer_clear(&rings->rings[i].made);
+		pl_buffer_clear(&rings->rings[i].own_record);
 	g_free(rings->rings);
 	if (rings->own.start)
 		munmap(rings->own.start, rings->own.size);

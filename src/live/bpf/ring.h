@@ -16,11 +16,11 @@ struct pl_script_ring {
 	u64 lost, lost_reported;
 	u64 pending_loss; /* what the last peek gave a record of */
 	u64 last_time;
-	u64 promise, earlier_promise; /* what the last two polls answered */
+	u64 horizon, earlier_horizon; /* what the last two polls answered: see struct pl_feed */
 	/* Where a preempted writer's record is still half written, at @end: the last poll that went on without it. */
 	u64 passed_over;
-	bool is_abandoned; /* the run ended on such a record */
-	struct pl_buffer made;
+	bool is_abandoned;	     /* the run ended on such a record */
+	struct pl_buffer own_record; /* a loss or a line of print(), until the next peek */
 };
 
 struct pl_ring_memory {

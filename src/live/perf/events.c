@@ -11,26 +11,17 @@
 #include "live/perf/hotplug.h"
 #include "live/perf/ring_sizes.h"
 #include "live/target.h"
+#include "stream/statistics.h"
 
 #define ATTACH_ATTEMPTS 5
 
-void pl_perf_events_init(struct pl_perf_events *half, const struct pl_live_config *config, struct pl_catalog *catalog,
-			 struct pl_notes *notes)
+void pl_perf_events_clear(struct pl_perf_events *perf)
 {
-	*half = (struct pl_perf_events){ .config = config, .self = getpid() };
-	half->warm_up = pl_warm_up_perf();
-	pl_perf_set_init(&half->samples, catalog, notes);
-	pl_perf_set_init(&half->sideband, catalog, notes);
-	pl_synthetic_init(&half->made, catalog);
-}
-
-void pl_perf_events_clear(struct pl_perf_events *half)
-{
-	g_clear_pointer(&half->warm_up, pl_warm_up_end);
-	g_clear_pointer(&half->hotplug, pl_hotplug_free);
-	pl_perf_set_clear(&half->samples);
-	pl_perf_set_clear(&half->sideband);
-	pl_synthetic_clear(&half->made);
+	g_clear_pointer(&perf->warm_up, pl_warm_up_end);
+	g_clear_pointer(&perf->hotplug, pl_hotplug_free);
+	pl_perf_set_clear(&perf->samples);
+	pl_perf_set_clear(&perf->sideband);
+	pl_synthetic_clear(&perf->synthetic);
 }
 
 static bool is_plain_value(void *data, const struct pl_member *leaf)
@@ -48,14 +39,14 @@ static bool has_addresses(const struct pl_event *event)
 	       (event->fields && !pl_type_walk_leaves(event->fields, true, is_plain_value, NULL));
 }
 
-static void add_sideband_event(struct pl_perf_events *half)
+static void add_sideband_event(struct pl_perf_events *perf)
 {
-	const struct pl_catalog *catalog = half->sideband.catalog;
-	enum pl_target_kind kind = half->config->target.kind;
+	const struct pl_catalog *catalog = perf->sideband.catalog;
+	enum pl_target_kind kind = perf->config->target.kind;
 	struct perf_event_attr attr = pl_dummy_attr();
 
 	attr.comm = attr.comm_exec = attr.task = true;
-	attr.mmap = half->config->all_mappings;
+	attr.mmap = perf->config->all_mappings;
 	for (guint i = 0; i < catalog->events->len; i++) {
 		const struct pl_event *event = pl_catalog_event(catalog, i);
 
@@ -67,11 +58,11 @@ static void add_sideband_event(struct pl_perf_events *half)
 	attr.build_id = attr.mmap && pl_perf_gives_build_ids();
 	attr.inherit = kind != PL_TARGET_ALL;
 	attr.enable_on_exec = kind == PL_TARGET_COMMAND;
-	half->sideband.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	pl_perf_set_add(&half->sideband, "dummy:u", &attr);
+	perf->sideband.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	pl_perf_set_add(&perf->sideband, "dummy:u", &attr);
 }
 
-static bool open_for_tasks(struct pl_perf_events *half, struct pl_perf_set *set, const GArray *tasks, GError **error)
+static bool open_for_tasks(struct pl_perf_events *perf, struct pl_perf_set *set, const GArray *tasks, GError **error)
 {
 	g_autoptr(GArray) online = pl_cpus_online(error);
 
@@ -110,17 +101,17 @@ static bool all_are_among(const GArray *tasks, const GArray *others)
  * A thread that starts meanwhile may or may not have inherited the events, and giving it its own could count it twice.
  * So the whole attempt is made again.
  */
-static bool open_for_running(struct pl_perf_events *half, struct pl_perf_set *set, GError **error)
+static bool open_for_running(struct pl_perf_events *perf, struct pl_perf_set *set, GError **error)
 {
 	for (int attempt = 1;; attempt++) {
-		g_autoptr(GArray) before = pl_target_all_threads(&half->config->target);
+		g_autoptr(GArray) before = pl_target_all_threads(&perf->config->target);
 
-		if (!open_for_tasks(half, set, before, error))
+		if (!open_for_tasks(perf, set, before, error))
 			return false;
 
-		g_autoptr(GArray) after = pl_target_all_threads(&half->config->target);
+		g_autoptr(GArray) after = pl_target_all_threads(&perf->config->target);
 
-		if (all_are_among(after, before) || pl_live_interrupted(half->config))
+		if (all_are_among(after, before) || pl_live_interrupted(perf->config))
 			return true;
 		if (attempt == ATTACH_ATTEMPTS) {
 			pl_note(set->notes, "the target kept starting tasks while probelet attached; those of that "
@@ -131,50 +122,52 @@ static bool open_for_running(struct pl_perf_events *half, struct pl_perf_set *se
 	}
 }
 
-static bool open_set(struct pl_perf_events *half, struct pl_perf_set *set, pid_t command, GError **error)
+static bool open_set(struct pl_perf_events *perf, struct pl_perf_set *set, pid_t command, GError **error)
 {
-	const struct pl_target *target = &half->config->target;
+	const struct pl_target *target = &perf->config->target;
 	g_autoptr(GArray) one = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
 	if (!set->events->len)
 		return true;
 	/* Any thread of the process can map what the target's addresses point to. */
-	if (target->kind == PL_TARGET_PROCESSES || (target->kind == PL_TARGET_THREADS && set == &half->sideband))
-		return open_for_running(half, set, error);
+	if (target->kind == PL_TARGET_PROCESSES || (target->kind == PL_TARGET_THREADS && set == &perf->sideband))
+		return open_for_running(perf, set, error);
 	g_array_append_vals(one, &(pid_t){ target->kind == PL_TARGET_ALL ? PL_EVERY_TASK : command }, 1);
-	return open_for_tasks(half, set, target->ids ?: one, error);
+	return open_for_tasks(perf, set, target->ids ?: one, error);
 }
 
 static bool keep_sample(void *data, struct pl_perf_ring *ring, const struct perf_event_header *record)
 {
-	const struct pl_perf_events *half = data;
+	const struct pl_perf_events *perf = data;
 
-	return ((const struct pl_perf_sample_head *)record)->pid != half->self;
+	return ((const struct pl_perf_sample_head *)record)->pid != perf->self;
 }
 
-bool pl_perf_events_open(struct pl_perf_events *half, pid_t command, GError **error)
+bool pl_perf_events_open(struct pl_perf_events *perf, pid_t command, const char *command_name, GError **error)
 {
-	bool whole_system = half->config->target.kind == PL_TARGET_ALL;
+	bool whole_system = perf->config->target.kind == PL_TARGET_ALL;
 
-	g_clear_pointer(&half->warm_up, pl_warm_up_end);
-	add_sideband_event(half);
+	perf->command = command;
+	perf->command_name = command_name;
+	g_clear_pointer(&perf->warm_up, pl_warm_up_end);
+	add_sideband_event(perf);
 	if (pl_perf_counts_losses()) {
-		half->samples.read_format |= PERF_FORMAT_LOST;
-		half->sideband.read_format |= PERF_FORMAT_LOST;
-	} else if (half->samples.events->len) {
-		pl_note(half->samples.notes, "this kernel does not count the samples that are lost as a run ends");
+		perf->samples.read_format |= PERF_FORMAT_LOST;
+		perf->sideband.read_format |= PERF_FORMAT_LOST;
+	} else if (perf->samples.events->len) {
+		pl_note(perf->samples.notes, "this kernel does not count the samples that are lost as a run ends");
 	}
-	if (!pl_make_rings(half->config, &half->samples, &half->sideband, error) ||
-	    !open_set(half, &half->samples, command, error) || !open_set(half, &half->sideband, command, error) ||
-	    !pl_perf_set_catalogue(&half->samples, error) || !pl_perf_set_catalogue(&half->sideband, error))
+	if (!pl_make_rings(perf->config, &perf->samples, &perf->sideband, error) ||
+	    !open_set(perf, &perf->samples, command, error) || !open_set(perf, &perf->sideband, command, error) ||
+	    !pl_perf_set_catalogue(&perf->samples, error) || !pl_perf_set_catalogue(&perf->sideband, error))
 		return false;
-	for (guint i = 0; whole_system && i < half->samples.rings->len; i++) {
-		struct pl_perf_ring *ring = half->samples.rings->pdata[i];
+	for (guint i = 0; whole_system && i < perf->samples.rings->len; i++) {
+		struct pl_perf_ring *ring = perf->samples.rings->pdata[i];
 
 		ring->keep = keep_sample;
-		ring->keep_data = half;
+		ring->keep_data = perf;
 	}
-	half->hotplug = pl_hotplug_new(&half->samples, &half->sideband, whole_system);
+	perf->hotplug = pl_hotplug_new(&perf->samples, &perf->sideband, whole_system);
 	return true;
 }
 
@@ -188,11 +181,18 @@ static void add_feeds(const struct pl_perf_set *set, GPtrArray *feeds, GArray *w
 	}
 }
 
-void pl_perf_events_feeds(struct pl_perf_events *half, GPtrArray *feeds, GArray *wake_fds)
+static struct pl_perf_events *events_of(struct pl_producer *producer)
 {
-	g_ptr_array_add(feeds, &half->made.feed);
-	add_feeds(&half->sideband, feeds, wake_fds);
-	add_feeds(&half->samples, feeds, wake_fds);
+	return pl_container_of(producer, struct pl_perf_events, producer);
+}
+
+static void list_feeds(struct pl_producer *producer, GPtrArray *feeds, GArray *wake_fds)
+{
+	struct pl_perf_events *perf = events_of(producer);
+
+	g_ptr_array_add(feeds, &perf->synthetic.feed);
+	add_feeds(&perf->sideband, feeds, wake_fds);
+	add_feeds(&perf->samples, feeds, wake_fds);
 }
 
 static const struct pl_event *first_event(const struct pl_perf_set *set)
@@ -200,53 +200,85 @@ static const struct pl_event *first_event(const struct pl_perf_set *set)
 	return ((const struct pl_perf_event *)set->events->pdata[0])->event;
 }
 
-void pl_perf_events_start(struct pl_perf_events *half, pid_t command, const char *command_name)
+/* Describes what already runs, and starts the events. Those of a command start by themselves, at its exec. */
+static void start(struct pl_producer *producer)
 {
-	const struct pl_event *event = first_event(&half->sideband);
-	const struct pl_target *target = &half->config->target;
+	struct pl_perf_events *perf = events_of(producer);
+	const struct pl_event *event = first_event(&perf->sideband);
+	const struct pl_target *target = &perf->config->target;
 
+	perf->is_running = true;
 	if (event->attr.mmap)
-		pl_describe_kernel(&half->made, event);
+		pl_describe_kernel(&perf->synthetic, event);
 	if (event->attr.cgroup)
-		pl_describe_cgroups(&half->made, event);
+		pl_describe_cgroups(&perf->synthetic, event);
 	if (target->kind == PL_TARGET_COMMAND) {
-		pl_describe_name(&half->made, event, command, command, command_name);
+		pl_describe_name(&perf->synthetic, event, perf->command, perf->command, perf->command_name);
 		return;
 	}
 
 	/* In this order, whatever changes during the description is reported. */
-	pl_perf_set_enable(&half->sideband);
+	pl_perf_set_enable(&perf->sideband);
 
 	g_autoptr(GArray) processes = pl_target_processes(target);
 
-	for (guint i = 0; i < processes->len && !pl_live_interrupted(half->config); i++)
-		pl_describe_process(&half->made, event, g_array_index(processes, pid_t, i));
-	pl_perf_set_enable(&half->samples);
+	for (guint i = 0; i < processes->len && !pl_live_interrupted(perf->config); i++)
+		pl_describe_process(&perf->synthetic, event, g_array_index(processes, pid_t, i));
+	pl_perf_set_enable(&perf->samples);
 }
 
-void pl_perf_events_stop(struct pl_perf_events *half)
+static void poll_cpus(struct pl_producer *producer, u64 now, struct pl_producer_requests *requests)
 {
-	pl_perf_set_disable(&half->samples);
-	pl_perf_set_disable(&half->sideband);
+	struct pl_perf_events *perf = events_of(producer);
+
+	if (perf->is_running)
+		pl_hotplug_check(perf->hotplug, now);
+}
+
+static void stop(struct pl_producer *producer, GArray *statistics)
+{
+	struct pl_perf_events *perf = events_of(producer);
+	struct pl_statistic sideband_lost = { .kind = PL_STATISTIC_LOST_TASK_RECORDS };
+
+	if (perf->is_running)
+		pl_hotplug_check_last(perf->hotplug);
+	perf->is_running = false;
+	pl_perf_set_disable(&perf->samples);
+	pl_perf_set_disable(&perf->sideband);
 
 	u64 now = pl_clock_now();
 
-	for (guint i = 0; i < half->samples.rings->len; i++) {
-		struct pl_perf_ring *ring = half->samples.rings->pdata[i];
+	for (guint i = 0; i < perf->samples.rings->len; i++) {
+		struct pl_perf_ring *ring = perf->samples.rings->pdata[i];
 		struct pl_item lost = {
 			.kind = PL_ITEM_LOST,
-			.sample = { .event = first_event(&half->samples), .time = now, .cpu = ring->cpu },
+			.sample = { .event = first_event(&perf->samples), .time = now, .cpu = ring->cpu },
 		};
 
 		pl_perf_ring_scan(ring);
-		lost.count = pl_perf_set_unreported(&half->samples, ring);
+		lost.count = pl_perf_set_unreported(&perf->samples, ring);
 		if (lost.count)
-			pl_synthetic_add(&half->made, &lost);
+			pl_synthetic_add(&perf->synthetic, &lost);
 	}
-	for (guint i = 0; i < half->sideband.rings->len; i++) {
-		struct pl_perf_ring *ring = half->sideband.rings->pdata[i];
+	for (guint i = 0; i < perf->sideband.rings->len; i++) {
+		struct pl_perf_ring *ring = perf->sideband.rings->pdata[i];
 
 		pl_perf_ring_scan(ring);
-		half->sideband_lost += ring->lost + pl_perf_set_unreported(&half->sideband, ring);
+		sideband_lost.count += ring->lost + pl_perf_set_unreported(&perf->sideband, ring);
 	}
+	pl_statistics_add(statistics, sideband_lost);
+}
+
+void pl_perf_events_init(struct pl_perf_events *perf, const struct pl_live_config *config, struct pl_catalog *catalog,
+			 struct pl_notes *notes)
+{
+	*perf = (struct pl_perf_events){
+		.producer = { list_feeds, start, poll_cpus, stop },
+		.config = config,
+		.self = getpid(),
+	};
+	perf->warm_up = pl_warm_up_perf();
+	pl_perf_set_init(&perf->samples, catalog, notes);
+	pl_perf_set_init(&perf->sideband, catalog, notes);
+	pl_synthetic_init(&perf->synthetic, catalog);
 }

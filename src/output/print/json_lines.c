@@ -1,6 +1,7 @@
 /* The lines of --format json. */
 #include "output/print/hints.h"
 #include "output/print/plans.h"
+#include "stream/statistics.h"
 
 static inline void put_address(struct pl_buffer *out, const char *key, u64 address)
 {
@@ -121,6 +122,34 @@ void pl_print_json_item(struct pl_printer *printer, const struct pl_item *item)
 	}
 }
 
+static void put_statistic(struct pl_buffer *out, const struct pl_statistic *statistic)
+{
+	const char *detail = pl_statistic_detail_name(statistic->kind);
+
+	put_name(out, "{\"kind\":", pl_statistic_kind_name(statistic->kind));
+	if (statistic->script)
+		put_name(out, ",\"script\":", statistic->script);
+	if (statistic->name)
+		put_name(out, ",\"name\":", statistic->name);
+	put_number(out, ",\"count\":", statistic->count, true);
+	if (detail) {
+		put_name(out, ",", detail);
+		put_number(out, ":", statistic->detail, true);
+	}
+	pl_put_char(out, '}');
+}
+
+static void put_statistics(struct pl_buffer *out, const GArray *statistics)
+{
+	pl_put_text(out, ",\"statistics\":[");
+	for (guint i = 0; i < statistics->len; i++) {
+		if (i)
+			pl_put_char(out, ',');
+		put_statistic(out, &g_array_index(statistics, struct pl_statistic, i));
+	}
+	pl_put_char(out, ']');
+}
+
 void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *summary)
 {
 	struct pl_buffer *out = printer->out;
@@ -130,5 +159,7 @@ void pl_print_json_summary(struct pl_printer *printer, const struct pl_summary *
 	put_number(out, ",\"filtered\":", summary->filtered, true);
 	if (summary->throttled)
 		put_number(out, ",\"throttled\":", summary->throttled, true);
+	if (summary->statistics && summary->statistics->len)
+		put_statistics(out, summary->statistics);
 	pl_put_text(out, summary->cut ? ",\"cut\":true}\n" : "}\n");
 }

@@ -154,20 +154,17 @@ void pl_prologue_describe(const struct pl_prologue *prologue, struct pl_probe_en
 		g_string_append_printf(name, "_%u", ordinal);
 	if (section->is_return)
 		g_string_append(name, "__return");
-	site->hit_fields = fields;
-	site->hit_name = g_string_free(name, false);
+	site->hit.fields = fields;
+	site->hit.name = g_string_free(name, false);
 }
 
-void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_site *site, struct pl_asm *code, u8 saved)
+void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_slot, u8 saved)
 {
 	pl_label failed = pl_asm_label(code), done = pl_asm_label(code);
 	bool can_fail = prologue->is_unreadable;
+	s16 values = (s16)(hit_slot + 8);
 
-	site->hit_slot = pl_asm_alloc(code, 8 * (1 + prologue->count));
-
-	s16 values = (s16)(site->hit_slot + 8);
-
-	pl_fetch_location(code, saved, &prologue->ip, site->hit_slot, failed);
+	pl_fetch_location(code, saved, &prologue->ip, hit_slot, failed);
 	for (u32 i = 0; i < prologue->count && !prologue->is_unreadable; i++) {
 		pl_fetch_location(code, saved, &prologue->locations[i], (s16)(values + 8 * i), failed);
 		can_fail |= prologue->locations[i].read_count > 0;

@@ -25,8 +25,8 @@ bool pl_prologue_add_from_dwarf(struct pl_prologue *prologue, struct pl_probe_en
 				const struct pl_section *section, struct pl_binary *binary,
 				const struct pl_place *place, bool is_kernel, GError **error);
 
-/* Sets @site's hit_name and hit_fields. As in perf, the @ordinal-th further match is called NAME_@ordinal. */
+/* Sets @site's hit event. As in perf, the @ordinal-th further match is called NAME_@ordinal. */
 void pl_prologue_describe(const struct pl_prologue *prologue, struct pl_probe_env *env,
 			  const struct pl_section *section, u32 ordinal, struct pl_site *site);
 /* The whole of a site's fetch. The body's ctx is r6; @saved is as in probe/args/fetch.h. */
-void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_site *site, struct pl_asm *code, u8 saved);
+void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_slot, u8 saved);

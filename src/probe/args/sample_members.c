@@ -195,12 +195,13 @@ static void fill_member(const struct pl_sample_members *members, const struct me
 	pl_asm_store(code, member->size, BPF_REG_1, (s16)member->offset, BPF_REG_0);
 }
 
-void pl_sample_members_fetch(const struct pl_sample_members *members, const struct pl_site *site, struct pl_asm *code)
+void pl_sample_members_fetch(const struct pl_sample_members *members, const struct pl_routines *routines,
+			     struct pl_asm *code)
 {
 	struct pl_access_code out = pl_access_code_of(&members->access, code);
 	s16 base_slot = pl_asm_alloc(code, sizeof(u64));
 
-	out.current_ids = site->routines->current_ids;
+	out.current_ids = routines->current_ids;
 	pl_asm_store(code, sizeof(u64), PL_FP, base_slot, BPF_REG_8);
 	pl_access_find_sample(&out);
 	for (guint i = 0; i < members->used->len; i++)

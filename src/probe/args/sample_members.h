@@ -2,7 +2,7 @@
 #pragma once
 
 #include "filter/bpf/sample_fields.h"
-#include "object/site.h"
+#include "probe/site.h"
 
 struct pl_sample_members;
 
@@ -12,8 +12,9 @@ struct pl_sample_members *pl_sample_members_new(const struct pl_probe *probe, st
 void pl_sample_members_free(struct pl_sample_members *members);
 
 u32 pl_sample_members_size(const struct pl_sample_members *members);
-/* A fetch for @site, whose scratch memory has that size. */
-void pl_sample_members_fetch(const struct pl_sample_members *members, const struct pl_site *site, struct pl_asm *code);
+/* The fetch of a site whose scratch memory has that size. */
+void pl_sample_members_fetch(const struct pl_sample_members *members, const struct pl_routines *routines,
+			     struct pl_asm *code);
 
 typedef struct pl_sample_members pl_sample_members;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_sample_members, pl_sample_members_free)

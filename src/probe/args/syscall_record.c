@@ -1,7 +1,9 @@
 #include "probe/args/syscall_record.h"
 
 #include "model/catalog.h"
+#include "bpf/tracepoint_link.h"
 #include "probe/syscall.h"
+#include "probe/tracepoint.h"
 #include "object/script.h"
 #include "syscall/table.h"
 
@@ -29,7 +31,7 @@ struct copied_argument {
 	s16 pointer;
 };
 
-struct plan {
+struct layout {
 	struct pl_own_record record;
 	int number;
 	u32 fixed_size;
@@ -39,9 +41,9 @@ struct plan {
 	struct copied_argument copied[PL_SYSCALL_MAX_ARGUMENTS];
 };
 
-static const struct plan *plan_of(const struct pl_own_record *record)
+static const struct layout *layout_of(const struct pl_own_record *record)
 {
-	return pl_container_of(record, const struct plan, record);
+	return pl_container_of(record, const struct layout, record);
 }
 
 bool pl_syscall_record_is_string(const char *field)
@@ -57,78 +59,78 @@ static void copy_words(struct pl_asm *code, u8 from, s16 offset, u32 count)
 	}
 }
 
-static void fill_fixed_part(const struct plan *plan, const struct pl_site *site, struct pl_asm *code)
+static void fill_fixed_part(const struct layout *layout, const struct pl_site *site, struct pl_asm *code)
 {
-	if (!site->syscall) {
+	if (!site->syscall.name) {
 		pl_asm_load(code, 4, BPF_REG_0, CONTEXT, NUMBER_OFFSET);
 		pl_asm_store(code, 8, RECORD, NUMBER_OFFSET, BPF_REG_0);
-		copy_words(code, CONTEXT, WORDS_OFFSET, plan->word_count);
+		copy_words(code, CONTEXT, WORDS_OFFSET, layout->word_count);
 		return;
 	}
-	pl_asm_store_imm(code, 8, RECORD, NUMBER_OFFSET, plan->number);
-	if (site->at_exit) {
+	pl_asm_store_imm(code, 8, RECORD, NUMBER_OFFSET, layout->number);
+	if (site->syscall.at_exit) {
 		pl_syscall_fetch_result(site, code, BPF_REG_0);
 		pl_asm_store(code, 8, RECORD, WORDS_OFFSET, BPF_REG_0);
 		return;
 	}
 
 	u32 frame = code->frame;
-	s16 arguments = pl_asm_alloc(code, 8 * plan->word_count);
+	s16 arguments = pl_asm_alloc(code, 8 * layout->word_count);
 
-	pl_syscall_fetch_arguments(site, code, arguments, plan->word_count);
-	copy_words(code, PL_FP, arguments, plan->word_count);
+	pl_syscall_fetch_arguments(site, code, arguments, layout->word_count);
+	copy_words(code, PL_FP, arguments, layout->word_count);
 	/* The script gets that stack back. */
 	code->frame = frame;
 }
 
-static void append_argument(const struct plan *plan, const struct copied_argument *argument, const struct pl_site *site,
-			    struct pl_asm *code)
+static void append_argument(const struct layout *layout, const struct copied_argument *argument,
+			    const struct pl_routines *routines, struct pl_asm *code)
 {
 	pl_asm_mov(code, BPF_REG_1, RECORD);
 	pl_asm_alu(code, BPF_ADD, BPF_REG_1, END);
 	pl_asm_load(code, 8, BPF_REG_2, RECORD, argument->pointer);
-	if (plan->copies_buffers)
+	if (layout->copies_buffers)
 		pl_asm_load(code, 8, BPF_REG_3, RECORD, (s16)(argument->pointer + 8));
-	pl_asm_call(code,
-		    plan->copies_buffers ? site->routines->copy_buffer_argument : site->routines->copy_string_argument);
+	pl_asm_call(code, layout->copies_buffers ? routines->copy_buffer_argument : routines->copy_string_argument);
 	pl_asm_store(code, 2, RECORD, argument->locator, END);
 	pl_asm_store(code, 2, RECORD, (s16)(argument->locator + 2), BPF_REG_0);
 	pl_asm_alu(code, BPF_ADD, END, BPF_REG_0);
 }
 
-static void make_record(const struct pl_site *site, struct pl_asm *code)
+static void make_record(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
-	const struct plan *plan = plan_of(site->own_record);
+	const struct layout *layout = layout_of(site->own_record);
 
-	fill_fixed_part(plan, site, code);
-	pl_asm_set(code, END, plan->fixed_size);
-	for (u32 i = 0; i < plan->copied_count; i++)
-		append_argument(plan, &plan->copied[i], site, code);
+	fill_fixed_part(layout, site, code);
+	pl_asm_set(code, END, layout->fixed_size);
+	for (u32 i = 0; i < layout->copied_count; i++)
+		append_argument(layout, &layout->copied[i], context->routines, code);
 }
 
-static void fault_in(struct pl_site *site, struct pl_asm *code)
+static void fault_in(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
-	const struct plan *plan = site->data;
+	const struct layout *layout = site->data;
 
-	for (u32 i = 0; i < plan->copied_count; i++) {
-		pl_asm_load(code, 8, BPF_REG_1, CONTEXT, plan->copied[i].pointer);
-		if (plan->copies_buffers)
-			pl_asm_load(code, 8, BPF_REG_2, CONTEXT, (s16)(plan->copied[i].pointer + 8));
-		pl_asm_call(code,
-			    plan->copies_buffers ? site->routines->fault_in_buffer : site->routines->fault_in_string);
+	for (u32 i = 0; i < layout->copied_count; i++) {
+		pl_asm_load(code, 8, BPF_REG_1, CONTEXT, layout->copied[i].pointer);
+		if (layout->copies_buffers)
+			pl_asm_load(code, 8, BPF_REG_2, CONTEXT, (s16)(layout->copied[i].pointer + 8));
+		pl_asm_call(code, layout->copies_buffers ? context->routines->fault_in_buffer
+							 : context->routines->fault_in_string);
 	}
 }
 
-static void add_fault_in_site(const struct pl_site *site, struct plan *plan)
+static void add_fault_in_site(const struct pl_site *site, struct layout *layout)
 {
-	struct pl_site *before = pl_site_add(site->probe, "%s", site->name);
+	struct pl_site *before = pl_site_add(site->probe, &pl_attach_tracepoint, "%s", site->name);
 
-	before->type = BPF_PROG_TYPE_TRACEPOINT;
-	before->load_flags = BPF_F_SLEEPABLE;
-	before->result = 1;
+	before->tracepoint = g_strdup(site->tracepoint);
+	before->attr.type = BPF_PROG_TYPE_TRACEPOINT;
+	before->attr.flags = BPF_F_SLEEPABLE;
+	before->result = PL_TRACEPOINT_PASS;
 	before->only_faults_in = true;
 	before->fetch = fault_in;
-	before->data = plan;
+	before->data = layout;
 }
 
 /* The format does not tell them from strings. */
@@ -141,14 +143,14 @@ static bool takes_buffer(const char *call)
 	return g_strv_contains(calls, call);
 }
 
-static void plan_fields(struct plan *plan, const struct pl_type *fields, bool needs_strings)
+static void read_fields(struct layout *layout, const struct pl_type *fields, bool needs_strings)
 {
-	plan->fixed_size = MAX(fields->size, WORDS_OFFSET);
+	layout->fixed_size = MAX(fields->size, WORDS_OFFSET);
 	for (const struct pl_member *field = fields->members; field < fields->members + fields->count; field++) {
 		s16 offset = (s16)(field->bit_offset / 8);
 
 		if (!pl_syscall_record_is_string(field->name)) {
-			plan->word_count += offset >= WORDS_OFFSET;
+			layout->word_count += offset >= WORDS_OFFSET;
 			continue;
 		}
 
@@ -157,10 +159,11 @@ static void plan_fields(struct plan *plan, const struct pl_type *fields, bool ne
 		struct pl_member pointer;
 
 		if (needs_strings && pl_type_find(fields, name, &pointer))
-			plan->copied[plan->copied_count++] =
+			layout->copied[layout->copied_count++] =
 				(struct copied_argument){ offset, (s16)(pointer.bit_offset / 8) };
 	}
-	plan->record = (struct pl_own_record){ plan->fixed_size + plan->copied_count * PL_ARGUMENT_ROOM, make_record };
+	layout->record =
+		(struct pl_own_record){ layout->fixed_size + layout->copied_count * PL_ARGUMENT_ROOM, make_record };
 }
 
 bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, const char *name, const char *format,
@@ -173,23 +176,24 @@ bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, con
 	if (!fields)
 		return false;
 
-	struct plan *plan = pl_types_alloc(env->types, sizeof(*plan));
+	struct layout *layout = pl_types_alloc(env->types, sizeof(*layout));
 
-	*plan = (struct plan){ .number = pl_syscall_number(PL_ABI_NATIVE, call), .copies_buffers = takes_buffer(call) };
-	plan_fields(plan, fields, use.needs_strings);
+	*layout = (struct layout){ .number = pl_syscall_number(PL_ABI_NATIVE, call),
+				   .copies_buffers = takes_buffer(call) };
+	read_fields(layout, fields, use.needs_strings);
 	site->preemptible = env->preemption.in_tracepoints;
-	if (env->avoids_raw_tracepoints && !use.needs_real_context && plan->number >= 0 &&
+	if (env->avoids_raw_tracepoints && !use.needs_real_context && layout->number >= 0 &&
 	    env->dispatched_tracepoints < MAX_DISPATCHED) {
 		env->dispatched_tracepoints++;
 		pl_syscall_site_dispatch(env, site, call, at_exit);
 		/* The tracepoint leaves out the calls of 32-bit programs. */
-		site->only_native = true;
+		site->syscall.only_native = true;
 	}
-	if (site->syscall || plan->copied_count) {
-		site->own_record = &plan->record;
+	if (site->syscall.name || layout->copied_count) {
+		site->own_record = &layout->record;
 		site->fakes_context = true;
 	}
-	if (plan->copied_count)
-		add_fault_in_site(site, plan);
+	if (layout->copied_count)
+		add_fault_in_site(site, layout);
 	return true;
 }

@@ -89,7 +89,7 @@ static void add_move(struct pl_asm *code, const struct move *move)
 	}
 }
 
-static void fetch(struct pl_site *site, struct pl_asm *code)
+static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	const GArray *moves = site->data;
 

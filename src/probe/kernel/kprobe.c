@@ -1,6 +1,9 @@
-/* Probes on the kernel's functions: picks the cheapest means for each place, and finds its arguments. */
+/* Probes on the kernel's functions: picks the cheapest attach method for each place, and finds its arguments. */
 #include "base/fd.h"
 #include "kernel/rights.h"
+#include "bpf/link_pool.h"
+#include "probe/kernel/kprobe_attach.h"
+#include "probe/kernel/kprobe_missed.h"
 #include "probe/kernel/kprobe_section.h"
 #include "probe/kernel/kprobe_site.h"
 #include "probe/kernel/kprobe_syscall.h"
@@ -110,22 +113,26 @@ static int add_trampoline(const struct resolver *resolver, const struct pl_kerne
 	if (symbol->module && module < 0)
 		return ENOENT;
 
-	int refused = pl_trampoline_try(type, function->id, MAX(module, 0), arguments.locations, arguments.count);
+	const struct pl_program_attr attr = {
+		.type = BPF_PROG_TYPE_TRACING,
+		.attach_type = type,
+		.attach_btf_id = function->id,
+		.attach_btf_fd = MAX(module, 0),
+	};
+	int refused = pl_trampoline_try(&attr, arguments.locations, arguments.count);
 
 	if (refused)
 		return refused;
 
 	struct pl_site *site = pl_kprobe_site_add_at(resolver->request, resolver->functions, place,
 						     type == BPF_TRACE_FEXIT ? "fexit" : "fentry");
+	struct pl_kprobe_site *kprobe = site->data;
 
-	((struct pl_kprobe_site *)site->data)->arguments = arguments;
-	site->type = BPF_PROG_TYPE_TRACING;
-	site->attach_type = type;
+	kprobe->arguments = arguments;
+	site->method = &pl_attach_trampoline;
+	site->attr = attr;
 	site->preemptible = resolver->env->preemption.is_on;
-	site->attach_btf_id = function->id;
-	site->attach_btf_fd = MAX(module, 0);
-	if (module >= 0)
-		pl_site_keep(site, g_steal_fd(&module));
+	kprobe->module_btf = g_steal_fd(&module);
 	return 0;
 }
 
@@ -184,8 +191,8 @@ static bool prefers_kprobe(const struct resolver *resolver, const struct pl_kern
 }
 
 /*
- * Each of the two stands in for the other. Some kernels load a trampoline and cannot attach it, and only a trampoline
- * lets the body follow pointers directly.
+ * Each of the two is the fallback of the other. Some kernels load a trampoline and cannot attach it, and only a
+ * trampoline lets the body follow pointers directly.
  */
 static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_kernel_place *place,
 			      struct pl_site *trampoline, GError **error)
@@ -195,14 +202,14 @@ static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_k
 	if (!kprobe)
 		return false;
 	if (!prefers_kprobe(resolver, place)) {
-		trampoline->substitute = kprobe;
-		kprobe->is_substitute = true;
+		trampoline->fallback = kprobe;
+		kprobe->is_fallback = true;
 		return true;
 	}
 	if (resolver->request->is_return)
-		kprobe->attach_type = BPF_TRACE_KPROBE_MULTI;
-	kprobe->substitute = trampoline;
-	trampoline->is_substitute = true;
+		pl_kprobe_site_use_multi(kprobe);
+	kprobe->fallback = trampoline;
+	trampoline->is_fallback = true;
 	return true;
 }
 
@@ -267,7 +274,8 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 			struct pl_site *site =
 				pl_kprobe_site_add(request, resolver->functions, NULL, request->function);
 
-			site->attach_type = is_multi ? BPF_TRACE_KPROBE_MULTI : 0;
+			if (is_multi)
+				pl_kprobe_site_use_multi(site);
 			kprobe = site->data;
 			kprobe->arguments = arguments;
 			kprobe->may_skip = true;
@@ -332,9 +340,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return true;
 }
 
-const struct pl_probe_ops pl_probe_kprobe = {
-	.claims = pl_kprobe_claims,
-	.resolve = resolve,
-	.attach = pl_kprobe_site_attach,
-	.missed = pl_kprobe_site_missed,
-};
+const struct pl_probe_ops pl_probe_kprobe = { .claims = pl_kprobe_claims, .resolve = resolve };

@@ -20,40 +20,26 @@ bool pl_kprobes_check(GError **error)
 		       "system call, which 'probelet list' shows");
 }
 
-int pl_kprobe_load(const struct pl_asm *code, enum bpf_attach_type type, u32 btf_id, int btf_fd)
-{
-	g_autoptr(pl_image) image = pl_asm_assemble(code, NULL);
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type, .attach_btf_id = btf_id,
-		    .attach_btf_obj_fd = btf_fd);
-	int fd = bpf_prog_load(btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_KPROBE, code->name, "Dual MIT/GPL",
-			       (struct bpf_insn *)image->insns->data, image->insns->len, &options);
-
-	return MAX(fd, -1);
-}
-
 /* A kernel that has such links looks for the function, and one that has not never gets that far. */
 bool pl_kprobes_have_multi(void)
 {
-	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = BPF_TRACE_KPROBE_MULTI };
 	const char *name = "no such function";
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .syms = &name, .cnt = 1 });
-
-	pl_asm_return(code, 0);
-
-	pl_autofd int program = pl_kprobe_load(code, BPF_TRACE_KPROBE_MULTI, 0, 0);
+	pl_autofd int program = pl_program_try(&attr, NULL);
 
 	return program >= 0 && bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
 }
 
-int pl_trampoline_try(enum bpf_attach_type type, u32 btf_id, int btf_fd, const struct pl_location *locations, u32 count)
+int pl_trampoline_try(const struct pl_program_attr *attr, const struct pl_location *locations, u32 count)
 {
-	g_autoptr(pl_asm) code = pl_asm_new("probelet_try");
+	g_autoptr(pl_asm) code = pl_asm_new("trial");
 
 	for (u32 i = 0; i < count; i++)
 		pl_asm_load(code, 8, BPF_REG_2, BPF_REG_1, (s16)locations[i].base);
 	pl_asm_return(code, 0);
 
-	pl_autofd int program = pl_kprobe_load(code, type, btf_id, btf_fd);
+	pl_autofd int program = pl_program_try(attr, code);
 
 	return program < 0 ? errno : 0;
 }

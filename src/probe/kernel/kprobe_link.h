@@ -1,7 +1,7 @@
 /* The kernel's three ways into one of its functions: a trampoline (fentry), a kprobe, and one link for many kprobes. */
 #pragma once
 
-#include "bpf/asm.h"
+#include "bpf/program.h"
 #include "symbols/location.h"
 #include "symbols/table.h"
 
@@ -27,8 +27,4 @@ bool pl_kprobe_fail(GError **error, int errnum, const char *name);
 /* The kernel's descriptor for the BTF of @module, or -1. */
 int pl_module_btf_open(const char *module);
 /* 0 when the kernel takes a trampoline program that reads @count @locations from its context; else the errno. */
-int pl_trampoline_try(enum bpf_attach_type type, u32 btf_id, int btf_fd, const struct pl_location *locations,
-		      u32 count);
-
-/* Loads a program that is no script's. Returns its descriptor, or -1 with errno set. */
-int pl_kprobe_load(const struct pl_asm *code, enum bpf_attach_type type, u32 btf_id, int btf_fd);
+int pl_trampoline_try(const struct pl_program_attr *attr, const struct pl_location *locations, u32 count);

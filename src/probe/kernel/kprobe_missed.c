@@ -68,7 +68,7 @@ static int load_watcher(const struct pl_kprobe_misses *missed, u64 trampoline)
 	pl_counter_increment(&missed->counters, code, missed->watched);
 	pl_asm_place(code, done);
 	pl_asm_return(code, 0);
-	return pl_kprobe_load(code, 0, 0, 0);
+	return pl_program_try(&(struct pl_program_attr){ .type = BPF_PROG_TYPE_KPROBE }, code);
 }
 
 bool pl_kprobe_misses_init(struct pl_kprobe_misses *missed, const struct btf *kernel_btf, bool is_multi, u64 trampoline,

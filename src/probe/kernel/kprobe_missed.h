@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/counters.h"
+#include "routines/counters.h"
 #include "probe/kernel/functions.h"
 
 struct pl_kprobe_misses {

@@ -5,7 +5,7 @@
 #include "spec/section.h"
 
 enum pl_kprobe_style {
-	PL_KPROBE_MACRO,      /* KPROBE() and KRETPROBE(): the body gets arguments, by any means */
+	PL_KPROBE_MACRO,      /* KPROBE() and KRETPROBE(): the body gets arguments, by any attach method */
 	PL_KPROBE_PERF,	      /* "name=function arguments": the prologue, and an event for each hit */
 	PL_KPROBE_REGISTERS,  /* libbpf's kprobe sections: the body gets a struct pt_regs */
 	PL_KPROBE_WRAPPER,    /* libbpf's ksyscall sections: the registers of a system call's wrapper */

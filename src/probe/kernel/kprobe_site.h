@@ -1,9 +1,8 @@
-/* A site in the kernel's functions: how it fetches its arguments, and how it is attached. */
+/* A site in the kernel's functions: its points, and how it fetches its arguments. */
 #pragma once
 
-#include "bpf/link_pool.h"
 #include "probe/kernel/prototype.h"
-#include "probe/kernel/kprobe_missed.h"
+#include "probe/kernel/kprobe_link.h"
 #include "probe/kernel/kprobe_places.h"
 
 /* What the body gets. */
@@ -20,16 +19,17 @@ struct pl_kprobe_site {
 	struct pl_kernel_arguments arguments;
 	struct pl_prologue prologue;
 	struct pl_kernel_functions *functions; /* until it is attached */
-	/* Private. */
-	struct pl_kprobe_misses missed;
-	struct pl_link_pool *pool; /* the single kprobes of all sites */
+	int module_btf;			       /* what a trampoline in a module is loaded with, or -1 */
 };
 
-/* A site with no points yet, whose ->data is a struct pl_kprobe_site. It is named after @means, or NULL for kprobes. */
+/*
+ * A site with no points yet, whose ->data is a struct pl_kprobe_site. It is attached by
+ * single kprobes. @hook starts its name: "fentry", "fexit", or NULL for a kprobe or kretprobe.
+ */
 struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
-				   const char *means, const char *place);
+				   const char *hook, const char *place);
 /* The same, with one place. */
 struct pl_site *pl_kprobe_site_add_at(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,
-				      const struct pl_kernel_place *place, const char *means);
-bool pl_kprobe_site_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
-struct pl_misses pl_kprobe_site_missed(const struct pl_site *site);
+				      const struct pl_kernel_place *place, const char *hook);
+/* Attaches the site by one link for all its points instead. */
+void pl_kprobe_site_use_multi(struct pl_site *site);

@@ -88,7 +88,7 @@ static void fake_registers(const struct pl_site *site, struct pl_asm *code, s16 
 		copy_word(code, i, (s16)(start + offset_of(pl_machine.arguments[i])));
 	if (fourth >= 0)
 		copy_word(code, 3, (s16)(start + offset_of(fourth)));
-	if (site->at_exit)
+	if (site->syscall.at_exit)
 		copy_word(code, RESULT_WORD, (s16)(start + offset_of(pl_machine.result)));
 }
 
@@ -104,20 +104,20 @@ static void fake_context(const struct pl_site *site, struct pl_asm *code)
 	}
 }
 
-static void fetch(struct pl_site *site, struct pl_asm *code)
+static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	const struct call_site *call = site->data;
 	s16 words = pl_asm_alloc(code, 8 * WORDS);
 	bool needs_all = call->registers_size || call->prologue.count;
 
-	if (needs_all || (!site->at_exit && site->probe->argument_count))
+	if (needs_all || (!site->syscall.at_exit && site->probe->argument_count))
 		pl_syscall_fetch_arguments(site, code, words,
 					   needs_all ? PL_SYSCALL_MAX_ARGUMENTS : site->probe->argument_count);
-	if (site->at_exit) {
+	if (site->syscall.at_exit) {
 		pl_syscall_fetch_result(site, code, BPF_REG_1);
 		pl_asm_store(code, 8, PL_FP, (s16)(words + 8 * RESULT_WORD), BPF_REG_1);
 	}
-	if (site->at_exit && call->style == PL_KPROBE_PERF) {
+	if (site->syscall.at_exit && call->style == PL_KPROBE_PERF) {
 		pl_syscall_fetch_registers(site, code, BPF_REG_1);
 		pl_asm_load(code, 8, BPF_REG_1, BPF_REG_1, offset_of(pl_machine.ip));
 		pl_asm_store(code, 8, PL_FP, (s16)(words + 8 * USER_IP_WORD), BPF_REG_1);
@@ -127,9 +127,9 @@ static void fetch(struct pl_site *site, struct pl_asm *code)
 		fake_context(site, code);
 
 	if (call->style == PL_KPROBE_PERF)
-		pl_prologue_fetch(&call->prologue, site, code, SAVED);
+		pl_prologue_fetch(&call->prologue, code, context->hit_slot, SAVED);
 	else
-		pl_site_pass_arguments(code, (s16)(words + (site->at_exit ? 8 * RESULT_WORD : 0)));
+		pl_site_pass_arguments(code, (s16)(words + (site->syscall.at_exit ? 8 * RESULT_WORD : 0)));
 	if (call->registers_size)
 		pl_asm_mov(code, BPF_REG_1, BPF_REG_8);
 }
@@ -157,7 +157,8 @@ static bool plan_context(const struct pl_kprobe_request *request, struct pl_prob
 			"%s reads a system call's registers, and that needs a kernel built with CONFIG_DEBUG_INFO_BTF",
 			request->probe->function);
 	call->registers_size = btf__resolve_size(env->kernel_btf, registers);
-	call->is_wrapped = request->style == PL_KPROBE_WRAPPER && !site->at_exit && expects_wrapper(request->probe);
+	call->is_wrapped =
+		request->style == PL_KPROBE_WRAPPER && !site->syscall.at_exit && expects_wrapper(request->probe);
 	site->fakes_context = true;
 	site->scratch_size = call->registers_size * (1 + call->is_wrapped);
 	return true;
@@ -177,8 +178,8 @@ static bool plan_prologue(const struct pl_kprobe_request *request, struct pl_pro
 	struct pl_prologue *prologue = &((struct call_site *)site->data)->prologue;
 	struct pl_prototype prototype;
 
-	prologue->ip =
-		site->at_exit ? pl_location_at(8 * USER_IP_WORD) : pl_location_of_constant(handler_address(name));
+	prologue->ip = site->syscall.at_exit ? pl_location_at(8 * USER_IP_WORD)
+					     : pl_location_of_constant(handler_address(name));
 	if (request->section->argument_count) {
 		pl_prototype_of_system_call(&prototype, env, name);
 		if (!pl_prototype_fill_prologue(&prototype, env, request->section, prologue, error))

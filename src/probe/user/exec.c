@@ -16,11 +16,11 @@ static bool claims(const struct pl_probe *probe)
 	return section && section->kind == PL_SECTION_PROBE && section->exec;
 }
 
-static void fetch(struct pl_site *site, struct pl_asm *code)
+static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	const struct pl_user_site *data = site->data;
 
-	pl_prologue_fetch(&data->prologue, site, code, BPF_REG_6);
+	pl_prologue_fetch(&data->prologue, code, context->hit_slot, BPF_REG_6);
 }
 
 static bool make_prologue(const struct pl_user_probe *user, const struct pl_section *section,
@@ -75,7 +75,7 @@ static bool resolve_in_file(struct pl_user_probe *user, void *request_data, GErr
 		struct pl_user_site *data = site->data;
 
 		if (!make_prologue_of_copy(user, section, places, place, &data->prologue, error) ||
-		    !pl_user_site_add_place(site, place->address, 0, 0, error))
+		    !pl_user_site_add_place(site, place->address, 0, error))
 			return false;
 		data->ordinal = ordinal_of(request, pl_place_function(place));
 		site->at_user_entry = pl_user_is_at_entry(user, place);
@@ -107,4 +107,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return true;
 }
 
-const struct pl_probe_ops pl_probe_exec = { .claims = claims, .resolve = resolve, .attach = pl_user_attach };
+const struct pl_probe_ops pl_probe_exec = { .claims = claims, .resolve = resolve };

@@ -99,8 +99,8 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 		struct pl_site *site = pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name,
 							locations, count, pl_user_is_at_entry(user, place));
 
-		site->load_flags = request->form->load_flags;
-		if (!pl_user_site_add_place(site, place->address, 0, 0, error))
+		site->attr.flags = request->form->load_flags;
+		if (!pl_user_site_add_place(site, place->address, 0, error))
 			return false;
 	}
 	return true;
@@ -126,12 +126,12 @@ static void parse_place(char *text, struct pl_section *place)
 
 static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe, const struct form *form)
 {
-	struct pl_site *site = pl_site_add(probe, "%s:%s", form->section, probe->function);
+	struct pl_site *site = pl_site_add(probe, &pl_attach_nowhere, "%s:%s", form->section, probe->function);
 
-	site->type = BPF_PROG_TYPE_KPROBE;
-	site->load_flags = form->load_flags;
+	site->attr.type = BPF_PROG_TYPE_KPROBE;
+	site->attr.flags = form->load_flags;
 	site->preemptible = env->preemption.is_on;
-	site->reentrant = site->unattached = true;
+	site->reentrant = true;
 	pl_note(env->notes,
 		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
 		probe->function, form->section);
@@ -159,4 +159,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return pl_user_resolve(&user, file, resolve_in_file, &request, error);
 }
 
-const struct pl_probe_ops pl_probe_uprobe = { .claims = claims, .resolve = resolve, .attach = pl_user_attach };
+const struct pl_probe_ops pl_probe_uprobe = { .claims = claims, .resolve = resolve };

@@ -17,6 +17,39 @@ static bool claims(const struct pl_probe *probe)
 	       pl_probe_section_target(probe, "usdt.s");
 }
 
+/* Describes the site's arguments in the next free slot of @map, and gives that slot as @id. */
+static bool store_spec(struct pl_probe_env *env, const struct pl_site *site, const struct pl_map *map, u32 *id,
+		       GError **error)
+{
+	const struct pl_user_site *data = site->data;
+	g_autofree char *counter = g_strdup_printf("usdt specs in %d", map->fd);
+	g_autofree void *spec = pl_usdt_spec_new(site->probe->script->btf, map, data->locations, data->count);
+
+	if (!spec)
+		return pl_fail(error, PL_ERROR_UNSUPPORTED,
+			       "%s was built with a <bpf/usdt.bpf.h> of another layout; build it with probelet",
+			       site->probe->script_path);
+	*id = GPOINTER_TO_UINT(g_datalist_get_data(&env->shared, counter));
+	if (bpf_map_update_elem(map->fd, id, spec, BPF_ANY) < 0)
+		return pl_fail_errno(error, errno, "cannot describe the arguments of %s; raise BPF_USDT_MAX_SPEC_CNT",
+				     site->name);
+	g_datalist_set_data(&env->shared, counter, GUINT_TO_POINTER(*id + 1));
+	return true;
+}
+
+static bool attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	const struct pl_site *site = attachment->site;
+	const struct pl_map *specs = site->probe->kind ? NULL : pl_script_map(site->probe->script, SPECS_MAP);
+	u32 spec_id = 0;
+
+	if (specs && !store_spec(env, site, specs, &spec_id, error))
+		return false;
+	return pl_user_attach(env, attachment, spec_id, error);
+}
+
+static const struct pl_attach_method on_usdt = { .attach = attach };
+
 static bool add_place(struct pl_user_probe *user, const char *wanted, const struct pl_usdt *usdt, GError **error)
 {
 	g_auto(GStrv) operands = pl_usdt_operands(usdt);
@@ -40,8 +73,9 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 
 	struct pl_site *site = pl_user_site_for(user, "usdt", wanted, locations, count, false);
 
-	site->load_flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
-	return pl_user_site_add_place(site, usdt->address, usdt->semaphore, 0, error);
+	site->method = &on_usdt;
+	site->attr.flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
+	return pl_user_site_add_place(site, usdt->address, usdt->semaphore, error);
 }
 
 static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
@@ -81,31 +115,4 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	return pl_user_resolve(&user, probe->kind ? file : file + 1, resolve_in_file, label, error);
 }
 
-static bool store_spec(struct pl_probe_env *env, struct pl_site *site, const struct pl_map *map, GError **error)
-{
-	struct pl_user_site *data = site->data;
-	g_autofree char *counter = g_strdup_printf("usdt specs in %d", map->fd);
-	u32 id = GPOINTER_TO_UINT(g_datalist_get_data(&env->shared, counter));
-	g_autofree void *spec = pl_usdt_spec_new(site->probe->script->btf, map, data->locations, data->count);
-
-	if (!spec)
-		return pl_fail(error, PL_ERROR_UNSUPPORTED,
-			       "%s was built with a <bpf/usdt.bpf.h> of another layout; build it with probelet",
-			       site->probe->script_path);
-	if (bpf_map_update_elem(map->fd, &id, spec, BPF_ANY) < 0)
-		return pl_fail_errno(error, errno, "cannot describe the arguments of %s; raise BPF_USDT_MAX_SPEC_CNT",
-				     site->name);
-	g_datalist_set_data(&env->shared, counter, GUINT_TO_POINTER(id + 1));
-	for (u32 i = 0; i < data->probes->len; i++)
-		g_array_index(data->probes, struct pl_uprobe, i).cookie = id;
-	return true;
-}
-
-static bool attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	const struct pl_map *specs = site->probe->kind ? NULL : pl_script_map(site->probe->script, SPECS_MAP);
-
-	return (!specs || store_spec(env, site, specs, error)) && pl_user_attach(env, site, error);
-}
-
-const struct pl_probe_ops pl_probe_usdt = { .claims = claims, .resolve = resolve, .attach = attach };
+const struct pl_probe_ops pl_probe_usdt = { .claims = claims, .resolve = resolve };

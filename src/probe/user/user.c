@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "kernel/procfs.h"
+#include "bpf/link_pool.h"
 #include "bpf/uprobe_link.h"
 #include "object/object.h"
 #include "object/script.h"
@@ -86,7 +87,7 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
 	if (!pl_object_calls_helper(user->probe->script->object, BPF_FUNC_tail_call) && pl_uprobe_has_multi())
 		for (u32 i = 0; i < sites->len; i++)
-			((struct pl_site *)sites->pdata[i])->attach_type = PL_ATTACH_UPROBE_MULTI;
+			((struct pl_site *)sites->pdata[i])->attr.attach_type = PL_ATTACH_UPROBE_MULTI;
 	return true;
 }
 
@@ -100,11 +101,63 @@ const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_pla
 	return place->symbol ? pl_symbol_readable(pl_binary_symbols(user->binary), place->symbol) : "?";
 }
 
+static struct pl_link_pool *choose_pool(struct pl_probe_env *env)
+{
+	/* Where a removal may stall, one pool for all sites bounds the wait once. */
+	if (env->preemption.is_on)
+		return pl_link_pool_share(&env->shared, "uprobe links", true);
+	return pl_link_pool_new(false);
+}
+
+static bool keep_link(struct pl_attachment *attachment, int link, GError **error)
+{
+	struct pl_link_pool *pool = attachment->state;
+
+	if (link < 0) {
+		g_prefix_error(error, "cannot attach %s: ", attachment->site->name);
+		return false;
+	}
+	g_array_append_val(pool->links, link);
+	return true;
+}
+
+bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, u64 cookie, GError **error)
+{
+	const struct pl_user_site *data = attachment->site->data;
+	u32 count = data->probes->len;
+	g_autofree struct pl_uprobe *probes = g_memdup2(data->probes->data, count * sizeof(*probes));
+	int file = pl_binary_fd(data->binary);
+	int program = attachment->program_fd;
+
+	for (u32 i = 0; i < count; i++)
+		probes[i].cookie = cookie;
+	attachment->state = choose_pool(env);
+	attachment->free_state = (GDestroyNotify)pl_link_pool_unref;
+	if (attachment->site->attr.attach_type == PL_ATTACH_UPROBE_MULTI) {
+		int link = pl_uprobe_attach_multi(program, file, probes, count, data->is_return, error);
+
+		return keep_link(attachment, link, error);
+	}
+	for (u32 i = 0; i < count && !pl_probe_env_interrupted(env); i++) {
+		int link = pl_uprobe_attach(program, file, &probes[i], data->is_return, error);
+
+		if (!keep_link(attachment, link, error))
+			return false;
+	}
+	return true;
+}
+
+static bool attach_without_cookie(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
+{
+	return pl_user_attach(env, attachment, 0, error);
+}
+
+static const struct pl_attach_method on_uprobes = { .attach = attach_without_cookie };
+
 static void free_site(void *data)
 {
 	struct pl_user_site *user_site = data;
 
-	pl_link_pool_unref(user_site->pool);
 	g_array_unref(user_site->probes);
 	g_free(user_site);
 }
@@ -112,18 +165,13 @@ static void free_site(void *data)
 struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place)
 {
 	g_autofree char *file = g_path_get_basename(pl_binary_path(user->binary));
-	struct pl_site *site = pl_site_add(user->probe, "%s:%s:%s", kind, file, place);
+	struct pl_site *site = pl_site_add(user->probe, &on_uprobes, "%s:%s:%s", kind, file, place);
 	struct pl_user_site *data = g_new0(struct pl_user_site, 1);
 
 	data->binary = user->binary;
 	data->probes = g_array_new(false, false, sizeof(struct pl_uprobe));
-	/* Where a removal may stall, one pool for all sites bounds the wait once. */
-	if (user->env->preemption.is_on)
-		data->pool = pl_link_pool_share(&user->env->shared, "uprobe links", true);
-	else
-		data->pool = pl_link_pool_new(false);
 	data->is_return = user->is_return;
-	site->type = BPF_PROG_TYPE_KPROBE;
+	site->attr.type = BPF_PROG_TYPE_KPROBE;
 	site->preemptible = user->env->preemption.is_on;
 	site->reentrant = true;
 	site->data = data;
@@ -131,7 +179,7 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 	return site;
 }
 
-static void fetch_arguments(struct pl_site *site, struct pl_asm *code)
+static void fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	const struct pl_user_site *data = site->data;
 
@@ -167,10 +215,10 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 	return site;
 }
 
-bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error)
+bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, GError **error)
 {
 	struct pl_user_site *data = site->data;
-	struct pl_uprobe probe = { .cookie = cookie };
+	struct pl_uprobe probe = { 0 };
 
 	if (!pl_binary_offset_of(data->binary, address, &probe.offset) ||
 	    (semaphore && !pl_binary_offset_of(data->binary, semaphore, &probe.semaphore)))
@@ -178,27 +226,6 @@ bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u6
 			       "%s does not hold the contents of %s; if it is a debug file, name the program itself",
 			       pl_binary_path(data->binary), site->name);
 	g_array_append_val(data->probes, probe);
-	return true;
-}
-
-bool pl_user_attach(struct pl_probe_env *env, struct pl_site *site, GError **error)
-{
-	const struct pl_user_site *data = site->data;
-	const struct pl_uprobe *probes = (const struct pl_uprobe *)data->probes->data;
-	int file = pl_binary_fd(data->binary), program = site->program_fd;
-	bool is_multi = site->attach_type == PL_ATTACH_UPROBE_MULTI;
-	u32 count = data->probes->len;
-
-	for (u32 i = 0; i < (is_multi ? 1 : count) && !(env->stop && *env->stop); i++) {
-		int link = is_multi ? pl_uprobe_attach_multi(program, file, probes, count, data->is_return, error)
-				    : pl_uprobe_attach(program, file, &probes[i], data->is_return, error);
-
-		if (link < 0) {
-			g_prefix_error(error, "cannot attach %s: ", site->name);
-			return false;
-		}
-		g_array_append_val(data->pool->links, link);
-	}
 	return true;
 }
 

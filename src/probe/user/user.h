@@ -1,7 +1,6 @@
 /* What the kinds that probe user code share: finding the file, checking the places in it, and attaching. */
 #pragma once
 
-#include "bpf/link_pool.h"
 #include "probe/args/prologue.h"
 
 #define PL_USER_MAX_ARGUMENTS 12
@@ -11,7 +10,6 @@
 struct pl_user_site {
 	struct pl_binary *binary;
 	GArray *probes; /* struct pl_uprobe */
-	struct pl_link_pool *pool;
 	bool is_return;
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
@@ -51,10 +49,10 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
 				 const struct pl_location *locations, u32 count, bool at_entry);
 /* @semaphore is an address too, or 0. */
-bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
+bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, GError **error);
 
-/* For pl_probe_ops. */
-bool pl_user_attach(struct pl_probe_env *env, struct pl_site *site, GError **error);
+/* For a kind with an attach method of its own. bpf_get_attach_cookie() gives @cookie at each of the site's places. */
+bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, u64 cookie, GError **error);
 
 /* Cuts @text at its last colon that is not part of a "::", and returns what followed; NULL when there is none. */
 char *pl_user_cut_name(char *text);

@@ -3,7 +3,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
-#include "live/bpf/scripts.h"
+#include "live/bpf/script_set.h"
+#include "probe/syscall.h"
+#include "stream/statistics.h"
 
 /* Tells the dispatcher which calls to run the probes for. */
 static void select_slots(const struct pl_trace_setup *setup, u8 slots[PL_SYSCALL_SLOTS])
@@ -26,6 +28,14 @@ static void select_slots(const struct pl_trace_setup *setup, u8 slots[PL_SYSCALL
 			slots[number] |= setup->plans[i][number].flags & PL_PLAN_EXECS ? abi_bits[i] : 0;
 }
 
+static void count_missed_calls(void *data, GArray *statistics)
+{
+	struct pl_syscall_trace *trace = data;
+
+	bpf_map_lookup_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup);
+	pl_statistics_add(statistics, (struct pl_statistic){ PL_STATISTIC_MISSED_CALLS, .count = trace->setup.missed });
+}
+
 bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *session,
 			  const struct pl_live_config *config, GError **error)
 {
@@ -43,20 +53,24 @@ bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *ses
 
 	pl_trace_plan(&trace->setup, &trace->selection, &trace->capture);
 	select_slots(&trace->setup, slots);
-	trace->script = pl_scripts_add_builtin(pl_session_scripts(session), "trace.o", "probelet", slots, error);
-	for (size_t i = 0; trace->script && i < G_N_ELEMENTS(params); i++) {
+	trace->script = pl_script_set_add_builtin(pl_session_scripts(session), "trace.o", "probelet", slots, error);
+	if (!trace->script)
+		return false;
+	pl_session_on_stop(session, count_missed_calls, trace);
+	for (size_t i = 0; i < G_N_ELEMENTS(params); i++) {
 		g_autofree char *text = g_strdup_printf("%" PRIu64, params[i].value);
 
 		if (!pl_script_set_param(trace->script, params[i].name, text, error))
 			return false;
 	}
-	return trace->script;
+	return true;
 }
 
 bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error)
 {
-	return !bpf_map_update_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup, BPF_ANY) ||
-	       pl_fail_errno(error, errno, "cannot tell the kernel which system calls to trace");
+	if (bpf_map_update_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup, BPF_ANY))
+		return pl_fail_errno(error, errno, "cannot tell the kernel which system calls to trace");
+	return true;
 }
 
 void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts)
@@ -71,12 +85,4 @@ void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct p
 		if (!bpf_map_lookup_elem(map, &key, &count))
 			pl_call_counts_merge(counts, &row, &count);
 	}
-}
-
-void pl_syscall_trace_note_misses(struct pl_syscall_trace *trace, struct pl_notes *notes)
-{
-	bpf_map_lookup_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup);
-	if (trace->setup.missed)
-		pl_note(notes, "%" PRIu64 " system calls were missed, because the kernel had no memory to track them",
-			trace->setup.missed);
 }

@@ -1,5 +1,4 @@
-/* Adds the kernel side of "probelet trace" to a session. The order of calls is: add, (prepare), start, (run).
- */
+/* Adds the kernel side of "probelet trace" to a session. The order of calls is: add, (prepare), start, (run). */
 #pragma once
 
 #include "live/session.h"
@@ -18,6 +17,5 @@ struct pl_syscall_trace {
 bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *session,
 			  const struct pl_live_config *config, GError **error);
 bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error);
-/* These are for after the source's end. */
+/* For after the source's end. */
 void pl_syscall_trace_read_counts(const struct pl_syscall_trace *trace, struct pl_call_counts *counts);
-void pl_syscall_trace_note_misses(struct pl_syscall_trace *trace, struct pl_notes *notes);

@@ -1,4 +1,4 @@
-#include "bpf/counters.h"
+#include "routines/counters.h"
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>
@@ -6,12 +6,13 @@
 #include "base/fd.h"
 #include "kernel/cpus.h"
 #include "kernel/rights.h"
+#include "routines/standalone.h"
 
 #define CACHE_LINE 64
 
 void pl_counters_init(struct pl_counters *counters)
 {
-	*counters = (struct pl_counters){ .fd = -1, .add = pl_asm_new("tally") };
+	*counters = (struct pl_counters){ .fd = -1, .add = pl_asm_new("add to counter") };
 }
 
 static size_t size_of(const struct pl_counters *counters)
@@ -27,34 +28,27 @@ void pl_counters_clear(struct pl_counters *counters)
 	pl_close(&counters->fd);
 }
 
-/* The number of rows is a power of two, so that a mask shows the verifier that the CPU's row exists. */
-static void generate_add(struct pl_counters *counters)
+/* Completes the function that pl_counter_add() calls, now that the map's shape is known. */
+static void generate_add(struct pl_counters *counters, const struct pl_standalone *standalone)
 {
 	struct pl_asm *code = counters->add;
 
-	pl_asm_mov(code, BPF_REG_6, BPF_REG_1);
-	pl_asm_mov(code, BPF_REG_7, BPF_REG_2);
-	pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
-	pl_asm_alu_imm(code, BPF_AND, BPF_REG_0, (s32)counters->rows - 1);
-	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_0, (s32)counters->row_size / (s32)sizeof(u64));
-	pl_asm_alu(code, BPF_ADD, BPF_REG_0, BPF_REG_6);
-	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_0, sizeof(u64));
-	pl_asm_map_value(code, BPF_REG_1, &counters->fd, 0);
-	pl_asm_alu(code, BPF_ADD, BPF_REG_1, BPF_REG_0);
-	pl_asm_atomic_add(code, BPF_REG_1, 0, BPF_REG_7);
+	pl_asm_map_value(code, BPF_REG_3, &counters->fd, 0);
+	pl_asm_set(code, BPF_REG_4, counters->rows - 1);
+	pl_asm_set(code, BPF_REG_5, counters->row_size / sizeof(u64));
+	pl_asm_inline(code, standalone->add_to_counter, NULL, NULL);
 	pl_asm_return(code, 0);
 }
 
 bool pl_counters_create(struct pl_counters *counters, GError **error)
 {
-	g_autoptr(GArray) possible = pl_cpus_possible(error);
+	g_auto(pl_standalone) standalone = { 0 };
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 
-	if (!possible)
+	if (!pl_cpus_slot_count(&counters->rows, error) || !pl_standalone_open(&standalone, error))
 		return false;
-	counters->rows = 1U << g_bit_storage(pl_cpus_limit(possible) - 1);
 	counters->row_size = PL_ROUND_UP((counters->count + 1) * sizeof(u64), CACHE_LINE);
-	counters->fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "tallies", sizeof(u32), size_of(counters), 1, &options);
+	counters->fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "counters", sizeof(u32), size_of(counters), 1, &options);
 
 	void *values =
 		counters->fd < 0 ? MAP_FAILED : mmap(NULL, size_of(counters), PROT_READ, MAP_SHARED, counters->fd, 0);
@@ -62,7 +56,7 @@ bool pl_counters_create(struct pl_counters *counters, GError **error)
 	if (values == MAP_FAILED)
 		return pl_fail_kernel(error, errno, "cannot create probelet's counters");
 	counters->values = values;
-	generate_add(counters);
+	generate_add(counters, &standalone);
 	return true;
 }
 
@@ -80,10 +74,12 @@ void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *cod
 
 u64 pl_counter_read(const struct pl_counters *counters, u32 counter)
 {
+	size_t row_words = counters->row_size / sizeof(u64);
 	u64 sum = 0;
 
-	for (size_t row = 0; counter && counters->values && row < counters->rows; row++)
-		sum += __atomic_load_n(&counters->values[row * counters->row_size / sizeof(u64) + counter],
-				       __ATOMIC_RELAXED);
+	if (!counter || !counters->values)
+		return 0;
+	for (size_t row = 0; row < counters->rows; row++)
+		sum += __atomic_load_n(&counters->values[row * row_words + counter], __ATOMIC_RELAXED);
 	return sum;
 }

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The kernel's side of src/routines/counters.h. */
+#pragma once
+
+/* The number of rows is a power of two, so that @cpu_mask shows the verifier that the CPU's row exists. */
+ROUTINE void add_to_counter(u64 counter, u64 amount, u64 *rows, u64 cpu_mask, u64 row_words)
+{
+	u64 *in_first_row = rows + counter;
+	u64 row = bpf_get_smp_processor_id() & cpu_mask;
+
+	__sync_fetch_and_add(in_first_row + row * row_words, amount);
+}

@@ -1,0 +1,70 @@
+#include "link/link.h"
+
+#include "link/dispatcher.h"
+#include "link/wrapper.h"
+#include "probe/attachment.h"
+
+/*
+ * Since Linux 6.13 a program may get one stack for each CPU, which two tasks inside one user probe would then share.
+ * A program with a tail call keeps its task's stack, also when the call can never run.
+ */
+static void keep_task_stack(struct pl_asm *code)
+{
+	pl_label always = pl_asm_label(code);
+
+	pl_asm_set(code, BPF_REG_0, 0);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, always);
+	pl_asm_helper(code, BPF_FUNC_tail_call);
+	pl_asm_place(code, always);
+}
+
+static bool link_alone(struct pl_linked *linked, const struct pl_link_input *input, GError **error)
+{
+	const struct pl_site *site = input->site;
+	struct pl_asm *code = linked->entry;
+	struct pl_wrapper wrapper;
+
+	pl_wrapper_init(&wrapper, linked, input, 0, pl_asm_alloc(code, 8));
+	pl_asm_store(code, 8, PL_FP, wrapper.context, BPF_REG_1);
+	if (site->reentrant && (site->preemptible || site->attr.flags & BPF_F_SLEEPABLE))
+		keep_task_stack(code);
+	pl_wrapper_check(&wrapper);
+	if (!pl_wrapper_run(&wrapper, error))
+		return false;
+	pl_asm_return(code, site->result);
+	return true;
+}
+
+struct pl_linked *pl_link(const GArray *inputs, GError **error)
+{
+	const struct pl_link_input *first = &g_array_index(inputs, struct pl_link_input, 0);
+	const struct pl_site *site = first->site;
+	g_autoptr(pl_linked) linked = g_new(struct pl_linked, 1);
+
+	*linked = (struct pl_linked){
+		.entry = pl_asm_new(site->method->dispatcher ?: site->name),
+		.maps = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
+		.counters = g_array_new(false, true, sizeof(struct pl_site_counters)),
+		.linkers = g_ptr_array_new_with_free_func((GDestroyNotify)pl_linker_free),
+	};
+	g_array_set_size(linked->counters, inputs->len);
+
+	bool is_linked =
+		site->syscall.name ? pl_link_dispatcher(linked, inputs, error) : link_alone(linked, first, error);
+
+	if (!is_linked)
+		return NULL;
+	for (guint i = 0; i < linked->linkers->len; i++)
+		if (!pl_linker_finish(linked->linkers->pdata[i], linked->maps, error))
+			return NULL;
+	return g_steal_pointer(&linked);
+}
+
+void pl_linked_free(struct pl_linked *linked)
+{
+	pl_asm_free(linked->entry);
+	g_ptr_array_unref(linked->linkers);
+	g_ptr_array_unref(linked->maps);
+	g_array_unref(linked->counters);
+	g_free(linked);
+}

@@ -1,0 +1,8 @@
+/* Fits the runtime (instance/runtime.h) to a run: its target, the size of its rings, and what its sites need. */
+#pragma once
+
+#include "live/bpf/programs.h"
+#include "live/bpf/script_set.h"
+
+/* Once @programs lists the sites of @set. The set's codegen gets the loaded runtime. */
+bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs *programs, GError **error);

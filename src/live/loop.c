@@ -1,0 +1,302 @@
+#include "live/loop.h"
+
+#include <poll.h>
+
+#include "kernel/clock.h"
+#include "live/merge.h"
+#include "live/synthetic.h"
+#include "live/perf/ring.h"
+#include "live/target.h"
+#include "stream/statistics.h"
+
+/* The longest that a record waits for its round, while the rings are too empty to wake anyone. */
+#define ROUND_EVERY (40 * PL_MILLISECOND)
+#define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
+#define CHECK_TARGETS_EVERY (100 * PL_MILLISECOND)
+
+enum state {
+	NOT_STARTED,
+	RUNNING,
+	LAST_ROUND,  /* the producers have stopped */
+	LAST_COUNTS, /* only the counts of filtered events are left */
+};
+
+struct pl_loop {
+	const struct pl_live_config *config;
+	const struct pl_catalog *catalog;
+	struct pl_child *child;
+	struct pl_sample_filters *filters;
+	struct pl_notes *notes;
+
+	GPtrArray *producers;
+	GPtrArray *feeds;
+	GArray *wakers; /* struct pollfd; the child's comes first */
+	struct pl_synthetic filtered_counts;
+	struct pl_merge merge;
+	bool filters_here; /* and not only in the kernel */
+
+	pl_snapshot_fn on_snapshot;
+	void *snapshot_data;
+	sig_atomic_t snapshot_requests;
+	pl_stop_fn on_stop;
+	void *stop_data;
+
+	enum state state;
+	bool is_idle; /* the loop has said so, and waits at the next call */
+	/* When each was last done. */
+	u64 round_time, targets_checked, filtered_counted;
+	struct pl_loop_outcome outcome;
+};
+
+struct pl_loop *pl_loop_new(const struct pl_live_config *config, const struct pl_catalog *catalog,
+			    struct pl_child *child, struct pl_sample_filters *filters, struct pl_notes *notes)
+{
+	struct pl_loop *loop = g_new(struct pl_loop, 1);
+
+	*loop = (struct pl_loop){
+		.config = config,
+		.catalog = catalog,
+		.child = child,
+		.filters = filters,
+		.notes = notes,
+		.producers = g_ptr_array_new(),
+		.feeds = g_ptr_array_new(),
+		.wakers = g_array_new(false, false, sizeof(struct pollfd)),
+		.outcome.statistics = g_array_new(false, false, sizeof(struct pl_statistic)),
+	};
+	pl_synthetic_init(&loop->filtered_counts, catalog);
+	return loop;
+}
+
+void pl_loop_free(struct pl_loop *loop)
+{
+	pl_merge_clear(&loop->merge);
+	pl_synthetic_clear(&loop->filtered_counts);
+	g_ptr_array_unref(loop->producers);
+	g_ptr_array_unref(loop->feeds);
+	g_array_unref(loop->wakers);
+	g_array_unref(loop->outcome.statistics);
+	g_free(loop);
+}
+
+void pl_loop_set_producers(struct pl_loop *loop, struct pl_producer *const *producers, guint count)
+{
+	g_autoptr(GArray) fds = g_array_new(false, false, sizeof(int));
+	int child_fd = loop->child ? pl_child_fd(loop->child) : -1;
+
+	g_array_append_val(fds, child_fd);
+	for (guint i = 0; i < count; i++) {
+		g_ptr_array_add(loop->producers, producers[i]);
+		producers[i]->list_feeds(producers[i], loop->feeds, fds);
+	}
+	g_ptr_array_add(loop->feeds, &loop->filtered_counts.feed);
+	pl_merge_init(&loop->merge, loop->feeds);
+	for (guint i = 0; i < fds->len; i++) {
+		struct pollfd waker = { .fd = g_array_index(fds, int, i), .events = POLLIN };
+
+		g_array_append_val(loop->wakers, waker);
+	}
+	loop->filters_here = pl_sample_filters_need_records(loop->filters);
+}
+
+bool pl_loop_start(struct pl_loop *loop, GError **error)
+{
+	if (loop->state != NOT_STARTED)
+		return true;
+	loop->state = RUNNING;
+	for (guint i = 0; i < loop->producers->len; i++) {
+		struct pl_producer *producer = loop->producers->pdata[i];
+
+		/* An earlier producer may take long to describe the running tasks, which is no part of the run. */
+		loop->outcome.start_time = loop->round_time = pl_clock_now();
+		if (pl_live_interrupted(loop->config))
+			return true;
+		producer->start(producer);
+	}
+	loop->outcome.was_started = true;
+	if (!loop->child)
+		return true;
+	return pl_child_release(loop->child, error);
+}
+
+const struct pl_loop_outcome *pl_loop_outcome(const struct pl_loop *loop)
+{
+	return &loop->outcome;
+}
+
+void pl_loop_stop(struct pl_loop *loop)
+{
+	loop->outcome.was_stopped = true;
+}
+
+u64 pl_loop_reached(const struct pl_loop *loop)
+{
+	return loop->merge.horizon;
+}
+
+void pl_loop_on_snapshot(struct pl_loop *loop, pl_snapshot_fn on_snapshot, void *data)
+{
+	loop->on_snapshot = on_snapshot;
+	loop->snapshot_data = data;
+}
+
+void pl_loop_on_stop(struct pl_loop *loop, pl_stop_fn on_stop, void *data)
+{
+	loop->on_stop = on_stop;
+	loop->stop_data = data;
+}
+
+static void trigger_snapshots(struct pl_loop *loop, u64 time, u64 count)
+{
+	if (count && loop->on_snapshot)
+		loop->on_snapshot(loop->snapshot_data, time, count);
+	else if (count)
+		pl_note(loop->notes, "snapshot() and SIGUSR2 save nothing without 'record --flight SIZE'");
+}
+
+static void poll_producers(struct pl_loop *loop, u64 now)
+{
+	sig_atomic_t signals = loop->config->requests ? loop->config->requests->snapshots : 0;
+
+	for (guint i = 0; i < loop->producers->len; i++) {
+		struct pl_producer *producer = loop->producers->pdata[i];
+		struct pl_producer_requests requests = { 0 };
+
+		producer->poll(producer, now, &requests);
+		loop->outcome.was_stopped |= requests.stop;
+		trigger_snapshots(loop, requests.snapshot_time, requests.snapshots);
+	}
+	trigger_snapshots(loop, now, signals - loop->snapshot_requests);
+	loop->snapshot_requests = signals;
+}
+
+static u64 deadline(const struct pl_loop *loop)
+{
+	return loop->config->timeout_ns ? loop->outcome.start_time + loop->config->timeout_ns : UINT64_MAX;
+}
+
+static void wait_for_round(struct pl_loop *loop)
+{
+	u64 now = pl_clock_now();
+	u64 due = MIN(loop->round_time + ROUND_EVERY, deadline(loop));
+	bool is_ending = loop->outcome.was_stopped || pl_live_interrupted(loop->config);
+	struct timespec timeout = { 0, is_ending || due < now ? 0 : due - now };
+
+	ppoll((struct pollfd *)loop->wakers->data, loop->wakers->len, &timeout, NULL);
+}
+
+static bool target_has_ended(struct pl_loop *loop, u64 now)
+{
+	if (g_array_index(loop->wakers, struct pollfd, 0).revents)
+		return true;
+	if (now - loop->targets_checked < CHECK_TARGETS_EVERY)
+		return false;
+	loop->targets_checked = now;
+	return pl_target_has_ended(&loop->config->target, &loop->outcome.targets_gone);
+}
+
+static void queue_filtered_counts(struct pl_loop *loop, u64 now)
+{
+	loop->filtered_counted = now;
+	for (guint i = 0; i < loop->catalog->events->len; i++) {
+		struct pl_item item = {
+			.kind = PL_ITEM_FILTERED,
+			.sample = { .event = pl_catalog_event(loop->catalog, i), .time = now },
+		};
+
+		item.count = pl_sample_filters_take_count(loop->filters, item.sample.event);
+		if (item.count)
+			pl_synthetic_add(&loop->filtered_counts, &item);
+	}
+}
+
+/* The filters can be asked only when every record has been through them. */
+static void begin_last_counts(struct pl_loop *loop)
+{
+	loop->state = LAST_COUNTS;
+	queue_filtered_counts(loop, pl_clock_now());
+	pl_merge_begin_round(&loop->merge, UINT64_MAX, UINT64_MAX);
+}
+
+static void begin_last_round(struct pl_loop *loop)
+{
+	GArray *statistics = loop->outcome.statistics;
+
+	loop->state = LAST_ROUND;
+	for (guint i = loop->producers->len; i-- > 0;) {
+		struct pl_producer *producer = loop->producers->pdata[i];
+
+		producer->stop(producer, statistics);
+	}
+	if (loop->on_stop)
+		loop->on_stop(loop->stop_data, statistics);
+	for (guint i = 0; i < statistics->len; i++)
+		pl_statistic_say(&g_array_index(statistics, struct pl_statistic, i), loop->notes);
+	poll_producers(loop, pl_clock_now());
+	if (loop->child && loop->outcome.was_started && !pl_live_command_knows(loop->config))
+		pl_child_terminate(loop->child);
+	pl_merge_begin_round(&loop->merge, UINT64_MAX, UINT64_MAX);
+}
+
+static void begin_round(struct pl_loop *loop)
+{
+	wait_for_round(loop);
+
+	u64 now = pl_clock_now();
+	bool has_ended = target_has_ended(loop, now);
+
+	loop->round_time = now;
+	poll_producers(loop, now);
+	loop->outcome.was_stopped |= !has_ended && now >= deadline(loop);
+	if (has_ended || loop->outcome.was_stopped || pl_live_interrupted(loop->config)) {
+		begin_last_round(loop);
+		return;
+	}
+	if (now - loop->filtered_counted >= COUNT_FILTERED_EVERY)
+		queue_filtered_counts(loop, now);
+	/* What is later than the requests waits, so that a snapshot is heard of before anything that follows it. */
+	pl_merge_begin_round(&loop->merge, pl_clock_now(), now);
+}
+
+static void count_gaps(struct pl_loop *loop, const struct perf_event_header *record)
+{
+	if (record->type == PERF_RECORD_LOST)
+		loop->outcome.lost += ((const struct pl_lost_record *)record)->count;
+	if (record->type == PERF_RECORD_THROTTLE)
+		loop->outcome.throttled++;
+}
+
+/* PL_NEXT_RECORD means that a new round has begun. */
+static G_GNUC_NO_INLINE enum pl_next after_round(struct pl_loop *loop, GError **error)
+{
+	if (!pl_loop_start(loop, error))
+		return PL_NEXT_ERROR;
+	if (loop->state == LAST_COUNTS)
+		return PL_NEXT_END;
+	if (loop->state == LAST_ROUND) {
+		begin_last_counts(loop);
+		return PL_NEXT_RECORD;
+	}
+	loop->is_idle = !loop->is_idle;
+	if (loop->is_idle)
+		return PL_NEXT_IDLE;
+	begin_round(loop);
+	return PL_NEXT_RECORD;
+}
+
+enum pl_next pl_loop_next(struct pl_loop *loop, const struct perf_event_header **record, GError **error)
+{
+	for (;;) {
+		*record = pl_merge_next(&loop->merge);
+		if (G_UNLIKELY(!*record)) {
+			enum pl_next next = after_round(loop, error);
+
+			if (next != PL_NEXT_RECORD)
+				return next;
+		} else if (!loop->filters_here || pl_sample_filters_keep(loop->filters, *record)) {
+			if (G_UNLIKELY((*record)->type != PERF_RECORD_SAMPLE))
+				count_gaps(loop, *record);
+			return PL_NEXT_RECORD;
+		}
+	}
+}

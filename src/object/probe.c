@@ -1,0 +1,47 @@
+#include "object/probe.h"
+
+#include "bpf/program.h"
+#include "object/script.h"
+
+struct pl_probe *pl_probe_new(const char *script_path, const char *function)
+{
+	struct pl_probe *probe = g_new(struct pl_probe, 1);
+
+	*probe = (struct pl_probe){
+		.script_path = script_path,
+		.function = function,
+		.section = "",
+		.sites = g_ptr_array_new(),
+		.placeholder_type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+	};
+	return probe;
+}
+
+void pl_probe_free(struct pl_probe *probe)
+{
+	g_ptr_array_unref(probe->sites);
+	g_free(probe->kind);
+	g_free(probe);
+}
+
+const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind)
+{
+	if (probe->kind || !g_str_has_prefix(probe->section, kind))
+		return NULL;
+
+	const char *rest = probe->section + strlen(kind);
+
+	if (*rest == '/')
+		return rest + 1;
+	return *rest == '\0' ? rest : NULL;
+}
+
+bool pl_probe_is(const struct pl_probe *probe, const char *kind)
+{
+	return g_strcmp0(probe->kind, kind) == 0;
+}
+
+const char *pl_probe_licence(const struct pl_probe *probe)
+{
+	return probe->script ? probe->script->licence : PL_OWN_LICENCE;
+}

@@ -1,0 +1,38 @@
+/* A probe is one program of a script, as the object declares it. A probe kind (probe/probe.h) finds where it runs. */
+#pragma once
+
+#include "bpf/asm.h"
+
+struct btf;
+struct pl_script;
+
+struct pl_probe {
+	struct pl_script *script; /* NULL for the probe that copies a tracepoint of the command line */
+	const char *script_path;  /* for messages */
+	const struct btf *btf;	  /* the script's; may be NULL */
+	const char *function;
+	const char *section;
+	/* A probe macro's parts: "kprobe", 2, "vfs_read". @kind is NULL for any other section. */
+	char *kind;
+	u32 argument_count;
+	const char *target;
+	bool any_task;
+	/* Whether the program loads through its context pointer, or lets it go where that cannot be seen. */
+	bool reads_context;
+
+	/* Set when the probe is resolved, before the script is loaded. */
+	GPtrArray *sites; /* struct pl_site (probe/site.h) */
+	/* The type of the placeholder that libbpf loads for it. A program array keeps the type of its first program. */
+	enum bpf_prog_type placeholder_type;
+
+	const struct pl_asm *body; /* once the script is loaded */
+};
+
+struct pl_probe *pl_probe_new(const char *script_path, const char *function);
+void pl_probe_free(struct pl_probe *probe);
+
+/* The rest of a plain section that is @kind, or starts with @kind and a slash. Else NULL. */
+const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind);
+/* Whether @probe comes from the macro of that kind. */
+bool pl_probe_is(const struct pl_probe *probe, const char *kind);
+const char *pl_probe_licence(const struct pl_probe *probe);

@@ -1,0 +1,54 @@
+#include "probe/env.h"
+
+#include <bpf/btf.h>
+
+#include "bpf/warm_up.h"
+#include "compile/kernel_types.h"
+#include "kernel/rights.h"
+#include "kernel/tracefs.h"
+
+const struct btf *pl_probe_env_kernel_btf(struct pl_probe_env *env, GError **error)
+{
+	if (!env->kernel_btf)
+		env->kernel_btf = pl_kernel_types_read(error);
+	return env->kernel_btf;
+}
+
+static void choose_hooks(struct pl_probe_env *env)
+{
+	g_autoptr(GError) why = NULL;
+	u32 id;
+
+	pl_preemption_find(&env->preemption, env->kernel_btf);
+	if (!env->preemption.in_tracepoints)
+		return;
+	env->avoids_raw_tracepoints = pl_tracefs_id(env->tracefs, "raw_syscalls", "sys_enter", &id, &why);
+	if (why)
+		pl_note(env->notes,
+			"this kernel preempts probes, and the hooks that then miss nothing are out of reach; what is missed counts as lost\n%s",
+			why->message);
+}
+
+bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
+{
+	if (env->is_prepared)
+		return true;
+	if (!pl_rights_check_bpf(error))
+		return false;
+	if (!env->warm_up)
+		env->warm_up = pl_warm_up_tracepoints();
+	if (!pl_probe_env_kernel_btf(env, error))
+		return false;
+	choose_hooks(env);
+	env->is_prepared = true;
+	return true;
+}
+
+void pl_probe_env_end_setup(struct pl_probe_env *env)
+{
+	if (env->is_prepared)
+		pl_preemption_end_trial(&env->preemption);
+	g_clear_pointer(&env->warm_up, pl_warm_up_end);
+	g_datalist_clear(&env->shared);
+	g_clear_pointer(&env->kernel_btf, btf__free);
+}

@@ -1,0 +1,43 @@
+/* What a probe kind may know of the running kernel and of the run. */
+#pragma once
+
+#include <signal.h>
+
+#include "bpf/preemption.h"
+#include "model/type.h"
+
+struct pl_tracefs;
+
+struct pl_probe_env {
+	/* The creator sets these, and they must outlive the environment. */
+	struct pl_tracefs *tracefs;
+	struct pl_types *types; /* the catalog's */
+	struct pl_notes *notes;
+	const GArray *pids; /* pid_t: the -p and -t targets, whose mount namespace and mappings matter; may be empty */
+	bool all_tasks;
+	const volatile sig_atomic_t *stop; /* may be NULL; non-zero asks slow set-up to end early */
+
+	/* From pl_probe_env_prepare() on. */
+	bool is_prepared;
+	struct pl_preemption preemption;
+	/* Raw tracepoints would miss hits here, so perf's tracepoints, which cannot be preempted, stand in for them. */
+	bool avoids_raw_tracepoints;
+	u32 dispatched_tracepoints; /* see probe/args/syscall_record.h */
+
+	/* These take much memory, and last only until pl_probe_env_end_setup(). */
+	struct btf *kernel_btf;
+	GData *shared; /* for what a kind reads only once, such as kallsyms: g_datalist_set_data_full() */
+	GThread *warm_up;
+};
+
+/* Reads the kernel's types at the first call. */
+const struct btf *pl_probe_env_kernel_btf(struct pl_probe_env *env, GError **error);
+/* Before the first probe is resolved: checks the rights, and finds out what the kernel preempts. May be repeated. */
+bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error);
+/* Once everything is attached, or set-up has failed. May be repeated. */
+void pl_probe_env_end_setup(struct pl_probe_env *env);
+
+static inline bool pl_probe_env_interrupted(const struct pl_probe_env *env)
+{
+	return env->stop && *env->stop;
+}

@@ -1,0 +1,105 @@
+/*
+ * A site is one place where a probe runs: a tracepoint, a system call, a set of instructions. This is its description,
+ * which a probe kind fills in. Once linking has begun, nobody changes it.
+ *
+ * What the linker makes of a site is a struct pl_linked (link/link.h). What owns its descriptors is a
+ * struct pl_attachment (probe/attachment.h).
+ */
+#pragma once
+
+#include "bpf/program.h"
+#include "routines/routines.h"
+#include "model/type.h"
+#include "object/probe.h"
+
+struct pl_attach_method;
+struct pl_site;
+
+/* What the wrapper tests before it runs the body. */
+enum pl_check {
+	PL_CHECK_TARGET, /* the CPU and, unless the probe opts out, the current task */
+	PL_CHECK_NONE,	 /* only that the run is on: timers, sample filters, tail-call targets */
+};
+
+/* What the linker gives the code that a site generates. */
+struct pl_fetch_context {
+	const struct pl_routines *routines;
+	s16 hit_slot; /* where on the stack the fetch must lay the struct hit.fields */
+};
+
+typedef void (*pl_site_code_fn)(const struct pl_site *site, struct pl_asm *code,
+				const struct pl_fetch_context *context);
+
+/* A tracepoint's record that the program makes for itself, and that then stands in for the context. */
+struct pl_own_record {
+	u32 size;
+	/* Adds the code that lays the record at r8. It runs before the site's fetch, and has the same registers. */
+	pl_site_code_fn make;
+};
+
+/* Where in the system call dispatcher a site runs: see probe/syscall.h. */
+struct pl_syscall_site {
+	char *name; /* "*" for every call; NULL for a site that is not in the dispatcher */
+	bool at_exit;
+	bool only_native; /* not for the calls of 32-bit programs */
+	bool from_record; /* the dispatcher's context is a raw_syscalls record, and not the tracepoint's arguments */
+};
+
+/* The event that is recorded when the body returns non-zero, as in perf's sections. Sites of one name share it. */
+struct pl_hit_event {
+	char *name;		      /* NULL when the site records none */
+	const struct pl_type *fields; /* the struct that the fetch lays on the stack, or else */
+	char *format;		      /* the format of the tracepoint whose record is copied */
+};
+
+struct pl_site {
+	struct pl_probe *probe;
+	char *name; /* only for messages and --stats: "kprobe:vfs_read" */
+
+	/* How it is loaded and attached. */
+	struct pl_program_attr attr;
+	const struct pl_attach_method *method;
+	char *tracepoint; /* "system:name", for a site on one of perf's tracepoints */
+	struct pl_syscall_site syscall;
+	/* Another site of the probe, which is used only if the kernel will not load or attach this one. */
+	const struct pl_site *fallback;
+	bool is_fallback;
+	/*
+	 * It runs no body. Its fetch brings in the pages that another site is about to read, so it is attached first.
+	 * A kernel that refuses it does without.
+	 */
+	bool only_faults_in;
+
+	/* What its program must reckon with. */
+	enum pl_check check;
+	bool preemptible;   /* on this kernel, its task can lose the CPU while it runs */
+	bool reentrant;	    /* another task may then enter it on that CPU, where other hooks are skipped: user probes */
+	bool at_user_entry; /* a user function's first instruction, where no frame leads to its caller yet */
+
+	/*
+	 * Before the body: adds the code that sets r1 to r5 for it. r6 holds the context, r6 to r9 are free to change,
+	 * and pl_asm_alloc() gives stack that lasts until the program ends. NULL passes the context alone.
+	 */
+	pl_site_code_fn fetch;
+	u32 scratch_size; /* memory that the fetch wants; its address is in r8 */
+	/* The body's r1 is not the real context: helpers that take one then get the real one instead. */
+	bool fakes_context;
+	const struct pl_own_record *own_record; /* optional; with it, the fetch finds that record in r6 */
+
+	/* After the body. */
+	struct pl_hit_event hit;
+	s32 result; /* what the kernel gets back */
+	/* Optional: adds the code that turns the body's result, in r0, into the kernel's instead. */
+	void (*finish)(const struct pl_site *site, struct pl_asm *code);
+
+	/* The kind's own. */
+	void *data;
+	GDestroyNotify free_data;
+};
+
+/* A site with the formatted name and otherwise zeroes, which @probe owns. */
+struct pl_site *pl_site_add(struct pl_probe *probe, const struct pl_attach_method *method, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
+/* Ends a macro's fetch: r1 is the context from r6, and r2 the u64 array at @slot. */
+void pl_site_pass_arguments(struct pl_asm *code, s16 slot);

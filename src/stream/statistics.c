@@ -1,0 +1,94 @@
+#include "stream/statistics.h"
+
+static const struct {
+	const char *name;
+	const char *detail;
+	const char *sentence; /* what follows the count; NULL where sentence_of() needs more than that */
+} kinds[] = {
+	[PL_STATISTIC_PROBE_HITS] = { "hits", "nanoseconds", NULL },
+	[PL_STATISTIC_SKIPPED_HITS] = { "skipped_hits", NULL, NULL },
+	[PL_STATISTIC_CROWDED_HITS] = { "crowded_hits", NULL, NULL },
+	[PL_STATISTIC_MAP_FULL] = { "dropped_updates", "keys", NULL },
+	[PL_STATISTIC_MAP_FULL_OR_RANGE] = { "dropped_updates", "keys", NULL },
+	[PL_STATISTIC_OUT_OF_RANGE] = { "dropped_updates", NULL, "values above the range of s64 were dropped" },
+	[PL_STATISTIC_MISROUTED_RECORDS] = { "misrouted_records", NULL,
+					     "records were lost, because their slot has no event; see max_entries and .event" },
+	[PL_STATISTIC_CUT_RECORDS] = { "cut_records", NULL,
+				       "records were longer than the struct of .type, and were cut" },
+	[PL_STATISTIC_UNTIMED_STARTS] = { "untimed_starts", NULL,
+					  "starts were not timed, because the kernel had no memory for them" },
+	[PL_STATISTIC_UNSTORED_STACKS] = { "unstored_stacks", NULL,
+					   "stacks could not be stored, and show as such: there were too many different ones, or a buffer was full (see -m)" },
+	[PL_STATISTIC_UNREAD_ARGUMENTS] = { "unread_arguments", NULL,
+					    "reads of a system call's string or buffer failed, and left its __NAME_val field empty" },
+	[PL_STATISTIC_CUT_ARGUMENTS] = { "cut_arguments", "bytes", NULL },
+	[PL_STATISTIC_MISSED_CALLS] = { "missed_calls", NULL,
+					"system calls were missed, because the kernel had no memory to track them" },
+	[PL_STATISTIC_LOST_TASK_RECORDS] = { "lost_task_records", NULL,
+					     "records of tasks and mappings were lost, so names may be missing or out of date\n"
+					     "give each CPU larger buffers with -m" },
+};
+
+void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)
+{
+	if (statistic.count || statistic.kind == PL_STATISTIC_PROBE_HITS)
+		g_array_append_val(statistics, statistic);
+}
+
+const char *pl_statistic_kind_name(enum pl_statistic_kind kind)
+{
+	return kinds[kind].name;
+}
+
+const char *pl_statistic_detail_name(enum pl_statistic_kind kind)
+{
+	return kinds[kind].detail;
+}
+
+static char *sentence_of(const struct pl_statistic *statistic)
+{
+	u64 count = statistic->count, detail = statistic->detail;
+	const char *hits = count == 1 ? "hit" : "hits";
+
+	switch (statistic->kind) {
+	case PL_STATISTIC_PROBE_HITS:
+		return g_strdup_printf("%" PRIu64 " hits, %" PRIu64 " ns a hit", count, count ? detail / count : 0);
+	case PL_STATISTIC_SKIPPED_HITS:
+		return g_strdup_printf("the kernel skipped %" PRIu64
+				       " %s of %s, because that CPU was busy with another probe or with a map\n"
+				       "skipped hits count as lost, though they may all be other tasks'",
+				       count, hits, statistic->name);
+	case PL_STATISTIC_CROWDED_HITS:
+		return g_strdup_printf(
+			"%s missed %" PRIu64
+			" %s, because too many calls were in progress at once; missed hits count as lost",
+			statistic->name, count, hits);
+	case PL_STATISTIC_MAP_FULL:
+		return g_strdup_printf("%" PRIu64 " updates were dropped, because it is full at %" PRIu64
+				       " keys; declare it with more",
+				       count, detail);
+	case PL_STATISTIC_MAP_FULL_OR_RANGE:
+		return g_strdup_printf("%" PRIu64 " updates were dropped, because it is full at %" PRIu64
+				       " keys or a value is above the range of s64; declare it with more",
+				       count, detail);
+	case PL_STATISTIC_CUT_ARGUMENTS:
+		return g_strdup_printf("%" PRIu64
+				       " of the system calls' strings were cut: filters and scripts see only %" PRIu64
+				       " bytes of a __NAME_val field",
+				       count, detail);
+	default:
+		return g_strdup_printf("%" PRIu64 " %s", count, kinds[statistic->kind].sentence);
+	}
+}
+
+void pl_statistic_say(const struct pl_statistic *statistic, struct pl_notes *notes)
+{
+	g_autofree char *sentence = sentence_of(statistic);
+
+	if (statistic->kind == PL_STATISTIC_PROBE_HITS)
+		pl_note(notes, "%s: %s: %s", statistic->script, statistic->name, sentence);
+	else if (statistic->script)
+		pl_note(notes, "%s: '%s': %s", statistic->script, statistic->name, sentence);
+	else
+		pl_note(notes, "%s", sentence);
+}
