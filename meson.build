@@ -2,9 +2,13 @@ project('probelet', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 1.
 	default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
 
 cc = meson.get_compiler('c')
-arch = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
+# By meson's name for it: the file in src/arch/, and libbpf's name.
+arch = {
+	'x86_64': {'file': 'x86_64', 'bpf_target': 'x86'},
+	'aarch64': {'file': 'arm64', 'bpf_target': 'arm64'},
+}[host_machine.cpu_family()]
 add_project_arguments('-D_GNU_SOURCE', '-DPL_VERSION="@0@"'.format(meson.project_version()),
-	'-Wno-unused-parameter', '-Wshadow', '-Wmissing-prototypes', language: 'c')
+	'-DPL_NATIVE_ARCH=pl_arch_' + arch['file'], '-Wno-unused-parameter', '-Wshadow', '-Wmissing-prototypes', language: 'c')
 
 deps = [
 	dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),

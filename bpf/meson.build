@@ -22,6 +22,11 @@ foreach path : run_command(glob, 'bpf/include/**/*.h', 'examples/*.c', check: tr
 	embedded_files += files(root / path)
 endforeach
 
+foreach path : run_command(glob, 'src/arch/*.bpf.h', check: true).stdout().split()
+	embedded_names += path.replace('src/', 'include/')
+	embedded_files += files(root / path)
+endforeach
+
 foreach name : ['bpf_helpers.h', 'bpf_helper_defs.h', 'bpf_tracing.h', 'bpf_core_read.h', 'bpf_endian.h', 'usdt.bpf.h']
 	embedded_names += 'include/libbpf/bpf' / name
 	embedded_files += files(libbpf_headers / 'bpf' / name)
@@ -46,9 +51,9 @@ foreach name, path : uapi
 endforeach
 
 werror = get_option('werror') ? ['-Werror'] : []
-compile_bpf = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-D__TARGET_ARCH_' + arch,
+compile_bpf = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-D__TARGET_ARCH_' + arch['bpf_target'],
 	'-I', root / 'bpf/include', '-isystem', root / 'bpf/include/compat', '-nostdlibinc', '-idirafter', libbpf_headers,
-	'-idirafter', kernel_headers['linux'], '-idirafter', kernel_headers['asm'],
+	'-idirafter', root / 'src', '-idirafter', kernel_headers['linux'], '-idirafter', kernel_headers['asm'],
 	'-MD', '-MF', '@DEPFILE@', '-c', '-o', '@OUTPUT@']
 
 foreach path : run_command(glob, 'bpf/*.bpf.c', check: true).stdout().split()
@@ -69,6 +74,7 @@ foreach path : run_command(glob, 'examples/*.c', 'bpf/doctor/*.c', check: true).
 		command: [compile_bpf, '-ffreestanding', '-fno-stack-protector', '-D__KERNEL__', '-Wno-unused-value',
 			'-Wno-pointer-sign', '-I', root / 'bpf/toolbox', '-include', 'tracepoints.h',
 			'-fdebug-compilation-dir=.', '-fdebug-prefix-map=' + root / 'bpf=/probelet',
+			'-fdebug-prefix-map=' + root / 'src=/probelet/include',
 			'-fdebug-prefix-map=' + root / 'examples=/probelet/examples',
 			'-fdebug-prefix-map=' + libbpf_headers + '=/probelet/include', root / path])
 endforeach

@@ -9,6 +9,7 @@
 
 #include "runtime/counters.h"
 #include "runtime/map_rows.h"
+#include "runtime/missed_returns.h"
 
 #define PL_ROUTINE(name) _Static_assert(sizeof(&name), "standalone.def names a function of this file");
 #include "runtime/standalone.def"

@@ -14,8 +14,4 @@
 #define SEND(name) emit(name, .thread = current_tid())
 
 /* The kernel's function behind a system call. Few programs call getpgid(), so a probe there slows nobody. */
-#ifdef __TARGET_ARCH_x86
-#define CALL_PREFIX "__x64_sys_"
-#else
-#define CALL_PREFIX "__arm64_sys_"
-#endif
+#define CALL_PREFIX PL__ARCH_SYSCALL_PREFIX

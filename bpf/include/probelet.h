@@ -5,12 +5,8 @@
 #include <probelet/base.h>
 #include <probelet/macros.h>
 
-/* By this, probelet on the other architecture knows that it must refuse the object. */
-#ifdef __TARGET_ARCH_x86
-PL__MARK(pl_built_for_x86);
-#else
-PL__MARK(pl_built_for_arm64);
-#endif
+/* By this, probelet on another architecture knows that it must refuse the object. */
+PL__MARK(PL__ARCH_MARK);
 
 /* Parameters */
 

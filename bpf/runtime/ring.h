@@ -17,7 +17,7 @@
 /* The registers' ABI, and that one register. */
 #define LINK_REGISTER_SIZE 16
 
-#ifdef __TARGET_ARCH_arm64
+#ifdef PL__ARCH_LINK_REGISTER
 #define HAS_LINK_REGISTER true
 #else
 #define HAS_LINK_REGISTER false

@@ -152,7 +152,7 @@ struct pl_runtime_state {
 struct pl_callchain {
 	u64 count;
 	u64 entries[2 * (1 + PL_MAX_FRAMES)];
-	/* On arm64, or 0. Only the reader can tell whether it holds a caller that the entries lack. */
+	/* 0 where there is none. Only the reader can tell whether it holds a caller that the entries lack. */
 	u64 link_register;
 };
 

@@ -2,9 +2,14 @@
 /* Call chains, and the ids that stand for them in keys. */
 #pragma once
 
+/* Two unrelated odd numbers with well-mixed bits, one for each hash. */
+#define ID_MULTIPLIER 0x9e3779b97f4a7c15
+#define CHECK_MULTIPLIER 0xc2b2ae3d27d4eb4f
+
 /* By a stack's id, a second hash of it: two stacks would have to agree in 128 bits to be mistaken for each other. */
 struct pl_map_definition SEC("maps") known_stacks = { BPF_MAP_TYPE_HASH, sizeof(u64), sizeof(u64) };
 
+/* Writes @marker and then the frames. Returns the number of entries, or 0 when there are no frames. */
 static __always_inline u64 take_part(void *context, u64 *entries, u64 marker, u32 max_frames, u64 flags)
 {
 	u64 size = bpf_get_stack(context, entries + 1, max_frames * 8, flags);
@@ -16,14 +21,18 @@ static __always_inline u64 take_part(void *context, u64 *entries, u64 marker, u3
 	return 1 + size / 8;
 }
 
-/* arm64's x30 as the task left user space, without the signature that pointer authentication puts in its top bits. */
+/* As the task left user space, without the signature that pointer authentication puts in its top bits. */
 static __always_inline u64 user_link_register(void)
 {
+#ifdef PL__ARCH_LINK_REGISTER
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (FIELD(u32, task, task_abi_word) & config.kernel.compat_mask)
 		return 0;
-	return read_kernel((void *)bpf_task_pt_regs(task), 30 * 8, 8) & ((1ULL << 48) - 1);
+	return read_kernel((void *)bpf_task_pt_regs(task), PL__ARCH_LINK_REGISTER * 8, 8) & PL__ARCH_CODE_ADDRESS_MASK;
+#else
+	return 0;
+#endif
 }
 
 ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
@@ -41,16 +50,16 @@ ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u3
 		stack->link_register = parts & PL_STACK_USER ? user_link_register() : 0;
 }
 
-/* At a function's first instruction. The indexes are those of sp and of the link register in struct pt_regs. */
+/* At a user function's first instruction. */
 static __always_inline u64 return_address(const u64 *registers)
 {
-#ifdef __TARGET_ARCH_x86
+#ifdef PL__ARCH_LINK_REGISTER
+	return registers[PL__ARCH_LINK_REGISTER];
+#else
 	u64 address = 0;
 
-	bpf_probe_read_user(&address, sizeof(address), (void *)registers[19]);
+	bpf_probe_read_user(&address, sizeof(address), (void *)registers[PL__ARCH_SP]);
 	return address;
-#else
-	return registers[30];
 #endif
 }
 
@@ -63,6 +72,8 @@ ROUTINE void take_entry_stack(void *context, struct pl_callchain *stack, u32 par
 	u64 *entries = stack->entries, caller = return_address(context);
 	u64 count = take_part(context, entries, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
 
+	/* The entries are the marker, the ip, and the callers. To insert one, the walk is repeated one entry further
+	 * on. */
 	if (count && caller && max_frames > 1 && (count == 2 || entries[2] != caller)) {
 		u64 ip = entries[1];
 
@@ -86,18 +97,20 @@ static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
 ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 {
 	const void *task = bpf_get_current_task_btf();
+	/* The same user addresses are other functions in another process, or after an exec. */
 	u64 program = parts & PL_STACK_USER ? FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid) : 0;
-	u64 id = mix(1, program, 0x9e3779b97f4a7c15), check = mix(2, program, 0xc2b2ae3d27d4eb4f);
+	u64 id = mix(1, program, ID_MULTIPLIER), check = mix(2, program, CHECK_MULTIPLIER);
 
 	if (HAS_LINK_REGISTER) {
-		id = mix(id, stack->link_register, 0x9e3779b97f4a7c15);
-		check = mix(check, stack->link_register, 0xc2b2ae3d27d4eb4f);
+		id = mix(id, stack->link_register, ID_MULTIPLIER);
+		check = mix(check, stack->link_register, CHECK_MULTIPLIER);
 	}
 #pragma nounroll
 	for (u64 i = 0; i < sizeof(stack->entries) / 8 && i < READ_ONCE(stack->count); i++) {
-		id = mix(id, stack->entries[i], 0x9e3779b97f4a7c15);
-		check = mix(check, stack->entries[i], 0xc2b2ae3d27d4eb4f);
+		id = mix(id, stack->entries[i], ID_MULTIPLIER);
+		check = mix(check, stack->entries[i], CHECK_MULTIPLIER);
 	}
+	/* 0 stands for none. */
 	id |= 1;
 
 	const u64 *known = bpf_map_lookup_elem(&known_stacks, &id);

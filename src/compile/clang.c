@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "arch/arch.h"
 #include "base/fd.h"
 #include "compile/diagnostics.h"
 #include "compile/perfconfig.h"
@@ -27,11 +28,6 @@ static const char *const fixed_flags[] = {
 	"-Wno-unused-value",
 	"-Wno-pointer-sign",
 	"-D__KERNEL__",
-#ifdef __x86_64__
-	"-D__TARGET_ARCH_x86",
-#else
-	"-D__TARGET_ARCH_arm64",
-#endif
 };
 
 static u32 kernel_version_code(void)
@@ -87,6 +83,7 @@ bool pl_clang_init(struct pl_clang *clang, const struct pl_compile_options *opti
 	clang->flags = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(fixed_flags); i++)
 		g_ptr_array_add(clang->flags, g_strdup(fixed_flags[i]));
+	g_ptr_array_add(clang->flags, g_strconcat("-D__TARGET_ARCH_", pl_machine.bpf_target, NULL));
 	g_ptr_array_add(clang->flags, g_strdup_printf("-D__NR_CPUS__=%ld", sysconf(_SC_NPROCESSORS_CONF)));
 	g_ptr_array_add(clang->flags, g_strdup_printf("-DLINUX_VERSION_CODE=%#x", kernel_version_code()));
 

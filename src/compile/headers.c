@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "arch/arch.h"
 #include "base/embedded.h"
 #include "base/fd.h"
 
@@ -9,12 +10,6 @@
 /* Searched after PL_HEADER_DIRECTORY, whose bpf/ headers include these and add to them. */
 #define LIBBPF_FOLDER PL_HEADER_DIRECTORY "/libbpf"
 #define UAPI_FOLDER PL_VIRTUAL_ROOT "/system"
-
-#ifdef __x86_64__
-#define MACHINE_HEADERS "/usr/include/x86_64-linux-gnu"
-#else
-#define MACHINE_HEADERS "/usr/include/aarch64-linux-gnu"
-#endif
 
 int pl_memory_file(const char *text, GError **error)
 {
@@ -98,17 +93,14 @@ bool pl_headers_expose(struct pl_headers *headers, GPtrArray *arguments, GArray 
 	g_array_append_val(descriptors, headers->overlay);
 
 	static const char *const search[] = {
-		"-isystem" PL_HEADER_DIRECTORY,
-		"-isystem" LIBBPF_FOLDER,
-		"-isystem" COMPAT_FOLDER,
-		"-isystem" PL_HEADER_DIRECTORY "/kernel",
-		"-idirafter" UAPI_FOLDER,
-		"-idirafter" MACHINE_HEADERS,
-		"-ivfsoverlay",
+		"-isystem" PL_HEADER_DIRECTORY,		  "-isystem" LIBBPF_FOLDER, "-isystem" COMPAT_FOLDER,
+		"-isystem" PL_HEADER_DIRECTORY "/kernel", "-idirafter" UAPI_FOLDER,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(search); i++)
 		g_ptr_array_add(arguments, g_strdup(search[i]));
+	g_ptr_array_add(arguments, g_strconcat("-idirafter/usr/include/", pl_machine.multiarch, NULL));
+	g_ptr_array_add(arguments, g_strdup("-ivfsoverlay"));
 	g_ptr_array_add(arguments, g_strdup_printf("/proc/self/fd/%d", headers->overlay));
 	return true;
 }

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "filter/bpf/record_code.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 static void free_channel(void *data)
 {
@@ -31,12 +31,12 @@ void pl_codegen_clear(struct pl_codegen *codegen)
 	g_ptr_array_unref(codegen->formats);
 }
 
-/* All of them go with a copy of the stack, and arm64's link register with a walk of the frame pointers. */
+/* All of them go with a copy of the stack, and the link register with a walk of the frame pointers. */
 static u64 user_registers(const struct pl_channel_options *options)
 {
 	if (options->user_stack_size)
 		return pl_register_mask();
-	return options->max_frames ? pl_machine.link_register_mask : 0;
+	return options->max_frames ? pl_link_register_mask(&pl_machine) : 0;
 }
 
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,

@@ -4,27 +4,21 @@
 
 #include "kernel/btf_member.h"
 #include "model/catalog.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
-#if defined(__x86_64__)
-#define ABI_WORD "status"
-#define COMPAT_MASK 0x2 /* TS_COMPAT */
-#define SYSCALL_REGISTER "orig_ax"
-#elif defined(__aarch64__)
-#define ABI_WORD "flags"
-#define COMPAT_MASK (1 << 22) /* TIF_32BIT */
-#define SYSCALL_REGISTER "syscallno"
-#endif
-
+/* A sample has its registers in the order of their bits in the mask. */
 static void list_registers(struct pl_kernel_layout *layout)
 {
 	layout->registers_ip = pl_machine.registers[pl_machine.ip].offset;
 	layout->registers_sp = pl_machine.registers[pl_machine.sp].offset;
 	layout->register_count = pl_machine.register_count;
-	for (const struct pl_register *one = pl_machine.registers;
-	     one < pl_machine.registers + pl_machine.register_count; one++)
-		layout->registers[__builtin_popcountll(pl_register_mask() & ((UINT64_C(1) << one->perf_index) - 1))] =
-			one->offset;
+	for (u32 i = 0; i < pl_machine.register_count; i++) {
+		const struct pl_register *one = &pl_machine.registers[i];
+		u64 lower_bits = (UINT64_C(1) << one->perf_index) - 1;
+		int position = __builtin_popcountll(pl_register_mask() & lower_bits);
+
+		layout->registers[position] = one->offset;
+	}
 }
 
 static bool read_structs(const struct btf *btf, struct pl_kernel_layout *layout, GError **error)
@@ -42,8 +36,8 @@ static bool read_structs(const struct btf *btf, struct pl_kernel_layout *layout,
 		{ "task_struct", "self_exec_id", &layout->task_exec_id },
 		{ "task_struct", "mm", &layout->task_memory },
 		{ "task_struct", "thread_info", &thread_info },
-		{ "thread_info", ABI_WORD, &layout->task_abi_word },
-		{ "pt_regs", SYSCALL_REGISTER, &layout->registers_syscall },
+		{ "thread_info", pl_machine.syscalls.compat_member, &layout->task_abi_word },
+		{ "pt_regs", pl_machine.syscalls.number_member, &layout->registers_syscall },
 		{ "pid", "level", &layout->pid_level },
 		{ "pid", "numbers", &layout->pid_numbers },
 		{ "upid", "nr", &layout->upid_number },
@@ -61,7 +55,7 @@ static bool read_structs(const struct btf *btf, struct pl_kernel_layout *layout,
 	}
 	layout->upid_size = type->size;
 	layout->task_abi_word += thread_info;
-	layout->compat_mask = COMPAT_MASK;
+	layout->compat_mask = pl_machine.syscalls.compat_mask;
 	list_registers(layout);
 	return true;
 }
@@ -96,5 +90,7 @@ bool pl_kernel_layout_read(struct pl_kernel_layout *layout, const struct btf *bt
 {
 	if (!read_structs(btf, layout, error))
 		return false;
-	return !tracefs || read_records(tracefs, layout, error);
+	if (!tracefs)
+		return true;
+	return read_records(tracefs, layout, error);
 }

@@ -3,7 +3,6 @@
 #include "link/memory.h"
 #include "link/wrapper.h"
 #include "probe/syscall.h"
-#include "syscall/registers.h"
 #include "syscall/table.h"
 
 /* The table's first row is for all sites together. Then each has its own. */
@@ -98,7 +97,7 @@ static void add_prologue(const struct dispatcher *dispatcher)
 	struct pl_asm *code = dispatcher->linked->entry;
 
 	pl_asm_store(code, 8, PL_FP, dispatcher->context, BPF_REG_1);
-	pl_syscall_load_number(code, BPF_REG_1, BPF_REG_1, site->syscall.at_exit, site->syscall.from_record);
+	pl_syscall_fetch_number(site, code, BPF_REG_1, BPF_REG_1);
 	pl_code_clamp(code, BPF_REG_1, PL_SYSCALL_SLOTS - 1);
 	look_up_call(dispatcher, 0);
 	leave_unless_r0(code, site->result);

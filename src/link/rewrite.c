@@ -6,7 +6,7 @@
 #include "link/aggregate.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define OLD_OUTPUT_HELPER 23
 /* The reverse of PL_CALL_ID(). */

@@ -7,7 +7,7 @@
 #include <errno.h>
 
 #include "link/memory.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define RAW BPF_REG_6
 #define SIZE BPF_REG_7

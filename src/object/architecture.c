@@ -2,42 +2,14 @@
 
 #include "object/context_use.h"
 #include "object/object.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 /* The sections whose context starts with the saved registers. One with a '=' is in perf's syntax. */
 #define REGISTER_SECTIONS "^(" PL_SECTION_PREFIX ")?([ku](ret)?probe|k(ret)?syscall|usdt|perf_event)|="
 
-struct range {
-	int first, last;
-};
-
-struct architecture {
-	u16 elf_machine;
-	const char *name;
-	const char *mark;	 /* the symbol that <probelet.h> defines */
-	const char *names[2];	 /* among the types of its saved registers, and not among the other's */
-	struct range offsets[3]; /* of the registers that programs read there, and hardly ever on the other one */
-};
-
-static const struct architecture x86_64 = {
-	.elf_machine = EM_X86_64,
-	.name = "x86-64",
-	.mark = "pl_built_for_x86",
-	.names = { "orig_ax", "orig_rax" },
-	.offsets = { { 64, 112 }, { 128, 128 }, { 152, 152 } }, /* the arguments and the result; ip; sp */
-};
-
-static const struct architecture arm64 = {
-	.elf_machine = EM_AARCH64,
-	.name = "arm64",
-	.mark = "pl_built_for_arm64",
-	.names = { "user_pt_regs", "orig_x0" },
-	.offsets = { { 0, 24 }, { 40, 56 }, { 232, 256 } }, /* arguments, but for x86-64's bp; x29 to pc */
-};
-
-static bool is_marked(const struct pl_script *script, const struct architecture *architecture)
+static bool is_marked(const struct pl_script *script, const struct pl_arch *arch)
 {
-	return pl_object_symbol(script->object, architecture->mark) != NULL;
+	return pl_object_symbol(script->object, arch->signs.mark) != NULL;
 }
 
 static bool section_has_string(const struct pl_object *object, const char *name, const char *string)
@@ -58,9 +30,9 @@ static bool types_mention(const struct pl_script *script, const char *name)
 	       section_has_string(script->object, ".debug_str", name);
 }
 
-static bool has_register_types(const struct pl_script *script, const struct architecture *architecture)
+static bool has_register_types(const struct pl_script *script, const struct pl_arch *arch)
 {
-	return types_mention(script, architecture->names[0]) || types_mention(script, architecture->names[1]);
+	return types_mention(script, arch->signs.type_names[0]) || types_mention(script, arch->signs.type_names[1]);
 }
 
 /* For each program that reads the saved registers: the offset of its first read, or PL_UNKNOWN_OFFSET. */
@@ -85,21 +57,21 @@ static GArray *first_register_reads(const struct pl_script *script)
 	return offsets;
 }
 
-static bool any_is_typical(const GArray *reads, const struct architecture *architecture)
+static bool any_is_typical(const GArray *reads, const struct pl_arch *arch)
 {
 	for (guint i = 0; i < reads->len; i++) {
 		int offset = g_array_index(reads, int, i);
 
-		for (size_t j = 0; j < G_N_ELEMENTS(architecture->offsets); j++)
-			if (offset >= architecture->offsets[j].first && offset <= architecture->offsets[j].last)
+		for (size_t j = 0; j < G_N_ELEMENTS(arch->signs.offsets); j++)
+			if (offset >= arch->signs.offsets[j].first && offset <= arch->signs.offsets[j].last)
 				return true;
 	}
 	return false;
 }
 
 /* Plain libbpf programs, and objects from before the mark, are known by their types or else by their code. */
-static bool reads_foreign_registers(const struct pl_script *script, const struct architecture *ours,
-				    const struct architecture *other)
+static bool reads_foreign_registers(const struct pl_script *script, const struct pl_arch *ours,
+				    const struct pl_arch *other)
 {
 	if (has_register_types(script, ours))
 		return false;
@@ -115,25 +87,33 @@ static bool reads_foreign_registers(const struct pl_script *script, const struct
 	return any_is_typical(reads, other) && !any_is_typical(reads, ours);
 }
 
-bool pl_script_check_architecture(const struct pl_script *script, GError **error)
+static bool check_against(const struct pl_script *script, const struct pl_arch *other, GError **error)
 {
-	const struct architecture *ours = &x86_64, *other = &arm64;
+	const char *ours = pl_machine.display_name;
 
-	if (pl_machine.elf_machine == arm64.elf_machine) {
-		ours = &arm64;
-		other = &x86_64;
-	}
-	if (is_marked(script, ours))
-		return true;
 	if (is_marked(script, other))
 		return pl_fail(error, PL_ERROR_UNSUPPORTED,
 			       "%s was built for %s, and this machine is %s\n"
 			       "run its source here, or build it again on an %s machine",
-			       script->path, other->name, ours->name, ours->name);
-	if (reads_foreign_registers(script, ours, other))
+			       script->path, other->display_name, ours, ours);
+	if (reads_foreign_registers(script, &pl_machine, other))
 		return pl_fail(error, PL_ERROR_UNSUPPORTED,
 			       "%s reads registers as if it was built for %s, and this machine is %s\n"
 			       "run its source here, or build it again with -g and the headers of %s",
-			       script->path, other->name, ours->name, ours->name);
+			       script->path, other->display_name, ours, ours);
+	return true;
+}
+
+bool pl_script_check_architecture(const struct pl_script *script, GError **error)
+{
+	if (is_marked(script, &pl_machine))
+		return true;
+	/* A mark is certain, so it decides before any guess does. */
+	for (const struct pl_arch *const *other = pl_archs; *other; other++)
+		if (is_marked(script, *other))
+			return check_against(script, *other, error);
+	for (const struct pl_arch *const *other = pl_archs; *other; other++)
+		if (*other != &pl_machine && !check_against(script, *other, error))
+			return false;
 	return true;
 }

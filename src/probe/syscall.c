@@ -7,10 +7,16 @@
 #include "include/probelet/abi.h"
 #include "kernel/btf_member.h"
 #include "kernel/rights.h"
-#include "syscall/registers.h"
 #include "syscall/table.h"
 
 #define EVERY_CALL "*"
+/* In the records of raw_syscalls:sys_enter and sys_exit. */
+#define RECORD_NUMBER 8
+#define RECORD_RESULT 16
+/* In the arguments of sys_enter(registers, number) and sys_exit(registers, result). */
+#define ARGUMENT_REGISTERS 0
+#define ARGUMENT_NUMBER 8
+#define ARGUMENT_RESULT 8
 #define DISPATCHER_NAME "the system call probes"
 
 static const char *tracepoint_name(bool at_exit)
@@ -78,10 +84,24 @@ struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_pr
 	return site;
 }
 
+/* The kernel uses only 32 bits of the number. */
+void pl_syscall_fetch_number(const struct pl_site *site, struct pl_asm *code, u8 reg, u8 context)
+{
+	if (site->syscall.from_record) {
+		pl_asm_load(code, 4, reg, context, RECORD_NUMBER);
+	} else if (site->syscall.at_exit) {
+		pl_asm_load(code, 8, reg, context, ARGUMENT_REGISTERS);
+		pl_asm_load(code, 4, reg, reg, pl_machine.syscalls.number_offset);
+	} else {
+		pl_asm_load(code, 8, reg, context, ARGUMENT_NUMBER);
+		pl_asm_raw(code, BPF_ALU | BPF_MOV | BPF_X, reg, reg, 0, 0);
+	}
+}
+
 void pl_syscall_fetch_registers(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
 	if (!site->syscall.from_record) {
-		pl_asm_load(code, 8, reg, BPF_REG_6, 0);
+		pl_asm_load(code, 8, reg, BPF_REG_6, ARGUMENT_REGISTERS);
 		return;
 	}
 	pl_asm_helper(code, BPF_FUNC_get_current_task_btf);
@@ -92,7 +112,7 @@ void pl_syscall_fetch_registers(const struct pl_site *site, struct pl_asm *code,
 
 void pl_syscall_fetch_result(const struct pl_site *site, struct pl_asm *code, u8 reg)
 {
-	pl_asm_load(code, 8, reg, BPF_REG_6, site->syscall.from_record ? PL_SYSCALL_RECORD_RESULT : 8);
+	pl_asm_load(code, 8, reg, BPF_REG_6, site->syscall.from_record ? RECORD_RESULT : ARGUMENT_RESULT);
 }
 
 /* From the struct pt_regs in r1. */
@@ -106,15 +126,14 @@ static void store_arguments(struct pl_asm *code, s16 slot, u32 count, const s16 
 
 void pl_syscall_fetch_arguments(const struct pl_site *site, struct pl_asm *code, s16 slot, u32 count)
 {
-	static const s16 native[] = { PL_NATIVE_ARGUMENT_OFFSETS }, compat[] = { PL_COMPAT_ARGUMENT_OFFSETS };
 	pl_label is_compat = pl_asm_label(code), done = pl_asm_label(code);
 
 	pl_syscall_fetch_registers(site, code, BPF_REG_1);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_7, 0, is_compat);
-	store_arguments(code, slot, count, native, 8);
+	store_arguments(code, slot, count, pl_machine.syscalls.argument_offsets, 8);
 	pl_asm_goto(code, done);
 	pl_asm_place(code, is_compat);
-	store_arguments(code, slot, count, compat, 4);
+	store_arguments(code, slot, count, pl_machine.syscalls.compat_argument_offsets, 4);
 	pl_asm_place(code, done);
 }
 
@@ -142,7 +161,7 @@ static void fetch_whole_call(const struct pl_site *site, struct pl_asm *code, co
 	if (site->syscall.at_exit)
 		pl_syscall_fetch_result(site, code, BPF_REG_0);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, ret)), BPF_REG_0);
-	pl_syscall_load_number(code, BPF_REG_0, BPF_REG_6, site->syscall.at_exit, site->syscall.from_record);
+	pl_syscall_fetch_number(site, code, BPF_REG_0, BPF_REG_6);
 	pl_asm_extend(code, BPF_REG_0, 32, true);
 	pl_asm_store(code, 8, PL_FP, (s16)(call + offsetof(struct pl_system_call, number)), BPF_REG_0);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_7);

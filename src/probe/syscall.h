@@ -22,6 +22,8 @@ void pl_syscall_site_dispatch(const struct pl_probe_env *env, struct pl_site *si
 
 /* These keep r6 to r9. The first stores the call's first @count arguments as a u64 array at @slot. */
 void pl_syscall_fetch_arguments(const struct pl_site *site, struct pl_asm *code, s16 slot, u32 count);
+/* Loads the call's number into @reg, from the context in the register @context. It calls no helper. */
+void pl_syscall_fetch_number(const struct pl_site *site, struct pl_asm *code, u8 reg, u8 context);
 /* At exit: loads the result into @reg. */
 void pl_syscall_fetch_result(const struct pl_site *site, struct pl_asm *code, u8 reg);
 /* Loads the kernel's pointer to the user's struct pt_regs into @reg. It can be read directly. */

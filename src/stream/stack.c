@@ -115,17 +115,23 @@ static void add_frame(struct pl_stacks *stacks, s32 pid, u64 ip, u64 context, bo
 	g_array_append_val(stacks->frames, frame);
 }
 
-/* The link register of a sample from arm64, or 0. */
+/* The link register of a sample, or 0. */
 static u64 link_register_of(const struct pl_stacks *stacks, const struct pl_sample *sample)
 {
 	const struct pl_registers *registers = &sample->user_registers;
-	u64 bit = UINT64_C(1) << PL_ARM64_LINK_REGISTER;
 
-	if (registers->abi != PERF_SAMPLE_REGS_ABI_64 || !(registers->mask & bit))
+	if (registers->abi != PERF_SAMPLE_REGS_ABI_64)
 		return 0;
-	if (g_strcmp0(stacks->catalog->host.arch, "aarch64") != 0)
+
+	const struct pl_arch *arch = pl_arch_by_name(stacks->catalog->host.arch);
+	u64 bit = arch ? pl_link_register_mask(arch) : 0;
+
+	if (!(registers->mask & bit))
 		return 0;
-	return registers->values[__builtin_popcountll(registers->mask & (bit - 1))] & PL_ARM64_CODE_ADDRESS_MASK;
+
+	int position = __builtin_popcountll(registers->mask & (bit - 1));
+
+	return registers->values[position] & arch->code_address_mask;
 }
 
 /* A function that has not saved its link register has no frame record, so the kernel's walk skipped its caller. */
@@ -134,7 +140,7 @@ static void add_leaf_caller(struct pl_stacks *stacks, s32 pid, u64 ip, u64 link)
 	struct place place = locate(stacks, pid, ip);
 	Dwarf_Frame *rule = place.binary ? pl_binary_frame(place.binary, place.address) : NULL;
 
-	if (rule && pl_unwind_returns_through(rule, PL_ARM64_LINK_REGISTER))
+	if (rule && pl_unwind_returns_through(rule, pl_arch_by_name(stacks->catalog->host.arch)->link_register))
 		add_frame(stacks, pid, link, PERF_CONTEXT_USER, true);
 }
 

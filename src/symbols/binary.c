@@ -6,7 +6,7 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define MAX_CACHED_FRAMES 8192
 

@@ -2,12 +2,8 @@
 
 #include <gelf.h>
 
+#include "arch/arch.h"
 #include "symbols/file.h"
-
-#define PLT_ENTRY_SIZE 16
-#define X86_JUMP 0xe9
-#define X86_JUMP_SIZE 5
-#define X86_ENDBR64 "\xf3\x0f\x1e\xfa"
 
 struct symbol_section {
 	Elf *elf;
@@ -77,17 +73,21 @@ bool pl_add_elf_symbols(struct pl_symbol_table *table, Elf *elf, const char *nam
 	return true;
 }
 
-static bool find_plt(Elf *elf, u64 *first, u64 *end)
+static const struct pl_arch *arch_of(Elf *elf)
 {
 	GElf_Ehdr file;
+
+	return gelf_getehdr(elf, &file) ? pl_arch_by_elf_machine(file.e_machine) : NULL;
+}
+
+static bool find_plt(Elf *elf, const struct pl_arch *arch, u64 *first, u64 *end)
+{
 	GElf_Shdr header;
 
-	if (!gelf_getehdr(elf, &file) || (file.e_machine != EM_X86_64 && file.e_machine != EM_AARCH64))
-		return false;
 	if (gelf_getshdr(pl_elf_section(elf, ".plt.sec"), &header))
 		*first = header.sh_addr;
 	else if (gelf_getshdr(pl_elf_section(elf, ".plt"), &header))
-		*first = header.sh_addr + (file.e_machine == EM_X86_64 ? 16 : 32);
+		*first = header.sh_addr + arch->plt_header_size;
 	else
 		return false;
 	*end = header.sh_addr + header.sh_size;
@@ -96,18 +96,19 @@ static bool find_plt(Elf *elf, u64 *first, u64 *end)
 
 void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf)
 {
+	const struct pl_arch *arch = arch_of(elf);
 	Elf_Data *relocations = elf_getdata(pl_elf_section(elf, ".rela.plt"), NULL);
 	struct symbol_section symbols;
 	u64 first, end, first_slot = UINT64_MAX, count = 0;
 	GElf_Rela relocation;
 	GElf_Sym entry;
 
-	if (!relocations || !open_symbols(&symbols, elf, ".dynsym") || !find_plt(elf, &first, &end))
+	if (!arch || !relocations || !open_symbols(&symbols, elf, ".dynsym") || !find_plt(elf, arch, &first, &end))
 		return;
 	for (; gelf_getrela(relocations, (int)count, &relocation); count++)
 		first_slot = MIN(first_slot, relocation.r_offset);
 	/* Any other layout would give stubs the wrong names. */
-	if (first + count * PLT_ENTRY_SIZE != end)
+	if (first + count * arch->plt_entry_size != end)
 		return;
 
 	/* Stubs are in the order of their slots in the offset table, which the relocations need not be. */
@@ -115,8 +116,8 @@ void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf)
 		const char *target = read_symbol(&symbols, GELF_R_SYM(relocation.r_info), &entry);
 		u64 slot = (relocation.r_offset - first_slot) / sizeof(u64);
 		g_autofree char *name = g_strconcat(target && target[0] ? target : "ifunc", "@plt", NULL);
-		struct pl_symbol stub = { .address = first + slot * PLT_ENTRY_SIZE,
-					  .size = PLT_ENTRY_SIZE,
+		struct pl_symbol stub = { .address = first + slot * arch->plt_entry_size,
+					  .size = arch->plt_entry_size,
 					  .name = name };
 
 		if (slot < count)
@@ -147,22 +148,18 @@ void pl_add_vdso_symbols(struct pl_symbol_table *table, Elf *elf)
 	size_t size;
 	const char *image = elf_rawfile(elf, &size), *name;
 	struct symbol_section symbols;
-	GElf_Ehdr file;
+	const struct pl_arch *arch = arch_of(elf);
 	GElf_Sym entry;
-	s32 distance;
 
-	if (!gelf_getehdr(elf, &file) || file.e_machine != EM_X86_64 || !open_symbols(&symbols, elf, ".dynsym"))
+	if (!arch || !arch->is_only_jump || !open_symbols(&symbols, elf, ".dynsym"))
 		return;
 	for (size_t i = 0; (name = read_symbol(&symbols, i, &entry)); i++) {
-		u64 jump = entry.st_value, end = jump + entry.st_size;
+		u64 end = entry.st_value + entry.st_size;
+		s64 distance;
 
-		if (end > size || entry.st_size < X86_JUMP_SIZE)
+		if (entry.st_value > size || entry.st_size > size - entry.st_value ||
+		    !arch->is_only_jump((const u8 *)image + entry.st_value, entry.st_size, &distance))
 			continue;
-		if (memcmp(image + jump, X86_ENDBR64, strlen(X86_ENDBR64)) == 0)
-			jump += strlen(X86_ENDBR64);
-		if (jump + X86_JUMP_SIZE != end || (u8)image[jump] != X86_JUMP)
-			continue;
-		memcpy(&distance, image + jump + 1, sizeof(distance));
 		entry.st_value = end + distance;
 		entry.st_size = next_function(elf, entry.st_value, size) - entry.st_value;
 		if (entry.st_size > 0)

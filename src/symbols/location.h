@@ -1,7 +1,7 @@
 /* Where a value is when a probe fires: a recipe that starts from the saved registers. */
 #pragma once
 
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define PL_LOCATION_MAX_READS 18
 #define PL_NO_REGISTER (-1)

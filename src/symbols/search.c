@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "symbols/binary.h"
 #include "symbols/file.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define DELETED " (deleted)"

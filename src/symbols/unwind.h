@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 struct pl_unwinder {
 	u64 ip;

@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include "arch/operand.h"
 #include "base/cursor.h"
 #include "symbols/file.h"
 
@@ -50,112 +51,56 @@ GStrv pl_usdt_operands(const struct pl_usdt *usdt)
 	return text[0] ? g_regex_split_simple("(?<![, ]) +", text, 0, 0) : g_new0(char *, 1);
 }
 
-static bool take_character(const char **text, char wanted)
-{
-	*text += strspn(*text, " ");
-	if (**text != wanted)
-		return false;
-	++*text;
-	return true;
-}
-
-static bool take_number(const char **text, s64 *number)
-{
-	char *end;
-
-	*number = (s64)g_ascii_strtoull(*text, &end, 0);
-	if (end == *text)
-		return false;
-	*text = end;
-	return true;
-}
-
-static bool take_register(const char **text, int *offset)
-{
-	const char *name = *text + strspn(*text, " %");
-	size_t length = strspn(name, G_CSET_a_2_z G_CSET_DIGITS);
-	int number = length ? pl_register_by_name(name, length) : -1;
-
-	if (number < 0)
-		return false;
-	*offset = pl_machine.registers[number].offset;
-	*text = name + length;
-	return true;
-}
-
 /* False unless exactly one place has the name. */
-static bool take_symbol(const char **text, struct pl_binary *binary, s64 *address)
+static bool find_symbol(void *binary, const char *name, size_t length, s64 *address)
 {
-	size_t length = strcspn(*text, "+-("), count;
+	size_t count;
 	const struct pl_symbol *symbols = pl_symbol_table_all(pl_binary_symbols(binary), &count);
 	u32 found = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (strncmp(symbols[i].name, *text, length) == 0 && !symbols[i].name[length]) {
+		if (strncmp(symbols[i].name, name, length) == 0 && !symbols[i].name[length]) {
 			*address = (s64)symbols[i].address;
 			found++;
 		}
 	}
-	*text += length;
 	return found == 1;
 }
 
-/* x86: "8(%rbp)", "(%rax,%rcx,4)", "16+table(%rip)" or "table(,%rax,8)". */
-static bool parse_x86_memory(const char *text, struct pl_binary *binary, const struct pl_usdt *usdt,
-			     struct pl_location *location)
+static int offset_of_register(int number)
 {
-	s64 term, scale = 1;
-
-	while (*text && *text != '(') {
-		take_character(&text, '+');
-		if (!take_number(&text, &term) && !take_symbol(&text, binary, &term))
-			return false;
-		location->addend = (s64)((u64)location->addend + (u64)term);
-	}
-	if (take_character(&text, '(')) {
-		take_register(&text, &location->base);
-		if (take_character(&text, ',') && (!take_register(&text, &location->index) ||
-						   (take_character(&text, ',') && !take_number(&text, &scale))))
-			return false;
-		if (!take_character(&text, ')'))
-			return false;
-	}
-	location->scale = (s32)scale;
-	if (location->base == pl_machine.registers[pl_machine.ip].offset)
-		location->addend = (s64)((u64)location->addend - usdt->address);
-	return !*text && pl_location_add_read(location, 0);
-}
-
-/* arm64, after the bracket: "sp]", "sp, 16]" or "x0, x1]". */
-static bool parse_arm_memory(const char *text, struct pl_location *location)
-{
-	location->scale = 1;
-	if (!take_register(&text, &location->base))
-		return false;
-	if (take_character(&text, ',') && !take_register(&text, &location->index)) {
-		take_character(&text, '#');
-		if (!take_number(&text, &location->addend))
-			return false;
-	}
-	return strcmp(text, "]") == 0 && pl_location_add_read(location, 0);
+	return number == PL_NO_OPERAND_REGISTER ? PL_NO_REGISTER : pl_machine.registers[number].offset;
 }
 
 static bool parse_operand(const char *text, struct pl_binary *binary, const struct pl_usdt *usdt,
 			  struct pl_location *location)
 {
-	if (pl_machine.elf_machine == EM_X86_64 && !strchr("$%", text[0]))
-		return parse_x86_memory(text, binary, usdt, location);
-	if (take_character(&text, '['))
-		return parse_arm_memory(text, location);
-	if (take_register(&text, &location->base))
-		return !*text;
-	take_character(&text, '$');
-	return take_number(&text, &location->addend) && !*text;
+	struct pl_operand_parser parser = {
+		.text = text,
+		.operand = { .base = PL_NO_OPERAND_REGISTER, .index = PL_NO_OPERAND_REGISTER, .scale = 1 },
+		.find_symbol = find_symbol,
+		.data = binary,
+	};
+	const struct pl_operand *operand = &parser.operand;
+
+	if (!pl_machine.parse_operand(&parser) || *parser.text)
+		return false;
+	location->base = offset_of_register(operand->base);
+	location->addend = operand->displacement;
+	if (!operand->is_memory)
+		return true;
+	location->index = offset_of_register(operand->index);
+	location->scale = (s32)operand->scale;
+	/* In "table(%rip)" the symbol stands for its distance from the probe, wherever the file is loaded. */
+	if (operand->base == (int)pl_machine.ip)
+		location->addend = (s64)((u64)location->addend - usdt->address);
+	return pl_location_add_read(location, 0);
 }
 
 bool pl_usdt_locate(struct pl_binary *binary, const struct pl_usdt *usdt, const char *operand,
 		    struct pl_location *location, GError **error)
 {
+	/* "-4@%edi" is a signed argument of four bytes. */
 	const char *at = strchr(operand, '@');
 	s64 size = at ? g_ascii_strtoll(operand, NULL, 10) : 8;
 	u64 bytes = size < 0 ? -(u64)size : (u64)size;

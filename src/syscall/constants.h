@@ -13,9 +13,8 @@ struct pl_constant {
 struct pl_constants {
 	u64 mask;
 	const struct pl_constant *values;
-	const struct pl_constant *flags; /* one of several bits comes before its parts */
-	const struct pl_constant *x86_flags;
-	const struct pl_constant *arm_flags;
+	const struct pl_constant *flags;		   /* one of several bits comes before its parts */
+	const struct pl_constant *abi_flags[PL_ABI_COUNT]; /* further ones, whose bits depend on the ABI */
 	const char *zero;
 };
 

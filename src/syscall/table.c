@@ -1,8 +1,62 @@
 #include "syscall/table.h"
 
+#define CALL(name, ...) VARIANT(name, name, __VA_ARGS__)
+
+/* Each call's position in pl_syscalls. */
+enum {
+#define VARIANT(identifier, ...) INDEX_##identifier,
+#include "syscall/calls.def"
+#undef VARIANT
+};
+
+#define FILE PL_CLASS_FILE
+#define DESC PL_CLASS_DESC
+#define NET PL_CLASS_NET
+#define PROCESS PL_CLASS_PROCESS
+#define SIGNAL PL_CLASS_SIGNAL
+#define MEMORY PL_CLASS_MEMORY
+#define IPC PL_CLASS_IPC
+#define CREDS PL_CLASS_CREDS
+#define CLOCK PL_CLASS_CLOCK
+#define STAT PL_CLASS_STAT
+#define FORK PL_CLASS_FORK
+#define EXEC PL_CLASS_EXEC
+#define A(kind, name)                \
+	{                            \
+#name, PL_ARG_##kind \
+	}
+
 const struct pl_syscall pl_syscalls[] = {
+#define VARIANT(identifier, name, classes, result, ...) { #name, classes, PL_ARG_##result, .args = { __VA_ARGS__ } },
 #include "syscall/calls.def"
 	{ 0 },
+};
+
+#define NUMBER(number, identifier) [number] = INDEX_##identifier + 1,
+
+/* By ABI and number: one more than the call's position, or 0 for none. */
+static const u16 numbered[PL_ABI_COUNT][PL_SYSCALL_LIMIT] = {
+	[PL_ABI_X86_64] = {
+#include "syscall/numbers/x86_64.def"
+	},
+	[PL_ABI_I386] = {
+#include "syscall/numbers/i386.def"
+	},
+	[PL_ABI_ARM64] = {
+#include "syscall/numbers/arm64.def"
+	},
+	[PL_ABI_ARM] = {
+#include "syscall/numbers/arm.def"
+	},
+};
+
+static const struct {
+	const char *name;
+	unsigned int word_size;
+} abis[] = {
+#define PL_ABI(constant, name, word_size) { name, word_size },
+#include "arch/abis.def"
+#undef PL_ABI
 };
 
 /* Where a kernel function or tracepoint is not named after its system call. */
@@ -17,22 +71,27 @@ static const struct {
 
 const char *pl_abi_name(enum pl_abi abi)
 {
-	static const char *const names[] = { "x86-64", "i386", "arm64", "arm" };
-
-	return names[abi];
+	return abis[abi].name;
 }
 
 unsigned int pl_abi_word_size(enum pl_abi abi)
 {
-	return abi == PL_ABI_I386 || abi == PL_ABI_ARM ? 4 : 8;
+	return abis[abi].word_size;
+}
+
+int pl_syscall_number_of(enum pl_abi abi, const struct pl_syscall *call)
+{
+	for (int number = 0; number < PL_SYSCALL_LIMIT; number++)
+		if (numbered[abi][number] == call - pl_syscalls + 1)
+			return number;
+	return -1;
 }
 
 static const struct pl_syscall *find(enum pl_abi abi, const char *name)
 {
-	pl_syscall_for_each(call, abi) {
-		if (g_str_equal(call->name, name))
+	for (const struct pl_syscall *call = pl_syscalls; call->name; call++)
+		if (g_str_equal(call->name, name) && pl_syscall_number_of(abi, call) >= 0)
 			return call;
-	}
 	return NULL;
 }
 
@@ -48,18 +107,29 @@ const struct pl_syscall *pl_syscall_by_name(enum pl_abi abi, const char *name)
 
 const struct pl_syscall *pl_syscall_by_number(enum pl_abi abi, s64 number)
 {
-	pl_syscall_for_each(call, abi) {
-		if (call->numbers[abi] == number)
-			return call;
-	}
-	return NULL;
+	if (number < 0 || number >= PL_SYSCALL_LIMIT || !numbered[abi][number])
+		return NULL;
+	return &pl_syscalls[numbered[abi][number] - 1];
+}
+
+const char *pl_syscall_name_on(const char *arch_name, bool is_compat, s64 number)
+{
+	const struct pl_arch *arch = pl_arch_by_name(arch_name);
+
+	if (!arch)
+		return NULL;
+
+	const struct pl_syscall *call =
+		pl_syscall_by_number(is_compat ? arch->syscalls.compat_abi : arch->syscalls.abi, number);
+
+	return call ? call->name : NULL;
 }
 
 int pl_syscall_number(enum pl_abi abi, const char *name)
 {
 	const struct pl_syscall *call = pl_syscall_by_name(abi, name);
 
-	return call ? call->numbers[abi] : -1;
+	return call ? pl_syscall_number_of(abi, call) : -1;
 }
 
 unsigned int pl_syscall_arg_count(const struct pl_syscall *call)

@@ -1,32 +1,18 @@
 /*
- * Every system call of x86-64, i386, arm64 and 32-bit arm: its number in each ABI, its arguments and its classes.
- * All four are always present, because a recording is read on any machine. Look-ups are linear: do them once.
+ * Every system call of every ABI in arch/abis.def: its numbers, its arguments and its classes. All ABIs are always
+ * present, because a recording is read on any machine. Only the look-up by number is fast: do the others once.
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/nearest.h"
 #include "syscall/kinds.h"
 
-/* Recordings hold these values. */
-enum pl_abi {
-	PL_ABI_X86_64,
-	PL_ABI_I386,
-	PL_ABI_ARM64,
-	PL_ABI_ARM,
-	PL_ABI_COUNT,
-};
-
-#if defined(__x86_64__)
-#define PL_ABI_NATIVE PL_ABI_X86_64
-#define PL_ABI_COMPAT PL_ABI_I386
-#elif defined(__aarch64__)
-#define PL_ABI_NATIVE PL_ABI_ARM64
-#define PL_ABI_COMPAT PL_ABI_ARM
-#endif
+#define PL_ABI_NATIVE (pl_machine.syscalls.abi)
+#define PL_ABI_COMPAT (pl_machine.syscalls.compat_abi)
 
 /* Every number in the table is below this. */
 #define PL_SYSCALL_LIMIT 512
-#define PL_SYSCALL_ARGS 6
 
 enum pl_syscall_class {
 	PL_CLASS_FILE = 1 << 0, /* takes a path */
@@ -51,7 +37,6 @@ struct pl_syscall_arg {
 /* A name has several of these when its arguments differ between ABIs. */
 struct pl_syscall {
 	const char *name;
-	s16 numbers[PL_ABI_COUNT]; /* -1 where the ABI lacks it */
 	u16 classes;
 	enum pl_arg_kind result;
 	struct pl_syscall_arg args[PL_SYSCALL_ARGS];
@@ -60,9 +45,10 @@ struct pl_syscall {
 /* Ends with an entry that has no name. */
 extern const struct pl_syscall pl_syscalls[];
 
+/* The calls that @abi has, in the order of their names. */
 #define pl_syscall_for_each(call, abi)                                        \
 	for (const struct pl_syscall *call = pl_syscalls; call->name; call++) \
-		if (call->numbers[abi] >= 0)
+		if (pl_syscall_number_of(abi, call) >= 0)
 
 const char *pl_abi_name(enum pl_abi abi);
 /* The size of a long and of a pointer. */
@@ -72,6 +58,9 @@ unsigned int pl_abi_word_size(enum pl_abi abi);
 const struct pl_syscall *pl_syscall_by_name(enum pl_abi abi, const char *name);
 const struct pl_syscall *pl_syscall_by_number(enum pl_abi abi, s64 number);
 int pl_syscall_number(enum pl_abi abi, const char *name);
+int pl_syscall_number_of(enum pl_abi abi, const struct pl_syscall *call);
+/* The name of a call of the machine that made a recording, or NULL. @arch_name is as uname(2) gives it. */
+const char *pl_syscall_name_on(const char *arch_name, bool is_compat, s64 number);
 
 unsigned int pl_syscall_arg_count(const struct pl_syscall *call);
 /* Offers the names of this machine's calls, for pl_nearest_hint(). */

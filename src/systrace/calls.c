@@ -51,7 +51,6 @@ struct pl_calls {
 	struct layout *layouts; /* by event index */
 	GHashTable *threads;	/* tid to struct thread */
 	struct thread *recent;
-	const struct pl_syscall *by_number[PL_ABI_COUNT][PL_SYSCALL_LIMIT];
 };
 
 static bool find_field(const struct pl_event *event, enum field field, struct pl_member *found)
@@ -112,10 +111,6 @@ struct pl_calls *pl_calls_new(const struct pl_catalog *catalog, pl_call_fn enter
 	calls->layouts = g_new(struct layout, catalog->events->len);
 	for (u32 i = 0; i < catalog->events->len; i++)
 		calls->layouts[i] = layout_of(pl_catalog_event(catalog, i));
-	for (int abi = 0; abi < PL_ABI_COUNT; abi++)
-		for (const struct pl_syscall *call = pl_syscalls; call->name; call++)
-			if (call->numbers[abi] >= 0)
-				calls->by_number[abi][call->numbers[abi]] = call;
 	return calls;
 }
 
@@ -154,10 +149,10 @@ static void identify(const struct pl_calls *calls, const struct layout *layout, 
 
 	*call = (struct pl_traced_call){ .pid = sample->pid, .tid = sample->tid, .cpu = sample->cpu };
 	call->number = (s32)number_field(layout, sample, NUMBER);
-	if (abi < PL_ABI_COUNT)
+	if (abi < PL_ABI_COUNT) {
 		call->abi = abi;
-	if (abi < PL_ABI_COUNT && (u32)call->number < PL_SYSCALL_LIMIT)
-		call->syscall = calls->by_number[abi][call->number];
+		call->syscall = pl_syscall_by_number(abi, call->number);
+	}
 	if (layout->kind == PL_TRACE_EXIT)
 		return;
 

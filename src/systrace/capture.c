@@ -1,15 +1,14 @@
 #include "systrace/capture.h"
 
+#include <sys/epoll.h>
+
 #define MAX_STRING 1024
 #define MAX_ADDRESS 128
 #define MAX_POLLED 16
 #define POLLFD_SIZE 8
 #define PREVIEW UINT16_MAX
-#if defined(__x86_64__)
-#define EPOLL_EVENT_SIZE 12
-#else
-#define EPOLL_EVENT_SIZE 16
-#endif
+/* Packed on some architectures, and then also for their 32-bit ABI. */
+#define EPOLL_EVENT_SIZE sizeof(struct epoll_event)
 
 enum moment {
 	ENTRY = 1 << 0,
@@ -99,10 +98,13 @@ void pl_trace_plan(struct pl_trace_setup *setup, const struct pl_call_selection 
 	for (size_t i = 0; i < G_N_ELEMENTS(setup->abis); i++) {
 		enum pl_abi abi = setup->abis[i];
 
-		for (s32 number = 0; number <= PL_TRACE_NUMBERS; number++)
+		for (s32 number = 0; number <= PL_TRACE_NUMBERS; number++) {
+			const struct pl_syscall *call = pl_syscall_by_number(abi, number);
+
 			if (pl_call_selection_has(selection, abi, number))
 				setup->plans[i][number].flags = PL_PLAN_SELECTED;
-		pl_syscall_for_each(call, abi)
-			plan_call(&setup->plans[i][call->numbers[abi]], call, abi, options);
+			if (call)
+				plan_call(&setup->plans[i][number], call, abi, options);
+		}
 	}
 }

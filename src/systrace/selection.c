@@ -54,14 +54,21 @@ bool pl_call_selection_add(struct pl_call_selection *selection, const char *word
 		const struct pl_syscall *named = pl_syscall_by_name(abi, word);
 		bool *marks = is_wanted ? selection->wanted[abi] : selection->unwanted[abi];
 
-		pl_syscall_for_each(call, abi) {
-			if (call == named || call->classes & class || pl_glob_match_string(word, call->name))
-				found = marks[call->numbers[abi]] = true;
+		for (int number = 0; number < PL_SYSCALL_LIMIT; number++) {
+			const struct pl_syscall *call = pl_syscall_by_number(abi, number);
+
+			if (call &&
+			    (call == named || call->classes & class || pl_glob_match_string(word, call->name))) {
+				marks[number] = true;
+				found = true;
+			}
 		}
 	}
 	selection->has_wanted |= is_wanted;
 	selection->has_unwanted |= !is_wanted;
-	return found || fail_unknown(word, error);
+	if (!found)
+		return fail_unknown(word, error);
+	return true;
 }
 
 bool pl_call_selection_has(const struct pl_call_selection *selection, enum pl_abi abi, s32 number)

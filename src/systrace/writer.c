@@ -92,7 +92,6 @@ static u64 put_flags(struct pl_buffer *out, u64 start, const struct pl_constant 
 void pl_write_constants(struct pl_decoder *decoder, const struct pl_constants *constants, u64 value)
 {
 	struct pl_buffer *out = decoder->out;
-	bool is_x86 = decoder->abi == PL_ABI_X86_64 || decoder->abi == PL_ABI_I386;
 	const char *name = pl_constant_name(constants->values, value & constants->mask);
 
 	pl_write_quote(decoder);
@@ -103,7 +102,7 @@ void pl_write_constants(struct pl_decoder *decoder, const struct pl_constants *c
 	if (name)
 		pl_put_text(out, name);
 	rest = put_flags(out, start, constants->flags, rest);
-	rest = put_flags(out, start, is_x86 ? constants->x86_flags : constants->arm_flags, rest);
+	rest = put_flags(out, start, constants->abi_flags[decoder->abi], rest);
 	if (rest) {
 		put_bar(out, start);
 		put_hex(out, rest);

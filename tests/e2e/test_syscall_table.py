@@ -7,7 +7,6 @@ import pytest
 
 from rig import ROOT
 
-ABIS = ["x86-64", "i386", "arm64", "arm"]
 ARM64 = ["RENAMEAT", "NEW_STAT", "SET_GET_RLIMIT", "TIME32_SYSCALLS", "SYS_CLONE3", "MEMFD_SECRET"]
 HEADERS = {"x86-64": "x86_64-linux-gnu/asm/unistd_64.h", "i386": "x86_64-linux-gnu/asm/unistd_32.h",
            "arm64": "asm-generic/unistd.h"}
@@ -15,10 +14,12 @@ HEADERS = {"x86-64": "x86_64-linux-gnu/asm/unistd_64.h", "i386": "x86_64-linux-g
 
 def table(abi):
     """The number and the argument names of each call."""
-    rows = re.findall(r"^CALL\((\w+), (\w+), (\w+), (\w+), (\w+),(.*(?:\n .*)*)",
-                      (ROOT / "src/syscall/calls.def").read_text(), re.M)
-    return {name: (int(numbers[ABIS.index(abi)]), re.findall(r"A\(\w+, (\w+)\)", rest))
-            for name, *numbers, rest in rows if numbers[ABIS.index(abi)] != "NO"}
+    calls = (ROOT / "src/syscall/calls.def").read_text()
+    rows = {variant or name: (name, re.findall(r"A\(\w+, (\w+)\)", rest))
+            for variant, name, rest in re.findall(r"^(?:CALL\(|VARIANT\((\w+), )(\w+),(.*(?:\n .*)*)", calls, re.M)}
+    numbers = (ROOT / f"src/syscall/numbers/{abi.replace('-', '_')}.def").read_text()
+    return {rows[identifier][0]: (int(number), rows[identifier][1])
+            for number, identifier in re.findall(r"^NUMBER\((\d+), (\w+)\)", numbers, re.M)}
 
 
 @pytest.mark.parametrize("abi", HEADERS)

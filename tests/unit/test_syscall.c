@@ -6,9 +6,12 @@ static struct pl_traced_call call_of(enum pl_abi abi, const char *name)
 {
 	const struct pl_syscall *syscall = pl_syscall_by_name(abi, name);
 
-	return (struct pl_traced_call){
-		.syscall = syscall, .abi = abi, .number = syscall->numbers[abi], .has_args = true, .start = 1, .end = 2
-	};
+	return (struct pl_traced_call){ .syscall = syscall,
+					.abi = abi,
+					.number = pl_syscall_number_of(abi, syscall),
+					.has_args = true,
+					.start = 1,
+					.end = 2 };
 }
 
 static void put_part(struct pl_buffer *data, u8 slot, u8 flags, const void *bytes, u16 size)
@@ -107,10 +110,11 @@ static void test_the_table_fits_the_plans(void)
 	pl_trace_plan(setup, all, &(struct pl_capture_options){ .preview = PL_DEFAULT_PREVIEW });
 	for (size_t i = 0; i < G_N_ELEMENTS(setup->abis); i++) {
 		pl_syscall_for_each(call, setup->abis[i]) {
-			const struct pl_trace_plan *plan = &setup->plans[i][call->numbers[setup->abis[i]]];
+			const struct pl_trace_plan *plan = &setup->plans[i][pl_syscall_number_of(setup->abis[i], call)];
 			unsigned int count = pl_syscall_arg_count(call), lists = 0;
 
-			g_assert_true(pl_syscall_by_number(setup->abis[i], call->numbers[setup->abis[i]]) == call);
+			g_assert_true(pl_syscall_by_number(setup->abis[i],
+							   pl_syscall_number_of(setup->abis[i], call)) == call);
 			for (unsigned int slot = 0; slot < count; slot++) {
 				u8 method = plan->slots[slot].method;
 

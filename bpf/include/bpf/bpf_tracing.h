@@ -3,6 +3,7 @@
 #pragma once
 #pragma clang system_header
 
+#include <arch/arch.bpf.h>
 #include <bpf/bpf_helpers.h>
 #include_next <bpf/bpf_tracing.h>
 
@@ -11,21 +12,18 @@
 #define BPF_URETPROBE BPF_KRETPROBE
 #endif
 
-/* libbpf 1.1 stops at five arguments. x86-64 passes six in registers, and arm64 eight; a system call has six. */
+/* libbpf 1.1 stops at five arguments. A function may have six or eight in registers, and a system call has six. */
 #ifndef PT_REGS_PARM6
 
-#ifdef __TARGET_ARCH_arm64
-#define PL__PARM6 regs[5]
-#define PT_REGS_PARM7(registers) (__PT_REGS_CAST(registers)->regs[6])
-#define PT_REGS_PARM8(registers) (__PT_REGS_CAST(registers)->regs[7])
-#define PT_REGS_PARM7_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), regs[6])
-#define PT_REGS_PARM8_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), regs[7])
-#else
-#define PL__PARM6 r9
+#ifdef PL__ARCH_PARM8
+#define PT_REGS_PARM7(registers) (__PT_REGS_CAST(registers)->PL__ARCH_PARM7)
+#define PT_REGS_PARM8(registers) (__PT_REGS_CAST(registers)->PL__ARCH_PARM8)
+#define PT_REGS_PARM7_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), PL__ARCH_PARM7)
+#define PT_REGS_PARM8_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), PL__ARCH_PARM8)
 #endif
 
-#define PT_REGS_PARM6(registers) (__PT_REGS_CAST(registers)->PL__PARM6)
-#define PT_REGS_PARM6_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), PL__PARM6)
+#define PT_REGS_PARM6(registers) (__PT_REGS_CAST(registers)->PL__ARCH_PARM6)
+#define PT_REGS_PARM6_CORE(registers) BPF_CORE_READ(__PT_REGS_CAST(registers), PL__ARCH_PARM6)
 #define PT_REGS_PARM6_SYSCALL PT_REGS_PARM6
 #define PT_REGS_PARM6_CORE_SYSCALL PT_REGS_PARM6_CORE
 
@@ -38,8 +36,8 @@
 
 #endif
 
-/* On arm64 the return address is in a register. An older libbpf reads the memory that it points to. */
-#ifdef __TARGET_ARCH_arm64
+/* Where the return address is in a register, an older libbpf wrongly reads the memory that it points to. */
+#ifdef PL__ARCH_LINK_REGISTER
 #undef BPF_KPROBE_READ_RET_IP
 #define BPF_KPROBE_READ_RET_IP(address, registers) ((address) = PT_REGS_RET(registers))
 #endif

@@ -4,7 +4,7 @@
 #include <linux/bpf_perf_event.h>
 
 #include "kernel/procfs.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 struct pl_access pl_access_for_records(const struct pl_event *event)
 {

@@ -7,7 +7,7 @@
 #include "kernel/perf.h"
 #include "kernel/rights.h"
 #include "model/catalog.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define PRIVILEGE_MODIFIERS (PL_MODIFIER_USER | PL_MODIFIER_KERNEL | PL_MODIFIER_HYPERVISOR)
@@ -145,9 +145,9 @@ bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_
 	attr->sample_max_stack = option_or(spec, PL_OPTION_MAX_STACK, 0);
 	if (!dwarf) {
 		/* A leaf function keeps its caller in the link register, where the kernel's walk does not look. */
-		if (pl_machine.link_register_mask)
+		if (pl_machine.has_link_register)
 			attr->sample_type |= PERF_SAMPLE_REGS_USER;
-		attr->sample_regs_user = pl_machine.link_register_mask;
+		attr->sample_regs_user = pl_link_register_mask(&pl_machine);
 		return true;
 	}
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

@@ -57,15 +57,7 @@ static bool put_errno(struct pl_buffer *out, s64 number)
 /* The names of a recording's calls are those of the machine that made it. */
 static const char *syscall_name(const struct pl_host *host, u32 number)
 {
-	bool is_32_bit = number & PL_SYSCALL_32_BIT;
-	const struct pl_syscall *call = NULL;
-
-	number &= ~PL_SYSCALL_32_BIT;
-	if (!g_strcmp0(host->arch, "x86_64"))
-		call = pl_syscall_by_number(is_32_bit ? PL_ABI_I386 : PL_ABI_X86_64, number);
-	else if (!g_strcmp0(host->arch, "aarch64"))
-		call = pl_syscall_by_number(is_32_bit ? PL_ABI_ARM : PL_ABI_ARM64, number);
-	return call ? call->name : NULL;
+	return pl_syscall_name_on(host->arch, number & PL_SYSCALL_32_BIT, number & ~PL_SYSCALL_32_BIT);
 }
 
 static enum pl_hint fitting_hint(const struct pl_type *type)

@@ -293,14 +293,10 @@ static void perfetto_free(struct pl_sink *sink)
 
 static void name_calls(struct perfetto *perfetto, const char *arch)
 {
-	bool is_arm = !strcmp(arch, "aarch64") || g_str_has_prefix(arch, "arm");
-
-	if (!is_arm && !strstr(arch, "86"))
-		return;
-	pl_syscall_for_each(call, is_arm ? PL_ABI_ARM64 : PL_ABI_X86_64)
-		perfetto->call_names[0][call->numbers[is_arm ? PL_ABI_ARM64 : PL_ABI_X86_64]] = call->name;
-	pl_syscall_for_each(call, is_arm ? PL_ABI_ARM : PL_ABI_I386)
-		perfetto->call_names[1][call->numbers[is_arm ? PL_ABI_ARM : PL_ABI_I386]] = call->name;
+	for (int number = 0; number < PL_SYSCALL_LIMIT; number++) {
+		perfetto->call_names[0][number] = pl_syscall_name_on(arch, false, number);
+		perfetto->call_names[1][number] = pl_syscall_name_on(arch, true, number);
+	}
 }
 
 struct pl_sink *pl_perfetto_sink_new(struct pl_buffer *out, struct pl_stream *stream)

@@ -1,6 +1,6 @@
 #include "probe/args/fetch.h"
 
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 static void add_constant(struct pl_asm *code, u8 reg, s64 value)
 {

@@ -4,7 +4,7 @@
 
 #include "filter/names.h"
 #include "object/script.h"
-#include "symbols/registers.h"
+#include "arch/arch.h"
 
 /* In a tracepoint's context, a pointer stands where the record has its common fields. */
 #define TRACEPOINT_HEAD 8

@@ -285,6 +285,15 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 	return true;
 }
 
+static bool is_syscall_wrapper(const char *name)
+{
+	const struct pl_arch_syscalls *syscalls = &pl_machine.syscalls;
+
+	if (g_str_has_prefix(name, syscalls->prefix))
+		return true;
+	return syscalls->compat_prefix && g_str_has_prefix(name, syscalls->compat_prefix);
+}
+
 static void warn_of_arguments(const struct resolver *resolver, const GArray *places)
 {
 	const struct pl_kprobe_request *request = resolver->request;
@@ -301,8 +310,7 @@ static void warn_of_arguments(const struct resolver *resolver, const GArray *pla
 				"probing %s, a copy that the compiler has changed: its arguments may have moved", name);
 			return;
 		}
-		if (probe->argument_count && !request->is_return && place->is_entry &&
-		    g_regex_match_simple("^__(x64|ia32|arm64)_sys_", name, 0, 0)) {
+		if (probe->argument_count && !request->is_return && place->is_entry && is_syscall_wrapper(name)) {
 			pl_note(resolver->env->notes,
 				"%s gets only a pointer to the saved registers; KPROBE(%s) gives the call's arguments",
 				name, strstr(name, "sys_"));

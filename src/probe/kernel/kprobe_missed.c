@@ -5,10 +5,10 @@
 
 #include "base/fd.h"
 #include "kernel/rights.h"
-#include "probe/args/fetch.h"
+#include "model/type.h"
 #include "probe/kernel/kprobe_link.h"
+#include "routines/standalone.h"
 
-#define ARM64_LINK_REGISTER 30
 #define MAX_LINK_INFO 256
 
 /* The headers that probelet is built with may be older than the member. */
@@ -41,30 +41,14 @@ u64 pl_kprobe_return_trampoline(const struct pl_kernel_functions *functions)
 	return 0;
 }
 
-static struct pl_location return_address(void)
+static int load_watcher(const struct pl_kprobe_misses *missed, const struct pl_standalone *standalone, u64 trampoline)
 {
-	if (!pl_machine.stack_arguments)
-		return pl_location_of_register(ARM64_LINK_REGISTER);
-
-	struct pl_location top_of_stack = pl_location_of_register(pl_machine.sp);
-
-	pl_location_add_read(&top_of_stack, 0);
-	top_of_stack.kernel_reads = 1;
-	return top_of_stack;
-}
-
-static int load_watcher(const struct pl_kprobe_misses *missed, u64 trampoline)
-{
-	g_autoptr(pl_asm) code = pl_asm_new("probelet_missed");
-	struct pl_location location = return_address();
+	g_autoptr(pl_asm) code = pl_asm_new("watcher");
 	pl_label done = pl_asm_label(code);
-	s16 slot = pl_asm_alloc(code, 8);
 
-	pl_asm_mov(code, BPF_REG_6, BPF_REG_1);
-	pl_fetch_location(code, BPF_REG_6, &location, slot, done);
-	pl_asm_load(code, 8, BPF_REG_1, PL_FP, slot);
 	pl_asm_set(code, BPF_REG_2, trampoline);
-	pl_asm_jump(code, BPF_JEQ, BPF_REG_1, BPF_REG_2, done);
+	pl_asm_inline(code, standalone->return_is_missed, NULL, NULL);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, done);
 	pl_counter_increment(&missed->counters, code, missed->watched);
 	pl_asm_place(code, done);
 	pl_asm_return(code, 0);
@@ -81,10 +65,15 @@ bool pl_kprobe_misses_init(struct pl_kprobe_misses *missed, const struct btf *ke
 	if (missed->info_offset || !trampoline)
 		return true;
 	missed->watched = pl_counter_new(&missed->counters);
-	if (!pl_counters_create(&missed->counters, error))
+
+	g_auto(pl_standalone) standalone = { 0 };
+
+	if (!pl_counters_create(&missed->counters, error) || !pl_standalone_open(&standalone, error))
 		return false;
-	missed->watcher = load_watcher(missed, trampoline);
-	return missed->watcher >= 0 || pl_fail_kernel(error, errno, "cannot load the counter of missed returns");
+	missed->watcher = load_watcher(missed, &standalone, trampoline);
+	if (missed->watcher < 0)
+		return pl_fail_kernel(error, errno, "cannot load the counter of missed returns");
+	return true;
 }
 
 void pl_kprobe_misses_clear(struct pl_kprobe_misses *missed)

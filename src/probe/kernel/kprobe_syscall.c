@@ -72,22 +72,25 @@ static s16 offset_of(u32 number)
 }
 
 /*
- * The user's registers, with the arguments where a function gets them and also where a system call does. That is one
- * place but for x86-64's fourth argument, and neither for a 32-bit call.
+ * The user's registers, with the arguments where a function gets them and also where a system call does. Those may
+ * differ for some arguments. A 32-bit call's own registers are neither.
  */
 static void fake_registers(const struct pl_site *site, struct pl_asm *code, s16 start)
 {
 	const struct call_site *call = site->data;
-	int fourth = pl_register_by_name("r10", 3);
 
 	pl_syscall_fetch_registers(site, code, BPF_REG_3);
 	pl_asm_address(code, BPF_REG_1, BPF_REG_8, start);
 	pl_asm_set(code, BPF_REG_2, call->registers_size);
 	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
-	for (u32 i = 0; i < PL_SYSCALL_MAX_ARGUMENTS; i++)
-		copy_word(code, i, (s16)(start + offset_of(pl_machine.arguments[i])));
-	if (fourth >= 0)
-		copy_word(code, 3, (s16)(start + offset_of(fourth)));
+	for (u32 i = 0; i < PL_SYSCALL_MAX_ARGUMENTS; i++) {
+		s16 of_function = offset_of(pl_machine.arguments[i]);
+		s16 of_call = pl_machine.syscalls.argument_offsets[i];
+
+		copy_word(code, i, (s16)(start + of_function));
+		if (of_call != of_function)
+			copy_word(code, i, (s16)(start + of_call));
+	}
 	if (site->syscall.at_exit)
 		copy_word(code, RESULT_WORD, (s16)(start + offset_of(pl_machine.result)));
 }
@@ -166,8 +169,7 @@ static bool plan_context(const struct pl_kprobe_request *request, struct pl_prob
 
 static u64 handler_address(const char *name)
 {
-	g_autofree char *symbol =
-		g_strconcat(PL_ABI_NATIVE == PL_ABI_X86_64 ? "__x64_sys_" : "__arm64_sys_", name, NULL);
+	g_autofree char *symbol = g_strconcat(pl_machine.syscalls.prefix, name, NULL);
 
 	return pl_kallsyms_address(symbol);
 }
