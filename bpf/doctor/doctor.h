@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The scripts of this folder are what "probelet doctor" runs on src/cli/doctor_patient.c. Each probe sends an event of
- * its own, and a trial passes when all of a script's events arrive.
+ * The scripts of this directory are what "probelet doctor" runs on src/cli/doctor_patient.c. Each probe sends an event
+ * of its own, and a trial passes when all of a script's events arrive.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "live/session.h"
-#include "output/print/text.h"
+#include "output/print/lines.h"
 #include "perfdata/reader.h"
 #include "spec/event.h"
 
@@ -29,7 +29,7 @@ static void start_reading(struct probelet_trace *trace)
 {
 	trace->stream = pl_stream_new(trace->source, &trace->notes);
 	trace->maps =
-		pl_text_sink_new(&trace->results, trace->stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON });
+		pl_line_sink_new(&trace->results, trace->stream, &(struct pl_line_options){ .format = PL_FORMAT_JSON });
 }
 
 struct probelet_trace *probelet_open(const char *path)

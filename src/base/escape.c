@@ -138,3 +138,15 @@ void pl_put_json_string(struct pl_buffer *out, const void *text, size_t length)
 	}
 	pl_put_char(out, '"');
 }
+
+char *pl_join_with_and(const GPtrArray *words)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0; i < words->len; i++) {
+		if (i)
+			g_string_append(text, i + 1 == words->len ? " and " : ", ");
+		g_string_append(text, words->pdata[i]);
+	}
+	return g_string_free(text, false);
+}

@@ -28,3 +28,6 @@ static inline void pl_put_json_text(struct pl_buffer *out, const char *text)
 {
 	pl_put_json_string(out, text, strlen(text));
 }
+
+/* "a, b and c", for a message. The caller frees it. */
+char *pl_join_with_and(const GPtrArray *words);

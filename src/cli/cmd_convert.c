@@ -1,65 +1,119 @@
-/* probelet convert: a recording as CTF, JSON, a timeline or a pprof profile. */
+/* probelet convert: a recording in one of the formats of output/formats.h. */
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/outfile.h"
 #include "cli/input.h"
 #include "cli/progress.h"
-#include "output/ctf/ctf.h"
-#include "output/json/perf_json.h"
-#include "output/timeline/perfetto.h"
-#include "output/profile/pprof.h"
+#include "output/formats.h"
 
 #define FILE_MODE 0666 /* less the umask, as in perf */
+#define MAX_FORMATS 16
 
 struct settings {
-	const char *ctf;
-	const char *json;
-	const char *perfetto;
-	const char *pprof;
+	const char *paths[MAX_FORMATS]; /* by format */
 	struct pl_ctf_options ctf_options;
 	bool force;
+	/* Once checked: the one that was given. */
+	const struct pl_export_format *format;
+	const char *path;
 };
 
 #define AT(member) offsetof(struct settings, member)
 
-static const struct pl_option options[] = {
-	{ "to-ctf", 0, "DIR", "write a CTF 1.8 trace, for babeltrace", pl_set_text, AT(ctf) },
-	{ "to-json", 0, "FILE", "write perf's JSON, with event names and fields", pl_set_text, AT(json) },
-	{ "to-perfetto", 0, "FILE", "write a timeline, for Perfetto and Chromium", pl_set_text, AT(perfetto) },
-	{ "to-pprof", 0, "FILE", "write a gzipped profile, for pprof", pl_set_text, AT(pprof) },
+static const struct pl_option common_options[] = {
 	{ "force", 'f', NULL, "replace the output if it exists", pl_set_flag, AT(force) },
 	{ "all", 0, NULL, "in CTF, add comm, fork, exit and mmap records", pl_set_flag, AT(ctf_options.all) },
 	{ "tod", 0, NULL, "in CTF, give times on the wall clock", pl_set_flag, AT(ctf_options.time_of_day) },
-	{},
 };
 
-static bool check_settings(const struct settings *settings, GError **error)
+static const char *argument_of(const struct pl_export_format *format)
 {
-	if (!!settings->ctf + !!settings->json + !!settings->perfetto + !!settings->pprof != 1)
-		return pl_fail(
-			error, PL_ERROR_USAGE,
-			"give exactly one of --to-ctf DIR, --to-json FILE, --to-perfetto FILE and --to-pprof FILE");
-	if (!settings->ctf && (settings->ctf_options.all || settings->ctf_options.time_of_day))
+	return format->to_directory ? "DIR" : "FILE";
+}
+
+/* struct pl_option: one for each format, the common ones, and the zeroes that end a table. */
+static GArray *list_options(void)
+{
+	GArray *options = g_array_new(true, true, sizeof(struct pl_option));
+
+	for (size_t i = 0; pl_export_formats[i].option; i++) {
+		const struct pl_export_format *format = &pl_export_formats[i];
+		const struct pl_option option = {
+			.name = format->option,
+			.argument = argument_of(format),
+			.help = format->help,
+			.set = pl_set_text,
+			.offset = AT(paths) + i * sizeof(char *),
+		};
+
+		g_assert(i < MAX_FORMATS);
+		g_array_append_val(options, option);
+	}
+	return g_array_append_vals(options, common_options, G_N_ELEMENTS(common_options));
+}
+
+static bool choose_format(struct settings *settings, GError **error)
+{
+	g_autoptr(GPtrArray) spellings = g_ptr_array_new_with_free_func(g_free);
+	unsigned int given = 0;
+
+	for (size_t i = 0; pl_export_formats[i].option; i++) {
+		const struct pl_export_format *format = &pl_export_formats[i];
+
+		g_ptr_array_add(spellings, g_strdup_printf("--%s %s", format->option, argument_of(format)));
+		if (settings->paths[i]) {
+			settings->format = format;
+			settings->path = settings->paths[i];
+			given++;
+		}
+	}
+	if (given == 1)
+		return true;
+
+	g_autofree char *choices = pl_join_with_and(spellings);
+
+	pl_fail(error, PL_ERROR_USAGE, "give exactly one of %s", choices);
+	return false;
+}
+
+static bool check_settings(struct settings *settings, GError **error)
+{
+	if (!choose_format(settings, error))
+		return false;
+
+	const struct pl_export_format *format = settings->format;
+
+	if (!format->to_directory && (settings->ctf_options.all || settings->ctf_options.time_of_day))
 		return pl_fail(error, PL_ERROR_USAGE, "--%s goes only with --to-ctf",
 			       settings->ctf_options.all ? "all" : "tod");
-	if (!*(settings->ctf ?: settings->json ?: settings->perfetto ?: settings->pprof))
+	if (!*settings->path)
 		return pl_fail(error, PL_ERROR_USAGE, "the name of the output is empty");
-	if (!g_strcmp0(settings->pprof, "-") && isatty(STDOUT_FILENO))
-		return pl_fail(error, PL_ERROR_USAGE, "a profile is binary; name a file, or redirect standard output");
+	if (format->binary_name && strcmp(settings->path, "-") == 0 && isatty(STDOUT_FILENO))
+		return pl_fail(error, PL_ERROR_USAGE, "%s is binary; name a file, or redirect standard output",
+			       format->binary_name);
 	return true;
 }
 
-static bool convert_to_folder(const struct settings *settings, struct pl_stream *stream, GError **error)
+static bool convert_to_directory(const struct settings *settings, struct pl_stream *stream, GError **error)
 {
-	g_autoptr(pl_ctf_folder) folder = pl_ctf_folder_open(settings->ctf, FILE_MODE, settings->force, error);
-	g_autoptr(pl_sink) sink = folder ? pl_ctf_sink_new(folder, stream, &settings->ctf_options, error) : NULL;
+	g_autoptr(pl_ctf_directory) directory =
+		pl_ctf_directory_open(settings->path, FILE_MODE, settings->force, error);
 
-	return sink && pl_run_with_progress(stream, sink, error) && pl_ctf_folder_publish(folder, error);
+	if (!directory)
+		return false;
+
+	g_autoptr(pl_sink) sink = settings->format->to_directory(directory, stream, &settings->ctf_options, error);
+
+	if (!sink || !pl_run_with_progress(stream, sink, error))
+		return false;
+	return pl_ctf_directory_publish(directory, error);
 }
 
-static bool convert_to_file(const struct settings *settings, const char *path, const struct pl_input *input,
-			    GError **error)
+static bool convert_to_file(const struct settings *settings, const struct pl_input *input, GError **error)
 {
+	const char *path = settings->path;
+
 	if (pl_is_same_file(input->path, path))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
 			       path);
@@ -71,20 +125,29 @@ static bool convert_to_file(const struct settings *settings, const char *path, c
 		return false;
 	pl_buffer_write_behind(&file->out);
 
-	g_autoptr(pl_sink) sink = settings->json       ? pl_perf_json_sink_new(&file->out, input->stream)
-				  : settings->perfetto ? pl_perfetto_sink_new(&file->out, input->stream)
-						       : pl_pprof_sink_new(&file->out, input->stream);
+	g_autoptr(pl_sink) sink = settings->format->to_file(&file->out, input->stream);
+	/* A progress bar would mix with output that goes to the same terminal. */
+	bool is_written = isatty(file->out.fd) ? pl_stream_run(input->stream, sink, error)
+					       : pl_run_with_progress(input->stream, sink, error);
 
-	/* A bar would mix with output that goes to the same terminal. */
-	return (isatty(file->out.fd) ? pl_stream_run : pl_run_with_progress)(input->stream, sink, error) &&
-	       pl_outfile_publish(file, error);
+	if (!is_written)
+		return false;
+	return pl_outfile_publish(file, error);
+}
+
+static bool convert(const struct settings *settings, const struct pl_input *input, GError **error)
+{
+	if (settings->format->to_directory)
+		return convert_to_directory(settings, input->stream, error);
+	return convert_to_file(settings, input, error);
 }
 
 static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
 {
 	struct settings settings = {};
 	g_auto(pl_input) input = {};
-	const struct pl_option_group groups[] = { { "Output", options, &settings },
+	g_autoptr(GArray) options = list_options();
+	const struct pl_option_group groups[] = { { "Output", (struct pl_option *)options->data, &settings },
 						  { "Input", pl_input_options, &input },
 						  {} };
 	struct pl_arguments arguments;
@@ -98,10 +161,9 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	if (!check_settings(&settings, error) || !pl_input_open(&input, &arguments, notes, error))
 		return false;
 
-	const char *path = settings.ctf ?: settings.json ?: settings.perfetto ?: settings.pprof;
+	const char *path = settings.path;
 
-	if (settings.ctf ? !convert_to_folder(&settings, input.stream, error)
-			 : !convert_to_file(&settings, path, &input, error)) {
+	if (!convert(&settings, &input, error)) {
 		if (input.stream->summary.cut && g_error_matches(*error, PL_ERROR, PL_ERROR_DATA))
 			pl_note(notes,
 				"%s was not finished; 'probelet repair' keeps what is whole in a damaged recording",

@@ -4,11 +4,11 @@
 #include "base/outfile.h"
 #include "cli/live_options.h"
 #include "live/bpf/script_set.h"
-#include "output/print/text.h"
+#include "output/print/lines.h"
 #include "spec/event.h"
 
 struct run_options {
-	struct pl_text_options text;
+	struct pl_line_options text;
 	const char *path;
 	GPtrArray *filters;
 };
@@ -48,7 +48,7 @@ static bool run_script(const struct pl_event_spec *script, char **command, struc
 		return false;
 
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
-	g_autoptr(pl_sink) sink = pl_text_sink_new(&file->out, stream, &options->text);
+	g_autoptr(pl_sink) sink = pl_line_sink_new(&file->out, stream, &options->text);
 
 	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
 	    !pl_stream_run(stream, sink, error) || !pl_outfile_publish(file, error))

@@ -2,13 +2,13 @@
 #include <unistd.h>
 
 #include "cli/input.h"
-#include "output/print/text.h"
+#include "output/print/lines.h"
 
 static const struct pl_option output_options[] = {
 	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format,
-	  offsetof(struct pl_text_options, format) },
+	  offsetof(struct pl_line_options, format) },
 	{ "top", 0, "N", "Show only the N largest rows of each map", pl_set_count,
-	  offsetof(struct pl_text_options, top) },
+	  offsetof(struct pl_line_options, top) },
 	{},
 };
 
@@ -16,7 +16,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 {
 	g_auto(pl_input) input = {};
 	g_auto(pl_buffer) out = {};
-	struct pl_text_options options = {};
+	struct pl_line_options options = {};
 	const struct pl_option_group groups[] = {
 		{ "Input", pl_input_options, &input },
 		{ "Output", output_options, &options },
@@ -36,7 +36,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	pl_buffer_write_behind(&out);
 	signal(SIGPIPE, SIG_IGN);
 
-	g_autoptr(pl_sink) sink = pl_text_sink_new(&out, input.stream, &options);
+	g_autoptr(pl_sink) sink = pl_line_sink_new(&out, input.stream, &options);
 
 	if (!pl_stream_run(input.stream, sink, error))
 		return false;

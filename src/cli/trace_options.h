@@ -3,7 +3,7 @@
 
 #include "cli/live_options.h"
 #include "systrace/live/setup.h"
-#include "output/print/text.h"
+#include "output/print/lines.h"
 
 /* Starts as all zero. */
 struct pl_trace_settings {

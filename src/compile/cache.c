@@ -12,7 +12,7 @@
 #define MAX_ENTRIES 256
 #define MAX_ENTRY_SIZE (64 << 20)
 
-static char *folder_path(void)
+static char *directory_path(void)
 {
 	g_autofree char *path = pl_cache_directory();
 
@@ -24,12 +24,12 @@ static bool is_private(const struct stat *status)
 	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Root makes no folder in another user's, where its owner could neither use nor remove it. */
-static bool may_create_in(int folder)
+/* Root makes no directory in another user's, where its owner could neither use nor remove it. */
+static bool may_create_in(int directory)
 {
 	struct stat status;
 
-	return !fstat(folder, &status) && (status.st_uid == geteuid() || status.st_mode & S_IWOTH);
+	return !fstat(directory, &status) && (status.st_uid == geteuid() || status.st_mode & S_IWOTH);
 }
 
 static int descend(int parent, const char *name, bool create, GError **error)
@@ -57,9 +57,9 @@ static int descend(int parent, const char *name, bool create, GError **error)
 	return g_steal_fd(&fd);
 }
 
-static int open_folder(bool create, GError **error)
+static int open_directory(bool create, GError **error)
 {
-	g_autofree char *path = folder_path();
+	g_autofree char *path = directory_path();
 	g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
 	pl_autofd int fd = open("/", O_PATH | O_CLOEXEC);
 	struct stat status;
@@ -81,9 +81,9 @@ static int open_folder(bool create, GError **error)
 
 char *pl_cache_check(GError **error)
 {
-	pl_autofd int folder = open_folder(true, error);
+	pl_autofd int directory = open_directory(true, error);
 
-	return folder < 0 ? NULL : folder_path();
+	return directory < 0 ? NULL : directory_path();
 }
 
 /* It covers the name too, so that an entry cannot stand in for another. */
@@ -94,8 +94,8 @@ static u32 checksum(const char *name, const void *data, size_t size)
 
 GBytes *pl_cache_load(const char *name)
 {
-	pl_autofd int folder = open_folder(false, NULL);
-	pl_autofd int fd = folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	pl_autofd int directory = open_directory(false, NULL);
+	pl_autofd int fd = directory < 0 ? -1 : openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 	u32 stored;
 
@@ -114,24 +114,24 @@ GBytes *pl_cache_load(const char *name)
 }
 
 /* One store adds one entry, so dropping one keeps the number bounded. */
-static void drop_oldest(int folder)
+static void drop_oldest(int directory)
 {
 	struct dirent **files;
-	int count = scandirat(folder, ".", &files, NULL, NULL);
+	int count = scandirat(directory, ".", &files, NULL, NULL);
 	const char *oldest = NULL;
 	time_t oldest_time = 0;
 
 	for (int i = 0; count > MAX_ENTRIES && i < count; i++) {
 		struct stat status;
 
-		if (!fstatat(folder, files[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode) &&
+		if (!fstatat(directory, files[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode) &&
 		    (!oldest || status.st_mtime < oldest_time)) {
 			oldest = files[i]->d_name;
 			oldest_time = status.st_mtime;
 		}
 	}
 	if (oldest)
-		unlinkat(folder, oldest, 0);
+		unlinkat(directory, oldest, 0);
 	for (int i = 0; i < count; i++)
 		free(files[i]);
 	if (count >= 0)
@@ -141,18 +141,18 @@ static void drop_oldest(int folder)
 /* Writes in place, where a temporary file could be left behind: an entry that was cut short fails its checksum. */
 bool pl_cache_store(const char *name, GBytes *entry, GError **error)
 {
-	pl_autofd int folder = open_folder(true, error);
+	pl_autofd int directory = open_directory(true, error);
 
-	if (folder < 0)
+	if (directory < 0)
 		return false;
-	unlinkat(folder, name, 0);
-	drop_oldest(folder);
+	unlinkat(directory, name, 0);
+	drop_oldest(directory);
 
 	size_t size;
 	const void *data = g_bytes_get_data(entry, &size);
 	u32 sum = checksum(name, data, size);
 	struct iovec parts[] = { { (void *)data, size }, { &sum, sizeof(sum) } };
-	pl_autofd int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	pl_autofd int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	/* Another probelet is storing the same script. */
 	if (fd < 0 && errno == EEXIST)
@@ -160,10 +160,10 @@ bool pl_cache_store(const char *name, GBytes *entry, GError **error)
 
 	ssize_t written = fd < 0 ? -1 : writev(fd, parts, 2);
 	int failure = written < 0 ? errno : ENOSPC;
-	g_autofree char *path = folder_path();
+	g_autofree char *path = directory_path();
 
 	if (written == (ssize_t)(size + sizeof(sum)))
 		return true;
-	unlinkat(folder, name, 0);
+	unlinkat(directory, name, 0);
 	return pl_fail_errno(error, failure, "%s", path);
 }

@@ -51,10 +51,10 @@ static void take_include(struct scanner *scanner, const char *line)
 		return;
 
 	char *name = g_strndup(open + 1, strcspn(open + 1, "\">"));
-	g_autofree char *folder = g_path_get_dirname(scanner->file);
+	g_autofree char *directory = g_path_get_dirname(scanner->file);
 
 	if (*open == '"')
-		g_hash_table_add(scanner->survey->files, g_build_filename(folder, name, NULL));
+		g_hash_table_add(scanner->survey->files, g_build_filename(directory, name, NULL));
 	g_hash_table_add(scanner->survey->headers, name);
 }
 

@@ -6,10 +6,10 @@
 #include "base/embedded.h"
 #include "base/fd.h"
 
-#define COMPAT_FOLDER PL_HEADER_DIRECTORY "/compat"
+#define COMPAT_DIRECTORY PL_HEADER_DIRECTORY "/compat"
 /* Searched after PL_HEADER_DIRECTORY, whose bpf/ headers include these and add to them. */
-#define LIBBPF_FOLDER PL_HEADER_DIRECTORY "/libbpf"
-#define UAPI_FOLDER PL_VIRTUAL_ROOT "/system"
+#define LIBBPF_DIRECTORY PL_HEADER_DIRECTORY "/libbpf"
+#define UAPI_DIRECTORY PL_VIRTUAL_ROOT "/system"
 
 int pl_memory_file(const char *text, GError **error)
 {
@@ -63,10 +63,10 @@ void pl_headers_free(struct pl_headers *headers)
 	g_free(headers);
 }
 
-static void map_file(GString *overlay, const char *folder, const char *name, int fd)
+static void map_file(GString *overlay, const char *directory, const char *name, int fd)
 {
-	g_string_append_printf(overlay, "{type: file, name: '%s%s', external-contents: '/proc/self/fd/%d'},\n", folder,
-			       name, fd);
+	g_string_append_printf(overlay, "{type: file, name: '%s%s', external-contents: '/proc/self/fd/%d'},\n",
+			       directory, name, fd);
 }
 
 bool pl_headers_expose(struct pl_headers *headers, GPtrArray *arguments, GArray *descriptors, GError **error)
@@ -81,10 +81,12 @@ bool pl_headers_expose(struct pl_headers *headers, GPtrArray *arguments, GArray 
 
 		g_array_append_val(descriptors, fd);
 		map_file(overlay, "", path, fd);
-		if (g_str_has_prefix(path, COMPAT_FOLDER "/linux/") || g_str_has_prefix(path, COMPAT_FOLDER "/asm/"))
-			map_file(overlay, PL_HEADER_DIRECTORY "/kernel/uapi", (char *)path + strlen(COMPAT_FOLDER), fd);
+		if (g_str_has_prefix(path, COMPAT_DIRECTORY "/linux/") ||
+		    g_str_has_prefix(path, COMPAT_DIRECTORY "/asm/"))
+			map_file(overlay, PL_HEADER_DIRECTORY "/kernel/uapi", (char *)path + strlen(COMPAT_DIRECTORY),
+				 fd);
 	}
-	g_string_append(overlay, "{type: directory-remap, name: '" UAPI_FOLDER "/uapi', use-external-name: true, "
+	g_string_append(overlay, "{type: directory-remap, name: '" UAPI_DIRECTORY "/uapi', use-external-name: true, "
 				 "external-contents: '/usr/include'}]}\n");
 	pl_close(&headers->overlay);
 	headers->overlay = pl_memory_file(overlay->str, error);
@@ -93,8 +95,8 @@ bool pl_headers_expose(struct pl_headers *headers, GPtrArray *arguments, GArray 
 	g_array_append_val(descriptors, headers->overlay);
 
 	static const char *const search[] = {
-		"-isystem" PL_HEADER_DIRECTORY,		  "-isystem" LIBBPF_FOLDER, "-isystem" COMPAT_FOLDER,
-		"-isystem" PL_HEADER_DIRECTORY "/kernel", "-idirafter" UAPI_FOLDER,
+		"-isystem" PL_HEADER_DIRECTORY,		  "-isystem" LIBBPF_DIRECTORY, "-isystem" COMPAT_DIRECTORY,
+		"-isystem" PL_HEADER_DIRECTORY "/kernel", "-idirafter" UAPI_DIRECTORY,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(search); i++)

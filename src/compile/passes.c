@@ -115,7 +115,7 @@ static void depend_on_files(struct plan *plan)
 	g_hash_table_add(paths, g_strdup(plan->build->path));
 	for (g_hash_table_iter_init(&each, plan->survey->files); g_hash_table_iter_next(&each, (void **)&name, NULL);)
 		g_hash_table_add(paths, g_strdup(name));
-	/* A file that appears later in one of the folders of -I would hide the one that was found. */
+	/* A file that appears later in one of the directories of -I would hide the one that was found. */
 	for (guint i = 0; i < flags->len; i++) {
 		const char *flag = flags->pdata[i];
 

@@ -3,7 +3,7 @@
 #include "base/embedded.h"
 #include "base/nearest.h"
 
-#define FOLDER "examples/"
+#define DIRECTORY "examples/"
 
 static void builtin_clear(void *data)
 {
@@ -29,10 +29,10 @@ GArray *pl_builtin_list(void)
 
 	g_array_set_clear_func(list, builtin_clear);
 	for (const struct pl_embedded *file = pl_embedded_files; file->name; file++) {
-		if (!g_str_has_prefix(file->name, FOLDER) || !g_str_has_suffix(file->name, ".c"))
+		if (!g_str_has_prefix(file->name, DIRECTORY) || !g_str_has_suffix(file->name, ".c"))
 			continue;
 
-		const char *name = file->name + strlen(FOLDER);
+		const char *name = file->name + strlen(DIRECTORY);
 		struct pl_builtin builtin = { g_strndup(name, strcspn(name, ".")), summary_of(file->data), file->data };
 
 		g_array_append_val(list, builtin);

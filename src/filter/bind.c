@@ -97,9 +97,9 @@ static struct pl_predicate *bind_live_cgroup(const struct binder *binder, const 
 	pl_autofd int fd = pl_cgroup_open(path, &cause);
 	const struct pl_datum of_task = { PL_DATUM_TERM, &pl_task_cgroup_term, .is_unrecorded = true };
 	struct statfs hierarchy;
-	struct stat folder;
+	struct stat directory;
 
-	if (fd < 0 || fstat(fd, &folder) || fstatfs(fd, &hierarchy))
+	if (fd < 0 || fstat(fd, &directory) || fstatfs(fd, &hierarchy))
 		return REFUSE(binder, expr->value_span, "%s", cause ? cause->message : g_strerror(errno));
 	if (datum->is_unrecorded && hierarchy.f_type != CGROUP2_SUPER_MAGIC)
 		return REFUSE(
@@ -107,7 +107,7 @@ static struct pl_predicate *bind_live_cgroup(const struct binder *binder, const 
 			"script events and tracepoints know only version 2 cgroups, and this one is of version 1");
 	if (!datum->is_unrecorded && pl_cgroup_lacks_controller(fd))
 		datum = &of_task;
-	return pl_predicate_number(expr, datum, expr->op, folder.st_ino);
+	return pl_predicate_number(expr, datum, expr->op, directory.st_ino);
 }
 
 static struct pl_predicate *bind_cgroup(const struct binder *binder, const struct pl_expr *expr,

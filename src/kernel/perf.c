@@ -151,9 +151,9 @@ GStrv pl_pmu_names(void)
 	return g_strv_builder_end(names);
 }
 
-static void offer_folder(struct pl_nearest *nearest, const char *pmu, const char *folder)
+static void offer_directory(struct pl_nearest *nearest, const char *pmu, const char *directory)
 {
-	g_autofree char *path = g_build_filename(PMUS, pmu, folder, NULL);
+	g_autofree char *path = g_build_filename(PMUS, pmu, directory, NULL);
 	g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
 
 	for (const char *name; entries && (name = g_dir_read_name(entries));)
@@ -169,7 +169,7 @@ bool pl_pmu_type(const char *pmu, u32 *type, GError **error)
 		*type = g_ascii_strtoull(text, NULL, 10);
 		return true;
 	}
-	offer_folder(&nearest, "", "");
+	offer_directory(&nearest, "", "");
 	return pl_fail(error, PL_ERROR_UNSUPPORTED, "this machine has no PMU called '%s' in " PMUS "%s", pmu,
 		       pl_nearest_hint(&nearest));
 }
@@ -211,8 +211,8 @@ bool pl_pmu_set(const char *pmu, const char *term, u64 value, struct perf_event_
 
 	if (format || config_word(attr, whole_word))
 		return pl_pmu_set_bits(format ?: whole_word, term, value, attr, error);
-	offer_folder(&nearest, pmu, "format");
-	offer_folder(&nearest, pmu, "events");
+	offer_directory(&nearest, pmu, "format");
+	offer_directory(&nearest, pmu, "events");
 	return pl_fail(error, PL_ERROR_USAGE, "the PMU '%s' has no term '%s'%s", pmu, term, pl_nearest_hint(&nearest));
 }
 

@@ -32,10 +32,10 @@ bool pl_proc_status(pid_t tid, struct pl_task_status *status)
 
 static GArray *numbered_entries(const char *path)
 {
-	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
-	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+	for (const char *name; directory && (name = g_dir_read_name(directory));) {
 		pid_t id = g_ascii_strtoull(name, NULL, 10);
 
 		if (id)

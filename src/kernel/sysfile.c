@@ -5,9 +5,9 @@
 #include "base/fd.h"
 #include "base/kernel_files.h"
 
-char *pl_sysfile_read_at(int folder, const char *path)
+char *pl_sysfile_read_at(int directory, const char *path)
 {
-	pl_autofd int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+	pl_autofd int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
 
 	return fd < 0 ? NULL : pl_read_to_end(fd, NULL);
 }

@@ -4,13 +4,13 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 
-char *pl_build_id_path(const char *folder, const struct pl_build_id *id)
+char *pl_build_id_path(const char *directory, const struct pl_build_id *id)
 {
 	g_autofree char *text = pl_build_id_text(id);
 
-	return g_strdup_printf("%s/.build-id/%.2s/%s", folder, text, id->size ? text + 2 : "");
+	return g_strdup_printf("%s/.build-id/%.2s/%s", directory, text, id->size ? text + 2 : "");
 }
 
 static u32 checksum_of(int fd)
@@ -46,21 +46,21 @@ bool pl_debug_file_open(struct pl_elf_file *debug, Elf *elf, const char *path, p
 {
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
 	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-	g_autofree char *folder = g_path_get_dirname(absolute);
+	g_autofree char *directory = g_path_get_dirname(absolute);
 	GElf_Word checksum = 0;
 	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
 	struct pl_build_id id;
 
 	if (pl_build_id_of_elf(elf, &id)) {
-		g_autofree char *by_id = pl_build_id_path(DEBUG_FOLDER, &id);
+		g_autofree char *by_id = pl_build_id_path(DEBUG_DIRECTORY, &id);
 
 		g_ptr_array_add(places, g_strconcat(by_id, ".debug", NULL));
 		g_ptr_array_add(places, g_strconcat(absolute, ".debug", NULL));
 	}
 	if (link) {
-		g_ptr_array_add(places, g_build_filename(folder, link, NULL));
-		g_ptr_array_add(places, g_build_filename(folder, ".debug", link, NULL));
-		g_ptr_array_add(places, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
+		g_ptr_array_add(places, g_build_filename(directory, link, NULL));
+		g_ptr_array_add(places, g_build_filename(directory, ".debug", link, NULL));
+		g_ptr_array_add(places, g_build_filename(DEBUG_DIRECTORY, directory, link, NULL));
 	}
 	for (size_t i = 0; i < places->len; i++)
 		if (open_matching(debug, places->pdata[i], pid, &id, checksum) ||

@@ -6,5 +6,5 @@
 
 /* @elf was opened from @path in process @pid's view. Only a file from the same build is taken. */
 bool pl_debug_file_open(struct pl_elf_file *debug, Elf *elf, const char *path, pid_t pid);
-/* FOLDER/.build-id/xx/yyyy, the usual place for a file with this @id. The caller frees it. */
-char *pl_build_id_path(const char *folder, const struct pl_build_id *id);
+/* DIRECTORY/.build-id/xx/yyyy, the usual place for a file with this @id. The caller frees it. */
+char *pl_build_id_path(const char *directory, const struct pl_build_id *id);

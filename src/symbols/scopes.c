@@ -131,9 +131,9 @@ bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source)
 
 	Dwarf_Attribute attribute;
 	Dwarf_Die unit;
-	const char *folder =
+	const char *directory =
 		dwarf_formstring(dwarf_attr_integrate(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
-	g_autofree char *root = g_build_filename("/", folder, NULL);
+	g_autofree char *root = g_build_filename("/", directory, NULL);
 	g_autofree char *whole = g_canonicalize_filename(path, root), *ending = g_canonicalize_filename(source, "/");
 
 	return g_str_has_suffix(whole, ending);

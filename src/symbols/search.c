@@ -71,28 +71,29 @@ static struct pl_binary *find_mapped(const char *name, pid_t pid)
 
 static struct pl_binary *find_program(const char *name, pid_t pid)
 {
-	g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "/usr/bin:/bin", ":", 0);
+	g_auto(GStrv) directories = g_strsplit(g_getenv("PATH") ?: "/usr/bin:/bin", ":", 0);
 	struct pl_binary *binary = open_native(name, 0);
 
-	for (char **folder = folders; *folder && !binary; folder++) {
-		g_autofree char *path = g_build_filename(*folder, name, NULL);
+	for (char **directory = directories; *directory && !binary; directory++) {
+		g_autofree char *path = g_build_filename(*directory, name, NULL);
 
 		binary = open_native(path, pid);
 	}
 	return binary;
 }
 
-static struct pl_binary *find_in_folders(const char *name, const char *list, pid_t pid)
+static struct pl_binary *find_in_directories(const char *name, const char *list, pid_t pid)
 {
-	g_auto(GStrv) folders = g_strsplit(list, ":", 0);
+	g_auto(GStrv) directories = g_strsplit(list, ":", 0);
 	struct pl_binary *binary = NULL;
 
-	for (char **folder = folders; *folder && !binary; folder++) {
-		g_autofree char *ours = pid ? g_strdup_printf("/proc/%d/root%s", pid, *folder) : g_strdup(*folder);
+	for (char **directory = directories; *directory && !binary; directory++) {
+		g_autofree char *ours =
+			pid ? g_strdup_printf("/proc/%d/root%s", pid, *directory) : g_strdup(*directory);
 		g_autoptr(GDir) listing = g_dir_open(ours[0] ? ours : ".", 0, NULL);
 
 		for (const char *file; listing && !binary && (file = g_dir_read_name(listing));) {
-			g_autofree char *path = g_build_filename(*folder, file, NULL);
+			g_autofree char *path = g_build_filename(*directory, file, NULL);
 
 			if (is_library_called(file, name) && !g_str_has_suffix(file, ".debug"))
 				binary = open_native(path, pid);
@@ -131,10 +132,10 @@ static struct pl_binary *find_in_loader_cache(const char *name, pid_t pid)
 static struct pl_binary *find_library(const char *name, pid_t pid)
 {
 	g_autofree char *defaults = g_strdup_printf("/usr/lib/%s-linux-gnu:/usr/lib64:/usr/lib:/lib", pl_machine.name);
-	struct pl_binary *binary = pid == 0 ? find_in_folders(name, g_getenv("LD_LIBRARY_PATH") ?: "", 0) : NULL;
+	struct pl_binary *binary = pid == 0 ? find_in_directories(name, g_getenv("LD_LIBRARY_PATH") ?: "", 0) : NULL;
 
 	binary = binary ?: find_in_loader_cache(name, pid);
-	return binary ?: find_in_folders(name, defaults, pid);
+	return binary ?: find_in_directories(name, defaults, pid);
 }
 
 static struct pl_binary *find_path(const char *path, pid_t pid, GError **error)

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "output/print/text.h"
+#include "output/print/lines.h"
 #include "systrace/output/trace.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
@@ -29,8 +29,8 @@ static void print_and_copy(struct pl_source *source)
 	stream->stacks = g_steal_pointer(&unmapped->stacks);
 
 	struct pl_sink *sinks[] = {
-		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_TEXT }),
-		pl_text_sink_new(&out, stream, &(struct pl_text_options){ .format = PL_FORMAT_JSON }),
+		pl_line_sink_new(&out, stream, &(struct pl_line_options){ .format = PL_FORMAT_TEXT }),
+		pl_line_sink_new(&out, stream, &(struct pl_line_options){ .format = PL_FORMAT_JSON }),
 		pl_trace_sink_new(&out, stream,
 				  &(struct pl_trace_options){ .selection = &every_call, .with_counts = true }),
 	};

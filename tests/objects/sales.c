@@ -1,5 +1,5 @@
 /*
- * The source of the objects in this folder, which every later release must run. They are never built again.
+ * The source of the objects in this directory, which every later release must run. They are never built again.
  *
  *	release_0.1.o	probelet 0.1 on Debian 12: clang 14 and libbpf 1.1
  *	clang_21.o	clang 21 and libbpf 1.7

@@ -131,7 +131,7 @@ static struct contents read_back(const char *path)
 	return contents;
 }
 
-static void remove_folder(void *path)
+static void remove_directory(void *path)
 {
 	g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
 
@@ -141,21 +141,21 @@ static void remove_folder(void *path)
 	g_free(path);
 }
 
-/* A folder that goes with the test. G_TEST_OPTION_ISOLATE_DIRS would do, but it leaks. */
-static void enter_folder(void)
+/* A directory that goes with the test. G_TEST_OPTION_ISOLATE_DIRS would do, but it leaks. */
+static void enter_directory(void)
 {
 	char *path = g_dir_make_tmp("probelet-XXXXXX", NULL);
 
 	g_assert_no_errno(chdir(path));
-	g_test_queue_destroy(remove_folder, path);
+	g_test_queue_destroy(remove_directory, path);
 }
 
-static GList *list_folder(void)
+static GList *list_directory(void)
 {
-	g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+	g_autoptr(GDir) directory = g_dir_open(".", 0, NULL);
 	GList *names = NULL;
 
-	for (const char *name; (name = g_dir_read_name(folder));)
+	for (const char *name; (name = g_dir_read_name(directory));)
 		names = g_list_insert_sorted(names, g_strdup(name), (GCompareFunc)strcmp);
 	return names;
 }
@@ -173,7 +173,7 @@ static void test_round_trip(const void *compression)
 	g_autofree struct sample *largest = g_malloc0(PL_MAX_RECORD_SIZE);
 	g_auto(pl_buffer) counts = {};
 
-	enter_folder();
+	enter_directory();
 
 	struct pl_writer_options options = { "file", .compression = GPOINTER_TO_INT(compression) };
 	g_autoptr(pl_writer) writer = start_writer(catalog, &options, 30000);
@@ -203,7 +203,7 @@ static void test_cut_anywhere(const void *compression)
 {
 	u64 events = 10;
 
-	enter_folder();
+	enter_directory();
 	record_numbers(&(struct pl_writer_options){ "file", .compression = GPOINTER_TO_INT(compression) }, events);
 	for (off_t size = size_of("file") - 1; size >= 0; size--) {
 		g_assert_no_errno(truncate("file", size));
@@ -220,7 +220,7 @@ static void test_older_file_is_kept(void)
 {
 	struct pl_writer_options options = { .path = "file" };
 
-	enter_folder();
+	enter_directory();
 	record_numbers(&options, 1);
 	pl_writer_free(pl_writer_new(&options, NULL, NULL));
 	g_assert_cmpint(size_of("file.old"), ==, -1);
@@ -233,7 +233,7 @@ static void test_older_file_is_kept(void)
 
 static void test_max_size(void)
 {
-	enter_folder();
+	enter_directory();
 	record_numbers(&(struct pl_writer_options){ "file", .max_size = 100000 }, 5000);
 
 	struct pl_summary summary = read_back("file").summary;
@@ -247,10 +247,10 @@ static void test_switch(void)
 {
 	u64 next = 0;
 
-	enter_folder();
+	enter_directory();
 	record_numbers(&(struct pl_writer_options){ "file", .switch_size = 1000 * sizeof(struct sample) }, 4500);
 
-	GList *names = list_folder();
+	GList *names = list_directory();
 
 	g_assert_cmpuint(g_list_length(names), ==, 5);
 	for (GList *name = names; name; name = name->next) {
@@ -273,7 +273,7 @@ static void test_flight(void)
 	g_autoptr(pl_catalog) catalog = new_catalog();
 	g_auto(pl_buffer) records = task_records(catalog);
 
-	enter_folder();
+	enter_directory();
 	g_assert_true(g_file_set_contents("file.1", "taken", -1, NULL));
 
 	g_autoptr(pl_flight) flight = pl_flight_new(&options, NULL, NULL);

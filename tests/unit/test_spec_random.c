@@ -132,11 +132,11 @@ static void add_terms(struct draft *draft, bool takes_any, bool is_script)
 
 static void add_script(struct draft *draft)
 {
-	static const char *const folders[] = { "", "./", "../", "/usr/my dir/", "a.c.d/", "./x,y/" };
+	static const char *const directories[] = { "", "./", "../", "/usr/my dir/", "a.c.d/", "./x,y/" };
 	static const char *const suffixes[] = { ".c", ".o", ".obj" };
 
 	g_string_append(draft->tree, "script<");
-	add_both(draft, PICK(draft, folders));
+	add_both(draft, PICK(draft, directories));
 	add_word(draft);
 	add_both(draft, PICK(draft, suffixes));
 	g_string_append_c(draft->tree, '>');

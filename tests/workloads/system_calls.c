@@ -1,6 +1,6 @@
 /*
  * system_calls SCENE: makes known system calls for the tests of trace. A scene begins after getpgid(MARK), and writes
- * only in the current folder.
+ * only in the current directory.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>

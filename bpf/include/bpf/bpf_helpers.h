@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * Each header in this folder includes libbpf's of the same name, and adds what libbpf has gained between 1.1 and 1.7,
- * so that a script compiles alike whichever libbpf probelet was built with.
+ * Each header in this directory includes libbpf's of the same name, and adds what libbpf has gained between 1.1
+ * and 1.7, so that a script compiles alike whichever libbpf probelet was built with.
  */
 #pragma once
 #pragma clang system_header

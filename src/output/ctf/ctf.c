@@ -63,7 +63,7 @@ struct cpu_stream {
 struct ctf {
 	struct pl_sink sink;
 	struct pl_stream *stream;
-	struct pl_ctf_folder *folder;
+	struct pl_ctf_directory *directory;
 	struct pl_ctf_options options;
 	struct pl_ctf_types types;
 	char *uuid;
@@ -79,7 +79,7 @@ static bool write_out(const struct ctf *ctf, int fd, const struct pl_buffer *byt
 	struct pl_buffer file = *bytes;
 
 	file.fd = fd;
-	file.name = pl_ctf_folder_path(ctf->folder);
+	file.name = pl_ctf_directory_path(ctf->directory);
 	return pl_buffer_flush(&file, error);
 }
 
@@ -112,7 +112,7 @@ static struct cpu_stream *add_cpu(struct ctf *ctf, u32 number, u64 time, GError 
 	}
 
 	g_autofree char *name = g_strdup_printf(PL_CTF_STREAM_PREFIX "%u", number);
-	int fd = pl_ctf_folder_add(ctf->folder, name, error);
+	int fd = pl_ctf_directory_add(ctf->directory, name, error);
 
 	if (fd < 0)
 		return NULL;
@@ -226,7 +226,7 @@ static bool write_metadata(const struct ctf *ctf, const struct pl_summary *summa
 	const struct pl_catalog *catalog = ctf->stream->catalog;
 	g_auto(pl_buffer) out = {};
 
-	pl_buffer_init_fd(&out, ctf->metadata_fd, pl_ctf_folder_path(ctf->folder));
+	pl_buffer_init_fd(&out, ctf->metadata_fd, pl_ctf_directory_path(ctf->directory));
 	pl_put_text(&out, "/* CTF 1.8 */\n\ntrace {\n\tmajor = 1;\n\tminor = 8;\n");
 	put_setting(&out, "uuid", ctf->uuid);
 	pl_put_format(&out, "%s};\n", trace_layout);
@@ -269,7 +269,7 @@ static void ctf_free(struct pl_sink *sink)
 	g_free(ctf);
 }
 
-struct pl_sink *pl_ctf_sink_new(struct pl_ctf_folder *folder, struct pl_stream *stream,
+struct pl_sink *pl_ctf_sink_new(struct pl_ctf_directory *directory, struct pl_stream *stream,
 				const struct pl_ctf_options *options, GError **error)
 {
 	if (options->time_of_day && !stream->catalog->host.has_clock) {
@@ -279,7 +279,7 @@ struct pl_sink *pl_ctf_sink_new(struct pl_ctf_folder *folder, struct pl_stream *
 		return NULL;
 	}
 
-	int metadata_fd = pl_ctf_folder_add(folder, PL_CTF_METADATA, error);
+	int metadata_fd = pl_ctf_directory_add(directory, PL_CTF_METADATA, error);
 
 	if (metadata_fd < 0)
 		return NULL;
@@ -288,7 +288,7 @@ struct pl_sink *pl_ctf_sink_new(struct pl_ctf_folder *folder, struct pl_stream *
 
 	ctf->sink = (struct pl_sink){ .item = ctf_item, .finish = ctf_finish, .free = ctf_free };
 	ctf->stream = stream;
-	ctf->folder = folder;
+	ctf->directory = directory;
 	ctf->options = *options;
 	ctf->uuid = g_uuid_string_random();
 	ctf->metadata_fd = metadata_fd;

@@ -1,5 +1,5 @@
 /*
- * CTF 1.8 as perf writes it, with its names: a folder with "metadata" and one "perf_stream_N" for each CPU. Typed
+ * CTF 1.8 as perf writes it, with its names: a directory with "metadata" and one "perf_stream_N" for each CPU. Typed
  * events keep their structure, and lost events are the packets' events_discarded.
  */
 #pragma once
@@ -12,6 +12,6 @@ struct pl_ctf_options {
 	bool time_of_day; /* give the clock its offset to the wall clock */
 };
 
-/* Borrows @folder and @stream. The caller publishes the folder. */
-struct pl_sink *pl_ctf_sink_new(struct pl_ctf_folder *folder, struct pl_stream *stream,
+/* Borrows @directory and @stream. The caller publishes the directory. */
+struct pl_sink *pl_ctf_sink_new(struct pl_ctf_directory *directory, struct pl_stream *stream,
 				const struct pl_ctf_options *options, GError **error);

@@ -14,7 +14,7 @@ struct file {
 	bool is_linked;
 };
 
-struct pl_ctf_folder {
+struct pl_ctf_directory {
 	char *path;
 	char *name; /* in @parent */
 	int parent;
@@ -33,14 +33,14 @@ static char *hidden_name(void)
 	return g_strdup_printf(".probelet-%08x%08x", g_random_int(), g_random_int());
 }
 
-static int open_folder(int parent, const char *name)
+static int open_directory(int parent, const char *name)
 {
 	return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static DIR *list_folder(int parent, const char *name)
+static DIR *list_directory(int parent, const char *name)
 {
-	int fd = open_folder(parent, name);
+	int fd = open_directory(parent, name);
 
 	return fd < 0 ? NULL : fdopendir(fd);
 }
@@ -57,7 +57,7 @@ static bool is_dots(const char *name)
 
 static void remove_trace(int parent, const char *name)
 {
-	g_autoptr(DIR) listing = list_folder(parent, name);
+	g_autoptr(DIR) listing = list_directory(parent, name);
 
 	for (const struct dirent *entry; listing && (entry = readdir(listing));)
 		if (is_trace_file(entry->d_name))
@@ -65,32 +65,32 @@ static void remove_trace(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static bool check_existing(const struct pl_ctf_folder *folder, GError **error)
+static bool check_existing(const struct pl_ctf_directory *directory, GError **error)
 {
-	g_autoptr(DIR) listing = list_folder(folder->parent, folder->name);
+	g_autoptr(DIR) listing = list_directory(directory->parent, directory->name);
 	bool holds_trace = false;
 
 	if (!listing)
-		return errno == ENOENT || pl_fail_errno(error, errno, "cannot put a CTF folder at %s", folder->path);
+		return errno == ENOENT || pl_fail_errno(error, errno, "cannot put a CTF folder at %s", directory->path);
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		if (is_trace_file(entry->d_name))
 			holds_trace = true;
 		else if (!is_dots(entry->d_name))
 			return pl_fail(error, PL_ERROR_SYSTEM,
 				       "%s exists and holds '%s', which is no part of a CTF trace; name a new folder",
-				       folder->path, entry->d_name);
+				       directory->path, entry->d_name);
 	}
-	if (holds_trace && !folder->replace)
-		return pl_fail(error, PL_ERROR_SYSTEM, "%s already exists; use -f to replace it", folder->path);
+	if (holds_trace && !directory->replace)
+		return pl_fail(error, PL_ERROR_SYSTEM, "%s already exists; use -f to replace it", directory->path);
 	return true;
 }
 
-struct pl_ctf_folder *pl_ctf_folder_open(const char *path, mode_t mode, bool replace, GError **error)
+struct pl_ctf_directory *pl_ctf_directory_open(const char *path, mode_t mode, bool replace, GError **error)
 {
-	g_autoptr(pl_ctf_folder) folder = g_new(struct pl_ctf_folder, 1);
+	g_autoptr(pl_ctf_directory) directory = g_new(struct pl_ctf_directory, 1);
 	g_autofree char *last = g_path_get_basename(path);
 
-	*folder = (struct pl_ctf_folder){
+	*directory = (struct pl_ctf_directory){
 		.path = g_strdup(path),
 		.parent = -1,
 		.mode = mode,
@@ -103,99 +103,99 @@ struct pl_ctf_folder *pl_ctf_folder_open(const char *path, mode_t mode, bool rep
 			path);
 		return NULL;
 	}
-	for (char *end = strchr(folder->path, '\0'); end[-1] == '/';)
+	for (char *end = strchr(directory->path, '\0'); end[-1] == '/';)
 		*--end = '\0';
-	folder->parent = pl_open_parent(folder->path, &folder->name, error);
-	return folder->parent >= 0 && check_existing(folder, error) ? g_steal_pointer(&folder) : NULL;
+	directory->parent = pl_open_parent(directory->path, &directory->name, error);
+	return directory->parent >= 0 && check_existing(directory, error) ? g_steal_pointer(&directory) : NULL;
 }
 
-const char *pl_ctf_folder_path(const struct pl_ctf_folder *folder)
+const char *pl_ctf_directory_path(const struct pl_ctf_directory *directory)
 {
-	return folder->path;
+	return directory->path;
 }
 
-static bool make_staging(struct pl_ctf_folder *folder)
+static bool make_staging(struct pl_ctf_directory *directory)
 {
-	mode_t searchable = (folder->mode & 0444) >> 2;
+	mode_t searchable = (directory->mode & 0444) >> 2;
 
-	if (folder->staging_name)
+	if (directory->staging_name)
 		return true;
-	folder->staging_name = hidden_name();
-	if (mkdirat(folder->parent, folder->staging_name, folder->mode | searchable | 0700))
+	directory->staging_name = hidden_name();
+	if (mkdirat(directory->parent, directory->staging_name, directory->mode | searchable | 0700))
 		return false;
-	folder->staging = open_folder(folder->parent, folder->staging_name);
-	return folder->staging >= 0;
+	directory->staging = open_directory(directory->parent, directory->staging_name);
+	return directory->staging >= 0;
 }
 
-int pl_ctf_folder_add(struct pl_ctf_folder *folder, const char *name, GError **error)
+int pl_ctf_directory_add(struct pl_ctf_directory *directory, const char *name, GError **error)
 {
-	struct file file = { .fd = openat(folder->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, folder->mode) };
+	struct file file = { .fd = openat(directory->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, directory->mode) };
 
-	if (file.fd < 0 && errno == EOPNOTSUPP && make_staging(folder)) {
-		file.fd = openat(folder->staging, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, folder->mode);
+	if (file.fd < 0 && errno == EOPNOTSUPP && make_staging(directory)) {
+		file.fd = openat(directory->staging, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, directory->mode);
 		file.is_linked = true;
 	}
 	if (file.fd < 0) {
-		pl_fail_errno(error, errno, "cannot create %s/%s%s", folder->path, name,
+		pl_fail_errno(error, errno, "cannot create %s/%s%s", directory->path, name,
 			      errno == EMFILE ? " (each CPU needs a file: raise 'ulimit -n')" : "");
 		return -1;
 	}
 	file.name = g_strdup(name);
-	g_array_append_val(folder->files, file);
+	g_array_append_val(directory->files, file);
 	return file.fd;
 }
 
-static bool link_files(struct pl_ctf_folder *folder)
+static bool link_files(struct pl_ctf_directory *directory)
 {
-	for (guint i = 0; i < folder->files->len; i++) {
-		const struct file *file = &g_array_index(folder->files, struct file, i);
+	for (guint i = 0; i < directory->files->len; i++) {
+		const struct file *file = &g_array_index(directory->files, struct file, i);
 
-		if (!file->is_linked && pl_link_unnamed(file->fd, folder->staging, file->name))
+		if (!file->is_linked && pl_link_unnamed(file->fd, directory->staging, file->name))
 			return false;
 	}
 	return true;
 }
 
-bool pl_ctf_folder_publish(struct pl_ctf_folder *folder, GError **error)
+bool pl_ctf_directory_publish(struct pl_ctf_directory *directory, GError **error)
 {
 	g_autofree char *old = hidden_name();
-	int parent = folder->parent;
+	int parent = directory->parent;
 
-	if (!check_existing(folder, error))
+	if (!check_existing(directory, error))
 		return false;
-	if (!make_staging(folder) || !link_files(folder))
-		return pl_fail_errno(error, errno, "cannot create %s", folder->path);
+	if (!make_staging(directory) || !link_files(directory))
+		return pl_fail_errno(error, errno, "cannot create %s", directory->path);
 
-	/* A rename replaces only an empty folder. */
-	bool moved_aside = folder->replace && !renameat(parent, folder->name, parent, old);
+	/* A rename replaces only an empty directory. */
+	bool moved_aside = directory->replace && !renameat(parent, directory->name, parent, old);
 
-	if (renameat(parent, folder->staging_name, parent, folder->name)) {
-		pl_fail_errno(error, errno, "cannot create %s", folder->path);
+	if (renameat(parent, directory->staging_name, parent, directory->name)) {
+		pl_fail_errno(error, errno, "cannot create %s", directory->path);
 		if (moved_aside)
-			renameat(parent, old, parent, folder->name);
+			renameat(parent, old, parent, directory->name);
 		return false;
 	}
-	g_clear_pointer(&folder->staging_name, g_free);
+	g_clear_pointer(&directory->staging_name, g_free);
 	if (moved_aside)
 		remove_trace(parent, old);
 	return true;
 }
 
-void pl_ctf_folder_free(struct pl_ctf_folder *folder)
+void pl_ctf_directory_free(struct pl_ctf_directory *directory)
 {
-	for (guint i = 0; i < folder->files->len; i++) {
-		struct file *file = &g_array_index(folder->files, struct file, i);
+	for (guint i = 0; i < directory->files->len; i++) {
+		struct file *file = &g_array_index(directory->files, struct file, i);
 
 		pl_close(&file->fd);
 		g_free(file->name);
 	}
-	if (folder->staging_name)
-		remove_trace(folder->parent, folder->staging_name);
-	pl_close(&folder->staging);
-	pl_close(&folder->parent);
-	g_array_unref(folder->files);
-	g_free(folder->staging_name);
-	g_free(folder->name);
-	g_free(folder->path);
-	g_free(folder);
+	if (directory->staging_name)
+		remove_trace(directory->parent, directory->staging_name);
+	pl_close(&directory->staging);
+	pl_close(&directory->parent);
+	g_array_unref(directory->files);
+	g_free(directory->staging_name);
+	g_free(directory->name);
+	g_free(directory->path);
+	g_free(directory);
 }

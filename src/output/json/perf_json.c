@@ -1,6 +1,6 @@
 #include "output/json/perf_json.h"
 
-#include "output/print/plans.h"
+#include "output/print/event_fields.h"
 #include "output/print/printer.h"
 
 #define CONTEXT_BITS 10
@@ -191,7 +191,7 @@ static void perf_json_free(struct pl_sink *sink)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(json->contexts); i++)
 		pl_buffer_clear(&json->contexts[i].text);
-	pl_plans_free(json->printer.json_plans);
+	pl_event_fields_free(json->printer.json_fields);
 	g_free(json);
 }
 
@@ -201,7 +201,7 @@ struct pl_sink *pl_perf_json_sink_new(struct pl_buffer *out, struct pl_stream *s
 
 	json->sink = (struct pl_sink){ .item = perf_json_item, .finish = perf_json_finish, .free = perf_json_free };
 	json->printer = (struct pl_printer){ .out = out, .stream = stream };
-	json->printer.json_plans = pl_plans_new(stream->catalog, true);
+	json->printer.json_fields = pl_event_fields_new(stream->catalog, &pl_json_syntax);
 	pl_put_text(out, "{\n\t\"linux-perf-json-version\": 1,\n");
 	put_headers(out, stream->source);
 	pl_put_text(out, "\t\"samples\": [");

@@ -4,6 +4,8 @@
 
 #include "syscall/table.h"
 
+#define MAX_ERRNO 4095
+
 /* At most two decimals, cut rather than rounded, so that a value never reads as the next unit's. */
 static void put_scaled(struct pl_buffer *out, u64 value, u64 step, const char *const *units)
 {
@@ -17,7 +19,10 @@ static void put_scaled(struct pl_buffer *out, u64 value, u64 step, const char *c
 	pl_put_unsigned(out, value / unit);
 	if (hundredths) {
 		pl_put_char(out, '.');
-		pl_put_padded(out, hundredths % 10 ? hundredths : hundredths / 10, hundredths % 10 ? 2 : 1, '0');
+		if (hundredths % 10)
+			pl_put_padded(out, hundredths, 2, '0');
+		else
+			pl_put_unsigned(out, hundredths / 10);
 	}
 	pl_put_text(out, *units);
 }
@@ -46,12 +51,17 @@ size_t pl_payload_text_length(const u8 *raw, size_t size)
 
 static bool put_errno(struct pl_buffer *out, s64 number)
 {
-	const char *name = number && number > -4096 && number < 4096 ? strerrorname_np(ABS(number)) : NULL;
+	if (number == 0 || number < -MAX_ERRNO || number > MAX_ERRNO)
+		return false;
 
-	if (name && number < 0)
+	const char *name = strerrorname_np(ABS(number));
+
+	if (!name)
+		return false;
+	if (number < 0)
 		pl_put_char(out, '-');
-	pl_put_text(out, name ?: "");
-	return name;
+	pl_put_text(out, name);
+	return true;
 }
 
 /* The names of a recording's calls are those of the machine that made it. */
@@ -120,32 +130,59 @@ static bool print_name(struct pl_printer *printer, const struct pl_value *value,
 	default:
 		break;
 	}
-	if (name)
-		put_name(printer->out, name, strlen(name));
-	return name;
+	if (!name)
+		return false;
+	put_name(printer->out, name, strlen(name));
+	return true;
 }
 
-/* In text, each frame starts a line. */
-static void print_stack(struct pl_printer *printer, u64 id, bool is_json)
+/* Each frame starts a line. */
+static void print_stack(struct pl_printer *printer, u64 id)
 {
 	const struct pl_frame *const *frames = pl_stack_ids_find(printer->stream->stack_ids, id);
 
-	if (!frames)
-		return pl_put_text(printer->out, is_json ? "null" : "(stack not stored)");
-	pl_put_text(printer->out, is_json ? "[" : frames[0] ? "" : "(no frames)");
-	for (size_t i = 0; frames[i]; i++) {
-		pl_put_text(printer->out, !is_json ? "\n" : i ? "," : "");
-		(is_json ? pl_print_json_frame : pl_print_stack_frame)(printer, frames[i]);
+	if (!frames) {
+		pl_put_text(printer->out, "(stack not stored)");
+		return;
 	}
-	pl_put_text(printer->out, is_json ? "]" : "");
+	if (!frames[0])
+		pl_put_text(printer->out, "(no frames)");
+	for (size_t i = 0; frames[i]; i++) {
+		pl_put_char(printer->out, '\n');
+		pl_print_stack_frame(printer, frames[i]);
+	}
+}
+
+static void print_json_stack(struct pl_printer *printer, u64 id)
+{
+	const struct pl_frame *const *frames = pl_stack_ids_find(printer->stream->stack_ids, id);
+
+	if (!frames) {
+		pl_put_text(printer->out, "null");
+		return;
+	}
+	pl_put_char(printer->out, '[');
+	for (size_t i = 0; frames[i]; i++) {
+		if (i)
+			pl_put_char(printer->out, ',');
+		pl_print_json_frame(printer, frames[i]);
+	}
+	pl_put_char(printer->out, ']');
 }
 
 bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *value)
 {
 	if (fitting_hint(value->type) != PL_HINT_STACK)
 		return print_name(printer, value, pl_put_json_string);
-	print_stack(printer, pl_value_int(value), true);
+	print_json_stack(printer, pl_value_int(value));
 	return true;
+}
+
+static u64 without_sign_extension(u64 number, u32 size)
+{
+	u32 other_bits = 64 - size * 8;
+
+	return number & (UINT64_MAX >> other_bits);
 }
 
 bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
@@ -154,16 +191,17 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 	enum pl_hint hint = fitting_hint(value->type);
 	u64 number = pl_value_int(value);
 	bool is_negative = value->type->is_signed && (s64)number < 0;
+	u64 magnitude = is_negative ? -number : number;
 	size_t size;
 
 	switch (hint) {
 	case PL_HINT_HEX:
 	case PL_HINT_POINTER:
 		pl_put_text(out, "0x");
-		pl_put_hex(out, number & UINT64_MAX >> (64 - value->type->size * 8), 0);
+		pl_put_hex(out, without_sign_extension(number, value->type->size), 0);
 		return true;
 	case PL_HINT_STACK:
-		print_stack(printer, number, false);
+		print_stack(printer, number);
 		return true;
 	case PL_HINT_ERRNO:
 		return put_errno(out, number);
@@ -171,7 +209,10 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 	case PL_HINT_SIZE:
 		if (is_negative)
 			pl_put_char(out, '-');
-		(hint == PL_HINT_SIZE ? pl_put_size : pl_put_duration)(out, is_negative ? -number : number);
+		if (hint == PL_HINT_SIZE)
+			pl_put_size(out, magnitude);
+		else
+			pl_put_duration(out, magnitude);
 		return true;
 	case PL_HINT_BYTES: {
 		const u8 *bytes = pl_value_bytes(value, &size);

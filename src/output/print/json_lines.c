@@ -1,6 +1,6 @@
 /* The lines of --format json. */
 #include "output/print/hints.h"
-#include "output/print/plans.h"
+#include "output/print/event_fields.h"
 #include "stream/statistics.h"
 
 static inline void put_address(struct pl_buffer *out, const char *key, u64 address)
@@ -60,8 +60,8 @@ void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *s
 		struct pl_value fields = pl_sample_fields(sample);
 
 		printer->pid = sample->pid;
-		if (printer->json_plans)
-			pl_plans_print(printer->json_plans, printer, sample);
+		if (printer->json_fields)
+			pl_event_fields_print(printer->json_fields, printer, sample);
 		else
 			pl_print_json_value(printer, &fields);
 		return;

@@ -1,20 +1,17 @@
-/* Prints maps from their rows, which model/map_rows.h describes: as tables and bars, or as one line of JSON each. */
+/* Gathers the rows of maps from a stream's samples, and has a format print them. */
 #pragma once
 
-#include "output/print/printer.h"
+#include "output/print/map_row.h"
 
 /* Starts with the first three set, and the rest zeroed. */
 struct pl_map_printer {
 	struct pl_printer printer;
-	bool is_json;
+	const struct pl_map_format *format;
 	u64 top;		     /* rows to show of each map; 0 for all */
 	const struct pl_event *open; /* the map that has more rows to come: nothing else may be printed meanwhile */
 	/* Private. */
-	bool is_keyed;
-	u64 rows;
+	struct pl_open_map map;
 	u64 next_row;
-	u64 shown;
-	u64 dropped;
 };
 
 /* Takes any sample of PL_ROLE_MAP. */

@@ -1,9 +1,28 @@
-/* Values as text and as JSON. The two differ in little but punctuation, so one walk serves both. */
 #include "output/print/printer.h"
 
 #include <math.h>
 
 #include "output/print/hints.h"
+
+const struct pl_syntax pl_text_syntax = {
+	.put_name = pl_put_escaped,
+	.put_string = pl_put_quoted,
+	.print_hinted = pl_print_hinted,
+	.assign = '=',
+	.comma = ", ",
+	.missing = "?",
+	.non_finite_quote = "",
+};
+
+const struct pl_syntax pl_json_syntax = {
+	.put_name = pl_put_json_string,
+	.put_string = pl_put_json_string,
+	.print_hinted = pl_print_json_hinted,
+	.assign = ':',
+	.comma = ",",
+	.missing = "null",
+	.non_finite_quote = "\"",
+};
 
 static void print_integer(struct pl_buffer *out, const struct pl_value *value)
 {
@@ -15,82 +34,100 @@ static void print_integer(struct pl_buffer *out, const struct pl_value *value)
 		pl_put_unsigned(out, pl_value_int(value));
 }
 
-static void print_float(struct pl_buffer *out, const struct pl_value *value, bool is_json)
+static void print_float(struct pl_buffer *out, const struct pl_value *value, const struct pl_syntax *syntax)
 {
 	double number = pl_value_float(value);
-	const char *quote = is_json && !isfinite(number) ? "\"" : "";
+	const char *quote = isfinite(number) ? "" : syntax->non_finite_quote;
 
 	pl_put_text(out, quote);
 	pl_put_double(out, number, value->type->size == sizeof(float));
 	pl_put_text(out, quote);
 }
 
-static void print_name(struct pl_buffer *out, const char *name, bool is_json)
+static void print_enum(struct pl_buffer *out, const struct pl_value *value, const struct pl_syntax *syntax)
 {
-	(is_json ? pl_put_json_string : pl_put_escaped)(out, name, strlen(name));
+	const char *name = pl_value_enumerator(value);
+
+	if (name)
+		syntax->put_name(out, name, strlen(name));
+	else
+		print_integer(out, value);
 }
 
-static void print(struct pl_printer *printer, const struct pl_value *value, bool is_json);
-
-static inline void print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator,
-				 bool is_json)
+static void print_string(struct pl_buffer *out, const struct pl_value *value, const struct pl_syntax *syntax)
 {
-	size_t separator_length = strlen(separator);
+	size_t length;
+	const char *text = pl_value_text(value, &length);
+
+	syntax->put_string(out, text, length);
+}
+
+void pl_put_label(struct pl_buffer *out, const char *name, const struct pl_syntax *syntax)
+{
+	syntax->put_name(out, name, strlen(name));
+	pl_put_char(out, syntax->assign);
+}
+
+static void print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator,
+			  const struct pl_syntax *syntax)
+{
 	struct pl_members members;
 	bool is_first = true;
 
 	for (pl_members_start(&members, value->type); pl_members_next(&members); is_first = false) {
 		struct pl_value member = pl_value_member(value, &members.member);
 
-		for (size_t i = 0; !is_first && i < separator_length; i++)
-			pl_put_char(printer->out, separator[i]);
-		print_name(printer->out, members.member.name, is_json);
-		pl_put_char(printer->out, is_json ? ':' : '=');
-		print(printer, &member, is_json);
+		if (!is_first)
+			pl_put_text(printer->out, separator);
+		pl_put_label(printer->out, members.member.name, syntax);
+		pl_print_value_as(printer, &member, syntax);
 	}
 }
 
-static void print_elements(struct pl_printer *printer, const struct pl_value *value, bool is_json)
+static void print_elements(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax)
 {
 	pl_put_char(printer->out, '[');
 	for (u32 i = 0, count = pl_value_count(value); i < count; i++) {
 		struct pl_value element = pl_value_element(value, i);
 
 		if (i)
-			pl_put_text(printer->out, is_json ? "," : ", ");
-		print(printer, &element, is_json);
+			pl_put_text(printer->out, syntax->comma);
+		pl_print_value_as(printer, &element, syntax);
 	}
 	pl_put_char(printer->out, ']');
 }
 
-static void print_by_kind(struct pl_printer *printer, const struct pl_value *value, bool is_json)
+static void print_by_kind(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax)
 {
 	struct pl_buffer *out = printer->out;
-	const char *text;
-	size_t length;
 
 	switch (value->type->kind) {
 	case PL_TYPE_INT:
-		return print_integer(out, value);
+		print_integer(out, value);
+		break;
 	case PL_TYPE_BOOL:
-		return pl_put_text(out, pl_value_int(value) ? "true" : "false");
+		pl_put_text(out, pl_value_int(value) ? "true" : "false");
+		break;
 	case PL_TYPE_ENUM:
-		text = pl_value_enumerator(value);
-		return text ? print_name(out, text, is_json) : print_integer(out, value);
+		print_enum(out, value, syntax);
+		break;
 	case PL_TYPE_FLOAT:
-		return print_float(out, value, is_json);
+		print_float(out, value, syntax);
+		break;
 	case PL_TYPE_CHARS:
 	case PL_TYPE_STRING:
-		text = pl_value_text(value, &length);
-		return (is_json ? pl_put_json_string : pl_put_quoted)(out, text, length);
+		print_string(out, value, syntax);
+		break;
 	case PL_TYPE_ARRAY:
 	case PL_TYPE_SEQUENCE:
-		return print_elements(printer, value, is_json);
+		print_elements(printer, value, syntax);
+		break;
 	case PL_TYPE_STRUCT:
 	case PL_TYPE_UNION:
 		pl_put_char(out, '{');
-		print_members(printer, value, is_json ? "," : ", ", is_json);
-		return pl_put_char(out, '}');
+		print_members(printer, value, syntax->comma, syntax);
+		pl_put_char(out, '}');
+		break;
 	}
 }
 
@@ -102,47 +139,55 @@ static bool is_missing(const struct pl_value *value)
 	return value->type->kind != PL_TYPE_CHARS || value->bit_offset / 8 >= value->size;
 }
 
-static void print(struct pl_printer *printer, const struct pl_value *value, bool is_json)
+void pl_print_value_as(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax)
 {
-	if (is_missing(value))
-		pl_put_text(printer->out, is_json ? "null" : "?");
-	else if (!value->type->hint || !(is_json ? pl_print_json_hinted : pl_print_hinted)(printer, value))
-		print_by_kind(printer, value, is_json);
+	if (is_missing(value)) {
+		pl_put_text(printer->out, syntax->missing);
+		return;
+	}
+	if (value->type->hint && syntax->print_hinted(printer, value))
+		return;
+	print_by_kind(printer, value, syntax);
 }
 
 void pl_print_value(struct pl_printer *printer, const struct pl_value *value)
 {
-	print(printer, value, false);
+	pl_print_value_as(printer, value, &pl_text_syntax);
 }
 
 void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value)
 {
-	print(printer, value, true);
+	pl_print_value_as(printer, value, &pl_json_syntax);
 }
 
 void pl_print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator)
 {
-	print_members(printer, value, separator, false);
+	print_members(printer, value, separator, &pl_text_syntax);
 }
 
 void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame)
 {
 	struct pl_buffer *out = printer->out;
+	const char *symbol = frame->symbol ?: "[unknown]";
+	const char *file = frame->dso ?: "[unknown]";
 
-	print_name(out, frame->symbol ?: "[unknown]", false);
+	pl_put_escaped(out, symbol, strlen(symbol));
 	if (frame->symbol) {
 		pl_put_text(out, "+0x");
 		pl_put_hex(out, frame->offset, 0);
 	}
 	pl_put_text(out, " (");
-	print_name(out, frame->dso ?: "[unknown]", false);
+	pl_put_escaped(out, file, strlen(file));
 	pl_put_char(out, ')');
 }
 
 void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame)
 {
+	/* The address is right-aligned in 16 columns, so each leading zero digit is a blank. */
+	int zero_digits = __builtin_clzll(frame->ip | 1) / 4;
+
 	pl_put_char(printer->out, '\t');
-	pl_put_repeated(printer->out, ' ', __builtin_clzll(frame->ip | 1) / 4);
+	pl_put_repeated(printer->out, ' ', zero_digits);
 	pl_put_hex(printer->out, frame->ip, 0);
 	pl_put_char(printer->out, ' ');
 	pl_print_frame(printer, frame);

@@ -7,9 +7,27 @@
 struct pl_printer {
 	struct pl_buffer *out;
 	struct pl_stream *stream;
-	s32 pid;		     /* whose addresses a symbol hint means: set it for each event */
-	struct pl_plans *json_plans; /* optional: see output/print/plans.h */
+	s32 pid;			     /* whose addresses a symbol hint means: set it for each event */
+	struct pl_event_fields *json_fields; /* optional: see output/print/event_fields.h */
 };
+
+/* Text and JSON differ in little but punctuation, so one walk over a value serves both. */
+struct pl_syntax {
+	void (*put_name)(struct pl_buffer *out, const void *text, size_t length); /* of a member or an enumerator */
+	void (*put_string)(struct pl_buffer *out, const void *text, size_t length);
+	/* Returns false, with nothing printed, when the value has no hint that this syntax shows. */
+	bool (*print_hinted)(struct pl_printer *printer, const struct pl_value *value);
+	char assign;
+	const char *comma;
+	const char *missing;	      /* for a value that the record cuts off */
+	const char *non_finite_quote; /* around "nan" and "inf" */
+};
+
+extern const struct pl_syntax pl_text_syntax, pl_json_syntax;
+
+void pl_print_value_as(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax);
+/* name= or "name": */
+void pl_put_label(struct pl_buffer *out, const char *name, const struct pl_syntax *syntax);
 
 /* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */
 void pl_print_value(struct pl_printer *printer, const struct pl_value *value);
@@ -22,8 +40,7 @@ void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame);
 /* The same, indented and after its address. */
 void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame);
 
-/* Addresses of machines, symbols and system calls are strings, and a stack is a list. Any other hint leaves the exact
- * number. */
+/* IP addresses, symbols and system calls are strings, and a stack is a list. Other hints leave the exact number. */
 void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
 void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame);
 /* A list of {"ip","symbol","dso"}, innermost first. */

@@ -1,7 +1,7 @@
 #include "output/timeline/perfetto.h"
 
 #include "output/print/printer.h"
-#include "output/timeline/shapes.h"
+#include "output/timeline/event_styles.h"
 #include "output/timeline/timeline.h"
 #include "systrace/show.h"
 
@@ -19,8 +19,8 @@ struct perfetto {
 	struct pl_timeline *timeline;
 	struct pl_calls *calls;
 	struct pl_buffer arguments;
-	struct pl_printer printer;   /* into @arguments */
-	struct pl_shape_plan *plans; /* by event */
+	struct pl_printer printer;     /* into @arguments */
+	struct pl_event_style *styles; /* by event */
 	u64 last_time;
 	struct turn turns[MAX_CPUS];
 	const char *call_names[2][PL_SYSCALL_LIMIT]; /* of 64-bit and of 32-bit processes */
@@ -64,16 +64,16 @@ static void put_arguments(struct pl_printer *printer, const struct pl_sample *sa
 	}
 }
 
-static struct pl_value field(const struct pl_sample *sample, const struct pl_shape_plan *plan, int index)
+static struct pl_value field(const struct pl_sample *sample, const struct pl_event_style *style, int index)
 {
 	struct pl_value fields = pl_sample_fields(sample);
 
-	return pl_value_member(&fields, &plan->fields[index]);
+	return pl_value_member(&fields, &style->fields[index]);
 }
 
-static s64 number_field(const struct pl_sample *sample, const struct pl_shape_plan *plan, int index)
+static s64 number_field(const struct pl_sample *sample, const struct pl_event_style *style, int index)
 {
-	struct pl_value value = field(sample, plan, index);
+	struct pl_value value = field(sample, style, index);
 
 	return (s64)pl_value_int(&value);
 }
@@ -86,9 +86,9 @@ static void name_mark(struct pl_timeline_mark *mark, const char *category, const
 }
 
 static void name_by_field(struct pl_timeline_mark *mark, const char *category, const struct pl_sample *sample,
-			  const struct pl_shape_plan *plan)
+			  const struct pl_event_style *style)
 {
-	struct pl_value name = field(sample, plan, 0);
+	struct pl_value name = field(sample, style, 0);
 
 	mark->category = category;
 	mark->name = pl_value_text(&name, &mark->name_length);
@@ -104,14 +104,14 @@ static const char *call_name(const struct perfetto *perfetto, s32 pid, u64 numbe
 	return (number < PL_SYSCALL_LIMIT ? perfetto->call_names[is_32_bit][number] : NULL) ?: "syscall";
 }
 
-static bool show_call(struct perfetto *perfetto, const struct pl_sample *sample, const struct pl_shape_plan *plan,
+static bool show_call(struct perfetto *perfetto, const struct pl_sample *sample, const struct pl_event_style *style,
 		      struct pl_timeline_mark mark)
 {
-	name_mark(&mark, plan->call ? "syscalls" : "raw_syscalls",
-		  plan->call ?: call_name(perfetto, sample->pid, number_field(sample, plan, 0)));
-	if (plan->shape == PL_SHAPE_CALL_EXIT) {
+	name_mark(&mark, style->call ? "syscalls" : "raw_syscalls",
+		  style->call ?: call_name(perfetto, sample->pid, number_field(sample, style, 0)));
+	if (style->role == PL_TIMELINE_AS_CALL_EXIT) {
 		put_key(&perfetto->arguments, "ret");
-		pl_put_signed(&perfetto->arguments, number_field(sample, plan, 1));
+		pl_put_signed(&perfetto->arguments, number_field(sample, style, 1));
 		return pl_timeline_close(perfetto->timeline, &mark);
 	}
 	put_arguments(&perfetto->printer, sample);
@@ -121,50 +121,50 @@ static bool show_call(struct perfetto *perfetto, const struct pl_sample *sample,
 }
 
 /* A turn is drawn only when both of its ends were recorded. */
-static void show_turn(struct perfetto *perfetto, const struct pl_sample *sample, const struct pl_shape_plan *plan,
+static void show_turn(struct perfetto *perfetto, const struct pl_sample *sample, const struct pl_event_style *style,
 		      struct pl_timeline_mark mark)
 {
 	struct turn *turn = &perfetto->turns[sample->cpu];
 
-	if (turn->tid && turn->tid == number_field(sample, plan, 1)) {
-		name_by_field(&mark, "sched", sample, plan);
+	if (turn->tid && turn->tid == number_field(sample, style, 1)) {
+		name_by_field(&mark, "sched", sample, style);
 		put_key(&perfetto->arguments, "tid");
 		pl_put_signed(&perfetto->arguments, turn->tid);
 		pl_timeline_cpu_slice(perfetto->timeline, sample->cpu, turn->start, &mark);
 	}
-	*turn = (struct turn){ sample->time, (s32)number_field(sample, plan, 2) };
+	*turn = (struct turn){ sample->time, (s32)number_field(sample, style, 2) };
 }
 
 /* Returns false when the event is still to be shown, as an instant. */
-static bool show_shape(struct perfetto *perfetto, const struct pl_sample *sample, struct pl_timeline_mark mark)
+static bool show_styled(struct perfetto *perfetto, const struct pl_sample *sample, struct pl_timeline_mark mark)
 {
-	const struct pl_shape_plan *plan = &perfetto->plans[sample->event->index];
+	const struct pl_event_style *style = &perfetto->styles[sample->event->index];
 
-	switch (sample->has & PERF_SAMPLE_RAW ? plan->shape : PL_SHAPE_INSTANT) {
-	case PL_SHAPE_PRINT:
-		name_by_field(&mark, "print", sample, plan);
+	switch (sample->has & PERF_SAMPLE_RAW ? style->role : PL_TIMELINE_AS_INSTANT) {
+	case PL_TIMELINE_AS_PRINT:
+		name_by_field(&mark, "print", sample, style);
 		mark.name_length -= mark.name_length && mark.name[mark.name_length - 1] == '\n';
 		pl_timeline_instant(perfetto->timeline, &mark);
 		return true;
-	case PL_SHAPE_SPAN_BEGIN:
-		name_by_field(&mark, PL_TIMELINE_SPAN, sample, plan);
+	case PL_TIMELINE_AS_SPAN_BEGIN:
+		name_by_field(&mark, PL_TIMELINE_SPAN, sample, style);
 		pl_timeline_open(perfetto->timeline, &mark);
 		return true;
-	case PL_SHAPE_SPAN_END:
-		name_by_field(&mark, PL_TIMELINE_SPAN, sample, plan);
+	case PL_TIMELINE_AS_SPAN_END:
+		name_by_field(&mark, PL_TIMELINE_SPAN, sample, style);
 		return pl_timeline_close(perfetto->timeline, &mark);
-	case PL_SHAPE_COUNTER:
-		name_by_field(&mark, "counter", sample, plan);
+	case PL_TIMELINE_AS_COUNTER:
+		name_by_field(&mark, "counter", sample, style);
 		put_key(&perfetto->arguments, "value");
-		pl_put_signed(&perfetto->arguments, number_field(sample, plan, 1));
+		pl_put_signed(&perfetto->arguments, number_field(sample, style, 1));
 		pl_timeline_counter(perfetto->timeline, &mark);
 		return true;
-	case PL_SHAPE_CALL_ENTRY:
-	case PL_SHAPE_CALL_EXIT:
-		return show_call(perfetto, sample, plan, mark);
-	case PL_SHAPE_SWITCH:
+	case PL_TIMELINE_AS_CALL_ENTRY:
+	case PL_TIMELINE_AS_CALL_EXIT:
+		return show_call(perfetto, sample, style, mark);
+	case PL_TIMELINE_AS_SWITCH:
 		if (sample->cpu < MAX_CPUS)
-			show_turn(perfetto, sample, plan, mark);
+			show_turn(perfetto, sample, style, mark);
 		return false;
 	default:
 		return false;
@@ -227,7 +227,7 @@ static void show_sample(struct perfetto *perfetto, const struct pl_item *item)
 	if (traced == PL_TRACE_SIGNAL || traced == PL_TRACE_TASK_EXIT) {
 		put_key(arguments, "fields");
 		(traced == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(arguments, &item->sample, true);
-	} else if (traced == PL_TRACE_OTHER && !show_shape(perfetto, &item->sample, mark)) {
+	} else if (traced == PL_TRACE_OTHER && !show_styled(perfetto, &item->sample, mark)) {
 		arguments->length = 0;
 		put_arguments(&perfetto->printer, &item->sample);
 	} else {
@@ -287,7 +287,7 @@ static void perfetto_free(struct pl_sink *sink)
 	pl_calls_free(perfetto->calls);
 	pl_timeline_free(perfetto->timeline);
 	pl_buffer_clear(&perfetto->arguments);
-	g_free(perfetto->plans);
+	g_free(perfetto->styles);
 	g_free(perfetto);
 }
 
@@ -307,7 +307,7 @@ struct pl_sink *pl_perfetto_sink_new(struct pl_buffer *out, struct pl_stream *st
 	perfetto->out = out;
 	perfetto->printer = (struct pl_printer){ .out = &perfetto->arguments, .stream = stream };
 	perfetto->calls = pl_calls_new(stream->catalog, enter_traced_call, end_traced_call, perfetto);
-	perfetto->plans = pl_plan_shapes(stream->catalog);
+	perfetto->styles = pl_event_styles(stream->catalog);
 	name_calls(perfetto, stream->catalog->host.arch ?: "");
 	pl_put_text(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":");
 	perfetto->timeline = pl_timeline_new(out, stream->tasks);

@@ -20,7 +20,7 @@ enum pl_call_line {
 	PL_LINE_CONTINUED, /* ... [continued]: name(what it gave back) = result */
 };
 
-/* trace_text.c */
+/* text.c */
 void pl_put_milliseconds(struct pl_buffer *out, u64 nanoseconds, unsigned int width);
 void pl_trace_set_origin(struct pl_trace_lines *lines, u64 time);
 void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_call *call, const struct pl_task *task,
@@ -29,12 +29,12 @@ void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_ca
 void pl_trace_print_event(struct pl_trace_lines *lines, const struct pl_item *item, enum pl_trace_event kind);
 void pl_trace_print_loss(struct pl_trace_lines *lines, const struct pl_item *item);
 
-/* trace_json.c. @sample gives the stack, and may be NULL. */
+/* json.c. @sample gives the stack, and may be NULL. */
 void pl_trace_print_json_call(struct pl_printer *printer, const struct pl_traced_call *call, const struct pl_task *task,
 			      const struct pl_sample *sample);
 /* A signal, or a task's exit. */
 void pl_trace_print_json_event(struct pl_printer *printer, const struct pl_item *item, enum pl_trace_event kind);
 
-/* trace_summary.c. @threads is what pl_call_counts_finish() gave. */
+/* summary.c. @threads is what pl_call_counts_finish() gave. */
 void pl_trace_print_counts(struct pl_buffer *out, const GList *threads, u64 lost);
 void pl_trace_print_json_counts(struct pl_buffer *out, const GList *threads);

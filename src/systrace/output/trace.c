@@ -201,6 +201,6 @@ struct pl_sink *pl_trace_sink_new(struct pl_buffer *out, struct pl_stream *strea
 		(struct pl_trace_lines){ .printer = { .out = out, .stream = stream }, .colour = options->colour };
 	trace->calls = pl_calls_new(stream->catalog, on_entered, on_ended, trace);
 	trace->counts = options->with_counts ? pl_call_counts_new() : NULL;
-	trace->plain = pl_text_sink_new(out, stream, &options->text);
+	trace->plain = pl_line_sink_new(out, stream, &options->text);
 	return &trace->sink;
 }

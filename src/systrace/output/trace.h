@@ -1,12 +1,12 @@
 /* The output of "trace": system calls with every other event in line, and the table of counts. */
 #pragma once
 
-#include "output/print/text.h"
+#include "output/print/lines.h"
 #include "systrace/counts.h"
 #include "systrace/selection.h"
 
 struct pl_trace_options {
-	struct pl_text_options text;
+	struct pl_line_options text;
 	const struct pl_call_selection *selection;
 	bool hide_calls; /* and signals and exits */
 	bool with_counts;

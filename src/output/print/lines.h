@@ -9,14 +9,14 @@ enum pl_format {
 	PL_FORMAT_JSON,
 };
 
-struct pl_text_options {
+struct pl_line_options {
 	enum pl_format format;
 	u64 top; /* rows to show of each map; 0 for all */
 };
 
 /* Borrows @out and @stream. It flushes @out when the source is idle, and at the end. */
-struct pl_sink *pl_text_sink_new(struct pl_buffer *out, struct pl_stream *stream,
-				 const struct pl_text_options *options);
+struct pl_sink *pl_line_sink_new(struct pl_buffer *out, struct pl_stream *stream,
+				 const struct pl_line_options *options);
 
 /* Reads "text" or "json" into an enum pl_format; it fits struct pl_option. */
 bool pl_set_format(void *field, const char *argument, GError **error);

@@ -1,0 +1,153 @@
+#include "output/print/event_fields.h"
+
+/* Past this, what is cached is dropped, to be made again when it is needed. */
+#define BUDGET (8 * 1024 * 1024)
+/* Past the end of any record. */
+#define NO_SHORT_CUT UINT32_MAX
+
+struct field {
+	struct pl_member member;
+	u32 label_start;
+	u32 label_length;
+	/*
+	 * A plain integer is read as the word that ends at its own @end, shifted down by @other_bits. That takes one
+	 * load whatever its size, and never reads past the record.
+	 */
+	u32 end;
+	u8 other_bits;
+	bool is_signed;
+};
+
+struct event {
+	struct pl_buffer labels; /* end to end; the first includes the opening */
+	u32 opening_length;
+	GArray *fields; /* NULL until the event's first sample */
+};
+
+struct pl_event_fields {
+	const struct pl_syntax *syntax;
+	u32 count;
+	size_t memory;
+	struct event events[];
+};
+
+struct pl_event_fields *pl_event_fields_new(const struct pl_catalog *catalog, const struct pl_syntax *syntax)
+{
+	struct pl_event_fields *cache = g_malloc0(sizeof(*cache) + catalog->events->len * sizeof(struct event));
+
+	cache->syntax = syntax;
+	cache->count = catalog->events->len;
+	return cache;
+}
+
+static void drop_all(struct pl_event_fields *cache)
+{
+	cache->memory = 0;
+	for (u32 i = 0; i < cache->count; i++) {
+		pl_buffer_clear(&cache->events[i].labels);
+		g_clear_pointer(&cache->events[i].fields, g_array_unref);
+	}
+}
+
+void pl_event_fields_free(struct pl_event_fields *cache)
+{
+	if (cache)
+		drop_all(cache);
+	g_free(cache);
+}
+
+static bool is_plain_integer(const struct pl_member *member)
+{
+	const struct pl_type *type = member->type;
+
+	return type->kind == PL_TYPE_INT && !type->hint && !member->bit_size && type->size && type->size <= sizeof(u64);
+}
+
+static void add_field(struct event *event, const struct pl_member *member, const struct pl_syntax *syntax)
+{
+	bool is_first = event->fields->len == 0;
+	u32 end = member->bit_offset / 8 + member->type->size;
+	struct field field = { *member, .label_start = is_first ? 0 : event->labels.length, .end = NO_SHORT_CUT };
+
+	if (syntax == &pl_text_syntax)
+		pl_put_char(&event->labels, ' ');
+	else if (!is_first)
+		pl_put_text(&event->labels, syntax->comma);
+	pl_put_label(&event->labels, member->name, syntax);
+	field.label_length = event->labels.length - field.label_start;
+	if (is_plain_integer(member) && end >= sizeof(u64)) {
+		field.end = end;
+		field.other_bits = 64 - 8 * member->type->size;
+		field.is_signed = member->type->is_signed;
+	}
+	g_array_append_val(event->fields, field);
+}
+
+G_GNUC_NO_INLINE static void cache_event(struct pl_event_fields *cache, const struct pl_event *source)
+{
+	struct event *event = &cache->events[source->index];
+	g_autofree char *name = pl_escaped(source->name);
+	struct pl_members members;
+
+	if (cache->memory > BUDGET)
+		drop_all(cache);
+	event->fields = g_array_new(false, false, sizeof(struct field));
+	if (cache->syntax == &pl_text_syntax)
+		pl_put_format(&event->labels, ": %s:", name);
+	else
+		pl_put_char(&event->labels, '{');
+	event->opening_length = event->labels.length;
+	if (source->fields)
+		for (pl_members_start(&members, source->fields); pl_members_next(&members);)
+			add_field(event, &members.member, cache->syntax);
+	/* Labels are copied in whole blocks, so the last one needs something to read behind it. */
+	pl_put_repeated(&event->labels, 0, PL_BLOCK);
+	cache->memory += event->labels.length + event->fields->len * sizeof(struct field);
+}
+
+static inline char *write_plain(char *to, const struct field *field, const u8 *raw)
+{
+	u64 word;
+
+	memcpy(&word, raw + field->end - sizeof(word), sizeof(word));
+	if (field->is_signed)
+		return pl_write_decimal(to, (s64)word >> field->other_bits, true);
+	return pl_write_decimal(to, word >> field->other_bits, false);
+}
+
+G_GNUC_NO_INLINE static void print_any(struct pl_printer *printer, const struct pl_sample *sample,
+				       const struct pl_member *member, const struct pl_syntax *syntax)
+{
+	struct pl_value fields = pl_sample_fields(sample);
+	struct pl_value value = pl_value_member(&fields, member);
+
+	pl_print_value_as(printer, &value, syntax);
+}
+
+void pl_event_fields_print(struct pl_event_fields *cache, struct pl_printer *printer, const struct pl_sample *sample)
+{
+	struct event *event = &cache->events[sample->event->index];
+
+	if (G_UNLIKELY(!event->fields))
+		cache_event(cache, sample->event);
+
+	const struct field *field = (const struct field *)event->fields->data;
+	struct pl_buffer *out = printer->out;
+	u32 left = sample->has & PERF_SAMPLE_RAW ? event->fields->len : 0;
+
+	if (!left)
+		pl_put(out, event->labels.data, event->opening_length);
+	for (; left; left--, field++) {
+		char *to = pl_buffer_reserve(out, field->label_length + MAX(PL_BLOCK, PL_MAX_DECIMAL_LENGTH));
+
+		to = pl_write_blocks(to, event->labels.data + field->label_start, field->label_length);
+		if (G_LIKELY(field->end <= sample->raw_size)) {
+			pl_buffer_end_at(out, write_plain(to, field, sample->raw));
+		} else {
+			pl_buffer_end_at(out, to);
+			print_any(printer, sample, &field->member, cache->syntax);
+		}
+	}
+	if (cache->syntax != &pl_text_syntax)
+		pl_put_char(out, '}');
+}

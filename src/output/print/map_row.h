@@ -1,0 +1,46 @@
+/* One row of a map, read from the sample that model/map_rows.h describes, and how a format prints such rows. */
+#pragma once
+
+#include "model/map_rows.h"
+#include "output/print/histogram.h"
+#include "output/print/printer.h"
+
+struct pl_map_row {
+	enum pl_map_kind kind;
+	struct pl_value key; /* without a type where the map has none */
+	struct pl_value value;
+	struct pl_histogram histogram;
+	u64 number;
+	u64 rows, dropped; /* of the whole map */
+};
+
+/* The map that is being printed. */
+struct pl_open_map {
+	const char *name; /* as the script has it */
+	bool is_keyed;
+	u64 rows, dropped;
+	u64 shown; /* rows so far */
+};
+
+struct pl_map_format {
+	void (*start)(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first);
+	void (*row)(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row);
+	void (*end)(struct pl_printer *printer, const struct pl_open_map *map);
+};
+
+/* Tables and bars; and one line of JSON for each map. */
+extern const struct pl_map_format pl_maps_as_text, pl_maps_as_json;
+
+#define PL_STATS_COLUMNS 5
+extern const char *const pl_stats_names[PL_STATS_COLUMNS];
+
+/* Returns false for a sample that is no such row. */
+bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row);
+bool pl_map_row_is_histogram(const struct pl_map_row *row);
+/* Of a STATS row: the number called @name, or @none where there were no values to give it. */
+void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *row, const char *name, const char *none);
+
+static inline u64 pl_open_map_omitted(const struct pl_open_map *map)
+{
+	return map->is_keyed ? map->rows - map->shown : 0;
+}

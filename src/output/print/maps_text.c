@@ -1,0 +1,108 @@
+/* A map as a table, or as a histogram's bars. */
+#include "output/print/map_row.h"
+
+#define COLUMNS 12
+
+static void put_name(struct pl_buffer *out, const struct pl_open_map *map)
+{
+	pl_put_escaped(out, map->name, strlen(map->name));
+}
+
+/* Appends @cell right-aligned, and empties it. */
+static void put_cell(struct pl_buffer *out, struct pl_buffer *cell)
+{
+	pl_put_repeated(out, ' ', 2 + COLUMNS - MIN(cell->length, COLUMNS));
+	pl_put(out, cell->data, cell->length);
+	cell->length = 0;
+}
+
+static void print_key(struct pl_printer *printer, const struct pl_value *key)
+{
+	if (pl_type_is_compound(key->type))
+		pl_print_members(printer, key, " ");
+	else
+		pl_print_value(printer, key);
+}
+
+static void print_histogram(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
+{
+	struct pl_buffer *out = printer->out;
+
+	if (row->key.type) {
+		pl_put_char(out, '\n');
+		put_name(out, map);
+		pl_put_char(out, '[');
+		print_key(printer, &row->key);
+		pl_put_text(out, "]:\n");
+	}
+	pl_histogram_put(out, &row->histogram);
+}
+
+/* Numbers stand first, so that they line up whatever the key is. */
+static void print_table_row(struct pl_printer *printer, const struct pl_map_row *row)
+{
+	struct pl_buffer *out = printer->out;
+	bool value_is_first = row->kind == PL_MAP_KIND_STATS || pl_type_is_integer(row->value.type) || !row->key.type;
+	g_auto(pl_buffer) cell = {};
+
+	if (row->kind == PL_MAP_KIND_STATS) {
+		for (size_t i = 0; i < PL_STATS_COLUMNS; i++) {
+			pl_map_row_put_statistic(&cell, row, pl_stats_names[i], "-");
+			put_cell(out, &cell);
+		}
+	} else if (value_is_first) {
+		pl_print_value(&(struct pl_printer){ &cell, printer->stream, .pid = printer->pid }, &row->value);
+		put_cell(out, &cell);
+	}
+	if (row->key.type) {
+		pl_put_text(out, "  ");
+		print_key(printer, &row->key);
+	}
+	if (!value_is_first) {
+		pl_put_text(out, ": ");
+		pl_print_value(printer, &row->value);
+	}
+	pl_put_char(out, '\n');
+}
+
+static void print_row(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
+{
+	if (pl_map_row_is_histogram(row))
+		print_histogram(printer, map, row);
+	else
+		print_table_row(printer, row);
+}
+
+static void print_start(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
+{
+	struct pl_buffer *out = printer->out;
+	bool is_empty = map->is_keyed && !map->rows;
+
+	/* Each of these has a heading of its own, with its key. */
+	if (pl_map_row_is_histogram(first) && map->is_keyed && !is_empty)
+		return;
+	pl_put_char(out, '\n');
+	put_name(out, map);
+	pl_put_text(out, is_empty ? ": empty\n" : ":\n");
+	if (first->kind != PL_MAP_KIND_STATS || is_empty)
+		return;
+	for (size_t i = 0; i < PL_STATS_COLUMNS; i++)
+		pl_put_format(out, "  %*s", COLUMNS, pl_stats_names[i]);
+	pl_put_char(out, '\n');
+}
+
+static void print_count(struct pl_buffer *out, const struct pl_open_map *map, const char *meaning, u64 count)
+{
+	if (!count)
+		return;
+	put_name(out, map);
+	pl_put_format(out, ": %s: %" PRIu64 "\n", meaning, count);
+}
+
+static void print_end(struct pl_printer *printer, const struct pl_open_map *map)
+{
+	print_count(printer->out, map, "rows not shown", pl_open_map_omitted(map));
+	print_count(printer->out, map, "updates dropped, most likely because the map was full", map->dropped);
+}
+
+const struct pl_map_format pl_maps_as_text = { print_start, print_row, print_end };
