@@ -324,7 +324,9 @@ static bool add_columns(struct pl_columns *table, const struct pl_event *event, 
 		return pl_fail(error, PL_ERROR_DATA, "%s has more than %d columns; iterate over its events instead",
 			       event->name, PL_MAX_COLUMNS);
 	add_common_columns(table, event);
-	return !wanted || keep_wanted(table, event, wanted, error);
+	if (!wanted)
+		return true;
+	return keep_wanted(table, event, wanted, error);
 }
 
 struct pl_columns *pl_columns_new(struct pl_stream *stream, const struct pl_event *event, const char *const *wanted,

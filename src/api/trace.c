@@ -55,7 +55,9 @@ static bool read_options(const struct probelet_options *given, struct probelet_o
 		return pl_fail(error, PL_ERROR_USAGE, "the command is empty");
 	if (options->buffer_size > MAX_BUFFER_SIZE)
 		return pl_fail(error, PL_ERROR_USAGE, "a buffer can have at most 1 GiB");
-	return options->pid >= 0 || pl_fail(error, PL_ERROR_USAGE, "%d is not a process id", options->pid);
+	if (options->pid < 0)
+		return pl_fail(error, PL_ERROR_USAGE, "%d is not a process id", options->pid);
+	return true;
 }
 
 static void configure(struct pl_live_config *config, const struct probelet_options *options)

@@ -108,7 +108,9 @@ bool pl_buffer_flush(struct pl_buffer *out, GError **error)
 {
 	if (out->name)
 		drain(out, false);
-	return !out->errnum || pl_fail_errno(error, out->errnum, "cannot write to %s", out->name);
+	if (out->errnum)
+		return pl_fail_errno(error, out->errnum, "cannot write to %s", out->name);
+	return true;
 }
 
 void pl_buffer_make_room(struct pl_buffer *out, size_t size)

@@ -134,7 +134,9 @@ static bool open_target(struct pl_outfile *file, mode_t mode, GError **error)
 					      (is_in_procfs(file->directory) ? O_APPEND : O_NOFOLLOW));
 	else
 		file->out.fd = open_unnamed(file, mode);
-	return file->out.fd >= 0 || pl_fail_errno(error, errno, "cannot write %s", file->path);
+	if (file->out.fd < 0)
+		return pl_fail_errno(error, errno, "cannot write %s", file->path);
+	return true;
 }
 
 struct pl_outfile *pl_outfile_open(const char *path, mode_t mode, enum pl_existing existing, GError **error)
@@ -212,7 +214,9 @@ bool pl_outfile_publish(struct pl_outfile *file, GError **error)
 		status = replace(file);
 	}
 	file->published = !status;
-	return file->published || pl_fail_errno(error, errno, "cannot create %s", file->path);
+	if (!file->published)
+		return pl_fail_errno(error, errno, "cannot create %s", file->path);
+	return true;
 }
 
 void pl_outfile_free(struct pl_outfile *file)

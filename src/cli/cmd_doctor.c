@@ -68,7 +68,11 @@ static bool check_clang(struct doctor *doctor, GError **error)
 	const struct pl_trial trial = { "opens", .clang = clang.path, .expected = { "opens:opened" } };
 
 	doctor->detail = g_strdup(clang.path);
-	return built && (!doctor->has_bpf || pl_trial_run(&trial, error));
+	if (!built)
+		return false;
+	if (!doctor->has_bpf)
+		return true;
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_cache(struct doctor *doctor, GError **error)
@@ -76,8 +80,9 @@ static bool check_cache(struct doctor *doctor, GError **error)
 	g_autoptr(GError) failure = NULL;
 
 	doctor->detail = pl_cache_check(&failure);
-	return doctor->detail ||
-	       pl_fail(error, PL_ERROR_SYSTEM, "%s\nXDG_CACHE_HOME names another folder", failure->message);
+	if (!doctor->detail)
+		return pl_fail(error, PL_ERROR_SYSTEM, "%s\nXDG_CACHE_HOME names another folder", failure->message);
+	return true;
 }
 
 static bool check_tracepoints(struct doctor *doctor, GError **error)
@@ -123,7 +128,9 @@ static bool check_kprobes(struct doctor *doctor, GError **error)
 {
 	const struct pl_trial trial = { CARRIED("kprobe"), .expected = { "kprobe:entered", "kprobe:returned" } };
 
-	return pl_kprobes_check(error) && pl_trial_run(&trial, error);
+	if (!pl_kprobes_check(error))
+		return false;
+	return pl_trial_run(&trial, error);
 }
 
 static bool check_many_kprobes(struct doctor *doctor, GError **error)
@@ -178,10 +185,11 @@ static bool check_sample_filters(struct doctor *doctor, GError **error)
 
 static bool check_addresses(struct doctor *doctor, GError **error)
 {
-	return pl_kallsyms_address("_stext") ||
-	       pl_fail(error, PL_ERROR_SYSTEM,
-		       "/proc/kallsyms hides addresses, so kernel stacks have no names\n"
-		       "run as root or with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+	if (!pl_kallsyms_address("_stext"))
+		return pl_fail(error, PL_ERROR_SYSTEM,
+			       "/proc/kallsyms hides addresses, so kernel stacks have no names\n"
+			       "run as root or with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+	return true;
 }
 
 static bool check_vmlinux(struct doctor *doctor, GError **error)

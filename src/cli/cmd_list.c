@@ -232,7 +232,9 @@ static bool list_chosen(struct listing *listing, const struct settings *settings
 		if (lists_all && !listers[kind](listing, &skipped))
 			pl_note(notes, "%s", skipped->message);
 	}
-	return !settings->binary || list_binary(listing, settings->binary, error);
+	if (!settings->binary)
+		return true;
+	return list_binary(listing, settings->binary, error);
 }
 
 static bool list(const struct settings *settings, const char *pattern, struct pl_notes *notes, GError **error)

@@ -60,7 +60,9 @@ static bool report(const struct settings *settings, const struct pl_input *input
 	pl_input_note_summary(input);
 	if (!stream->summary.events)
 		pl_note(stream->notes, "there are no samples to report");
-	return !picture || pl_outfile_publish(picture, error);
+	if (!picture)
+		return true;
+	return pl_outfile_publish(picture, error);
 }
 
 static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)

@@ -41,7 +41,9 @@ static bool print(struct pl_trace_settings *settings, struct pl_stream *stream, 
 	};
 	g_autoptr(pl_sink) sink = pl_trace_sink_new(&file->out, stream, &options);
 
-	return pl_stream_run(stream, sink, error) && pl_outfile_publish(file, error);
+	if (!pl_stream_run(stream, sink, error))
+		return false;
+	return pl_outfile_publish(file, error);
 }
 
 static bool trace_live(struct pl_trace_settings *settings, char **command, struct pl_outfile *file,

@@ -25,16 +25,22 @@ static bool prepare_event(const struct pl_trial *trial, struct pl_session *sessi
 	g_autoptr(GPtrArray) filters = list_of(trial->filter);
 	const struct pl_event_request request = { .text = trial->event, .filters = filters };
 
-	return pl_session_add(session, &request, error) && pl_session_prepare(session, error);
+	if (!pl_session_add(session, &request, error))
+		return false;
+	return pl_session_prepare(session, error);
 }
 
 static bool prepare_trace(const struct pl_trial *trial, struct pl_syscall_trace *trace, struct pl_session *session,
 			  const struct pl_live_config *config, GError **error)
 {
 	trace->capture.preview = PL_DEFAULT_PREVIEW;
-	return pl_call_selection_add(&trace->selection, trial->syscall, true, error) &&
-	       pl_syscall_trace_add(trace, session, config, error) && pl_session_prepare(session, error) &&
-	       pl_syscall_trace_start(trace, error);
+	if (!pl_call_selection_add(&trace->selection, trial->syscall, true, error))
+		return false;
+	if (!pl_syscall_trace_add(trace, session, config, error))
+		return false;
+	if (!pl_session_prepare(session, error))
+		return false;
+	return pl_syscall_trace_start(trace, error);
 }
 
 /* Runs the session to its end, and adds the name of each event that arrives to @seen. */
@@ -92,7 +98,12 @@ bool pl_trial_run(const struct pl_trial *trial, GError **error)
 
 	if (!session)
 		return false;
-	if (trial->syscall)
-		return prepare_trace(trial, trace, session, &config, error) && judge(trial, session, error);
-	return prepare_event(trial, session, error) && judge(trial, session, error);
+	if (trial->syscall) {
+		if (!prepare_trace(trial, trace, session, &config, error))
+			return false;
+		return judge(trial, session, error);
+	}
+	if (!prepare_event(trial, session, error))
+		return false;
+	return judge(trial, session, error);
 }

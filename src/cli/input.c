@@ -63,8 +63,9 @@ static bool parse_time(const char *text, struct pl_selection *selection, GError 
 			error, PL_ERROR_USAGE,
 			"--time: '%s' is not START,END in seconds as 'probelet script' shows them, such as 81.25,82",
 			text);
-	return selection->start <= selection->end ||
-	       pl_fail(error, PL_ERROR_USAGE, "--time: '%s' ends before it starts", text);
+	if (selection->start > selection->end)
+		return pl_fail(error, PL_ERROR_USAGE, "--time: '%s' ends before it starts", text);
+	return true;
 }
 
 static bool parse_ids(const GPtrArray *texts, const char *option, GHashTable **ids, GError **error)
@@ -125,7 +126,9 @@ static bool select_events(const struct pl_catalog *catalog, const char *text, bo
 		return pl_fail(error, PL_ERROR_USAGE, "--event: the recording has no event '%s'%s", *pattern,
 			       pl_nearest_hint(&nearest));
 	}
-	return patterns[0] || pl_fail(error, PL_ERROR_USAGE, "--event needs the name of an event");
+	if (!patterns[0])
+		return pl_fail(error, PL_ERROR_USAGE, "--event needs the name of an event");
+	return true;
 }
 
 static bool needs_field(const struct pl_catalog *catalog, u64 field, const char *option, const char *what,
@@ -179,14 +182,18 @@ static bool settle_path(struct pl_input *input, const struct pl_arguments *argum
 		return pl_fail(error, PL_ERROR_USAGE, "unexpected '%s': one recording is read at a time",
 			       *rest ?: word);
 	input->path = input->path ?: word;
-	if (input->path)
-		return strcmp(input->path, "-") || !isatty(STDIN_FILENO) ||
-		       pl_fail(error, PL_ERROR_USAGE,
+	if (input->path) {
+		if (strcmp(input->path, "-") || !isatty(STDIN_FILENO))
+			return true;
+		return pl_fail(error, PL_ERROR_USAGE,
 			       "standard input is a terminal; pipe a recording in, or name a file");
+	}
 	input->path = DEFAULT_PATH;
-	return g_file_test(input->path, G_FILE_TEST_EXISTS) ||
-	       pl_fail(error, PL_ERROR_SYSTEM,
-		       "there is no " DEFAULT_PATH " here; make one with 'probelet record', or name a file with -i");
+	if (!g_file_test(input->path, G_FILE_TEST_EXISTS))
+		return pl_fail(error, PL_ERROR_SYSTEM,
+			       "there is no " DEFAULT_PATH
+			       " here; make one with 'probelet record', or name a file with -i");
+	return true;
 }
 
 bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments, struct pl_notes *notes, GError **error)

@@ -23,7 +23,9 @@ static bool add_ids(void *field, const char *argument, GError **error)
 			return pl_fail(error, PL_ERROR_USAGE, "'%s' is not an id, or a list such as 812,813", argument);
 		g_array_append_vals(*ids, &(pid_t){ number }, 1);
 	}
-	return *words || pl_fail(error, PL_ERROR_USAGE, "the list of ids is empty");
+	if (!*words)
+		return pl_fail(error, PL_ERROR_USAGE, "the list of ids is empty");
+	return true;
 }
 
 static bool set_cpus(void *field, const char *argument, GError **error)

@@ -32,8 +32,9 @@ bool pl_add_text(void *field, const char *argument, GError **error)
 
 bool pl_set_count(void *field, const char *argument, GError **error)
 {
-	return g_ascii_string_to_unsigned(argument, 10, 1, G_MAXINT64, field, NULL) ||
-	       pl_fail(error, PL_ERROR_USAGE, "'%s' is not a whole number from 1 to 2^63", argument);
+	if (!g_ascii_string_to_unsigned(argument, 10, 1, G_MAXINT64, field, NULL))
+		return pl_fail(error, PL_ERROR_USAGE, "'%s' is not a whole number from 1 to 2^63", argument);
+	return true;
 }
 
 bool pl_set_size(void *field, const char *argument, GError **error)

@@ -34,8 +34,9 @@ static bool set_switch(void *field, const char *argument, GError **error)
 		file->switch_nanoseconds = number * seconds[unit - units] * PL_SECOND;
 		return true;
 	}
-	return (*suffix && !unit && pl_set_size(&file->switch_size, argument, NULL)) ||
-	       pl_fail(error, PL_ERROR_USAGE, "'%s' is not 'signal', a size such as 100M, or a time such as 30s or 10m",
+	if (*suffix && !unit && pl_set_size(&file->switch_size, argument, NULL))
+		return true;
+	return pl_fail(error, PL_ERROR_USAGE, "'%s' is not 'signal', a size such as 100M, or a time such as 30s or 10m",
 		       argument);
 }
 

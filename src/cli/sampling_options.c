@@ -7,8 +7,9 @@
 
 static bool check_rate(const struct pl_sampling *sampling, GError **error)
 {
-	return !sampling->frequency || !sampling->period ||
-	       pl_fail(error, PL_ERROR_USAGE, "give either -F or -c; a term such as /period=N/ sets one event apart");
+	if (!sampling->frequency || !sampling->period)
+		return true;
+	return pl_fail(error, PL_ERROR_USAGE, "give either -F or -c; a term such as /period=N/ sets one event apart");
 }
 
 static bool set_frequency(void *field, const char *argument, GError **error)
@@ -26,7 +27,9 @@ static bool set_period(void *field, const char *argument, GError **error)
 {
 	struct pl_sampling *sampling = field;
 
-	return pl_set_count(&sampling->period, argument, error) && check_rate(sampling, error);
+	if (!pl_set_count(&sampling->period, argument, error))
+		return false;
+	return check_rate(sampling, error);
 }
 
 static bool set_call_graph(void *field, const char *argument, GError **error)
@@ -52,8 +55,9 @@ static bool check_clock(void *field, const char *argument, GError **error)
 	static const char *const spellings[] = { "1", "mono", "monotonic", "clock_monotonic", NULL };
 	g_autofree char *name = g_ascii_strdown(argument, -1);
 
-	return g_strv_contains(spellings, name) ||
-	       pl_fail(error, PL_ERROR_USAGE, "every event is on CLOCK_MONOTONIC, the clock that scripts read");
+	if (!g_strv_contains(spellings, name))
+		return pl_fail(error, PL_ERROR_USAGE, "every event is on CLOCK_MONOTONIC, the clock that scripts read");
+	return true;
 }
 
 #define DEFINE_SAMPLE_FLAG(name, bits)                                            \

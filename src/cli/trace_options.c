@@ -18,9 +18,10 @@ static bool set_milliseconds(void *field, const char *argument, GError **error)
 
 static bool set_preview(void *field, const char *argument, GError **error)
 {
-	return g_ascii_string_to_unsigned(argument, 10, 1, PL_TRACE_MAX_PREVIEW, field, NULL) ||
-	       pl_fail(error, PL_ERROR_USAGE, "'%s' is not a number of bytes from 1 to %d", argument,
-		       PL_TRACE_MAX_PREVIEW);
+	if (!g_ascii_string_to_unsigned(argument, 10, 1, PL_TRACE_MAX_PREVIEW, field, NULL))
+		return pl_fail(error, PL_ERROR_USAGE, "'%s' is not a number of bytes from 1 to %d", argument,
+			       PL_TRACE_MAX_PREVIEW);
+	return true;
 }
 
 const struct pl_option pl_trace_call_options[] = {
@@ -131,8 +132,9 @@ static bool check_no_syscalls(const struct pl_trace_settings *settings, GError *
 	    settings->syscalls.capture.preview)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "--no-syscalls does not go with options that select, decode or count system calls");
-	return settings->input || has_other_events(settings) ||
-	       pl_fail(error, PL_ERROR_USAGE,
+	if (settings->input || has_other_events(settings))
+		return true;
+	return pl_fail(error, PL_ERROR_USAGE,
 		       "--no-syscalls leaves nothing to show; add a script or a tracepoint with -e");
 }
 

@@ -171,7 +171,9 @@ bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GE
 	g_string_append(header, "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
 	btf_dump__free(dump);
 	btf__free(btf);
-	return !failure || pl_fail_errno(error, failure, "cannot turn the kernel's types into C");
+	if (failure)
+		return pl_fail_errno(error, failure, "cannot turn the kernel's types into C");
+	return true;
 }
 
 static const char *scalar_name(const struct pl_type *type)

@@ -178,8 +178,9 @@ static bool generate_headers(struct plan *plan, GError **error)
 	g_autoptr(GString) types = g_string_new(VMLINUX_START);
 
 	depend_on(plan, PL_INPUT_KERNEL_TYPES, "");
-	return pl_kernel_types_declare(types, survey, error) &&
-	       pl_headers_put(plan->headers, VMLINUX, types->str, error);
+	if (!pl_kernel_types_declare(types, survey, error))
+		return false;
+	return pl_headers_put(plan->headers, VMLINUX, types->str, error);
 }
 
 static void suggest_members(struct plan *plan, GError *failure)

@@ -80,9 +80,11 @@ static bool find_field(struct pl_tracefs *tracefs, const char *system, const cha
 
 static bool read_records(struct pl_tracefs *tracefs, struct pl_kernel_layout *layout, GError **error)
 {
-	return find_field(tracefs, "task", "task_newtask", "pid", &layout->new_task_id, error) &&
-	       find_field(tracefs, "task", "task_newtask", "clone_flags", &layout->new_task_flags, error) &&
-	       find_field(tracefs, "sched", "sched_process_exec", "old_pid", &layout->exec_old_id, error);
+	if (!find_field(tracefs, "task", "task_newtask", "pid", &layout->new_task_id, error))
+		return false;
+	if (!find_field(tracefs, "task", "task_newtask", "clone_flags", &layout->new_task_flags, error))
+		return false;
+	return find_field(tracefs, "sched", "sched_process_exec", "old_pid", &layout->exec_old_id, error);
 }
 
 bool pl_kernel_layout_read(struct pl_kernel_layout *layout, const struct btf *btf, struct pl_tracefs *tracefs,

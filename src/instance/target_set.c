@@ -51,8 +51,9 @@ static bool attach_hook(struct pl_runtime *runtime, struct pl_task_hook *hook, c
 	if (!runtime->tracefs)
 		return true;
 	hook->twin = load_hook(runtime, twin, 0, 0, error);
-	return hook->twin >= 0 &&
-	       keep(runtime, pl_tracepoint_link(runtime->tracefs, system, name, hook->twin, error)) >= 0;
+	if (hook->twin < 0)
+		return false;
+	return keep(runtime, pl_tracepoint_link(runtime->tracefs, system, name, hook->twin, error)) >= 0;
 }
 
 static bool visit_tasks(int link, GError **error)
@@ -63,7 +64,9 @@ static bool visit_tasks(int link, GError **error)
 
 	while (iterator >= 0 && (result = read(iterator, &nothing, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
 		continue;
-	return !result || pl_fail_kernel(error, errno, "cannot look through the running tasks");
+	if (result)
+		return pl_fail_kernel(error, errno, "cannot look through the running tasks");
+	return true;
 }
 
 bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 marks, GError **error)

@@ -186,7 +186,9 @@ bool pl_child_fork(struct pl_child *child, void (*before_exec)(void *data), void
 	}
 	child->gate = g_steal_fd(&ours);
 	child->pidfd = pidfd_open(child->pid, 0);
-	return child->pidfd >= 0 || pl_fail_kernel(error, errno, "cannot watch '%s'", child->argv[0]);
+	if (child->pidfd < 0)
+		return pl_fail_kernel(error, errno, "cannot watch '%s'", child->argv[0]);
+	return true;
 }
 
 bool pl_child_release(struct pl_child *child, GError **error)

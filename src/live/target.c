@@ -33,7 +33,9 @@ static bool check_id(const struct pl_target *target, pid_t id, GError **error)
 	if (target->kind == PL_TARGET_PROCESSES && status.pid != id)
 		return pl_fail(error, PL_ERROR_USAGE, "%d is a thread of process %d; use -t %d or -p %d", id,
 			       status.pid, id, status.pid);
-	return is_alive(target, id) || pl_fail(error, PL_ERROR_SYSTEM, "%s %d has already exited", noun, id);
+	if (!is_alive(target, id))
+		return pl_fail(error, PL_ERROR_SYSTEM, "%s %d has already exited", noun, id);
+	return true;
 }
 
 static bool check_cpus(const GArray *cpus, GError **error)

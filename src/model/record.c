@@ -409,7 +409,8 @@ bool pl_record_decode_next(const struct pl_catalog *catalog, const struct perf_e
 	item->record = record;
 	sample->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	sample->event = pl_record_event(catalog, record);
-	return (sample->event && sample->event->attr.sample_type == sample->has && !(sample->has & LIST_FIELDS) &&
-		take_common_fields(&cursor, item->word_count, sample)) ||
-	       pl_record_decode(catalog, record, item, error);
+	if (sample->event && sample->event->attr.sample_type == sample->has && !(sample->has & LIST_FIELDS) &&
+	    take_common_fields(&cursor, item->word_count, sample))
+		return true;
+	return pl_record_decode(catalog, record, item, error);
 }

@@ -166,8 +166,9 @@ static bool add_field(struct pl_types *types, GHashTable *checker, GArray *membe
 	struct pl_member member = { pl_types_strdup(types, field.name), type_of(types, &field), field.offset * 8, 0 };
 
 	g_array_append_val(members, member);
-	return (!member.type->element || pl_type_check(checker, member.type->element, error)) &&
-	       pl_type_check(checker, member.type, error);
+	if (member.type->element && !pl_type_check(checker, member.type->element, error))
+		return false;
+	return pl_type_check(checker, member.type, error);
 }
 
 static const struct pl_type *struct_of(struct pl_types *types, const GArray *members)

@@ -189,7 +189,9 @@ bool pl_script_load(struct pl_script *script, GError **error)
 		return pl_fail_errno(error, errno, "cannot load %s", script->path);
 	if (errnum)
 		return fail_load(script, errnum, log->str, error);
-	return check_captured(script, error) && list_maps(script, error);
+	if (!check_captured(script, error))
+		return false;
+	return list_maps(script, error);
 }
 
 /* The probe whose placeholder libbpf has put in that slot of a program array, or NULL. */

@@ -63,7 +63,9 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 	probe->any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG);
 	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
 	g_ptr_array_add(script->probes, probe);
-	return !g_str_has_prefix(section, PL_SECTION_PREFIX) || split_macro_section(probe, error);
+	if (!g_str_has_prefix(section, PL_SECTION_PREFIX))
+		return true;
+	return split_macro_section(probe, error);
 }
 
 static u32 declared_type(const struct btf *btf, const char *name)
@@ -116,9 +118,10 @@ static bool read_symbols(struct pl_script *script, GError **error)
 			return false;
 	}
 	g_array_sort(script->declarations, by_number);
-	return script->probes->len ||
-	       pl_fail(error, PL_ERROR_SCRIPT, "%s has no probe; add one, such as SYSCALL_ENTER(openat) { ... }",
-		       script->path);
+	if (!script->probes->len)
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s has no probe; add one, such as SYSCALL_ENTER(openat) { ... }", script->path);
+	return true;
 }
 
 static bool read_types(struct pl_script *script, GError **error)

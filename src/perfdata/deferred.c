@@ -168,7 +168,9 @@ static bool take_chain(struct joiner *joiner, const struct pl_item *item, GError
 	stay->chain = g_memdup2(item->record, item->record->size);
 	if (stay->last_waiting == LINK_FIRST)
 		return true;
-	return enqueue(joiner, item->record, LINK_NOTHING, error) && release(joiner, stay, offset, error);
+	if (!enqueue(joiner, item->record, LINK_NOTHING, error))
+		return false;
+	return release(joiner, stay, offset, error);
 }
 
 /* @whole is the joined sample, or NULL when it has to wait. */

@@ -211,7 +211,9 @@ bool pl_flight_flush(struct pl_flight *flight, GError **error)
 	bool has_settled =
 		++flight->flushes >= 2 && (u64)g_get_monotonic_time() * 1000 >= flight->last_trigger + SETTLING_TIME;
 
-	return !has_settled || pl_flight_finish(flight, error);
+	if (!has_settled)
+		return true;
+	return pl_flight_finish(flight, error);
 }
 
 bool pl_flight_finish(struct pl_flight *flight, GError **error)

@@ -113,8 +113,9 @@ static bool read_section(const struct pl_header_reader *reader, struct pl_file_s
 	*cursor = pl_cursor_over(*memory, section.size);
 	cursor->swapped = reader->swapped;
 	errno = EIO;
-	return pread(reader->input->fd, *memory, section.size, section.offset) == (ssize_t)section.size ||
-	       pl_fail_errno(error, errno, "cannot read %s", reader->name);
+	if (pread(reader->input->fd, *memory, section.size, section.offset) != (ssize_t)section.size)
+		return pl_fail_errno(error, errno, "cannot read %s", reader->name);
+	return true;
 }
 
 static struct pl_file_section take_section(struct pl_cursor *cursor)
@@ -193,8 +194,9 @@ static bool take_feature(struct pl_header_reader *reader, u64 feature, struct pl
 		take_names(body, reader->catalog);
 	else
 		pl_feature_take(body, feature, &reader->catalog->host);
-	return !body->overrun ||
-	       pl_fail(error, PL_ERROR_DATA, "feature %" PRIu64 " is too short for what it holds", feature);
+	if (body->overrun)
+		return pl_fail(error, PL_ERROR_DATA, "feature %" PRIu64 " is too short for what it holds", feature);
+	return true;
 }
 
 static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl_file_section section, GError **error)
@@ -207,9 +209,11 @@ static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl
 	reader->unknown_features += feature > PL_FEATURE_LAST_KNOWN;
 	if (!section.size || (feature > PL_FEATURE_EVENT_DESC && feature != PL_FEATURE_CLOCK_DATA))
 		return true;
-	return read_section(reader, section, &memory, &body, error) &&
-	       (take_feature(reader, feature, &body, &problem) ||
-		fail_damaged(reader, section.offset, problem->message, error));
+	if (!read_section(reader, section, &memory, &body, error))
+		return false;
+	if (!take_feature(reader, feature, &body, &problem))
+		return fail_damaged(reader, section.offset, problem->message, error);
+	return true;
 }
 
 bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool takes_them, GError **error)
@@ -263,7 +267,9 @@ bool pl_header_take_record(struct pl_header_reader *reader, u32 type, struct pl_
 	/* A feature without a body marks the end of them. */
 	if (type == PL_RECORD_FEATURE && pl_cursor_left(body)) {
 		reader->unknown_features += kind > PL_FEATURE_LAST_KNOWN;
-		return kind > PL_FEATURE_LAST_KNOWN || take_feature(reader, kind, body, error);
+		if (kind > PL_FEATURE_LAST_KNOWN)
+			return true;
+		return take_feature(reader, kind, body, error);
 	}
 	if (type == PL_RECORD_EVENT_UPDATE && kind == PL_EVENT_UPDATE_NAME) {
 		const struct pl_event *event = pl_catalog_find_id(reader->catalog, pl_take_u64(body));

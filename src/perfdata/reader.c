@@ -324,8 +324,11 @@ static bool copy_input(struct reader *reader, GError **error)
 	g_array_index(reader->fds, int, 0) = input->fd = fd;
 	input->is_pipe = false;
 	reader->source.size = pl_buffer_position(&copy);
-	return pl_buffer_flush(&copy, error) &&
-	       (!input->errnum || pl_fail_errno(error, input->errnum, "cannot read %s", reader->name));
+	if (!pl_buffer_flush(&copy, error))
+		return false;
+	if (input->errnum)
+		return pl_fail_errno(error, input->errnum, "cannot read %s", reader->name);
+	return true;
 }
 
 static bool go_to_data(struct reader *reader, GError **error)

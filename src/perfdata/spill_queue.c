@@ -41,8 +41,9 @@ bool pl_spill_queue_read(const struct pl_spill_queue *queue, u64 offset, struct 
 {
 	const size_t start = offsetof(struct pl_spill_entry, body);
 
-	return read_at(queue, offset, entry, start, error) &&
-	       read_at(queue, offset + start, entry->body, entry->record.size - sizeof(entry->record), error);
+	if (!read_at(queue, offset, entry, start, error))
+		return false;
+	return read_at(queue, offset + start, entry->body, entry->record.size - sizeof(entry->record), error);
 }
 
 bool pl_spill_queue_read_link(const struct pl_spill_queue *queue, u64 offset, u64 *link, GError **error)

@@ -218,7 +218,9 @@ static bool take_event(struct taker *taker, struct pl_cursor *cursor)
 	event->role = role <= PL_ROLE_TRACE ? role : PL_ROLE_PLAIN;
 	event->fields = fields;
 	event->format = format[0] ? g_strdup(format) : NULL;
-	return !cursor->overrun || fail_damaged(taker->error);
+	if (cursor->overrun)
+		return fail_damaged(taker->error);
+	return true;
 }
 
 static bool take_events(struct pl_cursor *cursor, struct pl_catalog *catalog, GError **error)

@@ -93,7 +93,9 @@ static bool append(struct pl_writer *writer, const struct perf_event_header *rec
 		pl_extension_put(writer->output->records, PL_EXTENSION_RECORD, record, record->size);
 	else
 		pl_put(writer->output->records, record, record->size);
-	return !pl_file_writer_round_is_due(writer->output) || pl_file_writer_end_round(writer->output, error);
+	if (!pl_file_writer_round_is_due(writer->output))
+		return true;
+	return pl_file_writer_end_round(writer->output, error);
 }
 
 static bool start_file(struct pl_writer *writer, GError **error)
@@ -110,7 +112,9 @@ static bool start_file(struct pl_writer *writer, GError **error)
 	writer->switch_position =
 		options->switch_size ? pl_file_writer_size(writer->output) + options->switch_size : UINT64_MAX;
 	writer->switch_time = g_get_monotonic_time() + (s64)(options->switch_nanoseconds / 1000);
-	return options->appears_whole || pl_outfile_publish(writer->output->file, error);
+	if (options->appears_whole)
+		return true;
+	return pl_outfile_publish(writer->output->file, error);
 }
 
 bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog, GError **error)
@@ -162,8 +166,9 @@ bool pl_writer_switch(struct pl_writer *writer, GError **error)
 
 static bool switch_if_late(struct pl_writer *writer, GError **error)
 {
-	return !writer->options.switch_nanoseconds || g_get_monotonic_time() < writer->switch_time ||
-	       pl_writer_switch(writer, error);
+	if (!writer->options.switch_nanoseconds || g_get_monotonic_time() < writer->switch_time)
+		return true;
+	return pl_writer_switch(writer, error);
 }
 
 static size_t find_raw(const struct pl_catalog *catalog, const struct perf_event_header *record)
@@ -192,8 +197,11 @@ static bool write_event(struct pl_writer *writer, const struct pl_event *event, 
 		if (raw + PL_COMMON_FIELDS_SIZE <= record->size)
 			memcpy(copy + raw, &marking.id, sizeof(marking.id));
 	}
-	return !pl_file_writer_round_is_due(writer->output) ||
-	       (pl_file_writer_end_round(writer->output, error) && switch_if_late(writer, error));
+	if (!pl_file_writer_round_is_due(writer->output))
+		return true;
+	if (!pl_file_writer_end_round(writer->output, error))
+		return false;
+	return switch_if_late(writer, error);
 }
 
 static bool write_other(struct pl_writer *writer, const struct perf_event_header *record, GError **error)
@@ -236,8 +244,11 @@ bool pl_writer_write(struct pl_writer *writer, const struct perf_event_header *r
 
 bool pl_writer_flush(struct pl_writer *writer, GError **error)
 {
-	return pl_file_writer_end_round(writer->output, error) && pl_buffer_flush(&writer->output->file->out, error) &&
-	       switch_if_late(writer, error);
+	if (!pl_file_writer_end_round(writer->output, error))
+		return false;
+	if (!pl_buffer_flush(&writer->output->file->out, error))
+		return false;
+	return switch_if_late(writer, error);
 }
 
 bool pl_writer_finish(struct pl_writer *writer, GError **error)

@@ -295,9 +295,10 @@ static bool parse_list(struct pl_scan *scanner, GPtrArray *specs)
 
 static bool check_length(const char *text, GError **error)
 {
-	return strlen(text) <= PL_EVENT_MAX_TEXT ||
-	       pl_fail(error, PL_ERROR_USAGE, "this argument has %zu bytes, and the limit for events is %d",
-		       strlen(text), PL_EVENT_MAX_TEXT);
+	if (strlen(text) > PL_EVENT_MAX_TEXT)
+		return pl_fail(error, PL_ERROR_USAGE, "this argument has %zu bytes, and the limit for events is %d",
+			       strlen(text), PL_EVENT_MAX_TEXT);
+	return true;
 }
 
 GPtrArray *pl_event_specs_parse(const char *text, GError **error)

@@ -43,7 +43,9 @@ static bool parse_switch(struct pl_span value, bool *on, GError **error)
 	g_autofree char *word = g_ascii_strdown(value.text + value.offset, value.length);
 
 	*on = g_strv_contains(yes, word);
-	return *on || g_strv_contains(no, word) || pl_fail_span(error, value, "expected 'yes' or 'no'");
+	if (*on || g_strv_contains(no, word))
+		return true;
+	return pl_fail_span(error, value, "expected 'yes' or 'no'");
 }
 
 static bool set_key(struct pl_section *section, struct pl_span key, struct pl_span value, GError **error)
@@ -68,7 +70,9 @@ static bool set_key(struct pl_section *section, struct pl_span key, struct pl_sp
 	*file = pl_span_dup(value);
 	if (section->exec && section->module)
 		return pl_fail_span(error, key, "a probe is in a program (exec) or in a kernel module, not in both");
-	return value.length || pl_fail_span(error, value, "expected a name");
+	if (!value.length)
+		return pl_fail_span(error, value, "expected a name");
+	return true;
 }
 
 static bool parse_keys(struct pl_scan *scanner, struct pl_section *section, struct pl_notes *notes)
@@ -170,7 +174,9 @@ static bool parse_place(struct pl_scan *scanner, struct pl_section *section)
 		struct pl_span word = pl_scan_word(scanner, "");
 
 		section->is_return = true;
-		return pl_span_is(word, "return") || pl_fail_span(scanner->error, word, "expected 'return'");
+		if (!pl_span_is(word, "return"))
+			return pl_fail_span(scanner->error, word, "expected 'return'");
+		return true;
 	}
 	return true;
 }

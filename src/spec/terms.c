@@ -151,9 +151,12 @@ static bool parse_map_term(struct pl_scan *scanner, struct pl_event_spec *spec)
 
 	if (!value)
 		return false;
-	if (term->option == PL_MAP_VALUE)
-		return pl_parse_unsigned(value, &term->number) ||
-		       pl_fail_span(scanner->error, term->value_span, "expected an unsigned number of at most 64 bits");
+	if (term->option == PL_MAP_VALUE) {
+		if (!pl_parse_unsigned(value, &term->number))
+			return pl_fail_span(scanner->error, term->value_span,
+					    "expected an unsigned number of at most 64 bits");
+		return true;
+	}
 	if (!*value || pl_parse_unsigned(value, &(u64){ 0 }))
 		return pl_fail_span(scanner->error, term->value_span, "expected the name of %s",
 				    term->option == PL_MAP_EVENT ? "an event" : "a struct");

@@ -159,10 +159,12 @@ static bool is_declared_in(struct pl_place *site, const char *source)
 
 static bool needs_dwarf(struct pl_binary *binary, GError **error)
 {
-	return pl_binary_dwarf(binary) ||
-	       pl_fail(error, PL_ERROR_SCRIPT,
-		       "%s has no debug information, which source files and lines need; build it with -g, or install its debug package",
-		       pl_binary_path(binary));
+	if (!pl_binary_dwarf(binary))
+		return pl_fail(
+			error, PL_ERROR_SCRIPT,
+			"%s has no debug information, which source files and lines need; build it with -g, or install its debug package",
+			pl_binary_path(binary));
+	return true;
 }
 
 static void fail_no_function(struct pl_binary *binary, const char *pattern, const char *source, GError **error)

@@ -254,8 +254,9 @@ static bool step_to_member(struct path *path, const char *name, GError **error)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "leads to struct %s, whose members that source file does not know",
 			       dwarf_diename(&parent) ?: "");
-	return find_member(path, &parent, &nearest, 0) ||
-	       pl_fail(error, PL_ERROR_SCRIPT, "has no member '%s'%s", name, pl_nearest_hint(&nearest));
+	if (!find_member(path, &parent, &nearest, 0))
+		return pl_fail(error, PL_ERROR_SCRIPT, "has no member '%s'%s", name, pl_nearest_hint(&nearest));
+	return true;
 }
 
 static bool step_to_element(struct path *path, s64 index, GError **error)
@@ -278,10 +279,12 @@ static bool step_to_element(struct path *path, s64 index, GError **error)
 
 static bool check_scope(struct pl_binary *binary, const struct pl_place *site, GError **error)
 {
-	return site->has_scope ||
-	       pl_fail(error, PL_ERROR_SCRIPT,
-		       "%s has no debug information for %s, so its variables are not known; build it with -g, or install its debug package",
-		       pl_binary_path(binary), pl_place_function(site));
+	if (!site->has_scope)
+		return pl_fail(
+			error, PL_ERROR_SCRIPT,
+			"%s has no debug information for %s, so its variables are not known; build it with -g, or install its debug package",
+			pl_binary_path(binary), pl_place_function(site));
+	return true;
 }
 
 bool pl_variable_locate(struct pl_binary *binary, const struct pl_place *site, const char *variable,

@@ -293,8 +293,11 @@ bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen 
 	const struct pl_runtime_config *config = &codegen->runtime->config;
 
 	rings->rings = g_new(struct pl_script_ring, config->ring_count + PL_SPARE_RINGS);
-	return map_rings(rings, &rings->own, codegen, "rings", error) &&
-	       (!config->has_spare_rings || map_rings(rings, &rings->spare, codegen, "spare_rings", error));
+	if (!map_rings(rings, &rings->own, codegen, "rings", error))
+		return false;
+	if (!config->has_spare_rings)
+		return true;
+	return map_rings(rings, &rings->spare, codegen, "spare_rings", error);
 }
 
 void pl_script_rings_clear(struct pl_script_rings *rings)

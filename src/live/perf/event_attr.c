@@ -88,14 +88,21 @@ static bool resolve_in_sysfs(const struct pl_event_spec *spec, struct perf_event
 {
 	g_auto(GStrv) pmus = pl_pmu_names();
 
-	if (g_strv_contains((const char *const *)pmus, spec->name))
-		return pl_pmu_type(spec->name, &attr->type, error) && apply_pmu_terms(spec->name, spec, attr, error);
+	if (g_strv_contains((const char *const *)pmus, spec->name)) {
+		if (!pl_pmu_type(spec->name, &attr->type, error))
+			return false;
+		return apply_pmu_terms(spec->name, spec, attr, error);
+	}
 	for (char **pmu = pmus; *pmu; pmu++) {
 		g_autofree char *named = pl_pmu_event(*pmu, spec->name);
 
-		if (named)
-			return pl_pmu_type(*pmu, &attr->type, error) && apply_named_event(*pmu, named, attr, error) &&
-			       apply_pmu_terms(*pmu, spec, attr, error);
+		if (named) {
+			if (!pl_pmu_type(*pmu, &attr->type, error))
+				return false;
+			if (!apply_named_event(*pmu, named, attr, error))
+				return false;
+			return apply_pmu_terms(*pmu, spec, attr, error);
+		}
 	}
 	return fail_unknown(spec, pmus, error);
 }

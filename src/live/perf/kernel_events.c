@@ -59,7 +59,9 @@ static bool add_tracepoint(struct pl_perf_set *set, struct pl_tracefs *tracefs,
 
 	struct pl_perf_event *event = add_event(set, request, label, attr, error);
 
-	return event && pl_event_set_format(set->catalog, event->event, format, error);
+	if (!event)
+		return false;
+	return pl_event_set_format(set->catalog, event->event, format, error);
 }
 
 static bool add_tracepoints(struct pl_perf_set *set, struct pl_tracefs *tracefs,

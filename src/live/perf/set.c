@@ -95,8 +95,11 @@ bool pl_perf_set_open(struct pl_perf_set *set, pid_t task, struct pl_perf_ring *
 		const char *name = event->spec ? event->event->name : "the event that follows tasks";
 		struct pl_perf_instance instance = { event, open_event(set, event, task, ring->cpu), ring->cpu };
 
-		if (instance.fd < 0)
-			return errno == ESRCH || fail_to_open(set, event, name, task, ring->cpu, error);
+		if (instance.fd < 0) {
+			if (errno != ESRCH)
+				return fail_to_open(set, event, name, task, ring->cpu, error);
+			return true;
+		}
 		g_array_append_val(set->instances, instance);
 		event->latest_fd = instance.fd;
 		if (ioctl(instance.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))

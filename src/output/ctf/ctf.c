@@ -166,7 +166,9 @@ static bool ctf_item(struct pl_sink *sink, const struct pl_item *item, GError **
 		return add_loss(ctf, cpu, item->count, time, error);
 	pl_ctf_put_event(&ctf->types, &cpu->packet, item, time);
 	cpu->head.timestamp_end = time;
-	return cpu->packet.length < ctf->packet_limit || close_packet(ctf, cpu, error);
+	if (cpu->packet.length < ctf->packet_limit)
+		return true;
+	return close_packet(ctf, cpu, error);
 }
 
 static void put_setting(struct pl_buffer *out, const char *name, const char *text)

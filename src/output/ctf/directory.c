@@ -70,8 +70,11 @@ static bool check_existing(const struct pl_ctf_directory *directory, GError **er
 	g_autoptr(DIR) listing = list_directory(directory->parent, directory->name);
 	bool holds_trace = false;
 
-	if (!listing)
-		return errno == ENOENT || pl_fail_errno(error, errno, "cannot put a CTF folder at %s", directory->path);
+	if (!listing) {
+		if (errno != ENOENT)
+			return pl_fail_errno(error, errno, "cannot put a CTF folder at %s", directory->path);
+		return true;
+	}
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		if (is_trace_file(entry->d_name))
 			holds_trace = true;

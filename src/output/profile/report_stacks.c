@@ -95,7 +95,9 @@ static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GErro
 	}
 	if (profile->folded)
 		put_folded(profile->folded, tree, top);
-	return !profile->folded || pl_buffer_flush(profile->folded, error);
+	if (!profile->folded)
+		return true;
+	return pl_buffer_flush(profile->folded, error);
 }
 
 static void free_profile(struct pl_sink *sink)

@@ -156,7 +156,9 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 			"%s: fentry needs a function that is in the kernel's BTF under a name of its own, and %s is "
 			"not; KPROBE() takes any",
 			section, place->point.symbol->name);
-	return !refused || pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
+	if (refused)
+		return pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
+	return true;
 }
 
 static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
@@ -224,9 +226,11 @@ static bool add_place(const struct resolver *resolver, const struct pl_kernel_pl
 	/* A trampoline's context is no struct pt_regs. */
 	if (request->style == PL_KPROBE_MACRO && !request->probe->reads_context)
 		no_trampoline = add_trampoline(resolver, place);
-	if (!no_trampoline)
-		return !pl_kprobes_check(NULL) ||
-		       add_kprobe_beside(resolver, place, sites->pdata[sites->len - 1], error);
+	if (!no_trampoline) {
+		if (!pl_kprobes_check(NULL))
+			return true;
+		return add_kprobe_beside(resolver, place, sites->pdata[sites->len - 1], error);
+	}
 	if (!need_kprobes(place, no_trampoline, error))
 		return false;
 	if (no_trampoline == EPERM)
@@ -336,9 +340,11 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	if (!places)
 		return false;
 	warn_of_arguments(&resolver, places);
-	if (request.section)
-		return need_kprobes((struct pl_kernel_place *)places->data, 0, error) &&
-		       pl_kprobe_resolve_section(&request, env, resolver.functions, places, error);
+	if (request.section) {
+		if (!need_kprobes((struct pl_kernel_place *)places->data, 0, error))
+			return false;
+		return pl_kprobe_resolve_section(&request, env, resolver.functions, places, error);
+	}
 	if (resolver.is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
 	    (request.style == PL_KPROBE_MACRO || request.style == PL_KPROBE_REGISTERS))
 		return add_together(&resolver, places, error);

@@ -14,10 +14,12 @@ bool pl_kprobes_check(GError **error)
 {
 	u32 type;
 
-	return pl_pmu_type("kprobe", &type, NULL) ||
-	       pl_fail(error, PL_ERROR_UNSUPPORTED,
-		       "this kernel has no kprobes\nuse one built with CONFIG_KPROBE_EVENTS, or probe a tracepoint or a "
-		       "system call, which 'probelet list' shows");
+	if (!pl_pmu_type("kprobe", &type, NULL))
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"this kernel has no kprobes\nuse one built with CONFIG_KPROBE_EVENTS, or probe a tracepoint or a "
+			"system call, which 'probelet list' shows");
+	return true;
 }
 
 /* A kernel that has such links looks for the function, and one that has not never gets that far. */

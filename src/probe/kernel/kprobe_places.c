@@ -64,9 +64,12 @@ static bool find_by_source(struct search *search, GError **error)
 		if (!section->offset || pl_place_at(vmlinux, site.address + section->offset, &site, NULL))
 			add_debug_site(search, &site);
 	}
-	return sites && (search->places->len ||
-			 pl_fail(error, PL_ERROR_SCRIPT, "'%s': that code is inlined, or was discarded after boot",
-				 section->text));
+	if (!sites)
+		return false;
+	if (!search->places->len)
+		return pl_fail(error, PL_ERROR_SCRIPT, "'%s': that code is inlined, or was discarded after boot",
+			       section->text);
+	return true;
 }
 
 static bool find_by_address(struct search *search, u64 address, GError **error)

@@ -160,7 +160,9 @@ static bool read_value(struct walk *walk)
 	location->bit_size = walk->bit_size;
 	for (location->size = 1; 8 * location->size < location->bit_offset + location->bit_size;)
 		location->size *= 2;
-	return location->size <= 8 || fail(walk, "this bitfield spans more than eight bytes");
+	if (location->size > 8)
+		return fail(walk, "this bitfield spans more than eight bytes");
+	return true;
 }
 
 bool pl_kernel_value_locate(const struct pl_prototype *prototype, const struct pl_parameter *parameter,

@@ -188,7 +188,9 @@ static bool locate(const struct pl_prototype *prototype, const struct pl_section
 	if (*argument->variable != '%') {
 		const struct pl_parameter *parameter = find_parameter(prototype, section, argument, error);
 
-		return parameter && pl_kernel_value_locate(prototype, parameter, argument, location, error);
+		if (!parameter)
+			return false;
+		return pl_kernel_value_locate(prototype, parameter, argument, location, error);
 	}
 
 	int number = pl_register_by_name(argument->variable + 1, strlen(argument->variable + 1));

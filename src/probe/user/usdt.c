@@ -96,8 +96,10 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 		else
 			return false;
 	}
-	return found || pl_fail(error, PL_ERROR_SCRIPT, "%s has no USDT probe '%s'%s", pl_binary_path(user->binary),
-				wanted, all->len ? pl_nearest_hint(&nearest) : ", nor any other");
+	if (!found)
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s has no USDT probe '%s'%s", pl_binary_path(user->binary),
+			       wanted, all->len ? pl_nearest_hint(&nearest) : ", nor any other");
+	return true;
 }
 
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
