@@ -10,8 +10,8 @@ PL__MARK(PL__ARCH_MARK);
 
 /* Parameters */
 
-#define PARAM(type, name, initial, help)                                        \
-	PL__NOTE(pl_note__##name, PL_DECLARATION_PARAM, 0, #name "\0" help, 0); \
+#define PARAM(type, name, initial, help)                                                      \
+	PL__DECLARATION(pl_declaration__##name, PL_DECLARATION_PARAM, 0, #name "\0" help, 0); \
 	const volatile __typeof__(type) name = initial
 
 /* Events */

@@ -26,6 +26,7 @@ static __always_inline u32 current_tid(void)
 	return FIELD(u32, bpf_get_current_task_btf(), task_pid);
 }
 
+/* Where every task is a target, the stored bit PL_TASK_TARGET marks the exceptions, so it is flipped here. */
 static __always_inline u32 target_marks(u32 tid)
 {
 	const u8 *marks = marks_of(tid);
@@ -71,7 +72,7 @@ static __always_inline u64 is_admitted(enum pl_admission admission, const void *
 	if (admission != PL_ADMIT_ALWAYS && config.narrow_cpus) {
 		u32 cpu = bpf_get_smp_processor_id() % PL_CPU_LIMIT;
 
-		if (!(config.cpus[cpu / 8] >> cpu % 8 & 1))
+		if (!((config.cpus[cpu / 8] >> (cpu % 8)) & 1))
 			return 0;
 	}
 	if (admission < PL_ADMIT_BY_CPU_AND_TASK)
@@ -95,7 +96,10 @@ ROUTINE u64 admitted_abi(enum pl_admission admission)
 	if (!is_admitted(admission, task))
 		return 0;
 
-	/* Without a branch, after which the verifier would follow every probe twice. */
+	/*
+	 * Negating any bit sets the top one. That avoids a branch, after which the verifier would follow every probe
+	 * twice.
+	 */
 	u64 compat = -(u64)(FIELD(u32, task, task_abi_word) & config.kernel.compat_mask);
 
 	barrier_var(compat);
@@ -111,6 +115,7 @@ ROUTINE u64 current_ids(void)
 {
 	u64 ids = ids_of(bpf_get_current_task_btf());
 
+	/* The halves swapped, as bpf_get_current_pid_tgid() has them. */
 	return ids << 32 | ids >> 32;
 }
 

@@ -209,8 +209,10 @@ static const char *number_type(const struct pl_type *type)
 
 	if (type->hint == PL_HINT_IPV4 || type->hint == PL_HINT_SYMBOL || type->hint == PL_HINT_SYSCALL)
 		return NULL;
-	if (type->kind == PL_TYPE_FLOAT)
-		return type->size == sizeof(float) ? "float32" : type->size == sizeof(double) ? "float64" : NULL;
+	if (type->kind == PL_TYPE_FLOAT && type->size == sizeof(float))
+		return "float32";
+	if (type->kind == PL_TYPE_FLOAT && type->size == sizeof(double))
+		return "float64";
 	if (type->kind == PL_TYPE_BOOL)
 		return type->size == 1 ? "bool" : NULL;
 	return type->kind == PL_TYPE_INT && type->size <= sizeof(u64) ? integers[type->size][type->is_signed] : NULL;

@@ -62,7 +62,10 @@ static bool read_options(const struct probelet_options *given, struct probelet_o
 
 static void configure(struct pl_live_config *config, const struct probelet_options *options)
 {
-	config->target.kind = options->pid ? PL_TARGET_PROCESSES : options->command ? PL_TARGET_COMMAND : PL_TARGET_ALL;
+	if (options->pid)
+		config->target.kind = PL_TARGET_PROCESSES;
+	else
+		config->target.kind = options->command ? PL_TARGET_COMMAND : PL_TARGET_ALL;
 	config->target.command = g_strdupv((char **)options->command);
 	if (options->pid) {
 		config->target.ids = g_array_new(false, false, sizeof(options->pid));
@@ -181,7 +184,8 @@ const char *probelet_error(const struct probelet_trace *trace)
 const char *probelet_take_warning(struct probelet_trace *trace)
 {
 	g_free(trace->taken_warning);
-	return trace->taken_warning = g_queue_pop_head(&trace->warnings);
+	trace->taken_warning = g_queue_pop_head(&trace->warnings);
+	return trace->taken_warning;
 }
 
 uint64_t probelet_count(const struct probelet_trace *trace, enum probelet_counter counter)

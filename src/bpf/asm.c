@@ -98,7 +98,16 @@ void pl_asm_untag(struct pl_asm *code, u8 reg)
 
 static u8 width(u32 size)
 {
-	return size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;
+	switch (size) {
+	case 1:
+		return BPF_B;
+	case 2:
+		return BPF_H;
+	case 4:
+		return BPF_W;
+	default:
+		return BPF_DW;
+	}
 }
 
 void pl_asm_load(struct pl_asm *code, u32 size, u8 dst, u8 base, s16 offset)
@@ -174,19 +183,32 @@ void pl_asm_return(struct pl_asm *code, s32 value)
 	pl_asm_exit(code);
 }
 
-/* Adds @op with its uses of the frame pointer moved down by @depth. */
+static bool accesses_stack(const struct bpf_insn *insn)
+{
+	u8 class = BPF_CLASS(insn->code);
+
+	if (class == BPF_LDX)
+		return insn->src_reg == PL_FP;
+	return (class == BPF_ST || class == BPF_STX) && insn->dst_reg == PL_FP;
+}
+
+/*
+ * Adds @op with its uses of the frame pointer moved down by @depth. That register is read-only, so code can use it in
+ * only two ways: as the base of a load or a store, and as the source of an arithmetic instruction.
+ */
 static void append_below(struct pl_asm *code, struct pl_op op, u32 depth)
 {
 	const struct bpf_insn insn = op.insn;
 	u8 class = BPF_CLASS(insn.code);
 
-	if (class == BPF_LDX ? insn.src_reg == PL_FP : (class == BPF_ST || class == BPF_STX) && insn.dst_reg == PL_FP)
+	if (accesses_stack(&insn))
 		op.insn.off -= depth;
 	g_array_append_val(code->ops, op);
 	if (class == BPF_ALU64 && BPF_SRC(insn.code) == BPF_X && insn.src_reg == PL_FP)
 		pl_asm_address(code, insn.dst_reg, insn.dst_reg, BPF_OP(insn.code) == BPF_SUB ? depth : -depth);
 }
 
+/* With a label for @end, the exits of @function become jumps to it. Its labels follow those that @code has. */
 static void append(struct pl_asm *code, const struct pl_asm *function, pl_label end, pl_rewrite_fn rewrite, void *data)
 {
 	const struct pl_line *outer_line = code->line;
@@ -198,7 +220,9 @@ static void append(struct pl_asm *code, const struct pl_asm *function, pl_label 
 		struct pl_op op = g_array_index(function->ops, struct pl_op, i);
 
 		moved_to[i] = code->ops->len;
-		op.line = code->line = op.line ?: outer_line;
+		if (!op.line)
+			op.line = outer_line;
+		code->line = op.line;
 		if (op.target)
 			op.target += shift;
 		if (end && op.insn.code == (BPF_JMP | BPF_EXIT)) {

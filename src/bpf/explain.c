@@ -187,8 +187,12 @@ static s64 deepest_stack_use(const struct pl_image *image)
 		const struct bpf_insn *insn = &g_array_index(image->insns, struct bpf_insn, i);
 		bool is_store = BPF_CLASS(insn->code) == BPF_STX || BPF_CLASS(insn->code) == BPF_ST;
 		bool is_address = insn->code == (BPF_ALU64 | BPF_ADD | BPF_K) && insn[-1].src_reg == PL_FP;
-		s32 offset = is_address ? insn->imm : is_store && insn->dst_reg == PL_FP ? insn->off : 0;
+		s32 offset = 0;
 
+		if (is_address)
+			offset = insn->imm;
+		else if (is_store && insn->dst_reg == PL_FP)
+			offset = insn->off;
 		if (offset < deepest && is_users(image->lines->pdata[i])) {
 			deepest = offset;
 			found = i;

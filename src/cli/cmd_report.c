@@ -45,15 +45,19 @@ static bool report(const struct settings *settings, const struct pl_input *input
 	g_autoptr(pl_outfile) picture = NULL;
 	g_auto(pl_buffer) out = {};
 
-	if (settings->flamegraph &&
-	    !(picture = pl_outfile_open(settings->flamegraph, 0644, PL_EXISTING_REPLACE, error)))
-		return false;
+	if (settings->flamegraph) {
+		picture = pl_outfile_open(settings->flamegraph, 0644, PL_EXISTING_REPLACE, error);
+		if (!picture)
+			return false;
+	}
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
 
-	g_autoptr(pl_sink) sink =
-		settings->folded || picture
-			? pl_report_stacks_new(settings->folded ? &out : NULL, picture ? &picture->out : NULL, stream)
-			: pl_report_table_new(&out, stream, &settings->columns);
+	g_autoptr(pl_sink) sink = NULL;
+
+	if (settings->folded || picture)
+		sink = pl_report_stacks_new(settings->folded ? &out : NULL, picture ? &picture->out : NULL, stream);
+	else
+		sink = pl_report_table_new(&out, stream, &settings->columns);
 
 	if (!pl_stream_run(stream, sink, error))
 		return false;

@@ -77,10 +77,16 @@ struct parser {
 	GString *letters;
 };
 
+static int argument_rule(const struct pl_option *option)
+{
+	if (!option->argument)
+		return no_argument;
+	return option->argument[0] == '[' ? optional_argument : required_argument;
+}
+
 static void parser_add(struct parser *parser, const struct pl_option *option, void *settings)
 {
-	bool optional = option->argument && option->argument[0] == '[';
-	int has_argument = optional ? optional_argument : option->argument ? required_argument : no_argument;
+	int has_argument = argument_rule(option);
 	struct option entry = { option->name, has_argument, NULL, FIRST_LONG_VALUE + parser->bound->len };
 	struct bound_option bound = { option, settings };
 

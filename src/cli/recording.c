@@ -24,8 +24,10 @@ static bool set_switch(void *field, const char *argument, GError **error)
 	struct pl_writer_options *file = field;
 	char *suffix;
 
-	if (!argument || !strcmp(argument, "signal"))
-		return file->switch_on_request = true;
+	if (!argument || !strcmp(argument, "signal")) {
+		file->switch_on_request = true;
+		return true;
+	}
 
 	u64 number = g_ascii_strtoull(argument, &suffix, 10);
 	const char *unit = strlen(suffix) == 1 ? strchr(units, *suffix) : NULL;
@@ -195,5 +197,7 @@ static bool record_in_flight(struct pl_session *session, const struct pl_recordi
 bool pl_recording_run(const struct pl_recording *recording, struct pl_session *session, struct pl_notes *notes,
 		      GError **error)
 {
-	return (recording->flight.size ? record_in_flight : record_to_file)(session, recording, notes, error);
+	if (recording->flight.size)
+		return record_in_flight(session, recording, notes, error);
+	return record_to_file(session, recording, notes, error);
 }

@@ -55,6 +55,13 @@ static GBytes *carried_file(const char *path)
 	return file ? g_bytes_new_static(file->data, file->size) : NULL;
 }
 
+static const char *why_not_bpf(GBytes *object)
+{
+	if (is_elf(object))
+		return "it was compiled for another machine";
+	return g_bytes_get_size(object) ? "it is not an ELF file" : "it is empty";
+}
+
 static GBytes *read_object(const char *path, GError **error)
 {
 	g_autoptr(GBytes) object = carried_file(path) ?: read_file(path, error);
@@ -62,10 +69,7 @@ static GBytes *read_object(const char *path, GError **error)
 	if (!object || is_bpf_object(object))
 		return g_steal_pointer(&object);
 	pl_fail(error, PL_ERROR_SCRIPT, "%s is not a BPF object: %s\n'probelet build SCRIPT.c -o FILE.o' makes one",
-		path,
-		is_elf(object)		   ? "it was compiled for another machine"
-		: g_bytes_get_size(object) ? "it is not an ELF file"
-					   : "it is empty");
+		path, why_not_bpf(object));
 	return NULL;
 }
 

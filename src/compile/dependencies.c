@@ -3,7 +3,7 @@
 #include "compile/headers.h"
 
 struct scanner {
-	struct pl_survey *survey;
+	struct pl_dependencies *dependencies;
 	char *file;
 	const char *previous[3]; /* tokens, the latest first */
 	bool in_enum;
@@ -25,7 +25,7 @@ static bool in_standard_header(const struct scanner *scanner)
 /* # LINE "FILE" FLAGS */
 static void take_line_marker(struct scanner *scanner, const char *line)
 {
-	struct pl_survey *survey = scanner->survey;
+	struct pl_dependencies *dependencies = scanner->dependencies;
 	const char *open = strchr(line, '"'), *close = strrchr(line, '"');
 
 	if (open == close)
@@ -37,10 +37,11 @@ static void take_line_marker(struct scanner *scanner, const char *line)
 	scanner->file = g_strcompress(escaped);
 	if (!g_str_has_prefix(close, "\" 1") || *scanner->file == '<')
 		return;
-	g_hash_table_add(survey->files, g_strdup(scanner->file));
-	survey->has_uapi_types |= g_str_has_suffix(scanner->file, "/linux/types.h");
-	if (!survey->vmlinux && (g_str_has_suffix(scanner->file, "/vmlinux.h") || !strcmp(scanner->file, "vmlinux.h")))
-		survey->vmlinux = g_strdup(scanner->file);
+	g_hash_table_add(dependencies->files, g_strdup(scanner->file));
+	dependencies->has_uapi_types |= g_str_has_suffix(scanner->file, "/linux/types.h");
+	if (!dependencies->vmlinux &&
+	    (g_str_has_suffix(scanner->file, "/vmlinux.h") || !strcmp(scanner->file, "vmlinux.h")))
+		dependencies->vmlinux = g_strdup(scanner->file);
 }
 
 static void take_include(struct scanner *scanner, const char *line)
@@ -54,8 +55,8 @@ static void take_include(struct scanner *scanner, const char *line)
 	g_autofree char *directory = g_path_get_dirname(scanner->file);
 
 	if (*open == '"')
-		g_hash_table_add(scanner->survey->files, g_build_filename(directory, name, NULL));
-	g_hash_table_add(scanner->survey->headers, name);
+		g_hash_table_add(scanner->dependencies->files, g_build_filename(directory, name, NULL));
+	g_hash_table_add(scanner->dependencies->headers, name);
 }
 
 static bool is_word(char character)
@@ -82,34 +83,34 @@ static void remember(GHashTable *set, const char *name)
 
 static void take_name(struct scanner *scanner, const char *name)
 {
-	struct pl_survey *survey = scanner->survey;
+	struct pl_dependencies *dependencies = scanner->dependencies;
 
 	if (follows_tag_keyword(scanner, 0))
-		remember(survey->tags, name);
+		remember(dependencies->tags, name);
 	else if (follows(scanner, 0, ".") || follows(scanner, 0, "->"))
-		remember(survey->members, name);
+		remember(dependencies->members, name);
 	else if (scanner->in_enum && (follows(scanner, 0, "{") || follows(scanner, 0, ",")))
-		remember(survey->defined, name);
+		remember(dependencies->defined, name);
 	else
-		remember(survey->words, name);
+		remember(dependencies->words, name);
 }
 
 static void take_token(struct scanner *scanner, const char *token)
 {
-	struct pl_survey *survey = scanner->survey;
+	struct pl_dependencies *dependencies = scanner->dependencies;
 
 	if (is_word(*token) && !g_ascii_isdigit(*token)) {
 		take_name(scanner, token);
 	} else if (*token == '{') {
 		if (follows_tag_keyword(scanner, 1))
-			remember(survey->defined, scanner->previous[0]);
+			remember(dependencies->defined, scanner->previous[0]);
 		scanner->in_enum = follows(scanner, 0, "enum") || follows(scanner, 1, "enum");
 	} else if (*token == '}') {
 		scanner->in_enum = false;
 	} else if (*token == '"' && follows(scanner, 0, "(")) {
-		survey->has_sections |= follows(scanner, 1, "section") || follows(scanner, 1, "__section__");
+		dependencies->has_sections |= follows(scanner, 1, "section") || follows(scanner, 1, "__section__");
 	} else if (*token == ')' && follows(scanner, 1, "*") && follows(scanner, 2, "(") && in_users_file(scanner)) {
-		survey->declares_helpers |= g_str_has_prefix(scanner->previous[0], "bpf_");
+		dependencies->declares_helpers |= g_str_has_prefix(scanner->previous[0], "bpf_");
 	}
 	memmove(scanner->previous + 1, scanner->previous, 2 * sizeof(*scanner->previous));
 	scanner->previous[0] = token;
@@ -148,11 +149,11 @@ static void take_line(struct scanner *scanner, const char *line)
 	}
 }
 
-struct pl_survey *pl_survey_new(GBytes *preprocessed)
+struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed)
 {
-	struct pl_survey *survey = g_new0(struct pl_survey, 1);
-	GHashTable **sets[] = { &survey->files,	  &survey->headers, &survey->tags,
-				&survey->members, &survey->words,   &survey->defined };
+	struct pl_dependencies *dependencies = g_new0(struct pl_dependencies, 1);
+	GHashTable **sets[] = { &dependencies->files,	&dependencies->headers, &dependencies->tags,
+				&dependencies->members, &dependencies->words,	&dependencies->defined };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
 		*sets[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -161,26 +162,26 @@ struct pl_survey *pl_survey_new(GBytes *preprocessed)
 	const char *data = g_bytes_get_data(preprocessed, &size);
 	g_autofree char *text = g_strndup(size ? data : "", size);
 	g_autoptr(GStringChunk) tokens = g_string_chunk_new(1 << 16);
-	struct scanner scanner = { .survey = survey, .previous = { "", "", "" }, .tokens = tokens };
+	struct scanner scanner = { .dependencies = dependencies, .previous = { "", "", "" }, .tokens = tokens };
 
 	for (char *rest = text; rest;)
 		take_line(&scanner, strsep(&rest, "\n"));
 	g_free(scanner.file);
-	return survey;
+	return dependencies;
 }
 
-void pl_survey_free(struct pl_survey *survey)
+void pl_dependencies_free(struct pl_dependencies *dependencies)
 {
-	GHashTable *sets[] = { survey->files,	survey->headers, survey->tags,
-			       survey->members, survey->words,	 survey->defined };
+	GHashTable *sets[] = { dependencies->files,   dependencies->headers, dependencies->tags,
+			       dependencies->members, dependencies->words,   dependencies->defined };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
 		g_hash_table_unref(sets[i]);
-	g_free(survey->vmlinux);
-	g_free(survey);
+	g_free(dependencies->vmlinux);
+	g_free(dependencies);
 }
 
-bool pl_survey_lacks_tag(const struct pl_survey *survey, const char *tag)
+bool pl_dependencies_lack_tag(const struct pl_dependencies *dependencies, const char *tag)
 {
-	return g_hash_table_contains(survey->tags, tag) && !g_hash_table_contains(survey->defined, tag);
+	return g_hash_table_contains(dependencies->tags, tag) && !g_hash_table_contains(dependencies->defined, tag);
 }

@@ -4,7 +4,7 @@
 #include "base/types.h"
 
 /* The tables are sets of strings. */
-struct pl_survey {
+struct pl_dependencies {
 	GHashTable *files;   /* those that were read, and for each #include "name" the one beside the includer */
 	GHashTable *headers; /* the names in all #include lines of users' files */
 
@@ -19,11 +19,11 @@ struct pl_survey {
 	bool declares_helpers; /* it has pointers such as (*bpf_ktime_get_ns) of its own */
 };
 
-struct pl_survey *pl_survey_new(GBytes *preprocessed);
-void pl_survey_free(struct pl_survey *survey);
+struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed);
+void pl_dependencies_free(struct pl_dependencies *dependencies);
 
 /* Whether the script uses this tag without defining it. */
-bool pl_survey_lacks_tag(const struct pl_survey *survey, const char *tag);
+bool pl_dependencies_lack_tag(const struct pl_dependencies *dependencies, const char *tag);
 
-typedef struct pl_survey pl_survey;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_survey, pl_survey_free)
+typedef struct pl_dependencies pl_dependencies;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_dependencies, pl_dependencies_free)

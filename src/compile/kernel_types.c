@@ -29,7 +29,7 @@ char *pl_kernel_types_identity(void)
 
 struct reach {
 	const struct btf *btf;
-	const struct pl_survey *survey;
+	const struct pl_dependencies *dependencies;
 	bool *wanted; /* by type id */
 };
 
@@ -53,7 +53,7 @@ static void want(struct reach *reach, u32 id)
 	for (int i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
 		const struct btf_member *member = &btf_members(type)[i];
 
-		if (!member->name_off || has(reach, reach->survey->members, member->name_off))
+		if (!member->name_off || has(reach, reach->dependencies->members, member->name_off))
 			want(reach, member->type);
 	}
 }
@@ -70,15 +70,16 @@ static u32 *name_of(const struct btf_type *type, int index)
 
 static bool is_named_by_script(const struct reach *reach, const struct btf_type *type)
 {
-	const struct pl_survey *survey = reach->survey;
+	const struct pl_dependencies *dependencies = reach->dependencies;
 
 	if (btf_is_typedef(type))
-		return has(reach, survey->words, type->name_off);
+		return has(reach, dependencies->words, type->name_off);
 
-	bool named = (btf_is_composite(type) || btf_is_any_enum(type)) && has(reach, survey->tags, type->name_off);
+	bool named =
+		(btf_is_composite(type) || btf_is_any_enum(type)) && has(reach, dependencies->tags, type->name_off);
 
 	for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
-		named |= has(reach, survey->words, *name_of(type, i));
+		named |= has(reach, dependencies->words, *name_of(type, i));
 	return named;
 }
 
@@ -93,7 +94,7 @@ static void make_way(struct btf *btf, const struct reach *reach, u32 id)
 	for (int i = TAG; i < count; i++) {
 		u32 old = *name_of(btf__type_by_id(btf, id), i);
 
-		if (!has(reach, reach->survey->defined, old))
+		if (!has(reach, reach->dependencies->defined, old))
 			continue;
 
 		g_autofree char *name = g_strconcat(btf__name_by_offset(btf, old), "___kernel", NULL);
@@ -141,7 +142,7 @@ static bool is_declarable(const struct btf_type *type)
 	return btf_is_typedef(type) || btf_is_any_enum(type) || (btf_is_composite(type) && type->name_off);
 }
 
-bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error)
+bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *dependencies, GError **error)
 {
 	struct btf *btf = pl_kernel_types_read(error);
 
@@ -150,7 +151,7 @@ bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GE
 
 	u32 count = btf__type_cnt(btf);
 	g_autofree bool *wanted = g_new0(bool, count);
-	struct reach reach = { btf, survey, wanted };
+	struct reach reach = { btf, dependencies, wanted };
 
 	for (u32 id = 1; id < count; id++)
 		make_way(btf, &reach, id);

@@ -17,10 +17,10 @@ struct btf_dump *pl_btf_dump_new(const struct btf *btf, GString *text);
 char *pl_kernel_types_identity(void);
 
 /*
- * Appends the body of a vmlinux.h that holds only what the script of @survey can reach: the types that it names, and
- * those behind the members that it names. Clang needs longer for the whole of it than for everything else together.
+ * Appends the body of a vmlinux.h that holds only what the script of @dependencies can reach: the types that it names,
+ * and those behind the members that it names. Clang needs longer for the whole of it than for everything else together.
  */
-bool pl_kernel_types_declare(GString *header, const struct pl_survey *survey, GError **error);
+bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *dependencies, GError **error);
 
 /* What TRACEPOINT()'s args has, on one line: "{ char comm[16]; int pid; }". */
 char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error);

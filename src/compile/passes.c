@@ -9,10 +9,10 @@
 #define VMLINUX PL_HEADER_DIRECTORY "/vmlinux.h"
 #define VMLINUX_START "#pragma once\n#define __VMLINUX_H__\n"
 
-struct plan {
+struct passes {
 	const struct pl_compilation *build;
 	struct pl_headers *headers;
-	struct pl_survey *survey;
+	struct pl_dependencies *dependencies;
 	bool automatic;	     /* the script gets the header that it did not ask for */
 	char *early_vmlinux; /* included before anything else */
 	bool uses_vmlinux;
@@ -21,14 +21,14 @@ struct plan {
 	char *warnings;
 };
 
-static void plan_clear(struct plan *plan)
+static void passes_clear(struct passes *passes)
 {
-	g_clear_pointer(&plan->headers, pl_headers_free);
-	g_clear_pointer(&plan->survey, pl_survey_free);
-	g_free(plan->early_vmlinux);
-	g_string_free(plan->declarations, true);
-	g_variant_builder_clear(&plan->inputs);
-	g_free(plan->warnings);
+	g_clear_pointer(&passes->headers, pl_headers_free);
+	g_clear_pointer(&passes->dependencies, pl_dependencies_free);
+	g_free(passes->early_vmlinux);
+	g_string_free(passes->declarations, true);
+	g_variant_builder_clear(&passes->inputs);
+	g_free(passes->warnings);
 }
 
 static char *state_of(const struct pl_compilation *build, enum pl_input_kind kind, const char *name)
@@ -46,74 +46,77 @@ static char *state_of(const struct pl_compilation *build, enum pl_input_kind kin
 	return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (u8 *)data, size);
 }
 
-static void depend_on(struct plan *plan, enum pl_input_kind kind, const char *name)
+static void depend_on(struct passes *passes, enum pl_input_kind kind, const char *name)
 {
-	g_autofree char *state = state_of(plan->build, kind, name);
+	g_autofree char *state = state_of(passes->build, kind, name);
 
-	g_variant_builder_add(&plan->inputs, "(u^ay^ay)", kind, name, state);
+	g_variant_builder_add(&passes->inputs, "(u^ay^ay)", kind, name, state);
 }
 
-static GBytes *run_clang(struct plan *plan, const char *const *step, GError **error)
+static GBytes *run_clang(struct passes *passes, const char *const *step, GError **error)
 {
-	g_autoptr(GString) prelude = g_string_new(plan->declarations->str);
+	g_autoptr(GString) prelude = g_string_new(passes->declarations->str);
 
 	/* These two would define again what vmlinux.h has. */
-	if (plan->uses_vmlinux)
+	if (passes->uses_vmlinux)
 		g_string_append(prelude, "#define __LINUX_BPF_H__\n#define _LINUX_POSIX_TYPES_H\n");
-	if (plan->early_vmlinux)
-		g_string_append_printf(prelude, "#include \"%s\"\n", plan->early_vmlinux);
-	if (plan->automatic)
+	if (passes->early_vmlinux)
+		g_string_append_printf(prelude, "#include \"%s\"\n", passes->early_vmlinux);
+	if (passes->automatic)
 		g_string_append(prelude, "#include <pl_automatic.h>\n");
-	if (!pl_headers_put(plan->headers, PRELUDE, prelude->str, error))
+	if (!pl_headers_put(passes->headers, PRELUDE, prelude->str, error))
 		return NULL;
-	return pl_clang_run(plan->build->clang, plan->headers, step, plan->build->path, &plan->warnings, error);
+	return pl_clang_run(passes->build->clang, passes->headers, step, passes->build->path, &passes->warnings, error);
 }
 
-/* Returns whether the plan changed so that the script now reads differently. */
-static bool adapt_to_survey(struct plan *plan)
+/* Returns whether the prelude has changed, so that the script must be preprocessed again. */
+static bool adapt_to_dependencies(struct passes *passes)
 {
-	const struct pl_survey *survey = plan->survey;
+	const struct pl_dependencies *dependencies = passes->dependencies;
 	bool changed = false;
 
-	if (!survey->has_sections && !plan->automatic)
-		changed = plan->automatic = true;
-	plan->uses_vmlinux = survey->vmlinux != NULL;
-	if (survey->vmlinux && !plan->early_vmlinux && (survey->has_uapi_types || plan->automatic)) {
-		plan->early_vmlinux = g_canonicalize_filename(survey->vmlinux, NULL);
+	if (!dependencies->has_sections && !passes->automatic) {
+		passes->automatic = true;
+		changed = true;
+	}
+	passes->uses_vmlinux = dependencies->vmlinux != NULL;
+	if (dependencies->vmlinux && !passes->early_vmlinux && (dependencies->has_uapi_types || passes->automatic)) {
+		passes->early_vmlinux = g_canonicalize_filename(dependencies->vmlinux, NULL);
 		changed = true;
 	}
 	return changed;
 }
 
-static bool survey_script(struct plan *plan, GError **error)
+static bool find_dependencies(struct passes *passes, GError **error)
 {
 	static const char *const step[] = { "-E", "-dI", "-include", PRELUDE, NULL };
-	const char *source = plan->build->source;
+	const char *source = passes->build->source;
 
-	if (!pl_headers_put(plan->headers, VMLINUX, VMLINUX_START, error))
+	if (!pl_headers_put(passes->headers, VMLINUX, VMLINUX_START, error))
 		return false;
 	/* Saves a pass where the outcome is plain. */
-	plan->automatic = !strchr(source, '#') && !strstr(source, "section");
+	passes->automatic = !strchr(source, '#') && !strstr(source, "section");
 	do {
-		g_autoptr(GBytes) text = run_clang(plan, step, error);
+		g_autoptr(GBytes) text = run_clang(passes, step, error);
 
 		if (!text)
 			return false;
-		g_clear_pointer(&plan->survey, pl_survey_free);
-		plan->survey = pl_survey_new(text);
-	} while (adapt_to_survey(plan));
+		g_clear_pointer(&passes->dependencies, pl_dependencies_free);
+		passes->dependencies = pl_dependencies_new(text);
+	} while (adapt_to_dependencies(passes));
 	return true;
 }
 
-static void depend_on_files(struct plan *plan)
+static void depend_on_files(struct passes *passes)
 {
 	g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	const GPtrArray *flags = plan->build->clang->flags;
+	const GPtrArray *flags = passes->build->clang->flags;
 	GHashTableIter each;
 	char *name;
 
-	g_hash_table_add(paths, g_strdup(plan->build->path));
-	for (g_hash_table_iter_init(&each, plan->survey->files); g_hash_table_iter_next(&each, (void **)&name, NULL);)
+	g_hash_table_add(paths, g_strdup(passes->build->path));
+	for (g_hash_table_iter_init(&each, passes->dependencies->files);
+	     g_hash_table_iter_next(&each, (void **)&name, NULL);)
 		g_hash_table_add(paths, g_strdup(name));
 	/* A file that appears later in one of the directories of -I would hide the one that was found. */
 	for (guint i = 0; i < flags->len; i++) {
@@ -121,83 +124,83 @@ static void depend_on_files(struct plan *plan)
 
 		if (!g_str_has_prefix(flag, "-I") || (!flag[2] && i + 1 == flags->len))
 			continue;
-		g_hash_table_iter_init(&each, plan->survey->headers);
+		g_hash_table_iter_init(&each, passes->dependencies->headers);
 		while (g_hash_table_iter_next(&each, (void **)&name, NULL))
 			g_hash_table_add(paths, g_build_filename(flag[2] ? flag + 2 : flags->pdata[i + 1], name, NULL));
 	}
 	for (g_hash_table_iter_init(&each, paths); g_hash_table_iter_next(&each, (void **)&name, NULL);)
-		if (!g_hash_table_contains(plan->headers->files, name) &&
+		if (!g_hash_table_contains(passes->headers->files, name) &&
 		    !g_str_has_prefix(name, PL_HEADER_DIRECTORY "/"))
-			depend_on(plan, PL_INPUT_FILE, name);
+			depend_on(passes, PL_INPUT_FILE, name);
 }
 
-static bool declare_tracepoints(struct plan *plan, GError **error)
+static bool declare_tracepoints(struct passes *passes, GError **error)
 {
-	g_autoptr(GList) tags = g_list_sort(g_hash_table_get_keys(plan->survey->tags), (GCompareFunc)strcmp);
+	g_autoptr(GList) tags = g_list_sort(g_hash_table_get_keys(passes->dependencies->tags), (GCompareFunc)strcmp);
 
 	for (const GList *tag = tags; tag; tag = tag->next) {
 		if (!g_str_has_prefix(tag->data, PL_TRACEPOINT_STRUCT_PREFIX) ||
-		    !pl_survey_lacks_tag(plan->survey, tag->data))
+		    !pl_dependencies_lack_tag(passes->dependencies, tag->data))
 			continue;
 
-		g_autofree char *text = pl_tracepoint_declare(plan->build->tracefs, tag->data, error);
+		g_autofree char *text = pl_tracepoint_declare(passes->build->tracefs, tag->data, error);
 
 		if (!text)
 			return false;
-		g_string_append(plan->declarations, text);
-		g_variant_builder_add(&plan->inputs, "(u^ay^ay)", PL_INPUT_TRACEPOINT, tag->data, text);
+		g_string_append(passes->declarations, text);
+		g_variant_builder_add(&passes->inputs, "(u^ay^ay)", PL_INPUT_TRACEPOINT, tag->data, text);
 	}
 	return true;
 }
 
 /* bpf_for() needs this type to compile, and kernels before 6.4 do not have it. */
-static void declare_number_iterator(struct plan *plan)
+static void declare_number_iterator(struct passes *passes)
 {
-	if (!pl_survey_lacks_tag(plan->survey, "bpf_iter_num"))
+	if (!pl_dependencies_lack_tag(passes->dependencies, "bpf_iter_num"))
 		return;
-	g_string_append(plan->declarations, "struct bpf_iter_num { unsigned long long opaque; };\n");
+	g_string_append(passes->declarations, "struct bpf_iter_num { unsigned long long opaque; };\n");
 	/* The generated vmlinux.h then leaves the name alone. */
-	g_hash_table_add(plan->survey->defined, g_strdup("bpf_iter_num"));
+	g_hash_table_add(passes->dependencies->defined, g_strdup("bpf_iter_num"));
 }
 
-static bool generate_headers(struct plan *plan, GError **error)
+static bool generate_headers(struct passes *passes, GError **error)
 {
-	const struct pl_survey *survey = plan->survey;
+	const struct pl_dependencies *dependencies = passes->dependencies;
 
-	if (survey->declares_helpers)
-		g_string_append(plan->declarations, "#define PL_SCRIPT_DECLARES_HELPERS\n");
-	if (pl_survey_lacks_tag(survey, "bpf_map_def"))
-		g_string_append(plan->declarations, "struct bpf_map_def { unsigned int type, key_size, value_size, "
-						    "max_entries, map_flags; };\n");
-	declare_number_iterator(plan);
-	if (!declare_tracepoints(plan, error))
+	if (dependencies->declares_helpers)
+		g_string_append(passes->declarations, "#define PL_SCRIPT_DECLARES_HELPERS\n");
+	if (pl_dependencies_lack_tag(dependencies, "bpf_map_def"))
+		g_string_append(passes->declarations, "struct bpf_map_def { unsigned int type, key_size, value_size, "
+						      "max_entries, map_flags; };\n");
+	declare_number_iterator(passes);
+	if (!declare_tracepoints(passes, error))
 		return false;
-	if (g_strcmp0(survey->vmlinux, VMLINUX))
+	if (g_strcmp0(dependencies->vmlinux, VMLINUX))
 		return true;
 
 	g_autoptr(GString) types = g_string_new(VMLINUX_START);
 
-	depend_on(plan, PL_INPUT_KERNEL_TYPES, "");
-	if (!pl_kernel_types_declare(types, survey, error))
+	depend_on(passes, PL_INPUT_KERNEL_TYPES, "");
+	if (!pl_kernel_types_declare(types, dependencies, error))
 		return false;
-	return pl_headers_put(plan->headers, VMLINUX, types->str, error);
+	return pl_headers_put(passes->headers, VMLINUX, types->str, error);
 }
 
-static void suggest_members(struct plan *plan, GError *failure)
+static void suggest_members(struct passes *passes, GError *failure)
 {
 	static const char *const step[] = { "-E", "-include", PRELUDE, NULL };
 
 	if (!pl_member_hint_is_wanted(failure))
 		return;
 
-	/* Unlike the survey's pass, this one sees the generated types. */
-	g_autoptr(GBytes) text = run_clang(plan, step, NULL);
+	/* Unlike the first pass, this one sees the generated types. */
+	g_autoptr(GBytes) text = run_clang(passes, step, NULL);
 
 	if (text)
 		pl_member_hint_add(failure, text);
 }
 
-static GBytes *compile(struct plan *plan, GError **error)
+static GBytes *compile(struct passes *passes, GError **error)
 {
 	static const char *const step[] = { "-c", "-include", PRELUDE, NULL };
 	/* New kernels have anonymous members with a tag, which plain C drops. */
@@ -205,25 +208,25 @@ static GBytes *compile(struct plan *plan, GError **error)
 		"-c", "-include", PRELUDE, "-fms-extensions", "-Wno-microsoft-anon-tag", NULL,
 	};
 
-	plan->headers = pl_headers_new(error);
-	if (!plan->headers)
+	passes->headers = pl_headers_new(error);
+	if (!passes->headers)
 		return NULL;
-	if (g_str_has_prefix(plan->build->path, PL_EXAMPLE_DIRECTORY "/") &&
-	    !pl_headers_put(plan->headers, plan->build->path, plan->build->source, error))
+	if (g_str_has_prefix(passes->build->path, PL_EXAMPLE_DIRECTORY "/") &&
+	    !pl_headers_put(passes->headers, passes->build->path, passes->build->source, error))
 		return NULL;
-	if (!survey_script(plan, error))
+	if (!find_dependencies(passes, error))
 		return NULL;
-	depend_on_files(plan);
-	if (!generate_headers(plan, error)) {
-		g_prefix_error(error, "%s: ", plan->build->path);
+	depend_on_files(passes);
+	if (!generate_headers(passes, error)) {
+		g_prefix_error(error, "%s: ", passes->build->path);
 		return NULL;
 	}
 
 	GError *failure = NULL;
-	GBytes *object = run_clang(plan, plan->uses_vmlinux ? step_with_kernel_types : step, &failure);
+	GBytes *object = run_clang(passes, passes->uses_vmlinux ? step_with_kernel_types : step, &failure);
 
 	if (!object) {
-		suggest_members(plan, failure);
+		suggest_members(passes, failure);
 		g_propagate_error(error, failure);
 	}
 	return object;
@@ -231,17 +234,17 @@ static GBytes *compile(struct plan *plan, GError **error)
 
 GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
 {
-	__attribute__((cleanup(plan_clear))) struct plan plan = {
+	__attribute__((cleanup(passes_clear))) struct passes passes = {
 		.build = build,
 		.declarations = g_string_new(NULL),
 		.inputs = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(uayay)")),
 	};
-	g_autoptr(GBytes) object = compile(&plan, error);
+	g_autoptr(GBytes) object = compile(&passes, error);
 
 	if (!object)
 		return NULL;
-	return g_variant_ref_sink(g_variant_new("(^aya(uayay)^ay@ay)", build->clang->identity, &plan.inputs,
-						plan.warnings,
+	return g_variant_ref_sink(g_variant_new("(^aya(uayay)^ay@ay)", build->clang->identity, &passes.inputs,
+						passes.warnings,
 						g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, object, true)));
 }
 

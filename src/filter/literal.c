@@ -101,8 +101,10 @@ static bool parse_magnitude(const struct pl_expr *expr, const char *text, bool i
 	size_t length = is_hex ? 2 + strspn(text + 2, "0123456789abcdefABCDEF") : strspn(text, "0123456789");
 	g_autofree char *digits = g_strndup(text, length);
 	const char *suffix = text + length;
-	u64 unit = !*suffix ? 1 : in_time ? time_unit(suffix) : size_unit(suffix);
+	u64 unit = 1;
 
+	if (*suffix)
+		unit = in_time ? time_unit(suffix) : size_unit(suffix);
 	if (!unit || length == (is_hex ? 2 : 0))
 		return pl_fail_span(error, expr->value_span, "expected a whole number, which may end in %s",
 				    in_time ? "ns, us, ms or s" : "K, M, G or T");

@@ -31,7 +31,7 @@ static const char *parse_conversion(const char *start, bool is_wide, struct pl_p
 	if (*at == '.')
 		at = skip_digits(at + 1);
 
-	int shape = (int)(at - start);
+	int prefix_length = (int)(at - start);
 	size_t halvings = MIN(strspn(at, "h"), 2), widenings = halvings ? 0 : MIN(strspn(at, "lzjt"), 2);
 
 	at += halvings + widenings;
@@ -39,11 +39,14 @@ static const char *parse_conversion(const char *start, bool is_wide, struct pl_p
 		return NULL;
 	piece->letter = *at;
 	/* "%d" of a 64-bit value shows all of it: C's own answer would be a wrong number. */
-	piece->bits = halvings ? 32 >> halvings : is_wide || widenings ? 64 : 32;
+	piece->bits = is_wide || widenings ? 64 : 32;
+	if (halvings)
+		piece->bits = halvings == 1 ? 16 : 8;
 	if (*at == 'p')
-		piece->conversion = g_strdup_printf("%%#%.*sllx", shape - 1, start + 1);
+		piece->conversion = g_strdup_printf("%%#%.*sllx", prefix_length - 1, start + 1);
 	else
-		piece->conversion = g_strdup_printf("%.*s%s%c", shape, start, strchr("cs", *at) ? "" : "ll", *at);
+		piece->conversion =
+			g_strdup_printf("%.*s%s%c", prefix_length, start, strchr("cs", *at) ? "" : "ll", *at);
 	return at + 1;
 }
 

@@ -68,7 +68,13 @@ bool pl_rights_check_bpf(GError **error)
 	if (bpf && perfmon)
 		return true;
 
-	const char *missing = bpf ? "CAP_PERFMON" : perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+	const char *missing = "CAP_BPF and CAP_PERFMON";
+
+	if (bpf)
+		missing = "CAP_PERFMON";
+	else if (perfmon)
+		missing = "CAP_BPF";
+
 	g_autofree char *remedy = pl_rights_remedy(missing);
 
 	return pl_fail(error, PL_ERROR_SYSTEM, "loading BPF programs needs root: this process lacks %s\n%s", missing,

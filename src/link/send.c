@@ -39,6 +39,7 @@ static void prepare(const struct pl_caller *caller, struct pl_asm *code, const s
 	}
 }
 
+/* Sets RAW to scratch memory and SIZE to @size. As in a sample, the record starts 4 bytes past a word. */
 static void stage(struct pl_linker *linker, struct pl_asm *code, u32 size, u32 max_size)
 {
 	pl_linker_region(linker, code, 4 + max_size + 8, "staging");
@@ -61,8 +62,11 @@ static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const 
 		pl_asm_place(code, keep);
 	}
 	prepare(caller, code, channel, context);
-	pl_asm_set(code, BPF_REG_1,
-		   channel->id | (channel->event->fields && !channel->event->format ? 0 : PL_ID_UNTYPED));
+
+	/* A copied tracepoint's record has its common fields already, and a payload with no type has none. */
+	bool needs_common_fields = channel->event->fields && !channel->event->format;
+
+	pl_asm_set(code, BPF_REG_1, needs_common_fields ? channel->id : channel->id | PL_ID_UNTYPED);
 	pl_asm_mov(code, BPF_REG_2, RAW);
 	pl_asm_mov(code, BPF_REG_3, SIZE);
 	pl_asm_inline(code, caller->linker->routines->send, NULL, NULL);
@@ -75,7 +79,10 @@ static void point_at_end(struct pl_asm *code)
 	pl_asm_alu(code, BPF_ADD, BPF_REG_1, SIZE);
 }
 
-/* @length bytes, a register, have been put at the end. */
+/*
+ * As many bytes as the register @length says have been put at the end. With a @locator, the field at that offset gets
+ * their place in the kernel's __data_loc form: the length in its upper half, and their offset in the lower.
+ */
 static void take_appended(struct pl_asm *code, u8 length, u32 locator)
 {
 	if (locator) {

@@ -17,7 +17,8 @@ static inline void sift_down(struct pl_merge *merge, guint place, struct pl_merg
 	struct pl_merge_head *heap = merge->heap;
 
 	for (guint child; (child = 2 * place + 1) < merge->count; place = child) {
-		child += child + 1 < merge->count && heap[child + 1].time < heap[child].time;
+		if (child + 1 < merge->count && heap[child + 1].time < heap[child].time)
+			child++;
 		if (head.time <= heap[child].time)
 			break;
 		heap[place] = heap[child];
@@ -46,7 +47,8 @@ void pl_merge_begin_round(struct pl_merge *merge, u64 now, u64 limit)
 		merge->horizon = MIN(merge->horizon, complete);
 	}
 	for (guint i = 0; i < merge->feeds->len; i++)
-		merge->count += peek(merge, merge->feeds->pdata[i], &merge->heap[merge->count]);
+		if (peek(merge, merge->feeds->pdata[i], &merge->heap[merge->count]))
+			merge->count++;
 	for (guint i = merge->count / 2; i--;)
 		sift_down(merge, i, merge->heap[i]);
 }

@@ -41,8 +41,10 @@ static inline u64 pl_value_word(const struct pl_type *type, const u8 *at)
 	u64 wide;
 	u32 narrow;
 
-	if (type->size == sizeof(wide))
-		return memcpy(&wide, at, sizeof(wide)), wide;
+	if (type->size == sizeof(wide)) {
+		memcpy(&wide, at, sizeof(wide));
+		return wide;
+	}
 	memcpy(&narrow, at, sizeof(narrow));
 	return type->is_signed ? (u64)(s32)narrow : narrow;
 }

@@ -42,7 +42,10 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 		options->line_info_rec_size,
 	};
 
-	if (!probe || !(probe->body = pl_script_import(script, &relocated)))
+	if (!probe)
+		return -ENOEXEC;
+	probe->body = pl_script_import(script, &relocated);
+	if (!probe->body)
 		return -ENOEXEC;
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;

@@ -60,7 +60,10 @@ struct pl_object *pl_object_new(const char *path, GBytes *elf, GError **error)
 {
 	struct pl_object *object = g_new0(struct pl_object, 1);
 	const void *bytes = g_bytes_get_data(elf, &object->size);
-	const Elf64_Ehdr *header = (void *)(object->image = g_memdup2(bytes, object->size));
+
+	object->image = g_memdup2(bytes, object->size);
+
+	const Elf64_Ehdr *header = (void *)object->image;
 
 	if (object->size < sizeof(*header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
 	    header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_BPF)

@@ -89,14 +89,19 @@ static bool parse_named(const struct pl_type *type, const char *text, __int128 *
 {
 	static const char *const truths[] = { "false", "true", "no", "yes", "off", "on" };
 
-	for (size_t i = 0; type->kind == PL_TYPE_BOOL && i < G_N_ELEMENTS(truths); i++)
-		if (!g_ascii_strcasecmp(text, truths[i]))
-			return *number = i % 2, true;
-	for (u32 i = 0; type->kind == PL_TYPE_ENUM && i < type->count; i++)
-		if (!strcmp(text, type->enumerators[i].name))
-			return *number = type->is_signed ? (__int128)type->enumerators[i].value
-							 : (u64)type->enumerators[i].value,
-			       true;
+	for (size_t i = 0; type->kind == PL_TYPE_BOOL && i < G_N_ELEMENTS(truths); i++) {
+		if (!g_ascii_strcasecmp(text, truths[i])) {
+			*number = i % 2;
+			return true;
+		}
+	}
+	for (u32 i = 0; type->kind == PL_TYPE_ENUM && i < type->count; i++) {
+		if (!strcmp(text, type->enumerators[i].name)) {
+			*number = type->is_signed ? (__int128)type->enumerators[i].value
+						  : (u64)type->enumerators[i].value;
+			return true;
+		}
+	}
 	return false;
 }
 

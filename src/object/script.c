@@ -128,7 +128,10 @@ static bool read_types(struct pl_script *script, GError **error)
 {
 	const Elf64_Shdr *section = pl_object_section(script->object, ".BTF");
 
-	if (section && !(script->btf = btf__new(pl_object_data(script->object, section), section->sh_size)))
+	if (!section)
+		return true;
+	script->btf = btf__new(pl_object_data(script->object, section), section->sh_size);
+	if (!script->btf)
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s has types (BTF) that cannot be read; build it again",
 			       script->path);
 	return true;

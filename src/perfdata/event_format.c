@@ -64,7 +64,10 @@ static void print_number(struct maker *maker, const struct pl_type *type, const 
 {
 	bool is_hex = type->kind == PL_TYPE_FLOAT || type->hint == PL_HINT_HEX || type->hint == PL_HINT_POINTER;
 
-	pl_put_text(&maker->text, is_hex ? "0x%llx" : type->is_signed ? "%lld" : "%llu");
+	if (is_hex)
+		pl_put_text(&maker->text, "0x%llx");
+	else
+		pl_put_text(&maker->text, type->is_signed ? "%lld" : "%llu");
 	if (type->hint == PL_HINT_PORT && bits == 16)
 		pl_put_format(&maker->arguments, ", ((%s & 255) << 8) | (%s >> 8)", value, value);
 	else if (type->is_signed && !is_hex && bits < 64)

@@ -149,7 +149,8 @@ bool pl_header_read_attrs(struct pl_header_reader *reader, u64 file_size, GError
 
 		struct pl_file_section section = take_section(&cursor);
 
-		if (!fits(section, file_size) || (id_bytes += section.size) > file_size)
+		id_bytes += section.size;
+		if (!fits(section, file_size) || id_bytes > file_size)
 			return fail_damaged(reader, offset, "an event's ids are outside the file", error);
 		if (!read_section(reader, section, &id_memory, &ids, error) ||
 		    !pl_catalog_add_stored(reader->catalog, NULL, &attr, &ids, section.size / sizeof(u64), error))

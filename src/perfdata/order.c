@@ -96,7 +96,8 @@ static void sift_down(GPtrArray *array)
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < array->len; at = child) {
-		child += child + 1 < array->len && is_before(heap[child + 1], heap[child]);
+		if (child + 1 < array->len && is_before(heap[child + 1], heap[child]))
+			child++;
 		if (!is_before(heap[child], run))
 			break;
 		heap[at] = heap[child];
@@ -153,8 +154,10 @@ void pl_order_extend(struct pl_order *order, struct pl_read_buffer *input)
 	for (const struct perf_event_header *record; (record = pl_read_buffer_held_sample(&rest));) {
 		const struct pl_event *event = pl_record_event(order->catalog, record);
 
-		if (event != known)
-			position = (known = event) ? pl_time_position(&event->attr) : -1;
+		if (event != known) {
+			known = event;
+			position = event ? pl_time_position(&event->attr) : -1;
+		}
 		if (position < 0 || (position + 2) * sizeof(u64) > record->size)
 			break;
 
@@ -251,7 +254,9 @@ static void advance(struct pl_order *order)
 			sift_down(order->heap);
 		return;
 	}
-	if (order->is_alone || (order->is_alone = leads_to_its_end(order, run)))
+	if (!order->is_alone)
+		order->is_alone = leads_to_its_end(order, run);
+	if (order->is_alone)
 		return;
 
 	const struct perf_event_header *record = peek(order, run);

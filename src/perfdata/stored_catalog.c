@@ -169,7 +169,10 @@ static bool take_type(struct taker *taker, struct pl_cursor *cursor)
 	if (pl_type_is_compound(type) || type->kind == PL_TYPE_ENUM) {
 		if (type->count > pl_cursor_left(cursor) / MIN_PART_SIZE)
 			return fail_damaged(taker->error);
-		(type->kind == PL_TYPE_ENUM ? take_enumerators : take_members)(taker, cursor, type);
+		if (type->kind == PL_TYPE_ENUM)
+			take_enumerators(taker, cursor, type);
+		else
+			take_members(taker, cursor, type);
 	}
 	if (cursor->overrun)
 		return fail_damaged(taker->error);

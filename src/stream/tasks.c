@@ -232,7 +232,8 @@ static struct thread *get_thread(struct pl_tasks *tasks, s32 pid, s32 tid)
 	/* A task that is being reaped is sampled with -1 for its ids. */
 	if (!thread->process || (thread->task.pid != pid && pid != -1 && tid != -1))
 		join_process(tasks, thread, pid);
-	return tasks->latest = thread;
+	tasks->latest = thread;
+	return thread;
 }
 
 static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item *item)

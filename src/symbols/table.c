@@ -43,12 +43,20 @@ void pl_symbol_table_add(struct pl_symbol_table *table, const struct pl_symbol *
 	g_array_append_val(table->symbols, copy);
 }
 
+static u64 binding_rank(const struct pl_symbol *symbol)
+{
+	if (symbol->binding == STB_GLOBAL)
+		return 0;
+	return symbol->binding == STB_WEAK ? 1 : 2;
+}
+
 /* Lower is better: of several names for one address, people know "malloc" rather than "__libc_malloc". */
 static u64 obscurity(const struct pl_symbol *symbol)
 {
-	u64 binding = symbol->binding == STB_GLOBAL ? 0 : symbol->binding == STB_WEAK ? 1 : 2;
+	u64 binding = binding_rank(symbol);
 	u64 underscores = MIN(strspn(symbol->name, "_"), 255);
 
+	/* One sort key, from the most telling part down: no size, underscores, binding, length. */
 	return (u64)(symbol->size == 0) << 48 | underscores << 40 | binding << 32 | (u32)strlen(symbol->name);
 }
 

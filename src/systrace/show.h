@@ -11,7 +11,8 @@ void pl_show_result(struct pl_buffer *out, const struct pl_traced_call *call);
 /* Members of a JSON object: "fields", and of "cut", "unreadable", "paths", "result" and "error" those that apply. */
 void pl_show_call_json(struct pl_buffer *out, const struct pl_traced_call *call);
 
-/* For a PL_TRACE_SIGNAL: SIGCHLD {code: CLD_EXITED, pid: 7}, or the same as a JSON object. */
-void pl_show_signal(struct pl_buffer *out, const struct pl_sample *sample, bool as_json);
-/* For a PL_TRACE_TASK_EXIT: exited with 0, killed by SIGTERM, or a JSON object. */
-void pl_show_task_exit(struct pl_buffer *out, const struct pl_sample *sample, bool as_json);
+/*
+ * For a PL_TRACE_SIGNAL: SIGCHLD {code: CLD_EXITED, pid: 7}. For a PL_TRACE_TASK_EXIT: exited with 0, or killed by
+ * SIGTERM. Or the same as a JSON object.
+ */
+void pl_show_task_event(struct pl_buffer *out, enum pl_trace_event kind, const struct pl_sample *sample, bool as_json);

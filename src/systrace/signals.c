@@ -62,10 +62,12 @@ static void write_signal_details(struct pl_decoder *decoder, const struct pl_sam
 	u64 origin = field_of(sample, "origin");
 	bool is_specific = code > 0 && code != SI_KERNEL;
 	bool is_from_child = is_specific && signal == SIGCHLD;
-	const struct pl_constants *codes = is_from_child		      ? &pl_child_codes
-					   : is_specific && signal == SIGSEGV ? &pl_segv_codes
-									      : &pl_signal_codes;
+	const struct pl_constants *codes = &pl_signal_codes;
 
+	if (is_from_child)
+		codes = &pl_child_codes;
+	else if (is_specific && signal == SIGSEGV)
+		codes = &pl_segv_codes;
 	pl_write_key(decoder, "code");
 	pl_write_constants(decoder, codes, (u32)code);
 	if (is_specific && is_fault(signal)) {
@@ -79,7 +81,7 @@ static void write_signal_details(struct pl_decoder *decoder, const struct pl_sam
 		pl_put_signed(pl_write_key(decoder, "status"), (s32)field_of(sample, "status"));
 }
 
-void pl_show_signal(struct pl_buffer *out, const struct pl_sample *sample, bool as_json)
+static void show_signal(struct pl_buffer *out, const struct pl_sample *sample, bool as_json)
 {
 	struct pl_decoder decoder = { .out = out, .as_json = as_json };
 	s32 signal = (s32)field_of(sample, "number");
@@ -95,7 +97,7 @@ void pl_show_signal(struct pl_buffer *out, const struct pl_sample *sample, bool 
 	pl_write_close(&decoder, '}');
 }
 
-void pl_show_task_exit(struct pl_buffer *out, const struct pl_sample *sample, bool as_json)
+static void show_task_exit(struct pl_buffer *out, const struct pl_sample *sample, bool as_json)
 {
 	struct pl_decoder decoder = { .out = out, .as_json = as_json };
 	u32 status = field_of(sample, "status");
@@ -111,4 +113,12 @@ void pl_show_task_exit(struct pl_buffer *out, const struct pl_sample *sample, bo
 		if (WCOREDUMP(status))
 			pl_put_text(out, " (core dumped)");
 	}
+}
+
+void pl_show_task_event(struct pl_buffer *out, enum pl_trace_event kind, const struct pl_sample *sample, bool as_json)
+{
+	if (kind == PL_TRACE_SIGNAL)
+		show_signal(out, sample, as_json);
+	else
+		show_task_exit(out, sample, as_json);
 }

@@ -9,11 +9,11 @@
 #define PL_SECTION_PREFIX "probelet/"
 #define PL_DECLARATION_SECTION ".probelet"
 #define PL_ANY_TASK_TAG "probelet:any_task"
-/* A variable of this name and a note's name points to the note's type: an event's struct, or a key. */
+/* A variable of this name and a declaration's name points to its type: an event's struct, or a key. */
 #define PL_TYPE_VARIABLE_PREFIX "pl_type__"
 #define PL_TRACEPOINT_STRUCT_PREFIX "pl_tp__"
 
-/* A call that looks like a helper's, and that the loader replaces. @number names a note, or is an operand. */
+/* A call that looks like a helper's, and that the loader replaces. @number names a declaration, or is an operand. */
 #define PL_CALL_BASE 0x70000000
 #define PL_CALL_ID(call, number) (PL_CALL_BASE | (call) << 16 | (number))
 /* Ours end here. libbpf marks a call that it cannot resolve with a number from 2,000,000,000 up. */

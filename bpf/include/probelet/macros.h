@@ -33,17 +33,17 @@
 #define PL__INLINE static inline __attribute__((always_inline, unused))
 #define PL__CALL(result, call, number, ...) ((result(*)(__VA_ARGS__))(long)PL_CALL_ID(call, number))
 
-#define PL__NOTE(variable, kind, number, words, ...) \
-	static const struct {                        \
-		struct pl_declaration_head head;     \
-		char text[sizeof(words)];            \
+#define PL__DECLARATION(variable, kind, number, words, ...) \
+	static const struct {                               \
+		struct pl_declaration_head head;            \
+		char text[sizeof(words)];                   \
 	} variable __attribute__((section(PL_DECLARATION_SECTION), used)) = { { kind, number, { __VA_ARGS__ } }, words }
 
 #define PL__DECLARE(name, kind, ...)            \
 	enum {                                  \
 		pl_number__##name = __COUNTER__ \
 	};                                      \
-	PL__NOTE(pl_note__##name, kind, pl_number__##name, #name, __VA_ARGS__)
+	PL__DECLARATION(pl_declaration__##name, kind, pl_number__##name, #name, __VA_ARGS__)
 
 #define PL__KEEP_TYPE(name, type) \
 	static __typeof__(type) *pl_type__##name __attribute__((section(".probelet.types"), used))
@@ -98,12 +98,12 @@
 
 #define PL__PRINT_VALUE(index, x) (u64)(x),
 #define PL__PRINT_WIDTH(index, x) | (sizeof(1 ? (x) : 0) > 4) << (index)
-#define PL__PRINT(number, format, ...)                                                                           \
-	({                                                                                                       \
-		PL__NOTE(pl_note, PL_DECLARATION_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__),             \
-			 0 PL__EACH(PL__PRINT_WIDTH, ##__VA_ARGS__));                                            \
-		const u64 pl_values[] = { PL__EACH(PL__PRINT_VALUE, ##__VA_ARGS__) };                            \
-		PL__CALL(void, PL_CALL_PRINT, number, const u64 *)(PL__COUNT(_, ##__VA_ARGS__) ? pl_values : 0); \
+#define PL__PRINT(number, format, ...)                                                                             \
+	({                                                                                                         \
+		PL__DECLARATION(pl_declaration, PL_DECLARATION_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__), \
+				0 PL__EACH(PL__PRINT_WIDTH, ##__VA_ARGS__));                                       \
+		const u64 pl_values[] = { PL__EACH(PL__PRINT_VALUE, ##__VA_ARGS__) };                              \
+		PL__CALL(void, PL_CALL_PRINT, number, const u64 *)(PL__COUNT(_, ##__VA_ARGS__) ? pl_values : 0);   \
 	})
 
 #define PL__DEFAULT_KEYS 4096

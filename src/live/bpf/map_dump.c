@@ -60,7 +60,8 @@ static const struct pl_type *variables_type(struct pl_types *types, const struct
 					    pl_type_from_btf(types, btf, variable->type, error), variable->offset * 8,
 					    0 };
 
-		if ((sound = member.type))
+		sound = member.type != NULL;
+		if (sound)
 			pl_fields_place(&fields, member);
 	}
 
@@ -87,6 +88,15 @@ static const struct pl_type *type_of(struct pl_instance *instance, const struct 
 	return size < G_N_ELEMENTS(numbers) && numbers[size] ? numbers[size] : pl_array_of(types, &pl_type_u8, size);
 }
 
+static const struct pl_type *value_of_aggregate(struct pl_types *types, const struct pl_table *table)
+{
+	if (table->kind == PL_MAP_KIND_COUNTS)
+		return &pl_type_s64;
+	if (table->kind == PL_MAP_KIND_STATS)
+		return stats_type();
+	return pl_array_of(types, &pl_type_u64, table->map->value_size / 8);
+}
+
 static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, GError **error)
 {
 	const struct pl_table *table = dump->table;
@@ -94,14 +104,15 @@ static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, G
 	struct pl_types *types = instance->codegen->catalog->types;
 
 	dump->key = table->key;
-	if (table->kind == PL_MAP_KIND_COUNTS)
-		return (dump->value = &pl_type_s64);
-	if (table->kind == PL_MAP_KIND_STATS)
-		return (dump->value = stats_type());
-	if (table->kind != PL_MAP_KIND_HASH)
-		return (dump->value = pl_array_of(types, &pl_type_u64, map->value_size / 8));
-	if (!map->is_global_data && !(dump->key = type_of(instance, map, map->key_type_id, map->key_size, error)))
-		return false;
+	if (table->kind != PL_MAP_KIND_HASH) {
+		dump->value = value_of_aggregate(types, table);
+		return true;
+	}
+	if (!map->is_global_data) {
+		dump->key = type_of(instance, map, map->key_type_id, map->key_size, error);
+		if (!dump->key)
+			return false;
+	}
 	dump->value = type_of(instance, map, map->value_type_id, map->value_size, error);
 	if (dump->value && pl_map_is_per_cpu(map))
 		dump->value = pl_array_of(types, dump->value, pl_cpus_possible_count());

@@ -156,7 +156,9 @@ static bool ctf_item(struct pl_sink *sink, const struct pl_item *item, GError **
 
 	struct cpu_stream *cpu = number < MAX_CPUS ? ctf->cpus[number] : NULL;
 
-	if (!cpu && !(cpu = add_cpu(ctf, number, time, error)))
+	if (!cpu)
+		cpu = add_cpu(ctf, number, time, error);
+	if (!cpu)
 		return false;
 	if (G_UNLIKELY(time < cpu->head.timestamp_end)) {
 		ctf->moved += item->kind == PL_ITEM_SAMPLE;

@@ -100,7 +100,9 @@ static char *cell_text(const struct table *table, u32 row, u32 column)
 	g_autofree char *escaped = pl_escaped(text);
 	enum pl_call_kind kind = node->name->kind;
 
-	return g_strconcat(kind == PL_CALL_HEADING ? "" : kind == PL_CALL_KERNEL ? "[k] " : "[.] ", escaped, NULL);
+	if (kind == PL_CALL_HEADING)
+		return g_steal_pointer(&escaped);
+	return g_strconcat(kind == PL_CALL_KERNEL ? "[k] " : "[.] ", escaped, NULL);
 }
 
 static void put_cell(const struct table *table, u32 column, const char *text, const size_t *widths)

@@ -226,7 +226,7 @@ static void show_sample(struct perfetto *perfetto, const struct pl_item *item)
 	arguments->length = 0;
 	if (traced == PL_TRACE_SIGNAL || traced == PL_TRACE_TASK_EXIT) {
 		put_key(arguments, "fields");
-		(traced == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(arguments, &item->sample, true);
+		pl_show_task_event(arguments, traced, &item->sample, true);
 	} else if (traced == PL_TRACE_OTHER && !show_styled(perfetto, &item->sample, mark)) {
 		arguments->length = 0;
 		put_arguments(&perfetto->printer, &item->sample);

@@ -36,6 +36,13 @@ static const struct pl_kernel_function *describe(const struct resolver *resolver
 	return pl_kernel_functions_describe(resolver->functions, place->point.symbol);
 }
 
+static u32 available_arguments(const struct pl_prototype *prototype, bool is_return)
+{
+	if (is_return)
+		return prototype->has_result ? 1 : 0;
+	return prototype->is_open ? PL_MAX_PARAMETERS : prototype->count;
+}
+
 static bool arguments_from_prototype(const struct resolver *resolver, const struct pl_kernel_place *place,
 				     enum pl_saved saved, struct pl_kernel_arguments *arguments, GError **error)
 {
@@ -45,19 +52,25 @@ static bool arguments_from_prototype(const struct resolver *resolver, const stru
 	pl_prototype_of_function(&prototype, describe(resolver, place), saved);
 
 	bool is_return = resolver->request->is_return;
-	u32 available = is_return ? prototype.has_result : prototype.is_open ? PL_MAX_PARAMETERS : prototype.count;
+	u32 available = available_arguments(&prototype, is_return);
 
-	if (arguments->count > available && !resolver->is_glob)
-		return is_return ? pl_fail(error, PL_ERROR_SCRIPT, "%s returns nothing; write KRETPROBE(%s)", name,
-					   resolver->request->function)
-				 : pl_fail(error, PL_ERROR_SCRIPT,
-					   "KPROBE(%s) has %u parameters, and the function has %u\n"
-					   "'probelet list --functions %s' shows its prototype",
-					   resolver->request->function, arguments->count, available, name);
-	for (u32 i = 0; i < arguments->count; i++)
-		arguments->locations[i] = i >= available ? pl_location_of_constant(0)
-					  : is_return	 ? prototype.result.location
-							 : prototype.parameters[i].location;
+	if (arguments->count > available && !resolver->is_glob) {
+		if (is_return)
+			return pl_fail(error, PL_ERROR_SCRIPT, "%s returns nothing; write KRETPROBE(%s)", name,
+				       resolver->request->function);
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "KPROBE(%s) has %u parameters, and the function has %u\n"
+			       "'probelet list --functions %s' shows its prototype",
+			       resolver->request->function, arguments->count, available, name);
+	}
+	for (u32 i = 0; i < arguments->count; i++) {
+		if (i >= available)
+			arguments->locations[i] = pl_location_of_constant(0);
+		else if (is_return)
+			arguments->locations[i] = prototype.result.location;
+		else
+			arguments->locations[i] = prototype.parameters[i].location;
+	}
 	return true;
 }
 

@@ -20,19 +20,19 @@ static struct pl_kernel_place *add_place(struct search *search, const struct pl_
 	return &g_array_index(search->places, struct pl_kernel_place, search->places->len - 1);
 }
 
-static void add_debug_site(struct search *search, const struct pl_place *site)
+static void add_from_dwarf(struct search *search, const struct pl_place *found)
 {
 	const struct pl_symbol *symbol =
-		site->symbol ? pl_kernel_functions_running(search->functions, site->symbol) : NULL;
+		found->symbol ? pl_kernel_functions_running(search->functions, found->symbol) : NULL;
 
 	if (!symbol)
 		return;
 
-	struct pl_kernel_place *place = add_place(search, symbol, site->address - site->symbol->address);
+	struct pl_kernel_place *place = add_place(search, symbol, found->address - found->symbol->address);
 
-	place->is_entry = site->is_entry;
-	place->is_clone = site->is_clone;
-	place->debug = *site;
+	place->is_entry = found->is_entry;
+	place->is_clone = found->is_clone;
+	place->debug = *found;
 }
 
 static bool find_by_source(struct search *search, GError **error)
@@ -52,19 +52,19 @@ static bool find_by_source(struct search *search, GError **error)
 		return false;
 	}
 
-	g_autoptr(GArray) sites =
+	g_autoptr(GArray) all_found =
 		section->has_line ? pl_places_of_line(vmlinux, section->function, section->source, section->line, error)
 				  : pl_places_of_function(vmlinux, section->function, section->source, error);
 
-	for (guint i = 0; sites && i < sites->len; i++) {
-		struct pl_place site = g_array_index(sites, struct pl_place, i);
+	for (guint i = 0; all_found && i < all_found->len; i++) {
+		struct pl_place found = g_array_index(all_found, struct pl_place, i);
 
-		if (site.is_inlined && (!section->inlines || section->is_return || section->offset))
+		if (found.is_inlined && (!section->inlines || section->is_return || section->offset))
 			continue;
-		if (!section->offset || pl_place_at(vmlinux, site.address + section->offset, &site, NULL))
-			add_debug_site(search, &site);
+		if (!section->offset || pl_place_at(vmlinux, found.address + section->offset, &found, NULL))
+			add_from_dwarf(search, &found);
 	}
-	if (!sites)
+	if (!all_found)
 		return false;
 	if (!search->places->len)
 		return pl_fail(error, PL_ERROR_SCRIPT, "'%s': that code is inlined, or was discarded after boot",
@@ -109,20 +109,20 @@ static void add_inlined_copies(struct search *search)
 {
 	const struct pl_kprobe_request *request = search->request;
 	struct pl_binary *vmlinux = pl_kernel_functions_vmlinux(search->functions, NULL);
-	g_autoptr(GArray) sites = vmlinux ? pl_places_of_function(vmlinux, request->function, NULL, NULL) : NULL;
+	g_autoptr(GArray) all_found = vmlinux ? pl_places_of_function(vmlinux, request->function, NULL, NULL) : NULL;
 
 	if (!vmlinux)
 		warn_if_split(search);
-	for (guint i = 0; sites && i < sites->len; i++) {
-		const struct pl_place *site = &g_array_index(sites, struct pl_place, i);
+	for (guint i = 0; all_found && i < all_found->len; i++) {
+		const struct pl_place *found = &g_array_index(all_found, struct pl_place, i);
 
-		if (site->is_inlined && (request->is_return || request->probe->reads_context))
+		if (found->is_inlined && (request->is_return || request->probe->reads_context))
 			pl_note(search->notes, "%s is inlined in places, and those calls are not seen: %s",
 				request->function,
 				request->is_return ? "they have no return"
 						   : "their arguments are not in the usual registers");
-		else if (site->is_inlined)
-			add_debug_site(search, site);
+		else if (found->is_inlined)
+			add_from_dwarf(search, found);
 	}
 }
 

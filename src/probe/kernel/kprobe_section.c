@@ -54,7 +54,8 @@ static bool make_prologue_of_copy(const struct resolver *resolver, const struct 
 			continue;
 		pl_note(resolver->env->notes, "err is set for the copy in %s: %s", place->point.symbol->name,
 			failure->message);
-		return prologue->is_unreadable = true;
+		prologue->is_unreadable = true;
+		return true;
 	}
 	g_propagate_error(error, g_steal_pointer(&failure));
 	return false;

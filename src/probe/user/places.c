@@ -6,21 +6,21 @@
 
 static GArray *place_at(const struct pl_user_probe *user, u64 address, GError **error)
 {
-	struct pl_place site;
+	struct pl_place place;
 
-	if (!pl_place_at(user->binary, address, &site, error))
+	if (!pl_place_at(user->binary, address, &place, error))
 		return NULL;
-	if (!pl_place_starts_instruction(&site))
+	if (!pl_place_starts_instruction(&place))
 		pl_note(user->env->notes,
 			"cannot confirm that an instruction starts at 0x%" PRIx64
 			" in %s; a probe inside one breaks every process that runs it",
 			address, pl_binary_path(user->binary));
-	return g_array_append_val(g_array_new(false, false, sizeof(site)), site);
+	return g_array_append_val(g_array_new(false, false, sizeof(place)), place);
 }
 
-static GArray *place_in_function(const struct pl_user_probe *user, const struct pl_section *place, GError **error)
+static GArray *place_in_function(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
 {
-	g_autoptr(GArray) starts = pl_places_of_function(user->binary, place->function, place->source, error);
+	g_autoptr(GArray) starts = pl_places_of_function(user->binary, wanted->function, wanted->source, error);
 	const struct pl_symbol *function = NULL;
 	u32 count = 0;
 
@@ -35,104 +35,106 @@ static GArray *place_in_function(const struct pl_user_probe *user, const struct 
 	if (count != 1)
 		pl_fail(error, PL_ERROR_SCRIPT,
 			"an offset needs one function, and %s has %u copies of '%s' that stand alone",
-			pl_binary_path(user->binary), count, place->function);
-	else if (place->offset >= function->size)
+			pl_binary_path(user->binary), count, wanted->function);
+	else if (wanted->offset >= function->size)
 		pl_fail(error, PL_ERROR_SCRIPT,
-			"the offset %" PRIu64 " is past the end of %s, which has %" PRIu64 " bytes", place->offset,
+			"the offset %" PRIu64 " is past the end of %s, which has %" PRIu64 " bytes", wanted->offset,
 			function->name, function->size);
 	else
-		return place_at(user, function->address + place->offset, error);
+		return place_at(user, function->address + wanted->offset, error);
 	return NULL;
 }
 
-static GArray *find_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error)
+static GArray *find_places(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
 {
-	if (place->has_line)
-		return pl_places_of_line(user->binary, place->function, place->source, place->line, error);
-	if (!place->function)
-		return place_at(user, place->offset, error);
-	if (place->offset)
-		return place_in_function(user, place, error);
-	return pl_places_of_function(user->binary, place->function, place->source, error);
+	if (wanted->has_line)
+		return pl_places_of_line(user->binary, wanted->function, wanted->source, wanted->line, error);
+	if (!wanted->function)
+		return place_at(user, wanted->offset, error);
+	if (wanted->offset)
+		return place_in_function(user, wanted, error);
+	return pl_places_of_function(user->binary, wanted->function, wanted->source, error);
 }
 
 /* NULL when the place can be probed. */
-static const char *obstacle(const struct pl_user_probe *user, const struct pl_section *place,
-			    const struct pl_place *site)
+static const char *obstacle(const struct pl_user_probe *user, const struct pl_section *wanted,
+			    const struct pl_place *place)
 {
-	if (site->is_entry && site->symbol->is_indirect)
+	if (place->is_entry && place->symbol->is_indirect)
 		return "it is an IFUNC, which only chooses among versions when the file is loaded; probe those, which the file's debug package names";
-	if (user->is_return && !site->is_entry)
-		return site->is_inlined ? "an inlined copy does not return" : "a return probe needs a function's start";
-	if (user->is_return && strcmp(site->symbol->name, "_start") == 0)
+	if (user->is_return && !place->is_entry)
+		return place->is_inlined ? "an inlined copy does not return"
+					 : "a return probe needs a function's start";
+	if (user->is_return && strcmp(place->symbol->name, "_start") == 0)
 		return "it is not called, so a return probe would overwrite the program's argument count";
-	if (site->is_inlined && !place->has_line && !place->offset && user->probe->reads_context)
+	if (place->is_inlined && !wanted->has_line && !wanted->offset && user->probe->reads_context)
 		return "the program reads the registers itself, and an inlined copy has its arguments elsewhere";
 	return NULL;
 }
 
-static bool drop_unusable(const struct pl_user_probe *user, const struct pl_section *place, GArray *places,
+static bool drop_unusable(const struct pl_user_probe *user, const struct pl_section *wanted, GArray *places,
 			  GError **error)
 {
 	for (u32 i = places->len; i-- > 0;) {
-		const struct pl_place *site = PLACE(places, i);
-		bool is_unwanted = !place->inlines && site->has_scope && site->scope.addr != site->host.addr;
+		const struct pl_place *place = PLACE(places, i);
+		bool is_unwanted = !wanted->inlines && place->has_scope && place->scope.addr != place->host.addr;
 		const char *why =
-			is_unwanted ? "it is inlined, and the section says inlines=no" : obstacle(user, place, site);
-		bool is_glob = place->function && pl_name_is_glob(place->function);
+			is_unwanted ? "it is inlined, and the section says inlines=no" : obstacle(user, wanted, place);
+		bool is_glob = wanted->function && pl_name_is_glob(wanted->function);
 
 		if (!why)
 			continue;
 		/* An old version of an IFUNC's name may be a plain function, which nothing calls any more. */
-		if (places->len == 1 || (site->is_entry && !is_glob))
-			return pl_fail(error, PL_ERROR_SCRIPT, "cannot probe %s in %s: %s", pl_place_function(site),
+		if (places->len == 1 || (place->is_entry && !is_glob))
+			return pl_fail(error, PL_ERROR_SCRIPT, "cannot probe %s in %s: %s", pl_place_function(place),
 				       pl_binary_path(user->binary), why);
 		if (!is_unwanted)
 			pl_note(user->env->notes, "some calls of %s in %s are not seen: %s",
-				is_glob ? place->function : pl_place_function(site), pl_binary_path(user->binary), why);
+				is_glob ? wanted->function : pl_place_function(place), pl_binary_path(user->binary),
+				why);
 		g_array_remove_index(places, i);
 	}
 	return true;
 }
 
 /* A Go function whose stack is too small grows it, and starts again from its first instruction. */
-static void skip_stack_check(const struct pl_user_probe *user, struct pl_place *site)
+static void skip_stack_check(const struct pl_user_probe *user, struct pl_place *place)
 {
-	if (!site->is_entry || !pl_binary_is_go(user->binary) || !strchr(site->symbol->name, '.'))
+	if (!place->is_entry || !pl_binary_is_go(user->binary) || !strchr(place->symbol->name, '.'))
 		return;
-	if (!site->has_scope)
+	if (!place->has_scope)
 		pl_note(user->env->notes, "%s has no debug information, so a call that grows its Go stack counts twice",
 			pl_binary_path(user->binary));
-	site->address = pl_place_prologue_end(site) ?: site->address;
+	place->address = pl_place_prologue_end(place) ?: place->address;
 }
 
-static void note_doubts(const struct pl_user_probe *user, const struct pl_place *site)
+static void note_doubts(const struct pl_user_probe *user, const struct pl_place *place)
 {
 	const char *path = pl_binary_path(user->binary);
 
-	if (site->is_scattered)
+	if (place->is_scattered)
 		pl_note(user->env->notes,
 			"the debug information of %s does not say where some inlined copies are entered, so their counts may be off",
 			path);
-	if (!site->is_entry)
+	if (!place->is_entry)
 		return;
-	if (site->is_clone)
+	if (place->is_clone)
 		pl_note(user->env->notes, "probing %s in %s, a clone whose arguments may have moved",
-			pl_user_holder(user, site), path);
+			pl_user_holder(user, place), path);
 	/* What a library exports can be replaced by another, so it is not inlined. */
-	if (!site->has_scope && (site->symbol->binding == STB_LOCAL || !strstr(path, ".so")))
+	if (!place->has_scope && (place->symbol->binding == STB_LOCAL || !strstr(path, ".so")))
 		pl_note(user->env->notes, "%s has no debug information, so calls that were inlined are not seen", path);
-	if (user->is_return && g_str_has_prefix(site->symbol->name, "_Z"))
+	if (user->is_return && g_str_has_prefix(place->symbol->name, "_Z"))
 		pl_note(user->env->notes,
 			"an exception or a panic cannot unwind through a return probe in %s, and would end the program",
 			path);
 }
 
-GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error)
+GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
 {
-	g_autoptr(GArray) places = find_places(user, place, error);
+	g_autoptr(GArray) places = find_places(user, wanted, error);
 
-	if (!places || !drop_unusable(user, place, places, error))
+	if (!places || !drop_unusable(user, wanted, places, error))
 		return NULL;
 	if (places->len > PL_USER_MAX_PLACES) {
 		pl_fail(error, PL_ERROR_SCRIPT, "that is %u places in %s, and a probe has at most %d; narrow it",

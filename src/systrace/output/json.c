@@ -56,6 +56,6 @@ void pl_trace_print_json_event(struct pl_printer *printer, const struct pl_item 
 {
 	put_start(printer->out, "", item->sample.event->name, &item->sample, item->task);
 	pl_put_text(printer->out, ",\"fields\":");
-	(kind == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(printer->out, &item->sample, true);
+	pl_show_task_event(printer->out, kind, &item->sample, true);
 	put_end(printer, kind == PL_TRACE_SIGNAL ? &item->sample : NULL);
 }

@@ -177,7 +177,7 @@ void pl_trace_print_event(struct pl_trace_lines *lines, const struct pl_item *it
 	} else {
 		paint(lines, YELLOW);
 		pl_put_text(out, kind == PL_TRACE_SIGNAL ? "--- " : "+++ ");
-		(kind == PL_TRACE_SIGNAL ? pl_show_signal : pl_show_task_exit)(out, &item->sample, false);
+		pl_show_task_event(out, kind, &item->sample, false);
 		pl_put_text(out, kind == PL_TRACE_SIGNAL ? " ---" : " +++");
 		paint(lines, PLAIN);
 	}
