@@ -8,7 +8,7 @@ import pytest
 
 from guest.kernels import KERNELS, Unavailable
 from guest.qemu import Guest
-from rig import BUILD, NATIVE, ROOT, SHARED, Host, Machine
+from rig import ARM64, BUILD, ROOT, SHARED, Host, Machine
 from selection import GUESTS, MACHINES, STAND_IN, target_of
 
 
@@ -27,6 +27,13 @@ def keep_fuzz_seed(tmp_path):
             break
 
 
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(tmp_path):
+    yield
+    reports = [path.read_text() for path in tmp_path.glob("sanitizer.*")]
+    assert not reports, reports[0]
+
+
 @pytest.fixture(scope="session")
 def target(pytestconfig):
     return target_of(pytestconfig)
@@ -39,10 +46,10 @@ def machines(tmp_path_factory, target):
     guests = {}
 
     def get(name, folder):
-        if name == "host" and target is NATIVE:
+        if name == "host" and target is not ARM64:
             if os.geteuid() != 0:
                 skip_outside_ci("tracing on the host needs root")
-            return Machine(name, Host(), folder, home)
+            return Machine(name, Host(), folder, home, target)
         if name == "host":
             name = STAND_IN
         kernel = KERNELS[target.arch][name]
@@ -72,7 +79,7 @@ def guest(request, machines, tmp_path):
 @pytest.fixture
 def host(request, machines, target, native, tmp_path):
     """Beside another machine it only judges what that one made, which the real host does faster than its stand-in."""
-    if target is not NATIVE and {"machine", "guest"} & set(request.fixturenames):
+    if target is ARM64 and {"machine", "guest"} & set(request.fixturenames):
         return native
     return machines("host", tmp_path)
 
@@ -102,7 +109,7 @@ def objects():
 @pytest.fixture(scope="session")
 def builder(machines, target, tmp_path_factory):
     """The command for the target's probelet on the host. Emulated, it still starts the host's own, fast clang."""
-    if target is NATIVE:
+    if target is not ARM64:
         return [target.build / "probelet"]
     # The emulator looks for each file in this folder first. That gives it the libraries, and a guest's kernel types.
     root = tmp_path_factory.mktemp("emulated")

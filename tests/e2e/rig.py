@@ -24,10 +24,7 @@ class Target:
     arch: str
     build: Path
     userland: Path
-
-    @property
-    def workloads(self):
-        return self.build / "tests/workloads"
+    workloads: Path
 
     @property
     def path(self):
@@ -41,8 +38,9 @@ class Target:
         return ours or str("/" / Path(system).relative_to(self.userland))
 
 
-NATIVE = Target(platform.machine(), BUILD, Path("/"))
-ARM64 = Target("aarch64", BUILD / "arm64", BUILD / "arm64-root")
+NATIVE = Target(platform.machine(), BUILD, Path("/"), BUILD / "tests/workloads")
+SANITIZED = Target(NATIVE.arch, BUILD / "sanitized", NATIVE.userland, NATIVE.workloads)
+ARM64 = Target("aarch64", BUILD / "arm64", BUILD / "arm64-root", BUILD / "arm64/tests/workloads")
 
 
 @dataclass
@@ -125,6 +123,10 @@ class Machine:
         self.target = target
         self.program = target.build / "probelet"
         self._env = {"PATH": target.path, "HOME": str(home), "LANG": "C.UTF-8"}
+        if target is SANITIZED:
+            # A file for each report, so that one fails its test whatever the test does with the exit status.
+            log = f"log_path={folder / 'sanitizer'}"
+            self._env |= {"ASAN_OPTIONS": log, "UBSAN_OPTIONS": log, "G_SLICE": "always-malloc"}
 
     def run(self, *argv, check=True, timeout=None, env=None, stdin=b"", cwd=None):
         __tracebackhide__ = True

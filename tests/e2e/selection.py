@@ -1,11 +1,11 @@
-"""Which tests run, and where: pytest's options --machines, --arm64 and --part. tests/README.md describes them."""
+"""Which tests run, and where: the options of pytest that tests/README.md describes."""
 import re
 from pathlib import Path
 
 import pytest
 
 from guest.kernels import KERNELS
-from rig import ARM64, NATIVE
+from rig import ARM64, NATIVE, SANITIZED
 
 TOO_OLD = "5.10"
 # These get only the tests that name them.
@@ -13,6 +13,8 @@ SPECIAL = [TOO_OLD, "preempt-6.1"]
 GUESTS = [name for name in KERNELS["x86_64"] | KERNELS["aarch64"] if name not in SPECIAL]
 MACHINES = ["host", *GUESTS]
 USUAL = ["host", TOO_OLD, "6.1", "6.12"]
+# The oldest kernel that probelet supports, and a new one. The other guests seldom find what these two miss.
+ROUTINE = ["host", "6.1"]
 # Under --arm64, this guest runs what the host would.
 STAND_IN = "6.12"
 
@@ -23,10 +25,15 @@ def pytest_addoption(parser):
                           f"(default: {','.join(USUAL)})")
     parser.addoption("--arm64", action="store_true",
                      help=f"test build/arm64, in arm64 guests; {STAND_IN} also stands in for the host")
+    parser.addoption("--sanitized", action="store_true", help="test build/sanitized/probelet")
+    parser.addoption("--tier", choices=["routine", "slow"],
+                     help=f"routine: the tests on {' and '.join(ROUTINE)} that are not marked slow; slow: all others")
     parser.addoption("--part", metavar="FILE", type=Path, help="run only the tests that this file lists")
 
 
 def target_of(config):
+    if config.getoption("sanitized"):
+        return SANITIZED
     return ARM64 if config.getoption("arm64") else NATIVE
 
 
@@ -44,6 +51,10 @@ def chosen_machines(config):
 def machine_of(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return parameters.get("guest") or parameters.get("machine") or "host"
+
+
+def tier_of(item):
+    return "routine" if machine_of(item) in ROUTINE and not item.get_closest_marker("slow") else "slow"
 
 
 def case_on(item, machine):
@@ -79,6 +90,7 @@ def select(config, items):
         items = listed(config, items)
     items = [item for item in items if machine_of(item) in machines]
     items = [item for item in items if all(mark.args == (arch,) for mark in item.iter_markers("arch"))]
+    items = [item for item in items if config.getoption("tier") in (None, tier_of(item))]
     if not config.getoption("arm64"):
         return items
     # The stand-in need not run a test twice.

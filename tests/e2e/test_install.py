@@ -9,6 +9,8 @@ from rig import NATIVE, ROOT
 BUILD_SECONDS = 1200
 READ_IN_PYTHON = "import probelet; print([event.count for event in probelet.open('perf.data')])"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def delivered(machines, tmp_path_factory):

@@ -197,3 +197,20 @@ def test_maps_print_at_each_interval(host, script):
     records = host.json("run", "--interval", "0.1", counter, "--", "sleep", 100).records
     totals = [record["value"] for record in records if record["type"] == "map"]
     assert len(totals) > 1 and totals == sorted(totals) and totals[-1] == 6
+
+
+def test_the_summary_has_what_the_notes_count(host, compiled):
+    small = compiled("""
+        #include <probelet.h>
+        COUNTS(by_pid, int, 2);
+        SYSCALL_ENTER(getpgid, int pid) { count_add(by_pid, pid, 1); }
+    """)
+    assert "statistics" not in host.json("run", small, "--", "marks", "count", 2).summary
+
+    output = host.json("run", small, "--stats", "--", "marks", "count", 7)
+    cost, dropped = output.summary["statistics"]
+    assert dropped == {"kind": "dropped_updates", "script": str(small), "name": "by_pid", "count": 5, "keys": 2}
+    assert "'by_pid': 5 updates were dropped, because it is full at 2 keys" in output.stderr
+    nanoseconds = cost.pop("nanoseconds")
+    assert cost == {"kind": "hits", "script": str(small), "name": "syscall_enter:getpgid", "count": 7}
+    assert f"syscall_enter:getpgid: 7 hits, {nanoseconds // 7} ns a hit" in output.stderr

@@ -107,7 +107,13 @@ def test_a_sample_filter(host, app, released):
     output = host.json("script")
     assert [int(event["addr"], 16) for event in output.events if "addr" in event] == [FAULT]
     assert output.fields("judged") == [{"has_registers": True, "has_user_registers": True, "has_stack": True,
-                                        "has_raw": False, "has_branch": False, "chain_starts_at_ip": True}]
+                                        "has_raw": False, "chain_starts_at_ip": True}]
+
+
+def test_a_filter_on_branches_gets_as_far_as_the_event(host, released):
+    """Scripts are loaded before events are opened, and no software event has a branch stack."""
+    result = host.probelet("record", "-e", "page-faults", "--filter", released("branches"), "--", "true", check=False)
+    assert result.status == 1 and "its PMU cannot take such samples" in result.stderr
 
 
 def test_a_caller_of_the_c_library(host):
@@ -126,7 +132,7 @@ def test_a_caller_of_the_c_library(host):
         f"text: kind 4, 0, 0, -, {'café'.encode().hex()}",
         "data: kind 5, 0, 0, -, 00ff",
         "none: kind 0, 0, 0, -, ",
-        "step 0: 15 0 1 0, status 0, no error, no warning",
+        "step 0: 15 0 1 0, status 0, no error, warning",  # the recorded program is gone
         "step 0: 0 0 0 0, status 0, no error, no warning",
         "step -1: 0 0 0 0, status 0, error, no warning",
         "step 0: 1 0 0 0, status 7, no error, no warning",

@@ -26,6 +26,7 @@ def with_only(*capabilities):
     return "setpriv --inh-caps -all --bounding-set -all" + "".join(f",+{name}" for name in capabilities)
 
 
+@pytest.mark.slow
 def test_sigkill_at_any_moment_leaves_nothing(guest, compiled, workload):
     probes = compiled(MANY_KINDS % workload("marks"))
     (guest.folder / "kills.sh").write_text(UNTIL_TRUE + f"""
@@ -135,7 +136,7 @@ def test_a_kernel_without_btf(host, compiled):
         probelet record -e {TRACEPOINT} -- marks count 3 && probelet run {compiled(SCRIPT)} -- marks count 3
     """, check=False)
     assert marks_of(read(host)) == [1, 2, 3]
-    assert len(result.lines) == 3 if not result.status else "CONFIG_DEBUG_INFO_BTF" in result.stderr
+    assert (result.status, result.stdout) == (1, "") and "CONFIG_DEBUG_INFO_BTF" in result.stderr
 
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
@@ -150,9 +151,10 @@ def test_lockdown_is_named(guest, compiled):
                 probelet record -e $event -- marks count 3 2>&1 | xargs -d '\\n' || true
             done
         """)
-    assert len(result.lines) == 3
-    for line in result.lines:
-        assert "lockdown" in line or "wrote" in line
+    script, tracepoint, samples = result.lines
+    assert "lockdown (confidentiality)" in script and "wrote" not in script
+    assert tracepoint.endswith(": 3 events, 0 lost, 0 filtered")
+    assert re.search(r": [1-9]\d* events, 0 lost, 0 filtered$", samples)
 
 
 def test_no_planted_link_is_followed(host, compiled):
