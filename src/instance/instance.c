@@ -349,8 +349,9 @@ static void declare_plain_map(struct pl_instance *instance, struct pl_map *map)
 
 static bool declare_script(struct pl_instance *instance, GError **error)
 {
-	pl_script_for_each_declaration(declaration, instance->script)
-	{
+	for (guint index = 0; index < instance->script->declarations->len; index++) {
+		const struct pl_declaration *declaration = pl_script_declaration(instance->script, index);
+
 		if (declaration->head.kind == PL_DECLARATION_PARAM)
 			continue;
 

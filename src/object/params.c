@@ -211,8 +211,9 @@ char *pl_params_describe(const struct pl_script *script)
 		pl_put_escaped(&out, usage, strlen(usage));
 		put_default(&out, &value);
 		pl_put_text(&out, ")\n");
-		pl_script_for_each_declaration(declaration, script)
-		{
+		for (guint index = 0; index < script->declarations->len; index++) {
+			const struct pl_declaration *declaration = pl_script_declaration(script, index);
+
 			if (declaration->head.kind != PL_DECLARATION_PARAM || strcmp(declaration->text, name) != 0)
 				continue;
 			pl_put_text(&out, "      ");

@@ -85,7 +85,7 @@ struct pl_map *pl_script_map(const struct pl_script *script, const char *name);
 int pl_script_map_fd(const struct pl_script *script, const char *name);
 struct pl_probe *pl_script_probe(const struct pl_script *script, const char *function);
 
-#define pl_script_for_each_declaration(declaration, script)                                                      \
-	for (const struct pl_declaration *declaration = (void *)(script)->declarations->data;                    \
-	     declaration != (struct pl_declaration *)(script)->declarations->data + (script)->declarations->len; \
-	     declaration++)
+static inline const struct pl_declaration *pl_script_declaration(const struct pl_script *script, guint index)
+{
+	return &g_array_index(script->declarations, struct pl_declaration, index);
+}

@@ -30,8 +30,9 @@ def test_the_listing_is_what_the_verifier_saw(machine, compiled):
     ours = instructions(result.stderr, r"^ +(\d+): (?!\(|R\d|frame\d|safe)(.+)$")
     kernels = instructions(result.stderr, r"^(?:probelet:| +) (\d+): \([\da-f]{2}\) (.+?) *(?:;.*| \d+: .*)?$")
     # The kernel has replaced each map by its address, and spells calls of functions and atomic operations otherwise.
+    # A new one has also turned each branch that can go only one way into a jump.
     alike = {number: without_numbers_in_hex(words) for number, words in kernels.items()
-             if not re.search(r"map\[|<\w.*>$|^lock", ours[number])}
+             if not re.search(r"map\[|<\w.*>$|^lock", ours[number]) and not words.startswith("goto")}
     assert len(alike) > 100
     assert {number: without_numbers_in_hex(ours[number]) for number in alike} == alike
 
