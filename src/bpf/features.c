@@ -4,8 +4,8 @@
 #include <bpf/libbpf.h>
 #include <sys/utsname.h>
 
-#include "bpf/program.h"
 #include "base/fd.h"
+#include "bpf/program.h"
 
 /* Older kernels allow no more than this in one value. A script's ring is one value, and usually larger. */
 #define OLD_VALUE_LIMIT (4 * 1024 * 1024)

@@ -4,9 +4,9 @@
 #include <bpf/btf.h>
 #include <sys/utsname.h>
 
-#include "bpf/program.h"
 #include "base/fd.h"
 #include "base/kernel_files.h"
+#include "bpf/program.h"
 #include "kernel/btf_member.h"
 #include "kernel/sysfile.h"
 

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "bpf/program.h"
 #include "base/fd.h"
 #include "base/kernel_files.h"
 #include "bpf/features.h"
+#include "bpf/program.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
 

@@ -2,8 +2,8 @@
 
 #include <bpf/bpf.h>
 
-#include "bpf/program.h"
 #include "base/fd.h"
+#include "bpf/program.h"
 #include "kernel/perf.h"
 
 static void *open_perf_event(void *unused)

@@ -3,17 +3,17 @@
 #include <stdio.h>
 
 #include "base/escape.h"
+#include "bpf/features.h"
 #include "cli/doctor_patient.h"
 #include "cli/doctor_trial.h"
 #include "cli/options.h"
+#include "compile/cache.h"
+#include "compile/kernel_types.h"
+#include "compile/passes.h"
 #include "filter/bpf/sample_fields.h"
-#include "bpf/features.h"
 #include "kernel/rights.h"
 #include "kernel/tracefs.h"
 #include "probe/kernel/kprobe_link.h"
-#include "compile/passes.h"
-#include "compile/cache.h"
-#include "compile/kernel_types.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
 

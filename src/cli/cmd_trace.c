@@ -4,8 +4,8 @@
 #include "base/outfile.h"
 #include "cli/recording.h"
 #include "cli/trace_options.h"
-#include "systrace/output/trace.h"
 #include "perfdata/reader.h"
+#include "systrace/output/trace.h"
 
 /* Gives a session that is ready to start. */
 static struct pl_session *prepare(struct pl_trace_settings *settings, char **command, struct pl_notes *notes,

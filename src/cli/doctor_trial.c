@@ -4,8 +4,8 @@
 
 #include "cli/doctor_patient.h"
 #include "kernel/clock.h"
-#include "systrace/live/setup.h"
 #include "stream/stream.h"
+#include "systrace/live/setup.h"
 
 #define TIMEOUT (30 * PL_SECOND)
 /* A run's usual rings take up to 256 MiB, which a busy machine may not have to spare. */

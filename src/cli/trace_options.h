@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/live_options.h"
-#include "systrace/live/setup.h"
 #include "output/print/lines.h"
+#include "systrace/live/setup.h"
 
 /* Starts as all zero. */
 struct pl_trace_settings {

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/embedded.h"
-#include "kernel/tracefs.h"
+#include "compile/cache.h"
 #include "compile/passes.h"
 #include "compile/toolbox.h"
-#include "compile/cache.h"
+#include "kernel/tracefs.h"
 #include "spec/script_path.h"
 
 #define MAX_FILE_MIB 64

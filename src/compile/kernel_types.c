@@ -6,8 +6,8 @@
 #include <sys/utsname.h>
 
 #include "base/kernel_files.h"
-#include "include/probelet/abi.h"
 #include "bpf/features.h"
+#include "include/probelet/abi.h"
 #include "kernel/tracefs.h"
 #include "model/catalog.h"
 

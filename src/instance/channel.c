@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-#include "filter/bpf/record_code.h"
 #include "arch/arch.h"
+#include "filter/bpf/record_code.h"
 
 static void free_channel(void *data)
 {

@@ -1,12 +1,12 @@
 /* A channel is an event that BPF code sends through the rings: its catalog entry, and what happens on its way. */
 #pragma once
 
-#include "instance/record_layout.h"
-#include "instance/print_format.h"
-#include "instance/runtime.h"
 #include "bpf/preemption.h"
-#include "routines/counters.h"
+#include "instance/print_format.h"
+#include "instance/record_layout.h"
+#include "instance/runtime.h"
 #include "model/catalog.h"
+#include "routines/counters.h"
 
 struct pl_filter;
 

@@ -2,9 +2,9 @@
 
 #include <bpf/btf.h>
 
+#include "arch/arch.h"
 #include "kernel/btf_member.h"
 #include "model/catalog.h"
-#include "arch/arch.h"
 
 /* A sample has its registers in the order of their bits in the mask. */
 static void list_registers(struct pl_kernel_layout *layout)

@@ -1,8 +1,8 @@
 /* Loads bpf/runtime.bpf.c: the rings, the target set, and the routines that generated code uses. */
 #pragma once
 
-#include "routines/routines.h"
 #include "object/script.h"
+#include "routines/routines.h"
 
 #include "runtime/shared.h"
 

@@ -4,10 +4,10 @@
 #include <bpf/btf.h>
 
 #include "base/fd.h"
+#include "bpf/program.h"
+#include "bpf/tracepoint_link.h"
 #include "kernel/btf_member.h"
 #include "kernel/rights.h"
-#include "bpf/tracepoint_link.h"
-#include "bpf/program.h"
 
 /* Hands @fd to @runtime, and returns it. */
 static int keep(struct pl_runtime *runtime, int fd)

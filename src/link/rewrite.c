@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "link/memory.h"
+#include "arch/arch.h"
 #include "link/aggregate.h"
+#include "link/memory.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
-#include "arch/arch.h"
 
 #define OLD_OUTPUT_HELPER 23
 /* The reverse of PL_CALL_ID(). */

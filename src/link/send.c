@@ -6,8 +6,8 @@
 
 #include <errno.h>
 
-#include "link/memory.h"
 #include "arch/arch.h"
+#include "link/memory.h"
 
 #define RAW BPF_REG_6
 #define SIZE BPF_REG_7

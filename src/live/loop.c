@@ -4,8 +4,8 @@
 
 #include "kernel/clock.h"
 #include "live/merge.h"
-#include "live/synthetic.h"
 #include "live/perf/ring.h"
+#include "live/synthetic.h"
 #include "live/target.h"
 #include "stream/statistics.h"
 

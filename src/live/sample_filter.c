@@ -1,8 +1,8 @@
 #include "live/sample_filter.h"
 
+#include "filter/bpf/split.h"
 #include "filter/evaluate.h"
 #include "filter/names.h"
-#include "filter/bpf/split.h"
 #include "kernel/rights.h"
 #include "live/bpf/script_set.h"
 #include "probe/sample.h"

@@ -1,8 +1,8 @@
 #include "object/architecture.h"
 
+#include "arch/arch.h"
 #include "object/context_use.h"
 #include "object/object.h"
-#include "arch/arch.h"
 
 /* The sections whose context starts with the saved registers. One with a '=' is in perf's syntax. */
 #define REGISTER_SECTIONS "^(" PL_SECTION_PREFIX ")?([ku](ret)?probe|k(ret)?syscall|usdt|perf_event)|="

@@ -9,12 +9,12 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 
-#include "bpf/asm.h"
 #include "base/escape.h"
 #include "base/kernel_files.h"
+#include "bpf/asm.h"
+#include "compile/kernel_types.h"
 #include "kernel/rights.h"
 #include "object/import.h"
-#include "compile/kernel_types.h"
 #include "object/legacy_maps.h"
 #include "object/object.h"
 

@@ -7,9 +7,9 @@
 #include "base/fd.h"
 #include "bpf/program.h"
 #include "object/architecture.h"
+#include "object/context_structs.h"
 #include "object/context_use.h"
 #include "object/object.h"
-#include "object/context_structs.h"
 
 #define MAX_MACRO_ARGUMENTS 12
 

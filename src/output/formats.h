@@ -1,6 +1,7 @@
-/* The formats that "probelet convert" writes. The command makes its options and its checks from this table. */
+/* The formats that "probelet convert" writes. formats.def lists them, and the command makes its options from that. */
 #pragma once
 
+#include "base/buffer.h"
 #include "output/ctf/ctf.h"
 
 struct pl_export_format {
@@ -14,3 +15,10 @@ struct pl_export_format {
 };
 
 extern const struct pl_export_format pl_export_formats[];
+
+#define PL_DIRECTORY_FORMAT(option, sink_new, help)
+#define PL_FILE_FORMAT(option, sink_new, help, binary_name) \
+	struct pl_sink *sink_new(struct pl_buffer *out, struct pl_stream *stream);
+#include "output/formats.def"
+#undef PL_DIRECTORY_FORMAT
+#undef PL_FILE_FORMAT

@@ -4,8 +4,8 @@
 #include <zstd.h>
 
 #include "base/outfile.h"
-#include "perfdata/header_write.h"
 #include "perfdata/extension.h"
+#include "perfdata/header_write.h"
 
 #define PL_BATCH_SIZE (256 * 1024)
 

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "model/synthesize.h"
-#include "perfdata/format.h"
 #include "perfdata/build_id_injector.h"
+#include "perfdata/format.h"
 #include "perfdata/writer.h"
 #include "stream/stack_ids.h"
 #include "stream/tasks.h"

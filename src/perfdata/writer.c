@@ -1,8 +1,8 @@
 #include "perfdata/writer.h"
 
 #include "model/synthesize.h"
-#include "perfdata/event_format.h"
 #include "perfdata/build_id_injector.h"
+#include "perfdata/event_format.h"
 #include "perfdata/file_writer.h"
 #include "stream/stack_ids.h"
 #include "stream/tasks.h"

@@ -3,9 +3,9 @@
 #include <bpf/btf.h>
 
 #include "base/nearest.h"
-#include "kernel/rights.h"
 #include "bpf/tracepoint_link.h"
 #include "kernel/btf_member.h"
+#include "kernel/rights.h"
 #include "probe/tracepoint.h"
 
 #define TYPE_PREFIX "btf_trace_"

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "bpf/program.h"
-#include "routines/routines.h"
 #include "model/type.h"
 #include "object/probe.h"
+#include "routines/routines.h"
 
 struct pl_attach_method;
 struct pl_site;

@@ -2,10 +2,10 @@
 #include "probe/tracepoint.h"
 
 #include "bpf/tracepoint_link.h"
-#include "probe/args/syscall_record.h"
-#include "probe/args/tracepoint_fields.h"
 #include "object/object.h"
 #include "object/script.h"
+#include "probe/args/syscall_record.h"
+#include "probe/args/tracepoint_fields.h"
 #include "spec/section.h"
 
 #define SYSTEM_CALLS "syscalls"

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "arch/arch.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
-#include "arch/arch.h"
 
 #define MAX_CACHED_FRAMES 8192
 

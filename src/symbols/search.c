@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "arch/arch.h"
 #include "base/fd.h"
 #include "symbols/binary.h"
 #include "symbols/file.h"
-#include "arch/arch.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define DELETED " (deleted)"

@@ -5,9 +5,7 @@
 #include "api/columns.h"
 #include "base/fd.h"
 #include "output/ctf/events.h"
-#include "output/json/perf_json.h"
-#include "output/timeline/perfetto.h"
-#include "output/profile/pprof.h"
+#include "output/formats.h"
 #include "perfdata/reader.h"
 
 /* A small file may be compressed, and describe a great deal. */

@@ -3,8 +3,8 @@
 #include "../unit/filter_event.h"
 #include "../unit/spec_trees.h"
 #include "filter/bind.h"
-#include "filter/evaluate.h"
 #include "filter/bpf/record_code.h"
+#include "filter/evaluate.h"
 
 static bool needs_surroundings(const struct pl_predicate *comparison)
 {

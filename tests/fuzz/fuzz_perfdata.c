@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "output/print/lines.h"
-#include "systrace/output/trace.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
+#include "systrace/output/trace.h"
 
 /* A few bytes can unpack to any number of records, and a record can print a million values. */
 #define MAX_RECORDS 2000

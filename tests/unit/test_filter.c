@@ -3,8 +3,8 @@
 
 #include "caret.h"
 #include "filter/bind.h"
-#include "filter/evaluate.h"
 #include "filter/bpf/split.h"
+#include "filter/evaluate.h"
 #include "filter_event.h"
 
 static void remember(void *said, const char *text)

@@ -9,10 +9,10 @@
 #include "base/fd.h"
 #include "compile/kernel_types.h"
 #include "filter/bind.h"
-#include "filter/evaluate.h"
 #include "filter/bpf/generate.h"
 #include "filter/bpf/record_code.h"
 #include "filter/bpf/split.h"
+#include "filter/evaluate.h"
 #include "filter_event.h"
 #include "kernel/rights.h"
 

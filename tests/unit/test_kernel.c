@@ -1,6 +1,6 @@
+#include "bpf/preemption.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
-#include "bpf/preemption.h"
 
 static void test_cpu_lists(void)
 {

@@ -3,8 +3,8 @@
 #include <bpf/btf.h>
 #include <linux/bpf_perf_event.h>
 
-#include "kernel/procfs.h"
 #include "arch/arch.h"
+#include "kernel/procfs.h"
 
 struct pl_access pl_access_for_records(const struct pl_event *event)
 {

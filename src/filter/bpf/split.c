@@ -1,8 +1,8 @@
 #include "filter/bpf/split.h"
 
 #include "filter/bind.h"
-#include "filter/evaluate.h"
 #include "filter/bpf/generate.h"
+#include "filter/evaluate.h"
 #include "symbols/kallsyms.h"
 
 /* For patterns and symbols together. With every other comparison, it stays within what jumps and the verifier allow. */

@@ -2,12 +2,12 @@
 
 #include <time.h>
 
+#include "arch/arch.h"
 #include "base/fd.h"
 #include "base/nearest.h"
 #include "kernel/perf.h"
 #include "kernel/rights.h"
 #include "model/catalog.h"
-#include "arch/arch.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define PRIVILEGE_MODIFIERS (PL_MODIFIER_USER | PL_MODIFIER_KERNEL | PL_MODIFIER_HYPERVISOR)

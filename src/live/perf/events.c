@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include "bpf/warm_up.h"
 #include "kernel/clock.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
-#include "bpf/warm_up.h"
 #include "live/perf/event_attr.h"
-#include "live/perf/initial_state.h"
 #include "live/perf/hotplug.h"
+#include "live/perf/initial_state.h"
 #include "live/perf/ring_sizes.h"
 #include "live/target.h"
 #include "stream/statistics.h"

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "live/synthetic.h"
 #include "live/perf/ring.h"
+#include "live/synthetic.h"
 
 #define PL_EVERY_TASK (-1)
 

@@ -1,4 +1,5 @@
-#include "output/json/perf_json.h"
+/* One JSON document with the keys of "perf data convert --to-json", and each sample's event and fields as well. */
+#include "output/formats.h"
 
 #include "output/print/event_fields.h"
 #include "output/print/printer.h"

@@ -1,6 +1,6 @@
 /* The lines of --format json. */
-#include "output/print/hints.h"
 #include "output/print/event_fields.h"
+#include "output/print/hints.h"
 #include "stream/statistics.h"
 
 static inline void put_address(struct pl_buffer *out, const char *key, u64 address)

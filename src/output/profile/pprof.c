@@ -1,8 +1,11 @@
 /*
+ * A gzipped profile.proto, for pprof. Each event has two columns: its samples, and the sum of their periods. Samples
+ * with the same thread and stack are added up, and carry the labels comm, pid and tid.
+ *
  * Protobuf lets repeated fields interleave, and pprof merges duplicates. So strings, functions and locations are
  * written when they are first met, and the tables are written out and emptied whenever they have grown large.
  */
-#include "output/profile/pprof.h"
+#include "output/formats.h"
 
 #include <zlib.h>
 

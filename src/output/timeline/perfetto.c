@@ -1,4 +1,5 @@
-#include "output/timeline/perfetto.h"
+/* A timeline in Trace Event JSON, for the Perfetto UI and Chromium's trace viewer. */
+#include "output/formats.h"
 
 #include "output/print/printer.h"
 #include "output/timeline/event_styles.h"

@@ -2,9 +2,9 @@
 
 #include <bpf/btf.h>
 
+#include "arch/arch.h"
 #include "filter/names.h"
 #include "object/script.h"
-#include "arch/arch.h"
 
 /* In a tracepoint's context, a pointer stands where the record has its common fields. */
 #define TRACEPOINT_HEAD 8

@@ -1,10 +1,10 @@
 #include "probe/args/syscall_record.h"
 
-#include "model/catalog.h"
 #include "bpf/tracepoint_link.h"
+#include "model/catalog.h"
+#include "object/script.h"
 #include "probe/syscall.h"
 #include "probe/tracepoint.h"
-#include "object/script.h"
 #include "syscall/table.h"
 
 #include "runtime/shared.h"

@@ -1,13 +1,13 @@
 /* Probes on the kernel's functions: picks the cheapest attach method for each place, and finds its arguments. */
 #include "base/fd.h"
-#include "kernel/rights.h"
 #include "bpf/link_pool.h"
+#include "kernel/rights.h"
+#include "object/script.h"
 #include "probe/kernel/kprobe_attach.h"
 #include "probe/kernel/kprobe_missed.h"
 #include "probe/kernel/kprobe_section.h"
 #include "probe/kernel/kprobe_site.h"
 #include "probe/kernel/kprobe_syscall.h"
-#include "object/script.h"
 #include "symbols/names.h"
 #include "symbols/variables.h"
 

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "routines/counters.h"
 #include "probe/kernel/functions.h"
+#include "routines/counters.h"
 
 struct pl_kprobe_misses {
 	int info_offset; /* of the count in a link's struct bpf_link_info, or 0 */

@@ -1,9 +1,9 @@
 /* A site in the kernel's functions: its points, and how it fetches its arguments. */
 #pragma once
 
-#include "probe/kernel/prototype.h"
 #include "probe/kernel/kprobe_link.h"
 #include "probe/kernel/kprobe_places.h"
+#include "probe/kernel/prototype.h"
 
 /* What the body gets. */
 struct pl_kernel_arguments {

@@ -3,8 +3,8 @@
 #include <bpf/btf.h>
 
 #include "probe/hit_names.h"
-#include "probe/kernel/prototype.h"
 #include "probe/kernel/kprobe_link.h"
+#include "probe/kernel/prototype.h"
 #include "probe/syscall.h"
 #include "symbols/kallsyms.h"
 #include "symbols/names.h"

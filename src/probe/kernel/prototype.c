@@ -3,8 +3,8 @@
 #include <bpf/btf.h>
 
 #include "kernel/tracefs.h"
-#include "probe/kernel/member_path.h"
 #include "probe/args/syscall_record.h"
+#include "probe/kernel/member_path.h"
 #include "syscall/table.h"
 
 /* A struct larger than this is neither passed nor returned in registers. */

@@ -1,8 +1,8 @@
 /* A kernel function's or a system call's parameters, and where a probe finds them and what they point to. */
 #pragma once
 
-#include "probe/kernel/functions.h"
 #include "probe/args/prologue.h"
+#include "probe/kernel/functions.h"
 
 #define PL_MAX_PARAMETERS 12
 

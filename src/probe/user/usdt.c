@@ -3,9 +3,9 @@
 
 #include "base/nearest.h"
 #include "bpf/uprobe_link.h"
+#include "object/script.h"
 #include "probe/user/usdt_spec.h"
 #include "probe/user/user.h"
-#include "object/script.h"
 #include "symbols/usdt.h"
 
 /* <bpf/usdt.bpf.h> finds a place's arguments in this map, under the place's cookie. */

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "kernel/procfs.h"
 #include "bpf/link_pool.h"
 #include "bpf/uprobe_link.h"
+#include "kernel/procfs.h"
 #include "object/object.h"
 #include "object/script.h"
 

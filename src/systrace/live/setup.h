@@ -2,8 +2,8 @@
 #pragma once
 
 #include "live/session.h"
-#include "systrace/counts.h"
 #include "systrace/capture.h"
+#include "systrace/counts.h"
 
 struct pl_syscall_trace {
 	struct pl_call_selection selection;
