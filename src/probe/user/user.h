@@ -33,10 +33,10 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 		     GError **error);
 
 /*
- * The places that @place names: its function, source, line, offset and inlines. Those where the probe would give wrong
+ * The places that @wanted names: its function, source, line, offset and inlines. Those where the probe would give wrong
  * answers or do harm are refused, or left out with a note. An array of struct pl_place, never empty.
  */
-GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *place, GError **error);
+GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error);
 
 /* For messages: the symbol that holds @place. */
 const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place);
