@@ -10,8 +10,8 @@ def recordings(host):
 
 def test_a_snapshot_holds_its_trigger_and_what_led_up_to_it(host, compiled):
     # The buffer holds everything up to the trigger, so that a slow reader cannot lose it.
-    result = host.probelet("record", "--flight", "4M", "-m", "128M", "-e", compiled(SCRIPT), "--param", "snapshot_at=1500000",
-                           "marks", "count", 3000000)
+    result = host.probelet("record", "--flight", "4M", "-m", "128M", "-e", compiled(SCRIPT),
+                           "--param", "snapshot_at=1500000", "marks", "count", 3000000)
     assert recordings(host) == ["perf.data.1"]
     output = read(host, "perf.data.1")
     marks = marks_of(output)
