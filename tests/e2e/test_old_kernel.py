@@ -46,8 +46,9 @@ def test_samples_and_tracepoints_are_recorded_with_their_names(guest):
 
 
 def test_an_expression_filters_samples(guest):
+    """Only in user mode: a sample inside exec can fall between the change of name and the kernel's record of it."""
     command = "sh", "-c", "toolbox short_waits; true"
-    guest.probelet("record", "-e", "cpu-clock", "--filter", 'comm == "toolbox"', *command)
+    guest.probelet("record", "-e", "cpu-clock:u", "--filter", 'comm == "toolbox"', *command)
     output = guest.json("script")
     assert {event["comm"] for event in output.events} == {"toolbox"} and output.summary["filtered"] > 0
 
