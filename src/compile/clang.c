@@ -150,7 +150,7 @@ static bool check_status(const struct pl_clang *clang, int status, const char *s
 	if (status && !*said)
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s failed on %s with status %d and no message; is it a clang?",
 			       clang->path, source, WEXITSTATUS(status));
-	if (status)
+	if (status || pl_diagnostics_refuse(said))
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s does not compile:\n%s", source, said);
 	return true;
 }

@@ -5,6 +5,7 @@
 #define MAX_MESSAGES 5
 #define MAX_LINES 2000
 #define UNDECLARED_FUNCTION "(?:implicit declaration of|call to undeclared) function "
+#define TEXT_FROM_POINTER "a pointer cannot initialise a char or an array of char"
 
 /* Messages that speak of the inside of probelet's macros, or of LLVM's. */
 static const struct {
@@ -18,6 +19,9 @@ static const struct {
 	{ "'struct pl_tp__(\\w+?)__(\\w+)'", "the tracepoint \\1:\\2" },
 	{ "^Error.*Unsupport signed division for DAG: .*?, ([^,]+?:\\d+:\\d+).*",
 	  "\\1: error: unsupported signed division" },
+	/* Before clang 15 this is only a warning, and the field gets the lowest byte of the address. */
+	{ "(?:warning|error): incompatible pointer to integer conversion initializing '(?:pl_as_string|char)'.*",
+	  "error: " TEXT_FROM_POINTER },
 	{ "Looks like the BPF stack limit .*", "the variables here are larger than the BPF stack" },
 };
 
@@ -36,6 +40,9 @@ static const struct {
 	  "any size, and bpf_strncmp() compares" },
 	{ "built-in function '__\\w+[sd]f", "BPF has no floating point; scale the values and use integers" },
 	{ "type name requires a specifier", "each parameter of a probe needs a type, as in (write, int fd)" },
+	{ TEXT_FROM_POINTER,
+	  "copy the text: take the event from scratch(), fill the field with read_user_str() or read_kernel_str(), and "
+	  "send it with submit()" },
 	{ "signed division", "cast both operands to an unsigned type" },
 	{ "too many args|defined with too many",
 	  "a BPF function takes at most five arguments; make it __always_inline" },
@@ -166,4 +173,9 @@ char *pl_diagnostics_tidy(GBytes *output)
 			g_string_append_printf(text, "fix: %s\n", fixes[i].fix);
 	}
 	return g_strchomp(g_string_free(text, false));
+}
+
+bool pl_diagnostics_refuse(const char *tidied)
+{
+	return strstr(tidied, "error: " TEXT_FROM_POINTER) != NULL;
 }

@@ -207,6 +207,8 @@ def test_kernel_types_are_the_running_kernels(host, script):
     ('KPROBE(vfs_read, struct file *file) { print("%d", file->f_mode); }', "#include <vmlinux.h>"),
     ('TRACEPOINT(sched, sched_switch) { print("%d", args->prev_pi); }', "did you mean 'prev_pid'"),
     ('struct pair { int left, right: 3; } p; SYSCALL_ENTER(read) { p.rigt = 1; }', "did you mean 'right'"),
+    ("EVENT(e) { STRING(s, 8); }; SYSCALL_ENTER(chdir, char *path) { emit(e, .s = path); }", "read_user_str()"),
+    ("EVENT(e) { char s[8]; }; SYSCALL_ENTER(chdir, const char *name) { emit(e, .s = name); }", "read_user_str()"),
     ("#include <linux/mm.h>", "#include <vmlinux.h>"),
 ], ids=lambda text: text[-20:])
 def test_a_compile_error_is_one_message_at_the_users_line(build, line, expected):
