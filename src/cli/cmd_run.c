@@ -61,8 +61,9 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 		       struct pl_notes *notes, int *status, GError **error)
 {
 	if (!arguments->operand)
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "run needs a script: a FILE.c, a FILE.o, or a name that 'probelet list' shows");
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"run needs a script: a FILE.c, a FILE.o, or a name that 'probelet list --scripts' shows");
 
 	g_autoptr(pl_event_spec) script = pl_script_spec_parse(arguments->operand, error);
 

@@ -166,8 +166,8 @@ bool pl_options_parse(int argc, char **argv, const struct pl_option_group *group
 		if (!found)
 			return fail_option(&parser, result, argv[0], argv[optind - 1], error);
 		if (!found->option->set((char *)found->settings + found->option->offset, optarg, error)) {
-			/* A caret line must stay under the text that it points at. */
-			if (error && !strchr((*error)->message, '\n'))
+			/* A caret line must stay under its text, and a message may name an option itself. */
+			if (error && !strchr((*error)->message, '\n') && !g_str_has_prefix((*error)->message, "--"))
 				g_prefix_error(error, "--%s: ", found->option->name);
 			return false;
 		}

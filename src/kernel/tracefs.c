@@ -110,7 +110,7 @@ static void fail_unknown(struct pl_tracefs *tracefs, const char *system, const c
 		return;
 	for (guint i = 0; i < all->len; i++)
 		pl_nearest_offer(&nearest, all->pdata[i]);
-	pl_fail(error, PL_ERROR_USAGE, "unknown tracepoint '%s'%s\n'probelet list' shows this kernel's tracepoints",
+	pl_fail(error, PL_ERROR_USAGE, "unknown tracepoint '%s'%s\n'probelet list --tracepoints' shows this kernel's",
 		wanted, pl_nearest_hint(&nearest));
 }
 

@@ -41,6 +41,12 @@ static bool fail_unknown(const char *word, GError **error)
 		return pl_fail(error, PL_ERROR_USAGE, "'%s' is not a class of system calls; the classes are%s", word,
 			       names->str);
 	}
+
+	g_autofree char *as_class = g_strconcat("%", word, NULL);
+
+	if (class_called(as_class))
+		return pl_fail(error, PL_ERROR_USAGE, "no system call matches '%s'; the class is written %s", word,
+			       as_class);
 	pl_syscall_offer_names(&nearest);
 	return pl_fail(error, PL_ERROR_USAGE, "no system call matches '%s'%s", word, pl_nearest_hint(&nearest));
 }

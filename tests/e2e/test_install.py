@@ -75,6 +75,7 @@ def test_every_command_has_a_manual_page_with_all_its_options(host, prefix):
     assert {"run", "record", "new"} <= set(commands)
     for command in commands:
         assert re.search(rf"^ +{command}$", overview, re.MULTILINE)
+        assert host.probelet("help", command).stdout == host.probelet(command, "--help").stdout
         options = re.findall(r"^  (?:(-\w, )|    )(--[\w-]+)", host.probelet(command, "--help").stdout, re.MULTILINE)
         text = page(f"probelet-{command}")
         for short, long in options:

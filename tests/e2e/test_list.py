@@ -34,6 +34,7 @@ def test_a_word_is_a_whole_name_or_else_a_part_of_one(host):
 def test_everything_is_listed_with_the_toolbox_last(host):
     lines = listed(host)
     assert list(dict.fromkeys(kind for kind, _ in lines)) == ["kernel", "tracepoint", "syscall", "script"]
+    assert not [text for kind, text in lines if kind == "kernel" and text.startswith(("__pfx_", "__cfi_", "__SCT__"))]
     assert [text.split()[0] for kind, text in lines if kind == "script"] == sorted(
         path.stem for path in (ROOT / "examples").glob("*.c"))
 

@@ -378,6 +378,7 @@ def test_colour_is_for_terminals(host):
 @pytest.mark.parametrize("options, message", [
     ("-e opnat true", "did you mean 'openat'"),
     ("-e zz* true", "no system call matches 'zz*'"),
+    ("-e file true", "the class is written %file"),
     ("-e %files true", "the classes are %file"),
     ("-e read -e !read true", "exclude every system call"),
     ("-e read --filter fd==1 true", "--filter is for scripts and tracepoints"),

@@ -18,7 +18,7 @@ bool pl_kprobes_check(GError **error)
 		return pl_fail(
 			error, PL_ERROR_UNSUPPORTED,
 			"this kernel has no kprobes\nuse one built with CONFIG_KPROBE_EVENTS, or probe a tracepoint or a "
-			"system call, which 'probelet list' shows");
+			"system call, which 'probelet list --syscalls' shows");
 	return true;
 }
 
