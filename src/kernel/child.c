@@ -1,5 +1,7 @@
 #include "kernel/child.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
@@ -12,6 +14,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/kernel_files.h"
 #include "kernel/rights.h"
 
 #define STATUS_NOT_RUN 127
@@ -62,6 +65,13 @@ static char *find_program(const char *name, GError **error)
 	else
 		pl_fail_errno(error, errno, "cannot run '%s'", name);
 	return NULL;
+}
+
+bool pl_child_can_run(const char *name)
+{
+	g_autofree char *path = find_program(name, NULL);
+
+	return path != NULL;
 }
 
 static bool become_sudo_user(struct pl_child *child, GError **error)
@@ -138,6 +148,29 @@ static void reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/*
+ * As an exec would, only sooner. Otherwise the child could become the last holder of a BPF link that its parent has
+ * closed, and the command would start by waiting for the kernel to release it.
+ */
+static void close_cloexec_descriptors(int gate)
+{
+	pl_autofd int directory = pl_kernel_file_open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+	struct dirent64 entries[16];
+	ssize_t size;
+
+	while ((size = getdents64(directory, entries, sizeof(entries))) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)((const char *)entries + at);
+			char *end;
+			int fd = (int)strtol(entry->d_name, &end, 10);
+
+			if (!*end && fd != gate && fd != directory && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+				close(fd);
+			at += entry->d_reclen;
+		}
+	}
+}
+
 static bool take_identity(const struct identity *identity)
 {
 	return !identity->groups || (!setgroups(identity->group_count, identity->groups) && !setgid(identity->gid) &&
@@ -150,6 +183,7 @@ static G_NORETURN void run_child(const struct pl_child *child, int gate, void (*
 	char go;
 
 	reset_signals();
+	close_cloexec_descriptors(gate);
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
 		_exit(STATUS_NOT_RUN);
 	for (size_t i = 0; i < G_N_ELEMENTS(restored_limits); i++)

@@ -1,6 +1,7 @@
 /*
  * The command to trace: a direct child that waits just before its exec, so that probes can attach first. It waits on
- * a socket and is never stopped, so if its parent dies it exits without having run.
+ * a socket and is never stopped, so if its parent dies it exits without having run. While it waits, it
+ * holds only the descriptors that the command will inherit.
  */
 #pragma once
 
@@ -10,6 +11,8 @@
 
 struct pl_child;
 
+/* Whether @name, as a shell would look it up, is a file that may be executed. */
+bool pl_child_can_run(const char *name);
 /* Finds the program on PATH, and remembers this process's limits as they are now. Borrows @argv. */
 struct pl_child *pl_child_new(char **argv, bool as_sudo_user, GError **error);
 /* A child that is still held back never runs. One that runs gets a SIGTERM. */

@@ -1,5 +1,7 @@
 #include "kernel/procfs.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,7 +12,7 @@
 /* The kernel gives its first pid namespace a fixed inode number. */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
-static u32 status_number(const char *text, const char *label)
+static u64 status_number(const char *text, const char *label)
 {
 	const char *line = strstr(text, label);
 
@@ -89,6 +91,28 @@ GArray *pl_proc_family(const GArray *roots)
 		if (descends_from(parents, root_set, g_array_index(all, pid_t, i)))
 			g_array_append_val(family, g_array_index(all, pid_t, i));
 	return family;
+}
+
+u64 pl_proc_own_map_bytes(void)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	int fd = pl_kernel_file_open("/proc/self/fdinfo", O_RDONLY | O_DIRECTORY);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	u64 total = 0;
+
+	if (!directory)
+		return 0;
+	while ((entry = readdir(directory))) {
+		g_autofree char *text = pl_sysfile_read_at(fd, entry->d_name);
+		bool is_map = text && strstr(text, "\nmap_type:");
+
+		/* Several descriptors may lead to one map. */
+		if (is_map && g_hash_table_add(seen, GSIZE_TO_POINTER(status_number(text, "\nmap_id:"))))
+			total += status_number(text, "\nmemlock:");
+	}
+	closedir(directory);
+	return total;
 }
 
 bool pl_proc_in_pid_namespace(void)

@@ -21,6 +21,9 @@ GArray *pl_proc_threads(pid_t pid);
 /* The processes @roots and their living descendants, without probelet itself and what it started. */
 GArray *pl_proc_family(const GArray *roots);
 
+/* The memory that the kernel charges for the BPF maps that this process has open. */
+u64 pl_proc_own_map_bytes(void);
+
 /* Whether this process sees other pids than the kernel's own. */
 bool pl_proc_in_pid_namespace(void);
 /* Fails where that cannot be known, because there is no /proc to ask. */

@@ -11,13 +11,13 @@
 #define SIGNAL_STATUS 128
 #define PEAK_MEMORY_KEY "VmHWM:"
 
-void pl_note_gaps(const struct pl_loop_outcome *outcome, u64 missed_hits, struct pl_notes *notes)
+void pl_note_gaps(const struct pl_loop_outcome *outcome, u64 explained, struct pl_notes *notes)
 {
-	if (outcome->lost > missed_hits)
+	if (outcome->lost > explained)
 		pl_note(notes,
 			"%" PRIu64 " events were lost because a buffer was full\n"
 			"give each CPU a larger one with -m, or send fewer events with --filter",
-			outcome->lost - missed_hits);
+			outcome->lost - explained);
 	if (outcome->throttled)
 		pl_note(notes,
 			"the kernel throttled sampling %" PRIu64 " times, and took no samples meanwhile\n"
@@ -30,7 +30,7 @@ static double seconds_of(struct timeval time)
 	return time.tv_sec + time.tv_usec / 1e6;
 }
 
-void pl_note_own_cost(const struct pl_loop_outcome *outcome, struct pl_notes *notes)
+void pl_note_own_cost(const struct pl_loop_outcome *outcome, u64 kernel_bytes, struct pl_notes *notes)
 {
 	/* getrusage() would give the peak of the process that probelet was forked from, if that was higher. */
 	g_autofree char *status = pl_sysfile_read("/proc/self/status");
@@ -43,9 +43,10 @@ void pl_note_own_cost(const struct pl_loop_outcome *outcome, struct pl_notes *no
 
 	pl_note(notes,
 		"own cost: %.3f s of user and %.3f s of system CPU time, for a run of %.3f s; "
-		"%.1f MiB of memory at most, buffers included",
+		"%.1f MiB resident at most, and %.1f MiB of buffers and maps in the kernel",
 		seconds_of(usage.ru_utime), seconds_of(usage.ru_stime),
-		(double)(pl_clock_now() - outcome->start_time) / PL_SECOND, peak_kib / 1024);
+		(double)(pl_clock_now() - outcome->start_time) / PL_SECOND, peak_kib / 1024,
+		(double)kernel_bytes / (1 << 20));
 }
 
 static int status_of_command(const struct pl_live_config *config, struct pl_child *child, struct pl_notes *notes)

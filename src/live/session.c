@@ -12,6 +12,7 @@
 #include "live/perf/kernel_events.h"
 #include "live/target.h"
 #include "spec/filter.h"
+#include "spec/script_path.h"
 #include "symbols/build_id.h"
 
 struct pl_session {
@@ -60,6 +61,24 @@ static void free_source(struct pl_source *source)
 	pl_session_free(pl_container_of(source, struct pl_session, source));
 }
 
+/* A word that cannot be run was often meant as something else. If so, that replaces the reason in @error. */
+static void explain_misplaced_word(const char *word, GError **error)
+{
+	if (pl_has_script_suffix(word) || pl_script_is_builtin(word)) {
+		g_clear_error(error);
+		pl_fail(error, PL_ERROR_SYSTEM,
+			"cannot run '%s': it names a script, and stands where the command belongs\n"
+			"'run' takes one script, as its first argument; 'record' and 'trace' take each script after a -e",
+			word);
+	} else if (g_regex_match_simple("^\\w+=", word, G_REGEX_RAW, 0)) {
+		g_clear_error(error);
+		pl_fail(error, PL_ERROR_SYSTEM,
+			"cannot run '%s': command not found\n"
+			"a script's parameter is set with --param NAME=VALUE, and a command's variable with 'env NAME=VALUE COMMAND'",
+			word);
+	}
+}
+
 struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl_notes *notes, GError **error)
 {
 	const struct pl_target *target = &config->target;
@@ -69,8 +88,11 @@ struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl
 		return NULL;
 	if (target->command) {
 		child = pl_child_new(target->command, target->as_sudo_user, error);
-		if (!child)
+		if (!child) {
+			if (!pl_child_can_run(target->command[0]))
+				explain_misplaced_word(target->command[0], error);
 			return NULL;
+		}
 		if (target->divert_output)
 			pl_child_divert_output(child);
 	}
@@ -277,9 +299,10 @@ int pl_session_finish(struct pl_session *session)
 {
 	const struct pl_loop_outcome *outcome = pl_loop_outcome(session->loop);
 
-	pl_note_gaps(outcome, pl_scripts_missed_hits(session->scripts), session->notes);
+	pl_note_gaps(outcome, pl_scripts_missed_hits(session->scripts) + session->perf.dropped, session->notes);
 	if (session->config->stats)
-		pl_note_own_cost(outcome, session->notes);
+		pl_note_own_cost(outcome, pl_perf_events_ring_bytes(&session->perf) + pl_proc_own_map_bytes(),
+				 session->notes);
 	if (!session->child)
 		return 0;
 	return pl_wait_for_command(outcome, session->config, session->child, session->notes);

@@ -8,6 +8,9 @@ static const struct {
 	[PL_STATISTIC_PROBE_HITS] = { "hits", "nanoseconds", NULL },
 	[PL_STATISTIC_SKIPPED_HITS] = { "skipped_hits", NULL, NULL },
 	[PL_STATISTIC_CROWDED_HITS] = { "crowded_hits", NULL, NULL },
+	[PL_STATISTIC_DROPPED_SAMPLES] = { "dropped_samples", NULL,
+					   "samples were dropped by the kernel, although the buffers had room; they count as lost\n"
+					   "lower -F, or raise -c" },
 	[PL_STATISTIC_MAP_FULL] = { "dropped_updates", "keys", NULL },
 	[PL_STATISTIC_MAP_FULL_OR_RANGE] = { "dropped_updates", "keys", NULL },
 	[PL_STATISTIC_OUT_OF_RANGE] = { "dropped_updates", NULL, "values above the range of s64 were dropped" },

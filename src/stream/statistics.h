@@ -10,6 +10,7 @@ enum pl_statistic_kind {
 	PL_STATISTIC_PROBE_HITS,	/* detail: the nanoseconds that they took together */
 	PL_STATISTIC_SKIPPED_HITS,	/* by the kernel, which runs one tracing program at a time on a CPU */
 	PL_STATISTIC_CROWDED_HITS,	/* too many calls were in progress for a return probe or the scratch memory */
+	PL_STATISTIC_DROPPED_SAMPLES,	/* by the kernel, although their ring had room */
 	PL_STATISTIC_MAP_FULL,		/* detail: the map's number of keys */
 	PL_STATISTIC_MAP_FULL_OR_RANGE, /* the same for STATS, which also drops what is too large */
 	PL_STATISTIC_OUT_OF_RANGE,	/* STATS without keys */

@@ -3,6 +3,7 @@ import datetime
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -168,6 +169,14 @@ def test_a_run_ends_in_each_way_and_leaves_nothing(steps, tmp_path):
         assert list(probelet.run(script, pid=other.pid, timeout=0.05)) == []
     assert not any(os.path.exists(path) for path in [tmp_path / "never", *(f"/proc/{pid}" for pid in pids)])
     assert len(os.listdir("/proc/self/fd")) == descriptors
+
+
+def test_a_command_that_waits_to_start_holds_only_what_it_will_inherit(steps):
+    reader, writer = os.pipe()
+    with probelet.run(steps.folder / "steps.o", ["true"]):
+        os.close(writer)
+        assert select.select([reader], [], [], 60)[0] and os.read(reader, 1) == b""
+    os.close(reader)
 
 
 def test_a_slow_loop_is_told_of_its_losses(steps, workload):

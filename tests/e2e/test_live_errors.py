@@ -75,6 +75,10 @@ def test_bad_scripts(host, script, body, options, message):
     ("no-such-command", "command not found"),
     ("plain", "write ./plain"),
     ("./plain", "chmod +x"),
+    ("other.c", "names a script"),
+    ("./other.o", "names a script"),
+    ("opens", "names a script"),
+    ("min=3", "--param NAME=VALUE"),
     ("./crlf", "CRLF"),
     ("/tmp", "Is a directory"),
 ])

@@ -79,6 +79,14 @@ def test_every_output_carries_the_count(host, compiled):
     assert re.search(rf'lost[^:]*": {lost}\b', json.dumps(json.loads((host.folder / "out.json").read_text())))
 
 
+def test_a_buffer_with_room_is_not_blamed_for_samples_that_the_kernel_drops(host):
+    """Linux 7.3 drops about one in fifty at this rate. The buffer holds all of them."""
+    result = host.probelet("record", "-e", "cpu-clock", "-F", "max", "-m", "64M", "marks", "spin", 0.2)
+    dropped = re.findall(r"(\d+) samples were dropped by the kernel", result.stderr)
+    assert "buffer was full" not in result.stderr
+    assert sum(map(int, dropped)) == read(host).summary["lost"]
+
+
 def test_throttling_is_reported(guest):
     result = guest.sh("""
         old=$(sysctl -n kernel.perf_event_max_sample_rate)

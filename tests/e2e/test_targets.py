@@ -184,3 +184,13 @@ def test_run_has_help_filters_stacks_and_stats(host, compiled):
     assert marks_of(output) == [1, 2, 3]
     assert "main" in [frame["symbol"] for frame in output.events[0]["stack"]]
     assert re.search(r"own cost: [\d.]+ s of user and [\d.]+ s of system CPU time.* [1-9][\d.]+ MiB", output.stderr)
+
+
+def test_stats_count_the_buffers_of_both_transports(host, compiled):
+    def mib_in_kernel(event, size):
+        result = host.probelet("record", "--stats", "-m", size, "-e", event, "true")
+        return float(re.search(r"([\d.]+) MiB of buffers and maps", result.stderr)[1])
+
+    cpus = int(host.run("getconf", "_NPROCESSORS_CONF").stdout)
+    for event in compiled(SCRIPT), "cpu-clock":
+        assert mib_in_kernel(event, "64M") - mib_in_kernel(event, "32M") >= 32 * cpus

@@ -171,6 +171,20 @@ bool pl_perf_events_open(struct pl_perf_events *perf, pid_t command, const char 
 	return true;
 }
 
+static u64 ring_bytes(const struct pl_perf_set *set)
+{
+	u64 total = 0;
+
+	for (guint i = 0; i < set->rings->len; i++)
+		total += ((const struct pl_perf_ring *)set->rings->pdata[i])->size;
+	return total;
+}
+
+u64 pl_perf_events_ring_bytes(const struct pl_perf_events *perf)
+{
+	return ring_bytes(&perf->samples) + ring_bytes(&perf->sideband);
+}
+
 static void add_feeds(const struct pl_perf_set *set, GPtrArray *feeds, GArray *wake_fds)
 {
 	for (guint i = 0; i < set->rings->len; i++) {
@@ -238,6 +252,7 @@ static void poll_cpus(struct pl_producer *producer, u64 now, struct pl_producer_
 static void stop(struct pl_producer *producer, GArray *statistics)
 {
 	struct pl_perf_events *perf = events_of(producer);
+	struct pl_statistic dropped = { .kind = PL_STATISTIC_DROPPED_SAMPLES };
 	struct pl_statistic sideband_lost = { .kind = PL_STATISTIC_LOST_TASK_RECORDS };
 
 	if (perf->is_running)
@@ -259,7 +274,11 @@ static void stop(struct pl_producer *producer, GArray *statistics)
 		lost.count = pl_perf_set_unreported(&perf->samples, ring);
 		if (lost.count)
 			pl_synthetic_add(&perf->synthetic, &lost);
+		if (!ring->may_have_filled)
+			dropped.count += lost.count;
 	}
+	perf->dropped = dropped.count;
+	pl_statistics_add(statistics, dropped);
 	for (guint i = 0; i < perf->sideband.rings->len; i++) {
 		struct pl_perf_ring *ring = perf->sideband.rings->pdata[i];
 

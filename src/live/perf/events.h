@@ -20,6 +20,7 @@ struct pl_perf_events {
 	pid_t command;
 	const char *command_name;
 	bool is_running;
+	u64 dropped; /* once stopped: the samples that the kernel lost although their ring had room */
 };
 
 void pl_perf_events_init(struct pl_perf_events *perf, const struct pl_live_config *config, struct pl_catalog *catalog,
@@ -28,3 +29,5 @@ void pl_perf_events_clear(struct pl_perf_events *perf);
 
 /* Call when the catalog has every other event. @command is the held-back child, or 0. Its name is borrowed. */
 bool pl_perf_events_open(struct pl_perf_events *perf, pid_t command, const char *command_name, GError **error);
+/* The size of all its rings together. */
+u64 pl_perf_events_ring_bytes(const struct pl_perf_events *perf);

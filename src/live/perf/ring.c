@@ -125,6 +125,10 @@ void pl_perf_ring_scan(struct pl_perf_ring *ring)
 {
 	u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 
+	/* The tail only advances, so since the last scan the ring has never held more than this. */
+	if (head - ring->tail_at_last_scan + MAX_RECORD > ring->size)
+		ring->may_have_filled = true;
+	ring->tail_at_last_scan = ring->page->data_tail;
 	if (ring->first) {
 		ring->count -= ring->first;
 		memmove(ring->entries, ring->entries + ring->first, ring->count * sizeof(*ring->entries));

@@ -13,8 +13,10 @@ struct pl_perf_ring {
 	struct pl_feed feed;
 	int fd; /* readable when a quarter of the ring is new */
 	int cpu;
-	u64 lost;	    /* what the kernel has reported in the ring so far */
-	u64 lost_by_closed; /* what events that are no longer open had lost, reported or not */
+	u64 size;
+	u64 lost;	      /* what the kernel has reported in the ring so far */
+	u64 lost_by_closed;   /* what events that are no longer open had lost, reported or not */
+	bool may_have_filled; /* false while it is certain that every record found room */
 	/* Optional. Says whether to give a sample. */
 	bool (*keep)(void *data, struct pl_perf_ring *ring, const struct perf_event_header *sample);
 	void *keep_data;
@@ -24,8 +26,8 @@ struct pl_perf_ring {
 	bool is_sideband;
 	struct perf_event_mmap_page *page;
 	const char *data;
-	u64 size;
 	u64 scanned;
+	u64 tail_at_last_scan;
 	u64 promised;
 	struct pl_ring_entry *entries;
 	size_t first, count, capacity;
