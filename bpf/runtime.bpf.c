@@ -27,7 +27,7 @@ struct pl_runtime_state state;
 
 ROUTINE void request_stop(void)
 {
-	state.admitted = 0;
+	state.admitted_flags = 0;
 	state.stopped = 1;
 	ring_doorbell();
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * The scripts of this directory are what "probelet doctor" runs on src/cli/doctor_patient.c. Each probe sends an event
+ * The scripts of this directory are what "probelet doctor" runs on src/cli/doctor_workload.c. Each probe sends an event
  * of its own, and a trial passes when all of a script's events arrive.
  */
 #pragma once

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 #include "doctor.h"
 
-PARAM(char[32], address, "", "Of the patient's function, which has no name in a stripped file");
+PARAM(char[32], address, "", "Of the workload's function, which has no name in a stripped file");
 
 SIGN(entered);
 SIGN(marked);

@@ -6,7 +6,7 @@
 #include <probelet/macros.h>
 
 /* By this, probelet on another architecture knows that it must refuse the object. */
-PL__MARK(PL__ARCH_MARK);
+PL__KEEP_SYMBOL(PL__ARCH_SYMBOL);
 
 /* Parameters */
 

@@ -23,6 +23,14 @@
 #define HAS_LINK_REGISTER false
 #endif
 
+/* A sample's raw record and its size. Only a typed record starts with the rest: a tracepoint's common fields. */
+struct raw_start {
+	u32 size;
+	u32 type_and_flags;
+	u32 tid;
+	u32 padding;
+};
+
 struct pl_map_definition SEC("maps") rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct pl_map_definition SEC("maps") spare_rings = { BPF_MAP_TYPE_ARRAY, sizeof(u32), .flags = BPF_F_MMAPABLE };
 struct pl_map_definition SEC("maps") doorbell = { BPF_MAP_TYPE_RINGBUF };
@@ -208,7 +216,8 @@ static __always_inline u64 ip_of_sample(const void *task, const struct pl_callch
 
 /*
  * Writes all of a sample but its raw record, and returns where that goes. Returns NULL when there is no room, which
- * counts as a loss if it @is_event.
+ * counts as a loss if it @is_event. shared.h shows the layout, whose parts are first measured and then written in
+ * order.
  *
  * Its variables share the 512 bytes of stack with the script's, and the program behind 'trace' has few to spare on
  * Linux 6.1.
@@ -232,11 +241,13 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	const void *task = bpf_get_current_task_btf();
 	u32 user_stack = stack ? PL_USER_STACK_OF_ID(id) : 0;
 	bool has_link = HAS_LINK_REGISTER && stack && !user_stack;
-	u32 user_size = user_stack ? user_state_size(task, user_stack) : has_link * LINK_REGISTER_SIZE;
-	u64 ids = ids_of(task);
+	u32 user_size = has_link ? LINK_REGISTER_SIZE : 0;
 
+	if (user_stack)
+		user_size = user_state_size(task, user_stack);
 	size += user_size;
 
+	u64 ids = ids_of(task);
 	struct pl_ring_sample_start *start = (void *)reserve(ticket, cpu, size, &time);
 
 	if (!start) {
@@ -260,30 +271,34 @@ static __always_inline u8 *start_sample(struct pl_ticket *ticket, u64 id, u32 ra
 	origin->lost_before = READ_ONCE(ticket->ring->lost);
 	word = (u64 *)(origin + 1);
 	if (stack) {
-		/* Only for Linux 6.1's verifier, which forgets the bound above if depth was spilled before it. */
+		/*
+		 * Only for Linux 6.1's verifier, which forgets the bound above if depth was spilled before it. The
+		 * divisor is a power of two above every valid depth, so this is a mask that changes nothing.
+		 */
 		barrier_var(depth);
 		depth %= 2 * sizeof(stack->entries) / 8;
 		bpf_probe_read_kernel(word, 8 + depth * 8, stack);
 		word += 1 + depth;
 	}
 
-	u32 *raw = (u32 *)word + 1;
+	struct raw_start *header = (void *)word;
+	u8 *raw = (u8 *)&header->type_and_flags;
 
-	raw[-1] = raw_size;
+	header->size = raw_size;
 	if (user_stack)
-		copy_user_state((u64 *)((u8 *)raw + raw_size), user_stack, user_size > NO_USER_STATE_SIZE);
+		copy_user_state((u64 *)(raw + raw_size), user_stack, user_size > NO_USER_STATE_SIZE);
 	if (has_link) {
-		u64 *registers = (u64 *)((u8 *)raw + raw_size);
+		u64 *registers = (u64 *)(raw + raw_size);
 
 		registers[0] = PERF_SAMPLE_REGS_ABI_64;
 		registers[1] = stack->link_register;
 	}
-	/* A tracepoint's common fields: the type and flags, the thread id, and padding. */
 	if (!(id & PL_ID_UNTYPED)) {
-		raw[0] = raw[2] = 0;
-		raw[1] = ids >> 32;
+		header->type_and_flags = 0;
+		header->tid = ids >> 32;
+		header->padding = 0;
 	}
-	return (u8 *)raw;
+	return raw;
 }
 
 /* @raw_size is 4 short of a multiple of 8. A result other than NULL must be committed. */
@@ -343,15 +358,14 @@ ROUTINE void announce(u64 id)
 	const void *task = bpf_get_current_task_btf();
 	u32 tid = FIELD(u32, task, task_pid), cpu = bpf_get_smp_processor_id();
 	u64 ids = ids_of(task), time;
-	u8 *marks = marks_of(tid);
+	u8 *flags = flags_of(tid);
 	bool is_foreign = config.in_namespace && !ids; /* all of these share the id 0 */
 	struct pl_ticket ticket;
 
-	if (!marks)
+	if (!flags)
 		return;
 
-	/* Where every task is a target, PL_TASK_TARGET marks the exceptions. */
-	bool is_known = (*marks ^ config.all_tasks) & (PL_TASK_TARGET | PL_TASK_ANNOUNCED);
+	bool is_known = (*flags ^ config.inverted_flags) & (PL_TASK_TARGET | PL_TASK_ANNOUNCED);
 
 	if (is_known && !is_foreign)
 		return;
@@ -366,5 +380,5 @@ ROUTINE void announce(u64 id)
 	comm->origin = (struct pl_ring_sample_origin){ .task = ids, .time = time, .cpu = cpu };
 	comm->id = PL_ID_IN_RECORD(id);
 	publish(&ticket);
-	*marks |= PL_TASK_ANNOUNCED;
+	*flags |= PL_TASK_ANNOUNCED;
 }

@@ -93,14 +93,14 @@ struct pl_ticket {
 	u32 size;
 };
 
-enum pl_task_mark {
-	PL_TASK_TARGET = 1,    /* where every task is a target, it marks probelet's own threads instead */
+enum pl_task_flag {
+	PL_TASK_TARGET = 1,
 	PL_TASK_PENDING = 2,   /* a target from its exec on */
 	PL_TASK_ANNOUNCED = 4, /* no target, but its name has been sent */
 	PL_TASK_ROOT = 8,      /* a target in its own right, and not by descent */
 };
 
-#define PL_TASK_NAMED (PL_TASK_TARGET | PL_TASK_ROOT)
+#define PL_TASK_ROOT_TARGET (PL_TASK_TARGET | PL_TASK_ROOT)
 
 enum pl_admission {
 	PL_ADMIT_ALWAYS,
@@ -128,6 +128,11 @@ struct pl_runtime_config {
 	u32 wake_up_step; /* the reader is woken each time a ring's head passes a multiple of this power of two */
 	u8 has_spare_rings;
 	u8 all_tasks;
+	/*
+	 * The flags that are stored inverted. That is PL_TASK_TARGET where every task is a target, so that a byte of 0
+	 * means "a target", and only probelet's own threads need an entry.
+	 */
+	u8 inverted_flags;
 	u8 roots_are_threads;
 	u8 inherit;
 	u8 in_namespace;
@@ -137,7 +142,7 @@ struct pl_runtime_config {
 
 /* Shared with user space. */
 struct pl_runtime_state {
-	u32 admitted; /* the marks that make a task a target; 0 while the run is off */
+	u32 admitted_flags; /* a task with any of these flags is traced, so 0 turns the whole run off */
 	u32 stopped;
 	u64 namespace;
 	u32 namespace_level;

@@ -5,20 +5,20 @@
 #define CLONE_THREAD 0x10000
 
 struct pl_map_definition SEC("maps") tasks = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_TID_LIMIT, 1 };
-/* The ids that the user named, with the marks that they get. */
+/* The ids that the user named, with the flags that they get. */
 struct pl_map_definition SEC("maps") roots = { BPF_MAP_TYPE_HASH, sizeof(u32), sizeof(u8) };
 
-static __always_inline u8 *marks_of(u64 tid)
+static __always_inline u8 *flags_of(u64 tid)
 {
 	u32 first = 0;
-	u8 *marks = bpf_map_lookup_elem(&tasks, &first);
+	u8 *flags = bpf_map_lookup_elem(&tasks, &first);
 
-	if (!marks)
+	if (!flags)
 		return NULL;
 	/* Or clang adds before it checks, which older verifiers refuse. */
-	barrier_var(marks);
+	barrier_var(flags);
 	barrier_var(tid);
-	return marks + tid % PL_TID_LIMIT;
+	return flags + tid % PL_TID_LIMIT;
 }
 
 static __always_inline u32 current_tid(void)
@@ -26,12 +26,11 @@ static __always_inline u32 current_tid(void)
 	return FIELD(u32, bpf_get_current_task_btf(), task_pid);
 }
 
-/* Where every task is a target, the stored bit PL_TASK_TARGET marks the exceptions, so it is flipped here. */
-static __always_inline u32 target_marks(u32 tid)
+static __always_inline u32 target_flags(u32 tid)
 {
-	const u8 *marks = marks_of(tid);
+	const u8 *flags = flags_of(tid);
 
-	return marks ? *marks ^ config.all_tasks : 0;
+	return flags ? *flags ^ config.inverted_flags : 0;
 }
 
 static __always_inline u64 read_kernel(const void *base, u32 offset, u32 size)
@@ -76,11 +75,11 @@ static __always_inline u64 is_admitted(enum pl_admission admission, const void *
 			return 0;
 	}
 	if (admission < PL_ADMIT_BY_CPU_AND_TASK)
-		return state.admitted;
+		return state.admitted_flags;
 
 	u32 ignored = admission == PL_ADMIT_BY_CPU_AND_ROOT ? PL_TASK_TARGET : 0;
 
-	return target_marks(FIELD(u32, task, task_pid)) & ~ignored & state.admitted;
+	return target_flags(FIELD(u32, task, task_pid)) & ~ignored & state.admitted_flags;
 }
 
 ROUTINE u64 admits(enum pl_admission admission)
@@ -106,9 +105,9 @@ ROUTINE u64 admitted_abi(enum pl_admission admission)
 	return 1 + (compat >> 63);
 }
 
-ROUTINE u64 is_target(u32 tid, u32 mark)
+ROUTINE u64 is_target(u32 tid, u32 flag)
 {
-	return tid < PL_TID_LIMIT && target_marks(tid) & mark;
+	return tid < PL_TID_LIMIT && target_flags(tid) & flag;
 }
 
 ROUTINE u64 current_ids(void)
@@ -122,8 +121,8 @@ ROUTINE u64 current_ids(void)
 /* An id is used again, so every new task's byte is written. */
 static __always_inline void mark_new_task(u32 tid, u64 clone_flags)
 {
-	u8 *child = marks_of(tid);
-	const u8 *parent = marks_of(current_tid());
+	u8 *child = flags_of(tid);
+	const u8 *parent = flags_of(current_tid());
 	bool inherits = config.all_tasks ? clone_flags & CLONE_THREAD : config.inherit;
 
 	if (child && parent)
@@ -133,11 +132,11 @@ static __always_inline void mark_new_task(u32 tid, u64 clone_flags)
 /* A thread that calls exec takes the id of its process. */
 static __always_inline void mark_after_exec(u32 old_tid)
 {
-	u8 *after = marks_of(current_tid());
-	const u8 *before = marks_of(old_tid);
+	u8 *after = flags_of(current_tid());
+	const u8 *before = flags_of(old_tid);
 
 	if (after && before)
-		*after = *before & PL_TASK_PENDING ? PL_TASK_NAMED : *before & PL_TASK_NAMED;
+		*after = *before & PL_TASK_PENDING ? PL_TASK_ROOT_TARGET : *before & PL_TASK_ROOT_TARGET;
 }
 
 /* task_newtask(child, clone flags) */
@@ -172,23 +171,24 @@ HOOK int on_exec_record(const void *record)
 	return 1;
 }
 
-static __always_inline u8 first_marks(const void *task, const void *self)
+/* What to store for a task that exists when the run is set up. probelet's own threads are never targets. */
+static __always_inline u8 first_flags(const void *task, const void *self)
 {
 	if (FIELD(u32, task, task_tgid) == FIELD(u32, self, task_tgid))
-		return config.all_tasks;
+		return config.inverted_flags;
 	if (config.all_tasks)
 		return 0;
 
 	u32 id = ids_of(task) >> (config.roots_are_threads ? 32 : 0);
 	const u8 *root = bpf_map_lookup_elem(&roots, &id);
-	const u8 *parent = marks_of(FIELD(u32, FIELD(void *, task, task_parent), task_pid));
+	const u8 *parent = flags_of(FIELD(u32, FIELD(void *, task, task_parent), task_pid));
 
 	if (root)
 		return *root;
 	return config.inherit && parent ? *parent & PL_TASK_TARGET : 0;
 }
 
-/* An iterator over (meta, task), which probelet reads until it marks nothing new. */
+/* An iterator over (meta, task), which probelet reads until it changes nothing more. */
 HOOK int mark_existing(const u64 *arguments)
 {
 	const void *self = bpf_get_current_task_btf(), *task = (void *)arguments[1];
@@ -202,10 +202,10 @@ HOOK int mark_existing(const u64 *arguments)
 		state.namespace = read_kernel(upid_of(pid, state.namespace_level), config.kernel.upid_namespace, 8);
 	}
 
-	u8 wanted = first_marks(task, self), *marks = marks_of(FIELD(u32, task, task_pid));
+	u8 wanted = first_flags(task, self), *flags = flags_of(FIELD(u32, task, task_pid));
 
-	if (marks && wanted & ~*marks) {
-		*marks |= wanted;
+	if (flags && wanted & ~*flags) {
+		*flags |= wanted;
 		state.newly_marked++;
 	}
 	return 0;

@@ -3,7 +3,7 @@
  * What BPF code knows of the architecture. Scripts get this through probelet's headers, perhaps beside a vmlinux.h of
  * their own, so it has only macros. Each architecture's file defines:
  *
- * PL__ARCH_MARK		the symbol by which probelet knows what an object was built for
+ * PL__ARCH_SYMBOL		the symbol by which probelet knows what an object was built for
  * PL__ARCH_REGISTER_TYPES	struct pt_regs and its kin, for a script that has no vmlinux.h
  * PL__ARCH_USER_REGISTERS	the type that a perf_event program's context starts with
  * PL__ARCH_PARM6		the member of that struct with the sixth argument; also PARM7 and PARM8, if there are

@@ -44,7 +44,7 @@ struct pl_offset_range {
 
 /* By which a BPF object shows that it was built for this architecture: see object/architecture.c. */
 struct pl_arch_signs {
-	const char *mark;	   /* the symbol that <probelet.h> defines */
+	const char *symbol;	   /* the symbol that <probelet.h> defines */
 	const char *type_names[2]; /* among the types of its saved registers, and not among another's */
 	/* Of the registers that programs read there, and hardly ever on another. */
 	struct pl_offset_range offsets[3];

@@ -2,7 +2,7 @@
 /* See arch.bpf.h. */
 #pragma once
 
-#define PL__ARCH_MARK pl_built_for_arm64
+#define PL__ARCH_SYMBOL pl_built_for_arm64
 #define PL__ARCH_USER_REGISTERS struct user_pt_regs
 #define PL__ARCH_PARM6 regs[5]
 #define PL__ARCH_PARM7 regs[6]

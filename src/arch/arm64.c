@@ -87,7 +87,7 @@ const struct pl_arch pl_arch_arm64 = {
 	.bpf_target = "arm64",
 	.multiarch = "aarch64-linux-gnu",
 	.signs = {
-		.mark = "pl_built_for_arm64",
+		.symbol = "pl_built_for_arm64",
 		.type_names = { "user_pt_regs", "orig_x0" },
 		.offsets = { { 0, 24 }, { 40, 56 }, { 232, 256 } }, /* arguments, but for x86-64's bp; x29 to pc */
 	},

@@ -2,7 +2,7 @@
 /* See arch.bpf.h. */
 #pragma once
 
-#define PL__ARCH_MARK pl_built_for_x86
+#define PL__ARCH_SYMBOL pl_built_for_x86
 #define PL__ARCH_USER_REGISTERS struct pt_regs
 #define PL__ARCH_PARM6 r9
 #define PL__ARCH_SYSCALL_PREFIX "__x64_sys_"

@@ -133,7 +133,7 @@ const struct pl_arch pl_arch_x86_64 = {
 	.bpf_target = "x86",
 	.multiarch = "x86_64-linux-gnu",
 	.signs = {
-		.mark = "pl_built_for_x86",
+		.symbol = "pl_built_for_x86",
 		.type_names = { "orig_ax", "orig_rax" },
 		.offsets = { { 64, 112 }, { 128, 128 }, { 152, 152 } }, /* the arguments and the result; ip; sp */
 	},

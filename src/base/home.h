@@ -1,4 +1,4 @@
-/* The user's own directorys. GLib's functions for these print warnings when, as in many containers, there is no home.
+/* The user's own directories. GLib's functions for these print warnings when, as in many containers, there is no home.
  */
 #pragma once
 

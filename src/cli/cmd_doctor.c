@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "bpf/features.h"
-#include "cli/doctor_patient.h"
+#include "cli/doctor_workload.h"
 #include "cli/doctor_trial.h"
 #include "cli/options.h"
 #include "compile/cache.h"
@@ -145,7 +145,7 @@ static bool check_many_kprobes(struct doctor *doctor, GError **error)
 
 static bool check_uprobes(struct doctor *doctor, GError **error)
 {
-	g_autofree char *address = g_strdup_printf("address=%#" PRIx64, pl_patient_function_address());
+	g_autofree char *address = g_strdup_printf("address=%#" PRIx64, pl_doctor_workload_function_address());
 	const struct pl_trial trial = { CARRIED("uprobe"), .param = address,
 					.expected = { "uprobe:entered", "uprobe:marked" } };
 
@@ -265,8 +265,8 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	const struct pl_option_group groups[] = { { "Options", options, &doctor }, { 0 } };
 	struct pl_arguments arguments;
 
-	if (argc == 2 && !strcmp(argv[1], PL_PATIENT_OPTION)) {
-		pl_patient_run();
+	if (argc == 2 && !strcmp(argv[1], PL_DOCTOR_WORKLOAD_OPTION)) {
+		pl_doctor_workload_run();
 		return true;
 	}
 	if (!pl_options_parse(argc, argv, groups, false, &arguments, error))

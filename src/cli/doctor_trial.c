@@ -2,7 +2,7 @@
 
 #include <sys/auxv.h>
 
-#include "cli/doctor_patient.h"
+#include "cli/doctor_workload.h"
 #include "kernel/clock.h"
 #include "stream/stream.h"
 #include "systrace/live/setup.h"
@@ -83,7 +83,7 @@ bool pl_trial_run(const struct pl_trial *trial, GError **error)
 {
 	/* Not /proc/self/exe, since a run needs no /proc. */
 	g_autofree char *self = g_canonicalize_filename((const char *)getauxval(AT_EXECFN), NULL);
-	char *command[] = { self, "doctor", PL_PATIENT_OPTION, NULL };
+	char *command[] = { self, "doctor", PL_DOCTOR_WORKLOAD_OPTION, NULL };
 	g_autoptr(GPtrArray) params = list_of(trial->param);
 	const struct pl_live_config config = {
 		.target = { .kind = PL_TARGET_COMMAND, .command = command },

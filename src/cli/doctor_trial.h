@@ -1,4 +1,4 @@
-/* One of doctor's trials: an ordinary live session on a patient, which passes when the expected events arrive. */
+/* One of doctor's trials: an ordinary live session on the workload, which passes when the expected events arrive. */
 #pragma once
 
 #include "base/error.h"

@@ -69,12 +69,12 @@ static bool visit_tasks(int link, GError **error)
 	return true;
 }
 
-bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 marks, GError **error)
+bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 count, u8 flags, GError **error)
 {
 	int iterator_id = btf__find_by_name_kind(runtime->kernel_btf, "bpf_iter_task", BTF_KIND_FUNC);
 
 	for (u32 i = 0; i < count; i++)
-		if (bpf_map_update_elem(pl_script_map_fd(runtime->script, "roots"), &ids[i], &marks, BPF_ANY))
+		if (bpf_map_update_elem(pl_script_map_fd(runtime->script, "roots"), &ids[i], &flags, BPF_ANY))
 			return pl_fail_kernel(error, errno, "cannot tell the kernel about the target %d", ids[i]);
 	/* The hooks come first, so that no task starts unseen while the existing ones are marked. */
 	if (!attach_hook(runtime, &runtime->forks, runtime->routines.on_new_task, runtime->routines.on_new_task_record,
@@ -96,7 +96,7 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 		runtime->state->newly_marked = 0;
 		if (!visit_tasks(link, error))
 			return false;
-	} while (runtime->state->newly_marked && runtime->config.inherit && marks != PL_TASK_PENDING);
+	} while (runtime->state->newly_marked && runtime->config.inherit && flags != PL_TASK_PENDING);
 	return true;
 }
 

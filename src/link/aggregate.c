@@ -114,7 +114,7 @@ static void update(struct pl_linker *linker, struct pl_asm *code, const struct p
 const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const struct pl_table *table)
 {
 	struct pl_linker *linker = caller->linker;
-	struct pl_asm *code = pl_linker_function(caller, "add %s", table->name);
+	struct pl_asm *code = pl_linker_function(caller, table, "add %s", table->name);
 
 	if (code->ops->len)
 		return code;
@@ -138,7 +138,7 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 
 const struct pl_asm *pl_aggregate_stack(const struct pl_caller *caller, u32 parts)
 {
-	struct pl_asm *code = pl_linker_function(caller, "stack id %u", parts);
+	struct pl_asm *code = pl_linker_function(caller, NULL, "stack id %u", parts);
 
 	if (code->ops->len)
 		return code;

@@ -50,7 +50,7 @@ struct pl_linked *pl_link(const GArray *inputs, GError **error)
 	g_array_set_size(linked->counters, inputs->len);
 
 	bool is_linked =
-		site->syscall.name ? pl_link_dispatcher(linked, inputs, error) : link_alone(linked, first, error);
+		site->method->dispatcher ? pl_link_dispatcher(linked, inputs, error) : link_alone(linked, first, error);
 
 	if (!is_linked)
 		return NULL;

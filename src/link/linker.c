@@ -45,14 +45,14 @@ void pl_linker_free(struct pl_linker *linker)
 	g_free(linker);
 }
 
-struct pl_asm *pl_linker_function(const struct pl_caller *caller, const char *format, ...)
+struct pl_asm *pl_linker_function(const struct pl_caller *caller, const void *subject, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 
 	g_autofree char *name = g_strdup_vprintf(format, arguments);
-	g_autofree char *key = g_strdup_printf("%d%d%s", caller->has_context, caller->announces, name);
+	g_autofree char *key = g_strdup_printf("%d %d %p %s", caller->has_context, caller->announces, subject, name);
 	struct pl_asm *code = g_hash_table_lookup(caller->linker->by_name, key);
 
 	va_end(arguments);

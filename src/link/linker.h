@@ -46,8 +46,12 @@ bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *p
 struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site);
 void pl_linker_free(struct pl_linker *linker);
 
-/* The function of the formatted name for @caller. It has no instructions when it is new. */
-struct pl_asm *pl_linker_function(const struct pl_caller *caller, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/*
+ * The function of the formatted name for @caller. It has no instructions when it is new. Listings show the name, so
+ * @subject, which may be NULL, is there to keep apart functions whose names are alike.
+ */
+struct pl_asm *pl_linker_function(const struct pl_caller *caller, const void *subject, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
 /* Adds code that keeps r6 to r9, and sets r0 to at least @size bytes of the region of the formatted name. */
 void pl_linker_region(struct pl_linker *linker, struct pl_asm *code, u32 size, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);

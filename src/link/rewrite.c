@@ -24,8 +24,8 @@ struct rewriter {
 
 static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body);
 
-/* Keeps the first reason. Like every function here that returns bool, it answers whether @op has been dealt with. */
-static bool G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const struct pl_op *op, const char *format, ...)
+/* Makes the whole rewrite fail. The copying goes on, and only the first reason is kept. */
+static void G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const struct pl_op *op, const char *format, ...)
 {
 	va_list arguments;
 
@@ -39,32 +39,24 @@ static bool G_GNUC_PRINTF(3, 4) refuse(const struct rewriter *rewriter, const st
 	else if (!*rewriter->failed)
 		pl_fail(rewriter->error, PL_ERROR_SCRIPT, "%s: %s", rewriter->site->probe->script_path, reason);
 	*rewriter->failed = true;
-	return true;
 }
 
-static bool refuse_unsafe(const struct rewriter *rewriter, const struct pl_op *op, const char *deed)
+static void require_unsafe(const struct rewriter *rewriter, const struct pl_op *op, const char *deed)
 {
-	if (rewriter->caller.linker->codegen->allow_unsafe)
-		return false;
-	return refuse(rewriter, op, "%s changes the traced program; add --unsafe to allow it", deed);
+	if (!rewriter->caller.linker->codegen->allow_unsafe)
+		refuse(rewriter, op, "%s changes the traced program; add --unsafe to allow it", deed);
 }
 
-static bool call(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_asm *function)
+/* A generated function gets the context too, which a routine does not. */
+static void call_generated(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_asm *function)
 {
 	pl_linker_pass_context(code, rewriter->caller.has_context ? rewriter->context : 0);
 	pl_asm_call(code, function);
-	return true;
-}
-
-static bool call_routine(struct pl_asm *code, const struct pl_asm *routine)
-{
-	pl_asm_call(code, routine);
-	return true;
 }
 
 static const struct pl_asm *scratch_event(const struct pl_caller *caller, const struct pl_channel *channel)
 {
-	struct pl_asm *code = pl_linker_function(caller, "scratch %" PRIx64, channel->id);
+	struct pl_asm *code = pl_linker_function(caller, channel, "scratch %s", channel->event->name);
 	u32 size = channel->layout->source->size;
 
 	if (code->ops->len)
@@ -77,22 +69,15 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 	return code;
 }
 
-static bool use_timer(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_declared *timer,
-		      bool starts)
+static void start_timer(struct pl_linker *linker, struct pl_asm *code, const struct pl_declared *timer)
 {
-	struct pl_linker *linker = rewriter->caller.linker;
-
-	pl_asm_map(code, BPF_REG_1, &timer->map->fd);
-	if (!starts)
-		return call_routine(code, linker->routines->stop_timer);
-
 	pl_label started = pl_asm_label(code);
 
+	pl_asm_map(code, BPF_REG_1, &timer->map->fd);
 	pl_asm_call(code, linker->routines->start_timer);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
 	pl_counter_increment(&linker->codegen->counters, code, timer->failed);
 	pl_asm_place(code, started);
-	return true;
 }
 
 /* Whether a call of that @kind can be made on what its number names. It always can in an object that clang built. */
@@ -117,67 +102,89 @@ static bool fits(enum pl_call kind, const struct pl_declared *declared)
 	}
 }
 
-static bool replace_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
+/* A call on something that the script has declared, which fits() has accepted. */
+static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind,
 			     const struct pl_declared *declared)
 {
 	const struct pl_caller *caller = &rewriter->caller;
 
-	if (!declared || !fits(kind, declared))
-		return false;
 	switch (kind) {
 	case PL_CALL_SUBMIT:
 		/* The copy is by a helper that takes any address, so this load is where the verifier sees a NULL. */
 		if (declared->channel->layout->source->size)
 			pl_asm_load(code, 1, BPF_REG_0, BPF_REG_1, 0);
-		return call(rewriter, code, pl_send_struct(caller, declared->channel, false));
+		call_generated(rewriter, code, pl_send_struct(caller, declared->channel, false));
+		break;
 	case PL_CALL_EMIT:
-		return call(rewriter, code, pl_send_struct(caller, declared->channel, true));
+		call_generated(rewriter, code, pl_send_struct(caller, declared->channel, true));
+		break;
 	case PL_CALL_SCRATCH:
-		return call(rewriter, code, scratch_event(caller, declared->channel));
+		call_generated(rewriter, code, scratch_event(caller, declared->channel));
+		break;
 	case PL_CALL_PRINT:
-		return call(rewriter, code, pl_send_print(caller, declared));
+		call_generated(rewriter, code, pl_send_print(caller, declared));
+		break;
 	case PL_CALL_AGGREGATE:
-		return call(rewriter, code, pl_aggregate_add(caller, declared->table));
+		call_generated(rewriter, code, pl_aggregate_add(caller, declared->table));
+		break;
+	case PL_CALL_TIMER_START:
+		start_timer(caller->linker, code, declared);
+		break;
+	case PL_CALL_TIMER_STOP:
+		pl_asm_map(code, BPF_REG_1, &declared->map->fd);
+		pl_asm_call(code, caller->linker->routines->stop_timer);
+		break;
 	default:
-		return use_timer(rewriter, code, declared, kind == PL_CALL_TIMER_START);
+		g_assert_not_reached();
 	}
 }
 
-/* Returns false for a call that this release does not know. */
-static bool replace_own(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind, u32 number)
+/* Adds the code for one of the calls of probelet/abi.h. Returns false for one that this release does not know. */
+static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, enum pl_call kind, u32 number)
 {
 	const struct pl_instance *instance = rewriter->caller.linker->instance;
+	const struct pl_routines *routines = rewriter->caller.linker->routines;
 	const struct pl_declared *declared = g_hash_table_lookup(instance->declared, GUINT_TO_POINTER(number));
 
 	switch (kind) {
 	case PL_CALL_STOP:
-		return call_routine(code, rewriter->caller.linker->routines->request_stop);
+		pl_asm_call(code, routines->request_stop);
+		break;
 	case PL_CALL_SNAPSHOT:
-		return call_routine(code, rewriter->caller.linker->routines->request_snapshot);
+		pl_asm_call(code, routines->request_snapshot);
+		break;
 	case PL_CALL_IS_TARGET:
 		pl_asm_set(code, BPF_REG_2, instance->options.roots_only ? PL_TASK_ROOT : PL_TASK_TARGET);
-		return call_routine(code, rewriter->caller.linker->routines->is_target);
+		pl_asm_call(code, routines->is_target);
+		break;
 	case PL_CALL_CURRENT_IDS:
-		return call_routine(code, rewriter->caller.linker->routines->current_ids);
+		pl_asm_call(code, routines->current_ids);
+		break;
 	case PL_CALL_CURRENT_SYSCALL:
-		return call_routine(code, rewriter->caller.linker->routines->current_syscall);
+		pl_asm_call(code, routines->current_syscall);
+		break;
 	case PL_CALL_MARK:
 		if (number > PL_MARK_COUNTER)
 			return false;
-		return call(rewriter, code, pl_send_mark(&rewriter->caller, instance->marks[number]));
+		call_generated(rewriter, code, pl_send_mark(&rewriter->caller, instance->marks[number]));
+		break;
 	case PL_CALL_STACK:
 		if (!number || number > (PL_STACK_KERNEL | PL_STACK_USER))
 			return false;
-		return call(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
+		call_generated(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
+		break;
 	default:
-		return replace_declared(rewriter, code, kind, declared);
+		if (!declared || !fits(kind, declared))
+			return false;
+		call_on_declared(rewriter, code, kind, declared);
 	}
+	return true;
 }
 
 /* (map) -> -E2BIG */
 static const struct pl_asm *count_full_map(const struct pl_caller *caller)
 {
-	struct pl_asm *code = pl_linker_function(caller, "full map");
+	struct pl_asm *code = pl_linker_function(caller, NULL, "full map");
 	const GPtrArray *tables = caller->linker->instance->tables;
 
 	if (code->ops->len)
@@ -198,7 +205,7 @@ static const struct pl_asm *count_full_map(const struct pl_caller *caller)
 	return code;
 }
 
-static bool watch_update(const struct rewriter *rewriter, struct pl_asm *code)
+static void watch_update(const struct rewriter *rewriter, struct pl_asm *code)
 {
 	pl_label stored = pl_asm_label(code);
 
@@ -208,7 +215,6 @@ static bool watch_update(const struct rewriter *rewriter, struct pl_asm *code)
 	pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->updated_map);
 	pl_asm_call(code, count_full_map(&rewriter->caller));
 	pl_asm_place(code, stored);
-	return true;
 }
 
 /* The size is a constant, which clang sets shortly before the call. The code checks it, so a wrong guess is safe. */
@@ -227,29 +233,41 @@ static u32 reserved_size(const struct pl_asm *code)
 	return PL_MAX_RAW_SIZE;
 }
 
-static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code, const struct pl_op *op)
+/* Adds code in place of a call of @helper. Returns false, having added nothing, for a helper that is called as it is.
+ */
+static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code, s32 helper)
 {
 	const struct pl_caller *caller = &rewriter->caller;
 
-	switch (op->insn.imm) {
+	switch (helper) {
 	case BPF_FUNC_perf_event_output:
 		pl_asm_mov(code, BPF_REG_1, BPF_REG_5);
-		return call(rewriter, code, pl_output_to_array(caller));
+		call_generated(rewriter, code, pl_output_to_array(caller));
+		return true;
 	case BPF_FUNC_ringbuf_output:
-		return call(rewriter, code, pl_output_to_ring(caller));
+		call_generated(rewriter, code, pl_output_to_ring(caller));
+		return true;
 	case BPF_FUNC_ringbuf_reserve:
-		return call(rewriter, code, pl_output_reserve(caller, reserved_size(code)));
+		call_generated(rewriter, code, pl_output_reserve(caller, reserved_size(code)));
+		return true;
 	case BPF_FUNC_ringbuf_submit:
-		return call(rewriter, code, pl_output_submit(caller));
+		call_generated(rewriter, code, pl_output_submit(caller));
+		return true;
 	case BPF_FUNC_ringbuf_discard:
 		pl_asm_set(code, BPF_REG_0, 0);
 		return true;
-	case BPF_FUNC_ringbuf_reserve_dynptr:
-		return refuse(
-			rewriter, op,
-			"probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
 	case BPF_FUNC_map_update_elem:
-		return watch_update(rewriter, code);
+		watch_update(rewriter, code);
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Adds the code that must come before a call of @helper. */
+static void adjust_arguments(const struct rewriter *rewriter, struct pl_asm *code, s32 helper)
+{
+	switch (helper) {
 	case BPF_FUNC_get_stack:
 	case BPF_FUNC_get_stackid:
 	case BPF_FUNC_get_func_ip:
@@ -257,7 +275,7 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 	case BPF_FUNC_tail_call:
 		if (rewriter->site->fakes_context && rewriter->context)
 			pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->context);
-		return false;
+		break;
 	case BPF_FUNC_probe_read:
 	case BPF_FUNC_probe_read_str:
 	case BPF_FUNC_probe_read_user:
@@ -266,47 +284,68 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 		/* These refuse a tagged address, which the program itself and its system calls can use. */
 		if (pl_machine.has_pointer_tags)
 			pl_asm_untag(code, BPF_REG_3);
-		return false;
-	case BPF_FUNC_probe_write_user:
-		return refuse_unsafe(rewriter, op, "bpf_probe_write_user()");
-	case BPF_FUNC_override_return:
-		return refuse_unsafe(rewriter, op, "bpf_override_return()");
-	case BPF_FUNC_send_signal:
-	case BPF_FUNC_send_signal_thread:
-		return refuse_unsafe(rewriter, op, "sending a signal");
-	case OLD_OUTPUT_HELPER:
-		return refuse(
-			rewriter, op,
-			"helper %d was perf_event_output only in early patches, and is the network's bpf_redirect() today\n"
-			"use BPF_FUNC_perf_event_output, which is %d",
-			OLD_OUTPUT_HELPER, BPF_FUNC_perf_event_output);
+		break;
 	default:
-		return false;
+		break;
 	}
 }
 
+/* Refuses the helpers that cannot work here, and those that need --unsafe. */
+static void check_helper(const struct rewriter *rewriter, const struct pl_op *op)
+{
+	switch (op->insn.imm) {
+	case BPF_FUNC_ringbuf_reserve_dynptr:
+		refuse(rewriter, op,
+		       "probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
+		break;
+	case BPF_FUNC_probe_write_user:
+		require_unsafe(rewriter, op, "bpf_probe_write_user()");
+		break;
+	case BPF_FUNC_override_return:
+		require_unsafe(rewriter, op, "bpf_override_return()");
+		break;
+	case BPF_FUNC_send_signal:
+	case BPF_FUNC_send_signal_thread:
+		require_unsafe(rewriter, op, "sending a signal");
+		break;
+	case OLD_OUTPUT_HELPER:
+		refuse(rewriter, op,
+		       "helper %d was perf_event_output only in early patches, and is the network's bpf_redirect() today\n"
+		       "use BPF_FUNC_perf_event_output, which is %d",
+		       OLD_OUTPUT_HELPER, BPF_FUNC_perf_event_output);
+		break;
+	default:
+		break;
+	}
+}
+
+/* For pl_asm_copy(): returns true when it has added code in place of @op, and false to have @op copied. */
 static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 {
 	const struct rewriter *rewriter = data;
 	const struct bpf_insn *insn = &op->insn;
 
 	if (op->callee) {
-		const struct pl_asm *copy = copy_function(rewriter, op->callee, false);
+		/* The call comes first. A function that calls itself is then not new, and the copying ends. */
+		struct pl_op *copied = pl_asm_raw(code, insn->code, insn->dst_reg, insn->src_reg, 0, 0);
 
-		pl_asm_raw(code, insn->code, insn->dst_reg, insn->src_reg, 0, 0)->callee = copy;
+		copied->callee = copy_function(rewriter, op->callee, false);
 		return true;
 	}
 	if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && insn->imm &&
 	    (u32)insn->imm == rewriter->caller.linker->codegen->signal_kfunc)
-		return refuse_unsafe(rewriter, op, "sending a signal");
+		require_unsafe(rewriter, op, "sending a signal");
 	if (!pl_insn_is_helper_call(insn))
 		return false;
-	if (insn->imm < PL_CALL_BASE || insn->imm > PL_CALL_LAST)
-		return replace_helper(rewriter, code, op);
-	if (replace_own(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
-		return true;
-	return refuse(rewriter, op,
-		      "this call needs a newer probelet; upgrade, or build the script again with this one");
+	if (insn->imm < PL_CALL_BASE || insn->imm > PL_CALL_LAST) {
+		check_helper(rewriter, op);
+		adjust_arguments(rewriter, code, insn->imm);
+		return replace_helper(rewriter, code, insn->imm);
+	}
+	if (!add_own_call(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
+		refuse(rewriter, op,
+		       "this call needs a newer probelet; upgrade, or build the script again with this one");
+	return true;
 }
 
 static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body)
@@ -316,15 +355,12 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 	rewriter.context = rewriter.updated_map = 0;
 	rewriter.caller.has_context &= is_body;
 
-	struct pl_asm *copy = pl_linker_function(&rewriter.caller, "%p %p", function, is_body ? outer->site : NULL);
+	/* A body is copied once for each site, since what it needs depends on the site. */
+	const void *subject = is_body ? (const void *)outer->site : function;
+	struct pl_asm *copy = pl_linker_function(&rewriter.caller, subject, "%s", function->name);
 
-	/* A label marks it as begun, so that a function that calls itself ends here too. The verifier refuses it. */
-	if (copy->labels->len > 1)
+	if (copy->ops->len)
 		return copy;
-	pl_asm_label(copy);
-	/* The addresses were only to find it again. A listing shows this name. */
-	g_free(copy->name);
-	copy->name = g_strdup(function->name);
 	/* The wrapper inlines the body, and leaves the real context in r6. */
 	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context)) {
 		rewriter.context = pl_asm_alloc(copy, 8);

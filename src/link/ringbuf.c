@@ -68,7 +68,7 @@ static void route(const struct pl_caller *caller, struct pl_asm *code, enum bpf_
 
 const struct pl_asm *pl_output_to_array(const struct pl_caller *caller)
 {
-	struct pl_asm *code = pl_linker_function(caller, "to array");
+	struct pl_asm *code = pl_linker_function(caller, NULL, "to array");
 
 	if (code->ops->len)
 		return code;
@@ -87,7 +87,7 @@ const struct pl_asm *pl_output_to_array(const struct pl_caller *caller)
 
 const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller)
 {
-	struct pl_asm *code = pl_linker_function(caller, "to ring");
+	struct pl_asm *code = pl_linker_function(caller, NULL, "to ring");
 
 	if (code->ops->len)
 		return code;
@@ -104,7 +104,7 @@ const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller)
 
 const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
 {
-	struct pl_asm *code = pl_linker_function(caller, "submit reserved");
+	struct pl_asm *code = pl_linker_function(caller, NULL, "submit reserved");
 
 	if (code->ops->len)
 		return code;
@@ -118,7 +118,7 @@ const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
 
 const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity)
 {
-	struct pl_asm *code = pl_linker_function(caller, "reserve %u", caller->linker->functions->len);
+	struct pl_asm *code = pl_linker_function(caller, NULL, "reserve %u", caller->linker->functions->len);
 
 	pl_asm_mov(code, MAP, BPF_REG_1);
 	pl_asm_mov(code, SIZE, BPF_REG_2);

@@ -199,7 +199,8 @@ static void send_directly(const struct pl_caller *caller, struct pl_asm *code, c
 
 const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct pl_channel *channel, bool is_padded)
 {
-	struct pl_asm *code = pl_linker_function(caller, "struct %" PRIx64 " %d", channel->id, is_padded);
+	struct pl_asm *code =
+		pl_linker_function(caller, channel, "%s %s", is_padded ? "emit" : "submit", channel->event->name);
 	const struct pl_record_layout *layout = channel->layout;
 
 	if (code->ops->len)
@@ -253,7 +254,7 @@ static void send_typed_payload(const struct pl_caller *caller, struct pl_asm *co
 
 const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struct pl_channel *channel, u32 cut_counter)
 {
-	struct pl_asm *code = pl_linker_function(caller, "payload %" PRIx64, channel->id);
+	struct pl_asm *code = pl_linker_function(caller, channel, "output %s", channel->event->name);
 
 	if (code->ops->len)
 		return code;
@@ -294,7 +295,7 @@ static void include_located(struct pl_asm *code, const struct pl_member *field)
 
 const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const struct pl_channel *channel)
 {
-	struct pl_asm *code = pl_linker_function(caller, "tracepoint %" PRIx64, channel->id);
+	struct pl_asm *code = pl_linker_function(caller, channel, "record %s", channel->event->name);
 	const struct pl_type *fields = channel->event->fields;
 
 	if (code->ops->len)
@@ -320,7 +321,7 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 
 const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct pl_declared *print)
 {
-	struct pl_asm *code = pl_linker_function(caller, "print %u", print->format);
+	struct pl_asm *code = pl_linker_function(caller, NULL, "print %u", print->format);
 	const struct pl_print_format *format = caller->linker->codegen->formats->pdata[print->format];
 	u32 size = PL_RAW_HEADER_SIZE + format->argument_count * 8, max_size = size;
 
@@ -343,7 +344,7 @@ const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct 
 
 const struct pl_asm *pl_send_mark(const struct pl_caller *caller, const struct pl_channel *channel)
 {
-	struct pl_asm *code = pl_linker_function(caller, "mark %" PRIx64, channel->id);
+	struct pl_asm *code = pl_linker_function(caller, channel, "send %s", channel->event->name);
 	const struct pl_type *fields = channel->event->fields;
 	bool has_value = fields->count > 1;
 

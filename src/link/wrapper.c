@@ -127,7 +127,7 @@ static void fetch(struct pl_wrapper *wrapper)
 	if (site->hit.fields)
 		wrapper->hit = pl_asm_alloc(code, site->hit.fields->size);
 
-	const struct pl_fetch_context context = { .routines = linker->routines, .hit_slot = wrapper->hit };
+	const struct pl_fetch_context context = { .routines = linker->routines, .hit_offset = wrapper->hit };
 
 	for (u32 parts = 0; parts < G_N_ELEMENTS(linker->early_frames); parts++)
 		if (linker->early_frames[parts])

@@ -7,9 +7,9 @@
 /* The sections whose context starts with the saved registers. One with a '=' is in perf's syntax. */
 #define REGISTER_SECTIONS "^(" PL_SECTION_PREFIX ")?([ku](ret)?probe|k(ret)?syscall|usdt|perf_event)|="
 
-static bool is_marked(const struct pl_script *script, const struct pl_arch *arch)
+static bool has_symbol(const struct pl_script *script, const struct pl_arch *arch)
 {
-	return pl_object_symbol(script->object, arch->signs.mark) != NULL;
+	return pl_object_symbol(script->object, arch->signs.symbol) != NULL;
 }
 
 static bool section_has_string(const struct pl_object *object, const char *name, const char *string)
@@ -69,7 +69,7 @@ static bool any_is_typical(const GArray *reads, const struct pl_arch *arch)
 	return false;
 }
 
-/* Plain libbpf programs, and objects from before the mark, are known by their types or else by their code. */
+/* Plain libbpf programs, and objects from before that symbol, are known by their types or else by their code. */
 static bool reads_foreign_registers(const struct pl_script *script, const struct pl_arch *ours,
 				    const struct pl_arch *other)
 {
@@ -91,7 +91,7 @@ static bool check_against(const struct pl_script *script, const struct pl_arch *
 {
 	const char *ours = pl_machine.display_name;
 
-	if (is_marked(script, other))
+	if (has_symbol(script, other))
 		return pl_fail(error, PL_ERROR_UNSUPPORTED,
 			       "%s was built for %s, and this machine is %s\n"
 			       "run its source here, or build it again on an %s machine",
@@ -106,11 +106,11 @@ static bool check_against(const struct pl_script *script, const struct pl_arch *
 
 bool pl_script_check_architecture(const struct pl_script *script, GError **error)
 {
-	if (is_marked(script, &pl_machine))
+	if (has_symbol(script, &pl_machine))
 		return true;
-	/* A mark is certain, so it decides before any guess does. */
+	/* The symbol is certain, so it decides before any guess does. */
 	for (const struct pl_arch *const *other = pl_archs; *other; other++)
-		if (is_marked(script, *other))
+		if (has_symbol(script, *other))
 			return check_against(script, *other, error);
 	for (const struct pl_arch *const *other = pl_archs; *other; other++)
 		if (*other != &pl_machine && !check_against(script, *other, error))

@@ -35,12 +35,25 @@ static const struct pl_line **import_lines(struct pl_script *script, const struc
 	return by_insn;
 }
 
+static const char *name_of_function(const struct pl_relocated *program, u32 start)
+{
+	for (u32 i = 0; i < program->function_count; i++) {
+		const struct bpf_func_info *info = program->functions + (size_t)i * program->function_size;
+		const struct btf_type *type = btf__type_by_id(program->btf, info->type_id);
+
+		if (info->insn_off == start && type)
+			return btf__name_by_offset(program->btf, type->name_off) ?: "function";
+	}
+	return "function";
+}
+
 /* Returns the function that starts at each instruction, or NULL when a call leads nowhere. */
 static struct pl_asm **find_functions(struct pl_script *script, const struct pl_relocated *program)
 {
 	g_autofree struct pl_asm **starts = g_new0(struct pl_asm *, program->count);
 
-	g_ptr_array_add(script->functions, starts[0] = pl_asm_new(program->name));
+	starts[0] = pl_asm_new(program->name);
+	g_ptr_array_add(script->functions, starts[0]);
 	for (u32 i = 0; i < program->count; i++) {
 		u32 start = i + 1 + program->insns[i].imm;
 
@@ -48,8 +61,10 @@ static struct pl_asm **find_functions(struct pl_script *script, const struct pl_
 			continue;
 		if (start >= program->count)
 			return NULL;
-		if (!starts[start])
-			g_ptr_array_add(script->functions, starts[start] = pl_asm_new("function"));
+		if (starts[start])
+			continue;
+		starts[start] = pl_asm_new(name_of_function(program, start));
+		g_ptr_array_add(script->functions, starts[start]);
 	}
 	return g_steal_pointer(&starts);
 }

@@ -37,9 +37,16 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 	struct pl_script *script = (struct pl_script *)cookie;
 	struct pl_probe *probe = pl_script_probe(script, bpf_program__name(program));
 	const struct pl_relocated relocated = {
-		bpf_program__name(program),	 bpf_program__insns(program), bpf_program__insn_cnt(program),
-		bpf_object__btf(script->loaded), options->line_info,	      options->line_info_cnt,
-		options->line_info_rec_size,
+		.name = bpf_program__name(program),
+		.insns = bpf_program__insns(program),
+		.count = bpf_program__insn_cnt(program),
+		.btf = bpf_object__btf(script->loaded),
+		.lines = options->line_info,
+		.line_count = options->line_info_cnt,
+		.line_size = options->line_info_rec_size,
+		.functions = options->func_info,
+		.function_count = options->func_info_cnt,
+		.function_size = options->func_info_rec_size,
 	};
 
 	if (!probe)

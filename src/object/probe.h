@@ -1,4 +1,4 @@
-/* A probe is one program of a script, as the object declares it. A probe kind (probe/probe.h) finds where it runs. */
+/* A probe is one handler of a script, as the object declares it. A probe kind (probe/probe.h) finds where it runs. */
 #pragma once
 
 #include "bpf/asm.h"
@@ -21,7 +21,8 @@ struct pl_probe {
 	bool reads_context;
 
 	/* Set when the probe is resolved, before the script is loaded. */
-	GPtrArray *sites; /* struct pl_site (probe/site.h) */
+	GPtrArray *sites;    /* struct pl_site (probe/site.h) */
+	bool runs_in_reader; /* in probelet's own thread, which is never a target */
 	/* The type of the placeholder that libbpf loads for it. A program array keeps the type of its first program. */
 	enum bpf_prog_type placeholder_type;
 

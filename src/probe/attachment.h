@@ -25,7 +25,10 @@ struct pl_misses {
 
 /* Every operation is optional. They are called in this order. */
 struct pl_attach_method {
-	/* When set, all sites of this method are linked into one program, which messages call by this name. */
+	/*
+	 * Only for system calls: all sites of this method are linked into one program, which picks among them by the
+	 * call's number. Messages call that program by this name.
+	 */
 	const char *dispatcher;
 	/* Hands the program to whoever else needs it. Such a program is loaded even by a run that ends at once. */
 	void (*loaded)(const struct pl_attachment *attachment);

@@ -75,6 +75,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	struct pl_site *site = pl_site_add(probe, &on_timer, "interval:%" PRIu64 "ms", milliseconds);
 	u64 period = milliseconds * PL_MILLISECOND;
 
+	probe->runs_in_reader = true;
 	site->attr.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
 	site->check = PL_CHECK_NONE;
 	site->data = g_memdup2(&period, sizeof(period));

@@ -1,5 +1,5 @@
 /*
- * A site is one place where a probe runs: a tracepoint, a system call, a set of instructions. This is its description,
+ * A site is one hook of a probe: a tracepoint, a system call, or a set of instructions. This is its description,
  * which a probe kind fills in. Once linking has begun, nobody changes it.
  *
  * What the linker makes of a site is a struct pl_linked (link/link.h). What owns its descriptors is a
@@ -24,7 +24,7 @@ enum pl_check {
 /* What the linker gives the code that a site generates. */
 struct pl_fetch_context {
 	const struct pl_routines *routines;
-	s16 hit_slot; /* where on the stack the fetch must lay the struct hit.fields */
+	s16 hit_offset; /* where on the stack the fetch must lay the struct hit.fields */
 };
 
 typedef void (*pl_site_code_fn)(const struct pl_site *site, struct pl_asm *code,

@@ -1,5 +1,5 @@
 /*
- * Where a script's path ends. '/' separates both directorys and terms, and ',' both events and parts of a file's name,
+ * Where a script's path ends. '/' separates both directories and terms, and ',' both events and parts of a file's name,
  * so this is decided by what follows each ".c", ".o" or ".obj", and never by looking at the disk.
  */
 #pragma once

@@ -51,3 +51,14 @@ def test_every_program_is_listed_with_its_source_and_the_run_goes_on(host, compi
     assert "test.c:3: SYSCALL_ENTER(getpgid) { count_add(calls, 1); }" in result.stderr
     assert "<add calls>:" in result.stderr
     assert host.json("script").maps["calls"]["value"] == 3
+
+
+def test_functions_are_listed_under_names_that_say_what_they_do(host, compiled):
+    script = compiled("""
+        #include <probelet.h>
+        EVENT(hit) { long number; };
+        static __noinline long twice(long number) { return 2 * number; }
+        SYSCALL_ENTER(getpgid, long number) { emit(hit, .number = twice(number)); }
+    """)
+    names = re.findall(r"^ *<(.+)>:$", host.probelet("run", script, "--dump-programs", "true").stderr, re.MULTILINE)
+    assert {"twice", "emit test:hit"} <= set(names) and "function" not in names

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * All that a compiled script and probelet agree on. Objects outlive releases, so nothing here ever changes its
- * meaning, and nothing here is a ring layout, a target-set layout or a system call number.
+ * What a compiled script and probelet agree on. Objects outlive releases, so nothing here ever changes its meaning, and
+ * nothing here is a ring layout, a target-set layout or a system call number.
+ *
+ * Three sets of names are just as fixed, though they are written where they are used: the kinds in the probe macros'
+ * sections, such as "syscall_enter"; the typedefs of display hints, "pl_as_NAME"; and the variables
+ * "pl_built_for_NAME", which record the architecture.
  */
 #pragma once
 

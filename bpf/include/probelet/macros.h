@@ -48,7 +48,7 @@
 #define PL__KEEP_TYPE(name, type) \
 	static __typeof__(type) *pl_type__##name __attribute__((section(".probelet.types"), used))
 
-#define PL__MARK(name) static void *name __attribute__((section(".probelet.types"), used))
+#define PL__KEEP_SYMBOL(name) static void *name __attribute__((section(".probelet.types"), used))
 
 #define PL__QUIET(...)                                                                            \
 	_Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wint-conversion\"") \
@@ -57,7 +57,20 @@
 #define PL__SECTION(kind, count, target) \
 	__attribute__((section(PL_SECTION_PREFIX kind "/" PL__TEXT(count) "/" target), used))
 
-/* The body is a function of its own, so that its parameters have the types that the user wrote. */
+/*
+ * The body is a function of its own, so that its parameters have the types that the user wrote. In essence,
+ * "SYSCALL_ENTER(write, int fd, char *buf) { ... }" becomes:
+ *
+ *	SEC("probelet/syscall_enter/2/write") int pl_probe_7(void *ctx, const u64 *pl_arguments)
+ *	{
+ *		const u64 *pl_last = pl_arguments + 1;
+ *		pl_probe_7_body(ctx, pl_last[-1], pl_last[-0]);
+ *		return 0;
+ *	}
+ *	static inline void pl_probe_7_body(void *ctx, int fd, char *buf) { ... }
+ *
+ * The arguments are found from the last one, because that is how PL__EACH counts.
+ */
 #define PL__PROBE(kind, target, ...) PL__PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, ##__VA_ARGS__)
 #define PL__ARGUMENT(index, declaration) , pl_last[-(index)]
 /* A struct that is first named in a parameter list would be a new type in each of the body's two declarations. */
@@ -125,7 +138,11 @@
 	}                                                                                                             \
 	_Static_assert((keys) > 0, #name " needs room for at least one key")
 
-/* @what is (adder, name, kind, values...), and the optional arguments are the key's type and the most keys. */
+/*
+ * @what is (adder, name, kind, values...), and the optional arguments are the key's type and the most keys. Without
+ * them the result is PL__AGGREGATE_0(adder, name, kind, values...). With them, the parentheses are taken off, and it is
+ * PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, values...).
+ */
 #define PL__OPEN(...) __VA_ARGS__
 #define PL__APPLY(macro, ...) macro(__VA_ARGS__)
 #define PL__AGGREGATE(...) PL__PICK(PL__AGGREGATE_WITH_, __VA_ARGS__)

@@ -53,7 +53,7 @@ static u32 head_position(const struct pl_script_ring *ring)
 	return PL_HEAD_POSITION(__atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE));
 }
 
-/* Looks for a moment at which no record is half written. */
+/* Looks for a moment at which no record is half written, and makes all up to there readable. False if it finds none. */
 static bool settle(struct pl_script_ring *ring)
 {
 	for (int spin = 0; spin < SETTLE_SPINS; spin++) {
@@ -90,9 +90,9 @@ static struct pl_ring_sample_origin *origin_of(struct perf_event_header *record)
 }
 
 /*
- * Where there are spare rings, a half-written record is the last of its ring, and a round goes on without it. The
- * record later gets the time of the last such round, at which its writer was still inside the probe. Returns whether
- * there is none.
+ * As settle(), for a run with spare rings. There a half-written record is always the last of its ring, so the records
+ * before it become readable in either case, and the round goes on without it. Once that record is complete, its time
+ * is raised to that of the last round that passed it over, at which its writer was still inside the probe.
  */
 static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
 {
@@ -112,23 +112,29 @@ static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
 	return is_settled;
 }
 
+/* Makes readable what the writers have finished. Returns whether that is all that they have reserved. */
+static bool catch_up(struct pl_script_ring *ring, u64 now)
+{
+	return ring->has_spares ? settle_or_pass_over(ring, now) : settle(ring);
+}
+
 /* Counts as lost what cannot be read. Without spare rings, that is the most records that the unread part can hold. */
-static void abandon(struct pl_script_ring *ring, bool has_spares)
+static void abandon(struct pl_script_ring *ring)
 {
 	u32 unread = head_position(ring) - ring->end;
 
 	ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
-	ring->lost += has_spares ? 1 : unread / sizeof(struct plain_sample);
+	ring->lost += ring->has_spares ? 1 : unread / sizeof(struct plain_sample);
 	ring->is_abandoned = true;
 }
 
-static void settle_at_end(struct pl_script_ring *ring, bool has_spares)
+static void wait_for_last_writers(struct pl_script_ring *ring)
 {
-	u64 deadline = pl_clock_now() + (has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
+	u64 deadline = pl_clock_now() + (ring->has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
 
-	while (has_spares ? !settle_or_pass_over(ring, ring->horizon) : !settle(ring)) {
+	while (!catch_up(ring, ring->horizon)) {
 		if (pl_clock_now() > deadline) {
-			abandon(ring, has_spares);
+			abandon(ring);
 			return;
 		}
 		g_usleep(100);
@@ -138,19 +144,20 @@ static void settle_at_end(struct pl_script_ring *ring, bool has_spares)
 static u64 ring_poll(struct pl_feed *feed, u64 now)
 {
 	struct pl_script_ring *ring = ring_of(feed);
-	bool has_spares = ring->codegen->runtime->config.has_spare_rings;
 
 	release(ring);
 	next_generation(ring->control);
 	ring->earlier_horizon = ring->horizon;
 	if (now == UINT64_MAX) {
 		if (!ring->is_abandoned)
-			settle_at_end(ring, has_spares);
+			wait_for_last_writers(ring);
 		return now;
 	}
-	if (has_spares)
-		settle_or_pass_over(ring, now);
-	if (has_spares || settle(ring))
+
+	bool has_all = catch_up(ring, now);
+
+	/* A half-written record holds the horizon back, unless the round can pass it over. */
+	if (has_all || ring->has_spares)
 		ring->horizon = now;
 	return ring->horizon;
 }
@@ -164,9 +171,9 @@ static const struct perf_event_header *loss(struct pl_script_ring *ring, u64 cou
 	ring->pending_loss = count;
 	*time = MIN(MAX(ring->last_time, ring->earlier_horizon), next_time);
 	item.sample = (struct pl_sample){ .event = any->event, .time = *time, .cpu = ring->cpu };
-	ring->own_record.length = 0;
-	pl_record_synthesize(&ring->own_record, &item);
-	return (const void *)ring->own_record.data;
+	ring->synthesized.length = 0;
+	pl_record_synthesize(&ring->synthesized, &item);
+	return (const void *)ring->synthesized.data;
 }
 
 u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu, u32 raw_size)
@@ -186,7 +193,7 @@ u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu,
 static const struct perf_event_header *printed(struct pl_script_ring *ring, const struct plain_sample *sent)
 {
 	const u32 text_offset = PL_RAW_HEADER_SIZE + sizeof(u32);
-	struct pl_buffer *buffer = &ring->own_record;
+	struct pl_buffer *buffer = &ring->synthesized;
 	u32 format;
 
 	memcpy(&format, sent->raw + 8, sizeof(format));
@@ -282,6 +289,7 @@ static bool map_rings(struct pl_script_rings *rings, struct pl_ring_memory *memo
 			.data = (u8 *)(control + 1),
 			.mask = map->value_size - sizeof(*control) - PL_RING_SLACK - 1,
 			.cpu = memory == &rings->own ? i : 0,
+			.has_spares = codegen->runtime->config.has_spare_rings,
 			.horizon = pl_clock_now(),
 		};
 	}
@@ -303,7 +311,7 @@ bool pl_script_rings_map(struct pl_script_rings *rings, const struct pl_codegen 
 void pl_script_rings_clear(struct pl_script_rings *rings)
 {
 	for (u32 i = 0; i < rings->count; i++)
-		pl_buffer_clear(&rings->rings[i].own_record);
+		pl_buffer_clear(&rings->rings[i].synthesized);
 	g_free(rings->rings);
 	if (rings->own.start)
 		munmap(rings->own.start, rings->own.size);

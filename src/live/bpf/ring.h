@@ -11,6 +11,7 @@ struct pl_script_ring {
 	u8 *data;
 	u32 mask;
 	u32 cpu;
+	bool has_spares;   /* the run has spare rings, because its writers can be preempted */
 	u32 position, end; /* of what is left of this round */
 	u32 released;
 	u64 lost, lost_reported;
@@ -19,8 +20,8 @@ struct pl_script_ring {
 	u64 horizon, earlier_horizon; /* what the last two polls answered: see struct pl_feed */
 	/* Where a preempted writer's record is still half written, at @end: the last poll that went on without it. */
 	u64 passed_over;
-	bool is_abandoned;	     /* the run ended on such a record */
-	struct pl_buffer own_record; /* a loss or a line of print(), until the next peek */
+	bool is_abandoned;	      /* the run ended on such a record */
+	struct pl_buffer synthesized; /* a loss or a line of print(), until the next peek */
 };
 
 struct pl_ring_memory {

@@ -88,6 +88,7 @@ static void describe_target(const struct pl_script_set *set, struct pl_runtime_c
 	const struct pl_target *target = &set->config->target;
 
 	config->all_tasks = target->kind == PL_TARGET_ALL;
+	config->inverted_flags = config->all_tasks ? PL_TASK_TARGET : 0;
 	config->roots_are_threads = target->kind == PL_TARGET_THREADS;
 	config->inherit = !config->roots_are_threads && any_script_inherits(set);
 	config->in_namespace = pl_proc_in_pid_namespace();

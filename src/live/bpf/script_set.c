@@ -334,7 +334,7 @@ static bool runs_outside_targets(const struct pl_script_set *set)
 		for (guint j = 0; instance->is_declared && j < instance->probes->len; j++) {
 			const struct pl_probe *probe = instance->probes->pdata[j];
 
-			if (probe->any_task || pl_probe_is(probe, "interval"))
+			if (probe->any_task || probe->runs_in_reader)
 				return true;
 		}
 	}

@@ -67,9 +67,9 @@ static void list_feeds(struct pl_producer *producer, GPtrArray *feeds, GArray *w
 }
 
 /* One word of shared memory turns every probe on or off at once. */
-static void admit(struct pl_scripts *scripts, u32 marks)
+static void admit(struct pl_scripts *scripts, u32 flags)
 {
-	__atomic_store_n(&scripts->codegen.runtime->state->admitted, marks, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&scripts->codegen.runtime->state->admitted_flags, flags, __ATOMIC_SEQ_CST);
 }
 
 static void start(struct pl_producer *producer)
@@ -80,7 +80,7 @@ static void start(struct pl_producer *producer)
 		return;
 	scripts->is_running = true;
 	pl_missed_hits_start(&scripts->missed, &scripts->programs, &scripts->codegen);
-	admit(scripts, PL_TASK_NAMED);
+	admit(scripts, PL_TASK_ROOT_TARGET);
 	pl_programs_start(&scripts->programs);
 	if (scripts->map_timer >= 0)
 		pl_timer_start(scripts->map_timer, scripts->config->interval_ns);
@@ -272,7 +272,7 @@ static bool mark_target(struct pl_scripts *scripts, pid_t command, GError **erro
 	if (scripts->config->target.kind == PL_TARGET_COMMAND)
 		return pl_runtime_mark_tasks(scripts->codegen.runtime, &command, 1, PL_TASK_PENDING, error);
 	return pl_runtime_mark_tasks(scripts->codegen.runtime, (const pid_t *)(void *)ids->data, ids->len,
-				     PL_TASK_NAMED, error);
+				     PL_TASK_ROOT_TARGET, error);
 }
 
 /* The doorbell's records say nothing but "wake up". */
@@ -313,11 +313,12 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, struct pl_coun
 /* A store to shared memory, because a system call here would be seen to return. */
 void pl_scripts_join(struct pl_scripts *scripts)
 {
-	u32 running = PL_TASK_NAMED;
+	u32 running = PL_TASK_ROOT_TARGET;
 
 	if (scripts->codegen.runtime)
-		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted, &running,
-					    PL_TASK_NAMED | PL_TASK_PENDING, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+		__atomic_compare_exchange_n(&scripts->codegen.runtime->state->admitted_flags, &running,
+					    PL_TASK_ROOT_TARGET | PL_TASK_PENDING, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
 }
 
 u64 pl_scripts_missed_hits(const struct pl_scripts *scripts)

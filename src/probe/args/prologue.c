@@ -158,13 +158,13 @@ void pl_prologue_describe(const struct pl_prologue *prologue, struct pl_probe_en
 	site->hit.name = g_string_free(name, false);
 }
 
-void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_slot, u8 saved)
+void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_offset, u8 saved)
 {
 	pl_label failed = pl_asm_label(code), done = pl_asm_label(code);
 	bool can_fail = prologue->is_unreadable;
-	s16 values = (s16)(hit_slot + 8);
+	s16 values = (s16)(hit_offset + 8);
 
-	pl_fetch_location(code, saved, &prologue->ip, hit_slot, failed);
+	pl_fetch_location(code, saved, &prologue->ip, hit_offset, failed);
 	for (u32 i = 0; i < prologue->count && !prologue->is_unreadable; i++) {
 		pl_fetch_location(code, saved, &prologue->locations[i], (s16)(values + 8 * i), failed);
 		can_fail |= prologue->locations[i].read_count > 0;

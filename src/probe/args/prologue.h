@@ -29,4 +29,4 @@ bool pl_prologue_add_from_dwarf(struct pl_prologue *prologue, struct pl_probe_en
 void pl_prologue_describe(const struct pl_prologue *prologue, struct pl_probe_env *env,
 			  const struct pl_section *section, u32 ordinal, struct pl_site *site);
 /* The whole of a site's fetch. The body's ctx is r6; @saved is as in probe/args/fetch.h. */
-void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_slot, u8 saved);
+void pl_prologue_fetch(const struct pl_prologue *prologue, struct pl_asm *code, s16 hit_offset, u8 saved);

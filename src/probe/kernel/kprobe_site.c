@@ -18,7 +18,7 @@ static void fetch(const struct pl_site *site, struct pl_asm *code, const struct 
 	const struct pl_kprobe_site *kprobe = site->data;
 
 	if (kprobe->style == PL_KPROBE_PERF)
-		pl_prologue_fetch(&kprobe->prologue, code, context->hit_slot, BPF_REG_6);
+		pl_prologue_fetch(&kprobe->prologue, code, context->hit_offset, BPF_REG_6);
 	else
 		pl_fetch_arguments(code, BPF_REG_6, kprobe->arguments.locations, kprobe->arguments.count);
 }

@@ -130,7 +130,7 @@ static void fetch(const struct pl_site *site, struct pl_asm *code, const struct 
 		fake_context(site, code);
 
 	if (call->style == PL_KPROBE_PERF)
-		pl_prologue_fetch(&call->prologue, code, context->hit_slot, SAVED);
+		pl_prologue_fetch(&call->prologue, code, context->hit_offset, SAVED);
 	else
 		pl_site_pass_arguments(code, (s16)(words + (site->syscall.at_exit ? 8 * RESULT_WORD : 0)));
 	if (call->registers_size)

@@ -20,7 +20,7 @@ static void fetch(const struct pl_site *site, struct pl_asm *code, const struct 
 {
 	const struct pl_user_site *data = site->data;
 
-	pl_prologue_fetch(&data->prologue, code, context->hit_slot, BPF_REG_6);
+	pl_prologue_fetch(&data->prologue, code, context->hit_offset, BPF_REG_6);
 }
 
 static bool make_prologue(const struct pl_user_probe *user, const struct pl_section *section,

@@ -1,4 +1,4 @@
-#include "cli/doctor_patient.h"
+#include "cli/doctor_workload.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -40,7 +40,7 @@ static u64 own_cpu_time(void)
 	return time.tv_sec * PL_SECOND + time.tv_nsec;
 }
 
-void pl_patient_run(void)
+void pl_doctor_workload_run(void)
 {
 	u64 end = own_cpu_time() + BUSY_TIME;
 
@@ -59,7 +59,7 @@ static int take_first_bias(struct dl_phdr_info *file, size_t size, void *bias)
 	return 1;
 }
 
-u64 pl_patient_function_address(void)
+u64 pl_doctor_workload_function_address(void)
 {
 	u64 bias = 0;
 
