@@ -1,4 +1,4 @@
-/* The tutorial's patient: serves 200 requests, of which one is slow. */
+/* The program that the tutorial traces: serves 200 requests, of which one is slow. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
