@@ -1,5 +1,6 @@
 """What probelet assumes of libbpf beyond its documents, one test each. With a new libbpf, look here first."""
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,6 +51,16 @@ def test_the_line_info_that_a_handler_gets_covers_the_functions_appended_to_a_pr
         SYSCALL_ENTER(write, int fd, const char *text) { print("%d", first(text)); }
     """)
     assert "test.c:4: the kernel rejects" in host.probelet("run", program, *ONE_CALL, check=False).stderr
+
+
+def test_the_func_info_that_a_handler_gets_gives_each_appended_function_its_instruction(host, compiled):
+    program = compiled(HEAD + """
+        static __noinline long inner(long number) { return number * 3; }
+        static __noinline long outer(long number) { return inner(number) + 1; }
+        SYSCALL_ENTER(getpgid, long number) { print("%ld", outer(number)); }
+    """)
+    listing = host.probelet("run", program, "--dump-programs", *ONE_CALL).stderr
+    assert re.search(r"<inner>:\n.*long inner\(", listing) and re.search(r"<outer>:\n.*long outer\(", listing)
 
 
 def test_a_handler_keeps_the_type_that_it_was_registered_with(host, compiled, app):
