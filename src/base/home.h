@@ -1,5 +1,4 @@
-/* The user's own directories. GLib's functions for these print warnings when, as in many containers, there is no home.
- */
+/* The user's own directories. GLib's functions for these print warnings where there is no home, as in containers. */
 #pragma once
 
 /* HOME, or else the home in the user database, or else "/". */

@@ -140,11 +140,10 @@ static bool repeats_previous(const GPtrArray *symbols, guint index)
 	return index && !compare_symbols(&symbols->pdata[index - 1], &symbols->pdata[index]);
 }
 
-/* The kernel's symbols include the padding before each function, and the trampolines of static calls. */
+/* The kernel's symbols include the type check before each function, and the trampolines of static calls. */
 static bool is_real_function(const struct pl_symbol *symbol)
 {
-	return !g_str_has_prefix(symbol->name, "__pfx_") && !g_str_has_prefix(symbol->name, "__cfi_") &&
-	       !g_str_has_prefix(symbol->name, "__SCT__");
+	return !g_str_has_prefix(symbol->name, "__cfi_") && !g_str_has_prefix(symbol->name, "__SCT__");
 }
 
 static bool list_functions(struct listing *listing, GError **error)
@@ -166,11 +165,14 @@ static bool list_functions(struct listing *listing, GError **error)
 		g_ptr_array_sort(symbols, compare_symbols);
 	for (guint i = 0; symbols && i < symbols->len; i++) {
 		const struct pl_symbol *symbol = symbols->pdata[i];
+
+		if (!is_real_function(symbol) || repeats_previous(symbols, i))
+			continue;
+
 		const struct pl_kernel_function *function = pl_kernel_functions_describe(listing->functions, symbol);
 		const char *text = function ? pl_declare_function(&declarer, function, symbol->name) : symbol->name;
 
-		if (is_real_function(symbol) && !repeats_previous(symbols, i))
-			put_line(listing, "kernel", symbol->module ? "%s [%s]" : "%s%s", text, symbol->module ?: "");
+		put_line(listing, "kernel", symbol->module ? "%s [%s]" : "%s%s", text, symbol->module ?: "");
 	}
 	return true;
 }

@@ -67,13 +67,6 @@ static char *find_program(const char *name, GError **error)
 	return NULL;
 }
 
-bool pl_child_can_run(const char *name)
-{
-	g_autofree char *path = find_program(name, NULL);
-
-	return path != NULL;
-}
-
 static bool become_sudo_user(struct pl_child *child, GError **error)
 {
 	struct identity *identity = &child->identity;

@@ -11,9 +11,10 @@
 
 struct pl_child;
 
-/* Whether @name, as a shell would look it up, is a file that may be executed. */
-bool pl_child_can_run(const char *name);
-/* Finds the program on PATH, and remembers this process's limits as they are now. Borrows @argv. */
+/*
+ * Finds the program on PATH, and remembers this process's limits as they are now. Borrows @argv. The only usage error
+ * is about @as_sudo_user; any other says that the program cannot be run.
+ */
 struct pl_child *pl_child_new(char **argv, bool as_sudo_user, GError **error);
 /* A child that is still held back never runs. One that runs gets a SIGTERM. */
 void pl_child_free(struct pl_child *child);

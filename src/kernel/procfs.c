@@ -34,15 +34,20 @@ bool pl_proc_status(pid_t tid, struct pl_task_status *status)
 
 static GArray *numbered_entries(const char *path)
 {
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+	int fd = pl_kernel_file_open(path, O_RDONLY | O_DIRECTORY);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	const struct dirent *entry;
 
-	for (const char *name; directory && (name = g_dir_read_name(directory));) {
-		pid_t id = g_ascii_strtoull(name, NULL, 10);
+	if (!directory)
+		return ids;
+	while ((entry = readdir(directory))) {
+		pid_t id = g_ascii_strtoull(entry->d_name, NULL, 10);
 
 		if (id)
 			g_array_append_val(ids, id);
 	}
+	closedir(directory);
 	return ids;
 }
 
@@ -96,22 +101,17 @@ GArray *pl_proc_family(const GArray *roots)
 u64 pl_proc_own_map_bytes(void)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	int fd = pl_kernel_file_open("/proc/self/fdinfo", O_RDONLY | O_DIRECTORY);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
+	g_autoptr(GArray) fds = numbered_entries("/proc/self/fdinfo");
 	u64 total = 0;
 
-	if (!directory)
-		return 0;
-	while ((entry = readdir(directory))) {
-		g_autofree char *text = pl_sysfile_read_at(fd, entry->d_name);
+	for (guint i = 0; i < fds->len; i++) {
+		g_autofree char *text = pl_sysfile_read("/proc/self/fdinfo/%d", g_array_index(fds, int, i));
 		bool is_map = text && strstr(text, "\nmap_type:");
 
 		/* Several descriptors may lead to one map. */
 		if (is_map && g_hash_table_add(seen, GSIZE_TO_POINTER(status_number(text, "\nmap_id:"))))
 			total += status_number(text, "\nmemlock:");
 	}
-	closedir(directory);
 	return total;
 }
 

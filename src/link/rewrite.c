@@ -61,7 +61,7 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 
 	if (code->ops->len)
 		return code;
-	pl_linker_region(caller->linker, code, size, "%s", code->name);
+	pl_linker_region(caller->linker, code, size, "scratch %" PRIx64, channel->id);
 	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
 	pl_code_zero(code, BPF_REG_6, size);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_6);
@@ -233,8 +233,7 @@ static u32 reserved_size(const struct pl_asm *code)
 	return PL_MAX_RAW_SIZE;
 }
 
-/* Adds code in place of a call of @helper. Returns false, having added nothing, for a helper that is called as it is.
- */
+/* Adds code in place of a call of @helper. Returns false, having added nothing, when the call is to stay. */
 static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code, s32 helper)
 {
 	const struct pl_caller *caller = &rewriter->caller;

@@ -4,6 +4,7 @@
 
 #include "kernel/clock.h"
 #include "kernel/sysfile.h"
+#include "stream/statistics.h"
 
 /* How long a command has to exit after it was told to. */
 #define GRACE_MILLISECONDS 2000
@@ -11,8 +12,21 @@
 #define SIGNAL_STATUS 128
 #define PEAK_MEMORY_KEY "VmHWM:"
 
-void pl_note_gaps(const struct pl_loop_outcome *outcome, u64 explained, struct pl_notes *notes)
+static u64 dropped_samples(const GArray *statistics)
 {
+	for (guint i = 0; i < statistics->len; i++) {
+		const struct pl_statistic *statistic = &g_array_index(statistics, struct pl_statistic, i);
+
+		if (statistic->kind == PL_STATISTIC_DROPPED_SAMPLES)
+			return statistic->count;
+	}
+	return 0;
+}
+
+void pl_note_gaps(const struct pl_loop_outcome *outcome, u64 missed_hits, struct pl_notes *notes)
+{
+	u64 explained = missed_hits + dropped_samples(outcome->statistics);
+
 	if (outcome->lost > explained)
 		pl_note(notes,
 			"%" PRIu64 " events were lost because a buffer was full\n"

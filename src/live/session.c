@@ -89,7 +89,7 @@ struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl
 	if (target->command) {
 		child = pl_child_new(target->command, target->as_sudo_user, error);
 		if (!child) {
-			if (!pl_child_can_run(target->command[0]))
+			if (error && !g_error_matches(*error, PL_ERROR, PL_ERROR_USAGE))
 				explain_misplaced_word(target->command[0], error);
 			return NULL;
 		}
@@ -299,7 +299,7 @@ int pl_session_finish(struct pl_session *session)
 {
 	const struct pl_loop_outcome *outcome = pl_loop_outcome(session->loop);
 
-	pl_note_gaps(outcome, pl_scripts_missed_hits(session->scripts) + session->perf.dropped, session->notes);
+	pl_note_gaps(outcome, pl_scripts_missed_hits(session->scripts), session->notes);
 	if (session->config->stats)
 		pl_note_own_cost(outcome, pl_perf_events_ring_bytes(&session->perf) + pl_proc_own_map_bytes(),
 				 session->notes);

@@ -27,6 +27,11 @@ static struct pl_script_ring *ring_of(struct pl_feed *feed)
 	return pl_container_of(feed, struct pl_script_ring, feed);
 }
 
+static bool has_spares(const struct pl_script_ring *ring)
+{
+	return ring->codegen->runtime->config.has_spare_rings;
+}
+
 static void release(struct pl_script_ring *ring)
 {
 	ring->released = ring->position;
@@ -115,7 +120,7 @@ static bool settle_or_pass_over(struct pl_script_ring *ring, u64 now)
 /* Makes readable what the writers have finished. Returns whether that is all that they have reserved. */
 static bool catch_up(struct pl_script_ring *ring, u64 now)
 {
-	return ring->has_spares ? settle_or_pass_over(ring, now) : settle(ring);
+	return has_spares(ring) ? settle_or_pass_over(ring, now) : settle(ring);
 }
 
 /* Counts as lost what cannot be read. Without spare rings, that is the most records that the unread part can hold. */
@@ -124,13 +129,13 @@ static void abandon(struct pl_script_ring *ring)
 	u32 unread = head_position(ring) - ring->end;
 
 	ring->lost = __atomic_load_n(&ring->control->lost, __ATOMIC_ACQUIRE);
-	ring->lost += ring->has_spares ? 1 : unread / sizeof(struct plain_sample);
+	ring->lost += has_spares(ring) ? 1 : unread / sizeof(struct plain_sample);
 	ring->is_abandoned = true;
 }
 
 static void wait_for_last_writers(struct pl_script_ring *ring)
 {
-	u64 deadline = pl_clock_now() + (ring->has_spares ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
+	u64 deadline = pl_clock_now() + (has_spares(ring) ? LAST_SETTLE_TIME_WITH_SPARES : LAST_SETTLE_TIME);
 
 	while (!catch_up(ring, ring->horizon)) {
 		if (pl_clock_now() > deadline) {
@@ -157,7 +162,7 @@ static u64 ring_poll(struct pl_feed *feed, u64 now)
 	bool has_all = catch_up(ring, now);
 
 	/* A half-written record holds the horizon back, unless the round can pass it over. */
-	if (has_all || ring->has_spares)
+	if (has_all || has_spares(ring))
 		ring->horizon = now;
 	return ring->horizon;
 }
@@ -289,7 +294,6 @@ static bool map_rings(struct pl_script_rings *rings, struct pl_ring_memory *memo
 			.data = (u8 *)(control + 1),
 			.mask = map->value_size - sizeof(*control) - PL_RING_SLACK - 1,
 			.cpu = memory == &rings->own ? i : 0,
-			.has_spares = codegen->runtime->config.has_spare_rings,
 			.horizon = pl_clock_now(),
 		};
 	}

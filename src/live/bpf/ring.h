@@ -11,7 +11,6 @@ struct pl_script_ring {
 	u8 *data;
 	u32 mask;
 	u32 cpu;
-	bool has_spares;   /* the run has spare rings, because its writers can be preempted */
 	u32 position, end; /* of what is left of this round */
 	u32 released;
 	u64 lost, lost_reported;

@@ -277,7 +277,6 @@ static void stop(struct pl_producer *producer, GArray *statistics)
 		if (!ring->may_have_filled)
 			dropped.count += lost.count;
 	}
-	perf->dropped = dropped.count;
 	pl_statistics_add(statistics, dropped);
 	for (guint i = 0; i < perf->sideband.rings->len; i++) {
 		struct pl_perf_ring *ring = perf->sideband.rings->pdata[i];

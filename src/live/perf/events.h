@@ -20,7 +20,6 @@ struct pl_perf_events {
 	pid_t command;
 	const char *command_name;
 	bool is_running;
-	u64 dropped; /* once stopped: the samples that the kernel lost although their ring had room */
 };
 
 void pl_perf_events_init(struct pl_perf_events *perf, const struct pl_live_config *config, struct pl_catalog *catalog,
