@@ -17,6 +17,7 @@ deps = [
 	dependency('libdw'),
 	dependency('libtraceevent', include_type: 'system'),
 	dependency('libzstd'),
+	dependency('capstone', include_type: 'system'),
 	dependency('zlib'),
 	dependency('threads'),
 	cc.find_library('iberty'),

@@ -22,6 +22,8 @@ struct pl_runtime_state state;
 #include "runtime/scratch.h"
 #include "runtime/stacks.h"
 #include "runtime/aggregates.h"
+#include "runtime/calls.h"
+#include "runtime/timers.h"
 #include "runtime/arguments.h"
 #include "runtime/outputs.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The arithmetic of histograms, statistics and timers. CPUs share the values, so every update is atomic. */
+/* The arithmetic of histograms and statistics. CPUs share the values, so every update is atomic. */
 #pragma once
 
 #define RAISE_ATTEMPTS 64
@@ -114,29 +114,4 @@ ROUTINE u64 add_to_stats(void *map, const void *key, u64 value, u64 negative)
 		__sync_fetch_and_add(&stats->sum_high, high);
 	__sync_fetch_and_add(&stats->count, 1);
 	return true;
-}
-
-/* A thread's starts form a stack, for functions that call themselves. Returns false when there is no memory. */
-ROUTINE u64 start_timer(void *timers)
-{
-	struct pl_timer *timer =
-		bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-	if (timer)
-		timer->starts[timer->next++ % PL_TIMER_DEPTH] = bpf_ktime_get_ns();
-	return timer != NULL;
-}
-
-ROUTINE s64 stop_timer(void *timers)
-{
-	u64 now = bpf_ktime_get_ns();
-	struct pl_timer *timer = bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, 0);
-
-	if (!timer)
-		return -1;
-
-	u64 *slot = &timer->starts[--timer->next % PL_TIMER_DEPTH], start = *slot;
-
-	*slot = 0;
-	return start ? (s64)(now - start) : -1;
 }

@@ -95,9 +95,10 @@ struct pl_ticket {
 
 enum pl_task_flag {
 	PL_TASK_TARGET = 1,
-	PL_TASK_PENDING = 2,   /* a target from its exec on */
-	PL_TASK_ANNOUNCED = 4, /* no target, but its name has been sent */
-	PL_TASK_ROOT = 8,      /* a target in its own right, and not by descent */
+	PL_TASK_PENDING = 2,	    /* a target from its exec on */
+	PL_TASK_ANNOUNCED = 4,	    /* no target, but its name has been sent */
+	PL_TASK_ROOT = 8,	    /* a target in its own right, and not by descent */
+	PL_TASK_OTHER_PROGRAM = 16, /* since the run began, it or an ancestor has called exec */
 };
 
 #define PL_TASK_ROOT_TARGET (PL_TASK_TARGET | PL_TASK_ROOT)
@@ -112,6 +113,7 @@ enum pl_admission {
 /* Offsets into the kernel's structs. */
 struct pl_kernel_layout {
 	u32 task_pid, task_tgid, task_parent, task_leader, task_thread_pid, task_exec_id, task_memory;
+	u32 task_flags;
 	u32 pid_level, pid_numbers, upid_size, upid_number, upid_namespace;
 	u32 task_abi_word, compat_mask;
 	u32 registers_syscall, registers_ip, registers_sp;
@@ -150,6 +152,8 @@ struct pl_runtime_state {
 	u64 snapshots;
 	u64 snapshot_time;
 	u64 unstored_stacks;
+	u64 new_processes; /* that targets have started */
+	u64 command_exec;
 	u64 unread_arguments, cut_arguments;
 };
 
@@ -210,3 +214,49 @@ struct pl_timer {
 	u64 next;
 	u64 starts[PL_TIMER_DEPTH];
 };
+
+/* A call of a user function that is in progress: see calls.h. */
+struct pl_call_key {
+	u64 who; /* from the lowest bits up: the process, the function, the kind of record, and its owner */
+	u64 goroutine;
+	u64 place; /* the stack pointer at the function's entry; in a goroutine, its distance from the stack's top */
+};
+
+#define PL_CALL_FUNCTION_SHIFT 22
+#define PL_CALL_OWNER_SHIFT 44
+
+enum pl_call_record {
+	PL_CALL_RECORD_OPEN, /* the call has not returned. The value is its return address */
+	PL_CALL_RECORD_LOOP, /* it is about to jump back to its first instruction */
+	PL_CALL_RECORD_TIMER,
+	PL_CALL_RECORD_KINDS,
+};
+
+#define PL_CALL_IN_GO 1
+#define PL_CALL_HAS_RETURNED 2
+
+/* What a hit means. */
+enum pl_call_verdict {
+	PL_CALL_IGNORE,
+	PL_CALL_RUN,	      /* the body is to run */
+	PL_CALL_OPENED,	      /* a call has begun, and its return is awaited */
+	PL_CALL_CLOSED,	      /* such a call has returned, and the body is to run */
+	PL_CALL_PROBE_RETURN, /* the kernel is to replace the return address */
+	PL_CALL_UNSEEN,	      /* that could break this program, so the return will not be seen */
+};
+
+/*
+ * The cookie of a place in a function. Its low half is the distance to the function's entry. The function's number,
+ * which is the low bits of its address, only has to tell apart functions that jump to each other.
+ */
+#define PL_COOKIE_DISTANCE(cookie) ((s32)(cookie))
+#define PL_COOKIE_FUNCTION_MASK ((1U << (PL_CALL_OWNER_SHIFT - PL_CALL_FUNCTION_SHIFT)) - 1)
+#define PL_COOKIE_FUNCTION(cookie) ((cookie) >> 32 & PL_COOKIE_FUNCTION_MASK)
+#define PL_COOKIE(entry, place) ((u64)((entry)&PL_COOKIE_FUNCTION_MASK) << 32 | (u32)((entry) - (place)))
+
+#define PL_COOKIE_LOOPS (1ULL << 56)	 /* an entry that its function jumps back to */
+#define PL_COOKIE_BACK_EDGE (1ULL << 57) /* such a jump */
+#define PL_COOKIE_LOOP_END (1ULL << 58)	 /* where it goes on when it is not taken */
+#define PL_COOKIE_OWN (1ULL << 59)	 /* a return instruction of the function itself */
+#define PL_COOKIE_KNOWN_PROGRAMS \
+	(1ULL << 60) /* a tail jump that is safe to follow only in the first targets' programs */

@@ -50,11 +50,11 @@ ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u3
 		stack->link_register = parts & PL_STACK_USER ? user_link_register() : 0;
 }
 
-/* At a user function's first instruction. */
+/* At a user function's first instruction, or at a return instruction. */
 static __always_inline u64 return_address(const u64 *registers)
 {
 #ifdef PL__ARCH_LINK_REGISTER
-	return registers[PL__ARCH_LINK_REGISTER];
+	return registers[PL__ARCH_LINK_REGISTER] & PL__ARCH_CODE_ADDRESS_MASK;
 #else
 	u64 address = 0;
 
@@ -81,6 +81,14 @@ ROUTINE void take_entry_stack(void *context, struct pl_callchain *stack, u32 par
 		entries[2] = caller;
 	}
 	stack->count = count;
+	stack->link_register = 0;
+}
+
+/* The same at a return instruction. A return probe's stack starts in the caller, whose frame pointer is back. */
+ROUTINE void take_return_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
+{
+	stack->count = take_part(context, stack->entries, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
+	stack->entries[1] = return_address(context);
 	stack->link_register = 0;
 }
 

@@ -126,7 +126,7 @@ static __always_inline void mark_new_task(u32 tid, u64 clone_flags)
 	bool inherits = config.all_tasks ? clone_flags & CLONE_THREAD : config.inherit;
 
 	if (child && parent)
-		*child = inherits ? *parent & PL_TASK_TARGET : 0;
+		*child = inherits ? *parent & (PL_TASK_TARGET | PL_TASK_OTHER_PROGRAM) : 0;
 }
 
 /* A thread that calls exec takes the id of its process. */
@@ -135,14 +135,27 @@ static __always_inline void mark_after_exec(u32 old_tid)
 	u8 *after = flags_of(current_tid());
 	const u8 *before = flags_of(old_tid);
 
-	if (after && before)
-		*after = *before & PL_TASK_PENDING ? PL_TASK_ROOT_TARGET : *before & PL_TASK_ROOT_TARGET;
+	if (!after || !before)
+		return;
+
+	/* This may run twice for one exec, so the command's is remembered. */
+	const void *task = bpf_get_current_task_btf();
+	u64 exec = FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid);
+
+	if (*before & PL_TASK_PENDING)
+		state.command_exec = exec;
+	if (exec == state.command_exec)
+		*after = PL_TASK_ROOT_TARGET;
+	else
+		*after = (*before & PL_TASK_ROOT_TARGET) | PL_TASK_OTHER_PROGRAM;
 }
 
 /* task_newtask(child, clone flags) */
 HOOK int on_new_task(const u64 *arguments)
 {
 	mark_new_task(FIELD(u32, arguments[0], task_pid), arguments[1]);
+	if (!(arguments[1] & CLONE_THREAD) && target_flags(current_tid()) & state.admitted_flags)
+		__sync_fetch_and_add(&state.new_processes, 1);
 	return 0;
 }
 

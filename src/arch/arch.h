@@ -50,6 +50,7 @@ struct pl_arch_signs {
 	struct pl_offset_range offsets[3];
 };
 
+struct pl_arch_code;
 struct pl_operand_parser;
 
 /* Registers are named by their DWARF numbers, which index @registers. */
@@ -60,6 +61,7 @@ struct pl_arch {
 
 	u32 register_count;
 	struct pl_register registers[PL_MAX_REGISTERS];
+	u32 registers_size; /* of the struct that a probe has as its context */
 	u32 ip, sp, fp;
 	/* Whether a call leaves its return address in @link_register, and not on the stack. */
 	bool has_link_register;
@@ -79,6 +81,8 @@ struct pl_arch {
 
 	/* Its ELF files. */
 	u32 plt_header_size, plt_entry_size;
+	u32 ifunc_relocation;		 /* the type of a relocation whose value an IFUNC of the file chooses */
+	const struct pl_arch_code *code; /* see arch/instruction.h */
 	/* Optional. Whether a function's @code is only a jump. If so, gives the distance from its end to the target. */
 	bool (*is_only_jump)(const u8 *code, size_t size, s64 *distance);
 	/* Reads the assembler's text of a USDT argument (arch/operand.h). */

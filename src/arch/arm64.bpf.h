@@ -8,7 +8,9 @@
 #define PL__ARCH_PARM7 regs[6]
 #define PL__ARCH_PARM8 regs[7]
 #define PL__ARCH_SYSCALL_PREFIX "__arm64_sys_"
+#define PL__ARCH_IP 32
 #define PL__ARCH_SP 31
+#define PL__ARCH_GOROUTINE 28
 #define PL__ARCH_LINK_REGISTER 30
 #define PL__ARCH_CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 

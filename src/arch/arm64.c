@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "arch/arch.h"
+#include "arch/instruction.h"
 #include "arch/operand.h"
 
 #define TIF_32BIT (1 << 22)
@@ -53,6 +54,7 @@ const struct pl_arch pl_arch_arm64 = {
 		{ " sp ", 248, 31 },
 		{ " pc ", 256, 32 },
 	},
+	.registers_size = 280,
 	.ip = 32,
 	.sp = 31,
 	.fp = 29,
@@ -82,6 +84,8 @@ const struct pl_arch pl_arch_arm64 = {
 
 	.plt_header_size = 32,
 	.plt_entry_size = 16,
+	.ifunc_relocation = R_AARCH64_IRELATIVE,
+	.code = &pl_code_arm64,
 	.parse_operand = parse_operand,
 
 	.bpf_target = "arm64",

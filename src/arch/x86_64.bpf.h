@@ -6,7 +6,9 @@
 #define PL__ARCH_USER_REGISTERS struct pt_regs
 #define PL__ARCH_PARM6 r9
 #define PL__ARCH_SYSCALL_PREFIX "__x64_sys_"
+#define PL__ARCH_IP 16
 #define PL__ARCH_SP 19
+#define PL__ARCH_GOROUTINE 1
 
 /* Each register has the kernel's name (di) and user space's (rdi), since programs use both. */
 #define PL__REGISTER(kernel_name, user_name)          \

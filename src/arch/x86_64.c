@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "arch/arch.h"
+#include "arch/instruction.h"
 #include "arch/operand.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -100,6 +101,7 @@ const struct pl_arch pl_arch_x86_64 = {
 		{ " r15 r15d r15w r15b ", 0, 23 },
 		{ " rip ", 128, 8 },
 	},
+	.registers_size = 168,
 	.ip = 16,
 	.sp = 7,
 	.fp = 6,
@@ -127,6 +129,8 @@ const struct pl_arch pl_arch_x86_64 = {
 
 	.plt_header_size = 16,
 	.plt_entry_size = 16,
+	.ifunc_relocation = R_X86_64_IRELATIVE,
+	.code = &pl_code_x86_64,
 	.is_only_jump = is_only_jump,
 	.parse_operand = parse_operand,
 

@@ -39,97 +39,112 @@ static void unmap_file(struct mapping *mapping)
 		munmap(mapping->start, mapping->size);
 }
 
-static int check(int fd, GError **error)
-{
-	if (fd < 0 && (errno == PL_ENOTSUPP || errno == EOPNOTSUPP || errno == ENOEXEC))
-		pl_fail(error, PL_ERROR_UNSUPPORTED,
-			"the kernel cannot probe that kind of instruction; choose another place");
-	else if (fd < 0)
-		pl_fail_kernel(error, errno, "the kernel refuses the uprobe");
-	return fd < 0 ? -1 : fd;
-}
-
-/* The kernel takes the file to probe by its path. */
-static int with_path_of(int file, int (*use)(const char *path, void *data), void *data)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
-
-	return pl_kernel_file_lend(path, use, data);
-}
-
-/* An event of one task cannot be inherited: the kernel would read @path again, in the process that forks. */
-static int open_event(const char *path, void *data)
-{
-	struct perf_event_attr *attr = data;
-
-	attr->uprobe_path = (uintptr_t)path;
-	return pl_perf_try_open(attr, -1, 0, -1, 0);
-}
-
-int pl_uprobe_attach(int program, int file, const struct pl_uprobe *probe, bool is_return, GError **error)
-{
-	struct perf_event_attr attr = { .probe_offset = probe->offset };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie);
-
-	if (!pl_pmu_type("uprobe", &attr.type, error) || !pl_pmu_set("uprobe", "retprobe", is_return, &attr, error) ||
-	    !pl_pmu_set("uprobe", "ref_ctr_offset", probe->semaphore, &attr, error))
-		return -1;
-
-	__attribute__((cleanup(unmap_file), unused)) struct mapping mapping = map_file(file);
-	pl_autofd int event = check(with_path_of(file, open_event, &attr), error);
-
-	return event < 0 ? -1 : check(bpf_link_create(program, event, BPF_PERF_EVENT, &options), error);
-}
-
-struct multi_request {
-	int program;
+/* What the kernel is asked for. It takes the file by its path, which is lent for the time of the call. */
+struct link {
+	const struct pl_uprobe_request *request;
 	const struct pl_uprobe *probes;
 	u32 count;
-	bool is_return;
+	struct perf_event_attr attr; /* of a single link's event */
 };
+
+/* An event of one task cannot be inherited: the kernel would read @path again, in the process that forks. */
+static int create_single_link(const char *path, void *data)
+{
+	struct link *link = data;
+	pid_t pid = link->request->pid;
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = link->probes->cookie);
+
+	link->attr.uprobe_path = (uintptr_t)path;
+
+	pl_autofd int event =
+		pid ? pl_perf_try_open(&link->attr, pid, -1, -1, 0) : pl_perf_try_open(&link->attr, -1, 0, -1, 0);
+
+	return event < 0 ? -1 : bpf_link_create(link->request->program, event, BPF_PERF_EVENT, &options);
+}
 
 static int create_multi_link(const char *path, void *data)
 {
-	const struct multi_request *request = data;
-	const struct pl_uprobe *probes = request->probes;
-	u32 count = request->count;
+	const struct link *link = data;
+	u32 count = link->count;
 	g_autofree u64 *columns = g_new(u64, 3 * (size_t)count);
 	u64 *offsets = columns, *semaphores = offsets + count, *cookies = semaphores + count;
-	struct multi_link link = {
-		.program = request->program,
-		.attach_type = PL_ATTACH_UPROBE_MULTI,
+	struct multi_link attr = {
+		.program = link->request->program,
+		.attach_type = link->request->attach_type,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
 		.semaphores = (uintptr_t)semaphores,
 		.cookies = (uintptr_t)cookies,
 		.count = count,
-		.is_return = request->is_return,
+		.is_return = link->request->is_return,
+		.pid = link->request->pid,
 	};
 
 	for (u32 i = 0; i < count; i++) {
-		offsets[i] = probes[i].offset;
-		semaphores[i] = probes[i].semaphore;
-		cookies[i] = probes[i].cookie;
+		offsets[i] = link->probes[i].offset;
+		semaphores[i] = link->probes[i].semaphore;
+		cookies[i] = link->probes[i].cookie;
 	}
-	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link));
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+}
+
+static bool describe_event(struct link *link, GError **error)
+{
+	link->attr.probe_offset = link->probes->offset;
+	if (!pl_pmu_type("uprobe", &link->attr.type, error))
+		return false;
+	if (!pl_pmu_set("uprobe", "retprobe", link->request->is_return, &link->attr, error))
+		return false;
+	return pl_pmu_set("uprobe", "ref_ctr_offset", link->probes->semaphore, &link->attr, error);
+}
+
+int pl_uprobe_attach(const struct pl_uprobe_request *request, const struct pl_uprobe *probes, u32 count, GError **error)
+{
+	struct link link = { .request = request, .probes = probes, .count = count };
+
+	if (!request->attach_type && !describe_event(&link, error)) {
+		errno = ENODEV;
+		return -1;
+	}
+
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", request->file);
+	struct mapping mapping = map_file(request->file);
+	int fd = pl_kernel_file_lend(path, request->attach_type ? create_multi_link : create_single_link, &link);
+	int errnum = errno;
+
+	unmap_file(&mapping);
+	if (fd < 0)
+		pl_fail_kernel(error, errnum, "the kernel refuses the uprobe");
+	errno = errnum;
+	return fd < 0 ? -1 : fd;
+}
+
+bool pl_uprobe_is_bad_instruction(int errnum)
+{
+	/* arm64 says EINVAL. */
+	return errnum == PL_ENOTSUPP || errnum == EOPNOTSUPP || errnum == ENOEXEC || errnum == EINVAL;
+}
+
+/* The errno of a link to "/", or 0 when not even its program loads. */
+static int try_link(u32 attach_type, pid_t pid)
+{
+	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = attach_type };
+	pl_autofd int program = pl_program_try(&attr, NULL);
+	const struct pl_uprobe_request request = { .program = program, .attach_type = attach_type, .pid = pid };
+	struct link link = { .request = &request, .probes = &(struct pl_uprobe){ 0 }, .count = 1 };
+	pl_autofd int fd = program < 0 ? -1 : create_multi_link("/", &link);
+
+	return program >= 0 && fd < 0 ? errno : 0;
 }
 
 /* Only a kernel that knows such links gets as far as finding that "/" is no regular file. */
-bool pl_uprobe_has_multi(void)
+bool pl_uprobe_has(u32 attach_type)
 {
-	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = PL_ATTACH_UPROBE_MULTI };
-	pl_autofd int program = pl_program_try(&attr, NULL);
-	struct multi_request request = { program, &(struct pl_uprobe){ 0 }, 1, false };
-	pl_autofd int link = program < 0 ? -1 : create_multi_link("/", &request);
-
-	return program >= 0 && link < 0 && errno == EBADF;
+	return try_link(attach_type, 0) == EBADF;
 }
 
-int pl_uprobe_attach_multi(int program, int file, const struct pl_uprobe *probes, u32 count, bool is_return,
-			   GError **error)
+/* The change that made the pid a process's also began to refuse a negative one, before it looks at the path. */
+bool pl_uprobe_multi_takes_process(void)
 {
-	struct multi_request request = { program, probes, count, is_return };
-	__attribute__((cleanup(unmap_file), unused)) struct mapping mapping = map_file(file);
-
-	return check(with_path_of(file, create_multi_link, &request), error);
+	return try_link(PL_ATTACH_UPROBE_MULTI, -1) == EINVAL;
 }

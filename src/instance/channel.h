@@ -39,6 +39,7 @@ struct pl_codegen {
 	u32 signal_kfunc;	   /* its id, where the kernel has it */
 	bool measure;
 	bool allow_unsafe;
+	bool times_calls; /* a timer is kept in the runtime's map of calls */
 };
 
 void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog);

@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 
 #include "instance/fields.h"
+#include "instance/timers.h"
 #include "kernel/rights.h"
 
 #define CALL_MASK 0xffff0000
@@ -153,7 +154,7 @@ static struct pl_map *add_map(struct pl_instance *instance, struct pl_map wanted
 }
 
 /* The kernel frees a thread's storage with the thread. It insists on knowing the types. */
-static bool declare_timer(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+static bool add_thread_storage(struct pl_instance *instance, struct pl_declared *declared, GError **error)
 {
 	struct btf *btf = btf__new_empty();
 	int key = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
@@ -168,10 +169,19 @@ static bool declare_timer(struct pl_instance *instance, struct pl_declared *decl
 	LIBBPF_OPTS(bpf_map_create_opts, options, .btf_fd = btf__fd(btf), .btf_key_type_id = key,
 		    .btf_value_type_id = value, .map_flags = BPF_F_NO_PREALLOC);
 
-	declared->failed = pl_counter_new(&instance->codegen->counters);
 	declared->map = add_map(instance, map, &options, error);
 	btf__free(btf);
 	return declared->map;
+}
+
+static bool declare_timer(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+{
+	declared->failed = pl_counter_new(&instance->codegen->counters);
+	declared->scope = pl_timer_scope_of(instance, declared);
+	if (declared->scope == PL_TIMER_OF_THREAD)
+		return add_thread_storage(instance, declared, error);
+	instance->codegen->times_calls = true;
+	return true;
 }
 
 static struct pl_table *add_table(struct pl_instance *instance, const char *name, enum pl_map_kind kind)

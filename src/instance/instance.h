@@ -27,13 +27,21 @@ struct pl_output {
 	u32 misrouted, cut; /* counters */
 };
 
+/* What pairs a timer's stop with its start. */
+enum pl_timer_scope {
+	PL_TIMER_OF_THREAD,    /* it is the thread's latest */
+	PL_TIMER_OF_GOROUTINE, /* the same, where all its probes are in Go programs */
+	PL_TIMER_OF_CALL,      /* it starts at the entries of user functions, and stops at their returns */
+};
+
 /* What a call's number names. */
 struct pl_declared {
 	const struct pl_declaration *declaration;
 	struct pl_channel *channel;
 	struct pl_table *table;
-	u32 format;	    /* of a print(): its index in the codegen's formats */
-	struct pl_map *map; /* of a timer */
+	u32 format; /* of a print(): its index in the codegen's formats */
+	enum pl_timer_scope scope;
+	struct pl_map *map; /* of a thread's timer */
 	u32 failed;	    /* a counter: a timer's starts that found no memory */
 };
 

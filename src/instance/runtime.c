@@ -43,6 +43,7 @@ static void configure(struct pl_runtime *runtime, const struct pl_runtime_sizes 
 	map_definition(runtime, "doorbell")->entries = sysconf(_SC_PAGESIZE);
 	map_definition(runtime, "roots")->entries = MAX(sizes->roots, 1);
 	map_definition(runtime, "known_stacks")->entries = MAX(sizes->stacks, 1);
+	map_definition(runtime, "calls")->entries = MAX(sizes->calls, 1);
 	config->wake_up_step = smallest_ring / PL_WAKE_UPS_PER_LAP;
 	memcpy(variable(runtime, "config"), config, sizeof(*config));
 }

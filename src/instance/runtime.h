@@ -27,6 +27,7 @@ struct pl_runtime {
 struct pl_runtime_sizes {
 	u32 roots;
 	u32 stacks;
+	u32 calls;
 };
 
 /*

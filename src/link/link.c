@@ -1,5 +1,6 @@
 #include "link/link.h"
 
+#include "link/calls.h"
 #include "link/dispatcher.h"
 #include "link/wrapper.h"
 #include "probe/attachment.h"
@@ -29,6 +30,7 @@ static bool link_alone(struct pl_linked *linked, const struct pl_link_input *inp
 	if (site->reentrant && (site->preemptible || site->attr.flags & BPF_F_SLEEPABLE))
 		keep_task_stack(code);
 	pl_wrapper_check(&wrapper);
+	pl_calls_check(&wrapper);
 	if (!pl_wrapper_run(&wrapper, error))
 		return false;
 	pl_asm_return(code, site->result);

@@ -11,7 +11,8 @@ struct pl_link_input {
 /* Numbers of counters, which are 0 where nothing is counted. */
 struct pl_site_counters {
 	u32 hits, nanoseconds;
-	u32 crowded; /* hits that found every scratch slot taken */
+	u32 crowded;					/* hits that found every scratch slot taken */
+	u32 opened_calls, closed_calls, unseen_returns; /* see enum pl_call_verdict */
 };
 
 /* The linker's result. It is ready to load once the counters exist. */

@@ -27,7 +27,7 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.routines = &instance->codegen->runtime->routines,
 		.has_slots = site->reentrant && !pl_site_holds_cpu(site, instance->codegen->preemption),
 		.in_syscall = site->syscall.name != NULL,
-		.at_user_entry = site->at_user_entry,
+		.call_role = site->call.role,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
 		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.regions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
@@ -172,8 +172,10 @@ void pl_linker_stack(struct pl_linker *linker, struct pl_asm *code, s16 context,
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
 	pl_asm_set(code, BPF_REG_3, parts);
 	pl_asm_set(code, BPF_REG_4, max_frames);
-	if (linker->at_user_entry && parts & PL_STACK_USER)
+	if (linker->call_role == PL_CALL_ROLE_ENTRY && parts & PL_STACK_USER)
 		pl_asm_call(code, linker->routines->take_entry_stack);
+	else if (linker->call_role == PL_CALL_ROLE_RETURN && parts & PL_STACK_USER)
+		pl_asm_call(code, linker->routines->take_return_stack);
 	else
 		pl_asm_call(code, linker->routines->take_stack);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_9);

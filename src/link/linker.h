@@ -25,7 +25,8 @@ struct pl_linker {
 	const struct pl_routines *routines;
 	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
 	bool in_syscall;
-	bool at_user_entry;
+	enum pl_call_role call_role;
+	bool times_calls; /* it has a timer that belongs to a call or a goroutine */
 	GPtrArray *functions;
 	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
 	GHashTable *regions;   /* struct pl_region, by name */

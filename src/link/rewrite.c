@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "link/aggregate.h"
+#include "link/calls.h"
 #include "link/memory.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
@@ -69,17 +70,6 @@ static const struct pl_asm *scratch_event(const struct pl_caller *caller, const 
 	return code;
 }
 
-static void start_timer(struct pl_linker *linker, struct pl_asm *code, const struct pl_declared *timer)
-{
-	pl_label started = pl_asm_label(code);
-
-	pl_asm_map(code, BPF_REG_1, &timer->map->fd);
-	pl_asm_call(code, linker->routines->start_timer);
-	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
-	pl_counter_increment(&linker->codegen->counters, code, timer->failed);
-	pl_asm_place(code, started);
-}
-
 /* Whether a call of that @kind can be made on what its number names. It always can in an object that clang built. */
 static bool fits(enum pl_call kind, const struct pl_declared *declared)
 {
@@ -128,11 +118,10 @@ static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *cod
 		call_generated(rewriter, code, pl_aggregate_add(caller, declared->table));
 		break;
 	case PL_CALL_TIMER_START:
-		start_timer(caller->linker, code, declared);
+		pl_timer_add_start(caller->linker, code, rewriter->site, declared);
 		break;
 	case PL_CALL_TIMER_STOP:
-		pl_asm_map(code, BPF_REG_1, &declared->map->fd);
-		pl_asm_call(code, caller->linker->routines->stop_timer);
+		pl_timer_add_stop(caller->linker, code, declared);
 		break;
 	default:
 		g_assert_not_reached();
@@ -257,6 +246,17 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 		return true;
 	case BPF_FUNC_map_update_elem:
 		watch_update(rewriter, code);
+		return true;
+	case BPF_FUNC_get_func_ip:
+		if (!pl_site_is_user_return(rewriter->site))
+			return false;
+		pl_asm_call(code, caller->linker->routines->function_address);
+		return true;
+	case BPF_FUNC_get_attach_cookie:
+		/* There the cookie is probelet's own. */
+		if (rewriter->site->call.role == PL_CALL_ROLE_NONE)
+			return false;
+		pl_asm_set(code, BPF_REG_0, 0);
 		return true;
 	default:
 		return false;

@@ -1,5 +1,6 @@
 #include "link/wrapper.h"
 
+#include "link/calls.h"
 #include "link/rewrite.h"
 #include "link/send.h"
 #include "probe/syscall.h"
@@ -210,6 +211,7 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 		pl_asm_helper(code, BPF_FUNC_ktime_get_ns);
 		pl_asm_store(code, 8, PL_FP, start_time, BPF_REG_0);
 	}
+	pl_calls_prepare_timers(wrapper);
 	fetch(wrapper);
 	pl_asm_inline(code, body, NULL, NULL);
 	/* From here on there are only calls, which keep r9. */
@@ -232,7 +234,7 @@ bool pl_wrapper_run(struct pl_wrapper *wrapper, GError **error)
 {
 	if (wrapper->site->only_faults_in)
 		fetch(wrapper);
-	else if (!run_body(wrapper, error))
+	else if (wrapper->site->call.role != PL_CALL_ROLE_FOLLOWER && !run_body(wrapper, error))
 		return false;
 	pl_asm_place(wrapper->code, wrapper->skip);
 	return true;

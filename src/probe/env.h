@@ -13,8 +13,12 @@ struct pl_probe_env {
 	struct pl_tracefs *tracefs;
 	struct pl_types *types; /* the catalog's */
 	struct pl_notes *notes;
-	const GArray *pids; /* pid_t: the -p and -t targets, whose mount namespace and mappings matter; may be empty */
+	const GArray *pids;  /* pid_t: the -p and -t targets, whose mount namespace and mappings matter; may be empty */
+	const char *command; /* the target's, or NULL */
+	pid_t command_pid;   /* from the attaching on */
 	bool all_tasks;
+	bool roots_only; /* for the script that is being resolved: descendants are no targets */
+	bool allow_unsafe;
 	const volatile sig_atomic_t *stop; /* may be NULL; non-zero asks slow set-up to end early */
 
 	/* From pl_probe_env_prepare() on. */
@@ -22,6 +26,8 @@ struct pl_probe_env {
 	struct pl_preemption preemption;
 	/* Raw tracepoints would miss hits here, so perf's tracepoints, which cannot be preempted, stand in for them. */
 	bool avoids_raw_tracepoints;
+	u32 call_owners;	    /* how many probes follow calls: see struct pl_call_site */
+	bool misses_new_processes;  /* a user probe is confined to targets that were not expected to start any */
 	u32 dispatched_tracepoints; /* see probe/args/syscall_record.h */
 
 	/* These take much memory, and last only until pl_probe_env_end_setup(). */

@@ -52,6 +52,24 @@ struct pl_hit_event {
 	char *format;		      /* the format of the tracepoint whose record is copied */
 };
 
+/* Where in a call of a user function a site runs. bpf/runtime/calls.h has what they do. */
+enum pl_call_role {
+	PL_CALL_ROLE_NONE,
+	PL_CALL_ROLE_ENTRY,
+	PL_CALL_ROLE_FOLLOWER,	    /* it runs no body, and records entries and loops for its probe's other sites */
+	PL_CALL_ROLE_RETURN,	    /* at return instructions */
+	PL_CALL_ROLE_KERNEL_RETURN, /* after tail jumps, through the kernel's return probe */
+	PL_CALL_ROLE_SESSION,	    /* the same, on a kernel that lets the program choose the calls */
+};
+
+struct pl_call_site {
+	enum pl_call_role role;
+	u32 owner; /* the probe's number, which keeps its records apart from those of others */
+	bool in_go;
+	bool has_loops;	   /* one of its functions jumps back to its entry */
+	GArray *functions; /* u64: a number for each, which is the same in every site. NULL but in a user probe */
+};
+
 struct pl_site {
 	struct pl_probe *probe;
 	char *name; /* only for messages and --stats: "kprobe:vfs_read" */
@@ -72,9 +90,9 @@ struct pl_site {
 
 	/* What its program must reckon with. */
 	enum pl_check check;
-	bool preemptible;   /* on this kernel, its task can lose the CPU while it runs */
-	bool reentrant;	    /* another task may then enter it on that CPU, where other hooks are skipped: user probes */
-	bool at_user_entry; /* a user function's first instruction, where no frame leads to its caller yet */
+	bool preemptible; /* on this kernel, its task can lose the CPU while it runs */
+	bool reentrant;	  /* another task may then enter it on that CPU, where other hooks are skipped: user probes */
+	struct pl_call_site call;
 
 	/*
 	 * Before the body: adds the code that sets r1 to r5 for it. r6 holds the context, r6 to r9 are free to change,
@@ -100,6 +118,11 @@ struct pl_site {
 /* A site with the formatted name and otherwise zeroes, which @probe owns. */
 struct pl_site *pl_site_add(struct pl_probe *probe, const struct pl_attach_method *method, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+
+static inline bool pl_site_is_user_return(const struct pl_site *site)
+{
+	return site->call.role >= PL_CALL_ROLE_RETURN;
+}
 
 /* Ends a macro's fetch: r1 is the context from r6, and r2 the u64 array at @slot. */
 void pl_site_pass_arguments(struct pl_asm *code, s16 slot);

@@ -30,6 +30,14 @@ static const struct {
 	[PL_STATISTIC_LOST_TASK_RECORDS] = { "lost_task_records", NULL,
 					     "records of tasks and mappings were lost, so names may be missing or out of date\n"
 					     "give each CPU larger buffers with -m" },
+	[PL_STATISTIC_UNRETURNED_CALLS] = { "unreturned_calls", NULL,
+					    "calls did not return: they were left by an exception, a longjmp or an exit, or still ran at the end" },
+	[PL_STATISTIC_UNSEEN_RETURNS] = { "unseen_returns", NULL,
+					  "returns were not seen, because only the kernel's return probe would have, in a program that it might break\n"
+					  "trace that program itself, or accept the risk with --unsafe" },
+	[PL_STATISTIC_UNPROBED_PROCESSES] = { "unprobed_processes", NULL,
+					      "processes ran without the user probes, because the target's program showed no sign that it starts any\n"
+					      "to follow them, trace a shell that starts the program" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)

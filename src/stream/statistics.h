@@ -22,6 +22,9 @@ enum pl_statistic_kind {
 	PL_STATISTIC_CUT_ARGUMENTS, /* detail: how many bytes were kept */
 	PL_STATISTIC_MISSED_CALLS,
 	PL_STATISTIC_LOST_TASK_RECORDS,
+	PL_STATISTIC_UNRETURNED_CALLS,
+	PL_STATISTIC_UNSEEN_RETURNS,
+	PL_STATISTIC_UNPROBED_PROCESSES,
 };
 
 /* The texts are borrowed from the session. */

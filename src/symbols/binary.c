@@ -1,10 +1,12 @@
 #include "symbols/binary.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
 #include "arch/arch.h"
+#include "base/fd.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
 
@@ -22,6 +24,7 @@ struct pl_binary {
 	bool sought_debug_file, sought_dwarf;
 	struct pl_elf_file debug_file;
 	struct pl_symbol_table *symbols;
+	GMappedFile *contents;
 	Dwarf *dwarf;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	GHashTable *frames; /* address to Dwarf_Frame, or to NULL */
@@ -57,6 +60,17 @@ struct pl_binary *pl_binary_open_through(const char *stand_in, const char *path,
 	return pl_elf_file_open(&file, stand_in, 0, error) ? binary_new(file, path, pid) : NULL;
 }
 
+struct pl_binary *pl_binary_reopen(const struct pl_binary *binary)
+{
+	struct pl_elf_file file = { .fd = fcntl(binary->file.fd, F_DUPFD_CLOEXEC, 0) };
+
+	file.elf = elf_begin(file.fd, ELF_C_READ, NULL);
+	if (file.elf)
+		return binary_new(file, binary->path, binary->pid);
+	pl_close(&file.fd);
+	return NULL;
+}
+
 struct pl_binary *pl_binary_open_vdso(void)
 {
 	const Elf64_Ehdr *header = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
@@ -79,6 +93,7 @@ void pl_binary_free(struct pl_binary *binary)
 	if (!binary)
 		return;
 	g_clear_pointer(&binary->frames, g_hash_table_unref);
+	g_clear_pointer(&binary->contents, g_mapped_file_unref);
 	dwarf_cfi_end(binary->eh_frame);
 	dwarf_end(binary->dwarf);
 	pl_symbol_table_free(binary->symbols);
@@ -222,6 +237,23 @@ bool pl_binary_has_code_at(const struct pl_binary *binary, u64 address)
 	const GElf_Phdr *segment = segment_at(binary, address);
 
 	return segment && (segment->p_flags & PF_X);
+}
+
+const u8 *pl_binary_bytes_at(struct pl_binary *binary, u64 address, size_t *size)
+{
+	const GElf_Phdr *segment = segment_at(binary, address);
+
+	if (!binary->contents)
+		binary->contents = g_mapped_file_new_from_fd(binary->file.fd, false, NULL);
+	if (!segment || !binary->contents)
+		return NULL;
+
+	u64 into = address - segment->p_vaddr, length = g_mapped_file_get_length(binary->contents);
+
+	if (segment->p_offset > length || segment->p_filesz > length - segment->p_offset)
+		return NULL;
+	*size = segment->p_filesz - into;
+	return (const u8 *)g_mapped_file_get_contents(binary->contents) + segment->p_offset + into;
 }
 
 bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset)

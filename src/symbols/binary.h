@@ -22,6 +22,8 @@ struct pl_binary *pl_binary_open_through(const char *stand_in, const char *path,
  * loaded; or a program on PATH.
  */
 struct pl_binary *pl_binary_find(const char *name, pid_t pid, GError **error);
+/* Another handle on the same file, or NULL. */
+struct pl_binary *pl_binary_reopen(const struct pl_binary *binary);
 /* The running kernel's vDSO, or NULL. */
 struct pl_binary *pl_binary_open_vdso(void);
 /* The running kernel's vmlinux with debug information, from the places where distributions put it. */
@@ -48,6 +50,8 @@ Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address);
 void pl_binary_detach(struct pl_binary *binary, bool frames);
 
 bool pl_binary_has_code_at(const struct pl_binary *binary, u64 address);
+/* What the file holds from @address to the end of its segment, which is *@size bytes; or NULL. */
+const u8 *pl_binary_bytes_at(struct pl_binary *binary, u64 address, size_t *size);
 /* Between addresses and file offsets. False when no loaded segment holds the place. */
 bool pl_binary_offset_of(const struct pl_binary *binary, u64 address, u64 *offset);
 bool pl_binary_address_of(const struct pl_binary *binary, u64 offset, u64 *address);

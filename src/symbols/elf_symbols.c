@@ -115,7 +115,7 @@ void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf)
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
 		const char *target = read_symbol(&symbols, GELF_R_SYM(relocation.r_info), &entry);
 		u64 slot = (relocation.r_offset - first_slot) / sizeof(u64);
-		g_autofree char *name = g_strconcat(target && target[0] ? target : "ifunc", "@plt", NULL);
+		g_autofree char *name = g_strconcat(target && target[0] ? target : PL_IFUNC_STUB, PL_STUB_SUFFIX, NULL);
 		struct pl_symbol stub = { .address = first + slot * arch->plt_entry_size,
 					  .size = arch->plt_entry_size,
 					  .name = name };
@@ -123,24 +123,6 @@ void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf)
 		if (slot < count)
 			pl_symbol_table_add(table, &stub, end);
 	}
-}
-
-/* .eh_frame_hdr lists where every function starts: 12 bytes of header, then pairs of 32-bit offsets. */
-static u64 next_function(Elf *elf, u64 address, u64 limit)
-{
-	Elf_Scn *section = pl_elf_section(elf, ".eh_frame_hdr");
-	Elf_Data *index = elf_rawdata(section, NULL);
-	GElf_Shdr header;
-	s32 start;
-
-	if (!index || !gelf_getshdr(section, &header))
-		return address;
-	for (size_t at = 12; at + 8 <= index->d_size; at += 8) {
-		memcpy(&start, (const u8 *)index->d_buf + at, sizeof(start));
-		if (header.sh_addr + start > address)
-			return header.sh_addr + start;
-	}
-	return limit;
 }
 
 void pl_add_vdso_symbols(struct pl_symbol_table *table, Elf *elf)
@@ -154,15 +136,16 @@ void pl_add_vdso_symbols(struct pl_symbol_table *table, Elf *elf)
 	if (!arch || !arch->is_only_jump || !open_symbols(&symbols, elf, ".dynsym"))
 		return;
 	for (size_t i = 0; (name = read_symbol(&symbols, i, &entry)); i++) {
-		u64 end = entry.st_value + entry.st_size;
+		u64 end = entry.st_value + entry.st_size, start, next;
 		s64 distance;
 
 		if (entry.st_value > size || entry.st_size > size - entry.st_value ||
 		    !arch->is_only_jump((const u8 *)image + entry.st_value, entry.st_size, &distance))
 			continue;
 		entry.st_value = end + distance;
-		entry.st_size = next_function(elf, entry.st_value, size) - entry.st_value;
-		if (entry.st_size > 0)
-			add_symbol(table, elf, &entry, name);
+		if (!pl_elf_function_starts(elf, entry.st_value, &start, &next))
+			continue;
+		entry.st_size = MIN(next, size) - entry.st_value;
+		add_symbol(table, elf, &entry, name);
 	}
 }

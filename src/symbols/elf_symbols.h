@@ -5,6 +5,10 @@
 
 #include "symbols/table.h"
 
+/* A stub of the procedure linkage table is named after its function, or has the second name if that has none. */
+#define PL_STUB_SUFFIX "@plt"
+#define PL_IFUNC_STUB "ifunc"
+
 /* Adds the functions and variables of the section @name, ".symtab" or ".dynsym". False when there is none. */
 bool pl_add_elf_symbols(struct pl_symbol_table *table, Elf *elf, const char *name);
 /* Adds "NAME@plt" for each stub through which the file calls a library. */

@@ -103,3 +103,41 @@ Elf_Scn *pl_elf_section(Elf *elf, const char *name)
 	}
 	return NULL;
 }
+
+/* .eh_frame_hdr has 12 bytes of header, and then a sorted pair of 32-bit offsets for each function. */
+#define FRAME_INDEX_HEADER 12
+#define FRAME_INDEX_ENTRY 8
+
+static u64 start_in_index(const Elf_Data *index, u64 base, size_t number)
+{
+	s32 offset;
+
+	memcpy(&offset, (const u8 *)index->d_buf + FRAME_INDEX_HEADER + number * FRAME_INDEX_ENTRY, sizeof(offset));
+	return base + offset;
+}
+
+bool pl_elf_function_starts(Elf *elf, u64 address, u64 *start, u64 *next)
+{
+	Elf_Scn *section = pl_elf_section(elf, ".eh_frame_hdr");
+	Elf_Data *index = elf_rawdata(section, NULL);
+	GElf_Shdr header;
+
+	if (!index || index->d_size < FRAME_INDEX_HEADER || !gelf_getshdr(section, &header))
+		return false;
+
+	size_t count = (index->d_size - FRAME_INDEX_HEADER) / FRAME_INDEX_ENTRY, low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (start_in_index(index, header.sh_addr, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return false;
+	*start = start_in_index(index, header.sh_addr, low - 1);
+	*next = low < count ? start_in_index(index, header.sh_addr, low) : UINT64_MAX;
+	return true;
+}

@@ -23,6 +23,11 @@ void pl_elf_file_close(struct pl_elf_file *file);
 
 /* NULL when there is no such section, or when its contents were stripped. */
 Elf_Scn *pl_elf_section(Elf *elf, const char *name);
+/*
+ * Among the functions that have unwinding rules: the @start of the last one at or before @address, and that of the
+ * @next, or UINT64_MAX. False when there is none before.
+ */
+bool pl_elf_function_starts(Elf *elf, u64 address, u64 *start, u64 *next);
 
 typedef struct pl_elf_file pl_elf_file;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pl_elf_file, pl_elf_file_close)

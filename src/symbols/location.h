@@ -70,6 +70,18 @@ static inline struct pl_location pl_location_of_argument(u32 index)
 	return location;
 }
 
+/* At a function's entry, and at its return instructions. */
+static inline struct pl_location pl_location_of_return_address(void)
+{
+	if (pl_machine.has_link_register)
+		return pl_location_of_register(pl_machine.link_register);
+
+	struct pl_location location = pl_location_of_register(pl_machine.sp);
+
+	pl_location_add_read(&location, 0);
+	return location;
+}
+
 static inline void pl_location_set_size(struct pl_location *location, u8 size, bool is_signed)
 {
 	location->size = size;

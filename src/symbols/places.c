@@ -1,5 +1,6 @@
 #include "symbols/places.h"
 
+#include "symbols/flow.h"
 #include "symbols/names.h"
 #include "symbols/scopes.h"
 
@@ -36,7 +37,7 @@ static struct pl_place site_at(struct pl_binary *binary, const struct pl_symbol 
 }
 
 /* The address of the first row of the line table that is in the site's function, at or after the site. */
-static u64 next_row(const struct pl_place *site, bool ending_prologue)
+static u64 next_row(const struct pl_place *site)
 {
 	Dwarf_Die host = site->host, unit;
 	Dwarf_Lines *rows;
@@ -47,11 +48,9 @@ static u64 next_row(const struct pl_place *site, bool ending_prologue)
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Line *row = dwarf_onesrcline(rows, i);
 		Dwarf_Addr address = 0;
-		bool ends_prologue = false;
 
 		dwarf_lineaddr(row, &address);
-		dwarf_lineprologueend(row, &ends_prologue);
-		if (address >= site->address && (ends_prologue || !ending_prologue))
+		if (address >= site->address)
 			return dwarf_haspc(&host, address) == 1 ? address : 0;
 	}
 	return 0;
@@ -90,7 +89,7 @@ static void find_start_of_copy(struct pl_place *site)
 	ptrdiff_t second = dwarf_ranges(&site->scope, 0, &base, &start, &end);
 
 	site->is_scattered = second > 0 && dwarf_ranges(&site->scope, second, &base, &start, &end) > 0;
-	if (dwarf_haspc(&site->scope, aligned) == 1 && next_row(site, false) == aligned)
+	if (dwarf_haspc(&site->scope, aligned) == 1 && next_row(site) == aligned)
 		site->address = aligned;
 }
 
@@ -345,14 +344,9 @@ bool pl_place_at(struct pl_binary *binary, u64 address, struct pl_place *site, G
 	return true;
 }
 
-bool pl_place_starts_instruction(const struct pl_place *site)
+bool pl_place_starts_instruction(struct pl_binary *binary, const struct pl_place *site)
 {
-	return site->is_entry || next_row(site, false) == site->address;
-}
-
-u64 pl_place_prologue_end(const struct pl_place *site)
-{
-	return next_row(site, true);
+	return site->is_entry || next_row(site) == site->address || pl_flow_starts_instruction(binary, site->address);
 }
 
 const char *pl_place_function(const struct pl_place *site)

@@ -27,10 +27,8 @@ GArray *pl_places_of_function(struct pl_binary *binary, const char *pattern, con
  * that declares it, and @source may be NULL. @source is a file's name, or the end of its path.
  */
 GArray *pl_places_of_line(struct pl_binary *binary, const char *function, const char *source, u32 line, GError **error);
-/* Whether the debug information shows that an instruction starts at the site. */
-bool pl_place_starts_instruction(const struct pl_place *site);
-/* The address at which the function has checked its stack and made its frame; 0 when that is not known. */
-u64 pl_place_prologue_end(const struct pl_place *site);
+/* Whether the debug information or the code shows that an instruction starts at the site. */
+bool pl_place_starts_instruction(struct pl_binary *binary, const struct pl_place *site);
 /* The function that the source code names there. It lives as long as the binary. */
 const char *pl_place_function(const struct pl_place *site);
 /* Describes one address. */

@@ -5,10 +5,11 @@
 #include "arch/arch.h"
 #include "base/fd.h"
 #include "symbols/binary.h"
+#include "symbols/dynamic.h"
 #include "symbols/file.h"
+#include "symbols/mapped.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
-#define DELETED " (deleted)"
 
 struct cache_header {
 	char magic[sizeof(CACHE_MAGIC) - 1];
@@ -44,35 +45,23 @@ static struct pl_binary *open_native(const char *path, pid_t pid)
 	return binary && pl_binary_is_native(binary) ? g_steal_pointer(&binary) : NULL;
 }
 
-/* Going through map_files reaches the very file that is running, even after an upgrade has replaced it. */
 static struct pl_binary *find_mapped(const char *name, pid_t pid)
 {
-	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
+	g_autoptr(GArray) files = pid ? pl_process_mappings(pid) : NULL;
 
-	if (pid == 0 || !g_file_get_contents(maps_path, &maps, NULL, NULL))
-		return NULL;
-	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-		char *path = strchr(line, '/'), *dash;
+	for (guint i = 0; files && i < files->len; i++) {
+		const struct pl_process_mapping *file = &g_array_index(files, struct pl_process_mapping, i);
 
-		if (!path)
-			continue;
-		if (g_str_has_suffix(path, DELETED))
-			path[strlen(path) - strlen(DELETED)] = '\0';
-		if (strcmp(path, name) != 0 && !is_library_called(strrchr(path, '/') + 1, name))
-			continue;
-
-		u64 start = g_ascii_strtoull(line, &dash, 16), end = g_ascii_strtoull(dash + 1, NULL, 16);
-		g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
-
-		return pl_binary_open_through(link, path, pid, NULL) ?: pl_binary_open(path, pid, NULL);
+		if (strcmp(file->path, name) == 0 || is_library_called(strrchr(file->path, '/') + 1, name))
+			return pl_process_mapping_open(file, pid);
 	}
 	return NULL;
 }
 
-static struct pl_binary *find_program(const char *name, pid_t pid)
+static struct pl_binary *find_on_path(const char *name, pid_t pid)
 {
 	g_auto(GStrv) directories = g_strsplit(g_getenv("PATH") ?: "/usr/bin:/bin", ":", 0);
-	struct pl_binary *binary = open_native(name, 0);
+	struct pl_binary *binary = NULL;
 
 	for (char **directory = directories; *directory && !binary; directory++) {
 		g_autofree char *path = g_build_filename(*directory, name, NULL);
@@ -80,6 +69,13 @@ static struct pl_binary *find_program(const char *name, pid_t pid)
 		binary = open_native(path, pid);
 	}
 	return binary;
+}
+
+static struct pl_binary *find_program_here(const char *name)
+{
+	g_autoptr(pl_binary) binary = open_native(name, 0);
+
+	return binary && pl_binary_is_program(binary) ? g_steal_pointer(&binary) : NULL;
 }
 
 static struct pl_binary *find_in_directories(const char *name, const char *list, pid_t pid)
@@ -163,10 +159,13 @@ struct pl_binary *pl_binary_find(const char *name, pid_t pid, GError **error)
 	struct pl_binary *binary = NULL;
 
 	if (name[0]) {
-		binary = find_mapped(name, pid) ?: find_program(name, pid);
+		binary = find_mapped(name, pid) ?: find_program_here(name);
+		binary = binary ?: find_on_path(name, pid);
 		binary = binary ?: find_library(name, pid);
 		binary = binary ?: find_mapped(library, pid);
 		binary = binary ?: find_library(library, pid);
+		/* The loader does not look here, so this is the last place for a library. */
+		binary = binary ?: open_native(name, 0);
 	}
 	if (!binary)
 		pl_fail(error, PL_ERROR_SCRIPT,

@@ -79,6 +79,7 @@ static void infer_size(struct pl_symbol *symbol, const struct pl_symbol *next)
 	/* What lies between two modules belongs to neither. */
 	if (symbol->module && (!next || next->module != symbol->module))
 		end = MIN(end, PL_ROUND_UP(symbol->address + 1, SMALLEST_PAGE));
+	symbol->has_guessed_size = true;
 	symbol->size = end > symbol->address ? end - symbol->address : 0;
 }
 

@@ -11,6 +11,7 @@ struct pl_symbol {
 	bool is_function;
 	bool is_indirect; /* an IFUNC: the code at @address only picks the real function */
 	u8 binding;	  /* STB_GLOBAL, STB_WEAK or STB_LOCAL: decides which alias is shown */
+	bool has_guessed_size;
 	/* Private. */
 	u64 reach;
 	const char *readable;

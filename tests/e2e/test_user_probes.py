@@ -224,7 +224,7 @@ def test_globs_and_cxx_names(host, compiled, tmp_path):
     assert hits(host.json("run", program, "--", "./app")) == {"add": [1, 2], "drop": [1], "any": [1, 2, 3]}
 
 
-def test_go_is_counted_while_its_stack_grows_and_gets_no_return_probe(host, compiled, tmp_path):
+def test_go_is_counted_while_its_stack_grows(host, compiled, tmp_path):
     (tmp_path / "app.go").write_text("""
         package main
         //go:noinline
@@ -239,9 +239,6 @@ def test_go_is_counted_while_its_stack_grows_and_gets_no_return_probe(host, comp
     host.run("go", "build", "-o", "app", "app.go")
     entry = compiled(HEAD + 'UPROBE("./app", main.descend, long depth, long step) { HIT(go, depth, step); }')
     assert hits(host.json("run", entry, "--", "./app")) == {"go": [(depth, 1) for depth in range(300, -1, -1)]}
-
-    refused = host.probelet("run", compiled(HEAD + 'URETPROBE("./app", main.descend) {}'), "--", "./app", check=False)
-    assert refused.status == 1 and "is a Go program, which a return probe would crash" in refused.stderr
 
 
 @pytest.mark.parametrize("probe, message", [

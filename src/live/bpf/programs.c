@@ -209,22 +209,35 @@ static bool attach_or_fall_back(const struct pl_programs *programs, struct pl_li
 	return attach(programs, program_of(programs, program->attachment.site->fallback), error);
 }
 
-/* The kernel runs a tracepoint's programs in the order in which they were attached. */
-bool pl_programs_attach(struct pl_programs *programs, GError **error)
+/*
+ * The kernel runs a tracepoint's programs in the order in which they were attached, and an instruction's in the
+ * reverse. A function's first instruction may also be its return, or its tail jump.
+ */
+static bool attaches_early(const struct pl_site *site)
 {
-	for (guint i = 0; i < programs->all->len; i++) {
-		struct pl_live_program *program = programs->all->pdata[i];
+	return site->only_faults_in || pl_site_is_user_return(site);
+}
 
-		if (program->attachment.site->only_faults_in && program->attachment.program_fd >= 0)
-			attach(programs, program, NULL);
-	}
+static bool attach_some(const struct pl_programs *programs, bool early, GError **error)
+{
 	for (guint i = 0; i < programs->all->len && !pl_live_interrupted(programs->config); i++) {
 		struct pl_live_program *program = programs->all->pdata[i];
 		const struct pl_site *site = program->attachment.site;
 
-		if (!site->is_fallback && !site->only_faults_in && !attach_or_fall_back(programs, program, error))
+		if (site->is_fallback || attaches_early(site) != early)
+			continue;
+		if (site->only_faults_in && program->attachment.program_fd >= 0)
+			attach(programs, program, NULL);
+		else if (!site->only_faults_in && !attach_or_fall_back(programs, program, error))
 			return false;
 	}
+	return true;
+}
+
+bool pl_programs_attach(struct pl_programs *programs, GError **error)
+{
+	if (!attach_some(programs, true, error) || !attach_some(programs, false, error))
+		return false;
 	for (guint i = 0; i < programs->all->len; i++)
 		g_clear_pointer(&((struct pl_live_program *)programs->all->pdata[i])->linked, pl_linked_free);
 	return true;

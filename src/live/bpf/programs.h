@@ -39,5 +39,7 @@ void pl_programs_clear(struct pl_programs *programs);
 /* Whether it is loaded, and runs a probe's body. */
 static inline bool pl_live_program_runs(const struct pl_live_program *program)
 {
-	return program->attachment.program_fd >= 0 && !program->attachment.site->only_faults_in;
+	const struct pl_site *site = program->attachment.site;
+
+	return program->attachment.program_fd >= 0 && !site->only_faults_in && site->call.role != PL_CALL_ROLE_FOLLOWER;
 }

@@ -12,6 +12,8 @@
 #define SMALLEST_DEFAULT_RING MIB
 #define LARGEST_RING (256 * MIB)
 #define MAX_STACKS 32768
+#define MAX_OPEN_CALLS 262144
+#define MAX_LOOPING_CALLS 16384
 
 static u64 ring_size(const struct pl_script_set *set, u32 ring_count)
 {
@@ -75,6 +77,23 @@ static bool is_on_fork_or_exec(const struct pl_site *site, const struct pl_probe
 	       !g_strcmp0(site->tracepoint, "sched:sched_process_exec");
 }
 
+static bool awaits_returns(const struct pl_site *site, const struct pl_probe_env *env)
+{
+	return pl_site_is_user_return(site);
+}
+
+static bool watches_loops(const struct pl_site *site, const struct pl_probe_env *env)
+{
+	return site->call.has_loops;
+}
+
+static u32 call_records(const struct pl_script_set *set, const struct pl_programs *programs)
+{
+	if (set->codegen->times_calls || any_site(programs, awaits_returns))
+		return MAX_OPEN_CALLS;
+	return any_site(programs, watches_loops) ? MAX_LOOPING_CALLS : 0;
+}
+
 static bool any_script_inherits(const struct pl_script_set *set)
 {
 	for (guint i = 0; i < set->instances->len; i++)
@@ -107,7 +126,11 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 	struct pl_runtime_config config = {
 		.has_spare_rings = codegen->channels->len && any_site(programs, can_be_preempted),
 	};
-	const struct pl_runtime_sizes sizes = { .roots = env->pids->len, .stacks = codegen->stacks ? MAX_STACKS : 0 };
+	const struct pl_runtime_sizes sizes = {
+		.roots = env->pids->len,
+		.stacks = codegen->stacks ? MAX_STACKS : 0,
+		.calls = call_records(set, programs),
+	};
 	bool needs_twins = env->avoids_raw_tracepoints || any_site(programs, is_on_fork_or_exec);
 	int signal_kfunc = btf__find_by_name_kind(env->kernel_btf, "bpf_send_signal_task", BTF_KIND_FUNC);
 

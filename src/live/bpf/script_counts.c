@@ -71,6 +71,44 @@ static void count_instance(const struct pl_instance *instance, GArray *statistic
 	}
 }
 
+/* A return probe's follower counts the entries, and its other sites the returns. */
+static void count_returns(const struct pl_programs *programs, const struct pl_instance *instance,
+			  const struct pl_probe *probe, GArray *statistics)
+{
+	const struct pl_counters *counters = &instance->codegen->counters;
+	const char *name = ((struct pl_site *)probe->sites->pdata[0])->name;
+	u64 opened = 0, closed = 0, unseen = 0;
+
+	for (guint i = 0; i < programs->all->len; i++) {
+		const struct pl_live_program *program = programs->all->pdata[i];
+		const struct pl_site_counters *own = &g_array_index(program->counters, struct pl_site_counters, 0);
+
+		if (program->attachment.site->probe != probe)
+			continue;
+		opened += pl_counter_read(counters, own->opened_calls);
+		closed += pl_counter_read(counters, own->closed_calls);
+		unseen += pl_counter_read(counters, own->unseen_returns);
+	}
+	pl_statistics_add(statistics, (struct pl_statistic){ PL_STATISTIC_UNRETURNED_CALLS, probe->script_path, name,
+							     .count = opened - MIN(opened, closed + unseen) });
+	pl_statistics_add(statistics, (struct pl_statistic){ PL_STATISTIC_UNSEEN_RETURNS, probe->script_path, name,
+							     .count = unseen });
+}
+
+void pl_count_returns(const struct pl_script_set *set, const struct pl_programs *programs, GArray *statistics)
+{
+	for (guint i = 0; i < set->instances->len; i++) {
+		const struct pl_instance *instance = set->instances->pdata[i];
+
+		for (guint j = 0; j < instance->probes->len; j++) {
+			const struct pl_probe *probe = instance->probes->pdata[j];
+
+			if (pl_site_is_user_return(probe->sites->pdata[0]))
+				count_returns(programs, instance, probe, statistics);
+		}
+	}
+}
+
 void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
 {
 	const struct pl_runtime_state *state = set->codegen->runtime->state;
@@ -78,6 +116,7 @@ void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
 		{ PL_STATISTIC_UNSTORED_STACKS, .count = state->unstored_stacks },
 		{ PL_STATISTIC_UNREAD_ARGUMENTS, .count = state->unread_arguments },
 		{ PL_STATISTIC_CUT_ARGUMENTS, .count = state->cut_arguments, .detail = PL_ARGUMENT_LIMIT },
+		{ PL_STATISTIC_UNPROBED_PROCESSES, .count = set->env->misses_new_processes ? state->new_processes : 0 },
 	};
 
 	for (guint i = 0; i < set->instances->len; i++)

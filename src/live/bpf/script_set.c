@@ -130,6 +130,7 @@ static bool prepare(struct pl_script_set *set, struct pl_instance *instance, GEr
 		return false;
 	if (!pl_params_expand_targets(script, error))
 		return false;
+	set->env->roots_only = instance->options.roots_only || set->config->target.kind == PL_TARGET_THREADS;
 	for (guint i = 0; i < script->probes->len; i++)
 		if (!pl_probe_resolve(set->env, script->probes->pdata[i], error))
 			return false;

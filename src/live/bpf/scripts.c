@@ -174,6 +174,7 @@ static void stop(struct pl_producer *producer, GArray *statistics)
 	if (scripts->config->stats)
 		pl_count_costs(&scripts->programs, &scripts->codegen.counters, statistics);
 	pl_count_drops(&scripts->set, statistics);
+	pl_count_returns(&scripts->set, &scripts->programs, statistics);
 }
 
 struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog,
@@ -190,7 +191,9 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 			.types = catalog->types,
 			.notes = notes,
 			.pids = target->ids ? g_array_ref(target->ids) : g_array_new(false, false, sizeof(pid_t)),
+			.command = target->kind == PL_TARGET_COMMAND ? target->command[0] : NULL,
 			.all_tasks = target->kind == PL_TARGET_ALL,
+			.allow_unsafe = config->allow_unsafe,
 			.stop = config->requests ? &config->requests->stop : NULL,
 		},
 		.map_counters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
@@ -298,6 +301,7 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, struct pl_coun
 		pl_probe_env_end_setup(&scripts->env);
 		return true;
 	}
+	scripts->env.command_pid = scripts->env.command ? command : 0;
 	if (!fill_maps(scripts, opener, error) || !mark_target(scripts, command, error) ||
 	    !pl_programs_attach(&scripts->programs, error))
 		return false;

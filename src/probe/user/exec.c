@@ -1,9 +1,10 @@
 /* perf's sections for user code: "exec=FILE;NAME=PLACE ARGUMENTS". */
 #include "probe/hit_names.h"
-#include "probe/user/user.h"
+#include "probe/user/calls.h"
 
 struct request {
 	const struct pl_section *section;
+	const GArray *places; /* in the file at hand */
 	GHashTable *ordinals; /* a function's name to its number: the copies of one function share an event */
 };
 
@@ -27,6 +28,8 @@ static bool make_prologue(const struct pl_user_probe *user, const struct pl_sect
 			  const struct pl_place *place, struct pl_prologue *prologue, GError **error)
 {
 	*prologue = (struct pl_prologue){ .ip = pl_location_of_register(pl_machine.ip) };
+	if (user->role == PL_CALL_ROLE_RETURN && !user->probe->reads_context)
+		prologue->ip = pl_location_of_return_address();
 	return pl_prologue_add_from_dwarf(prologue, user->env, section, user->binary, place, false, error);
 }
 
@@ -62,26 +65,34 @@ static u32 ordinal_of(const struct request *request, const char *function)
 	return GPOINTER_TO_UINT(g_hash_table_lookup(request->ordinals, function));
 }
 
-static bool resolve_in_file(struct pl_user_probe *user, void *request_data, GError **error)
+static struct pl_site *add_site(const struct pl_user_probe *user, const struct pl_place *place, void *request_data,
+				GError **error)
 {
 	const struct request *request = request_data;
 	const struct pl_section *section = request->section;
 	g_autofree char *name = g_strndup(section->text + section->place_span.offset, section->place_span.length);
-	g_autoptr(GArray) places = pl_user_places(user, section, error);
+	struct pl_site *site = pl_user_site_add(user, "uprobe", name);
+	struct pl_user_site *data = site->data;
 
-	for (u32 i = 0; places && i < places->len; i++) {
-		const struct pl_place *place = &g_array_index(places, struct pl_place, i);
-		struct pl_site *site = pl_user_site_add(user, "uprobe", name);
-		struct pl_user_site *data = site->data;
+	if (!make_prologue_of_copy(user, section, request->places, place, &data->prologue, error))
+		return NULL;
+	data->ordinal = ordinal_of(request, pl_place_function(place));
+	data->fetch = fetch;
+	return site;
+}
 
-		if (!make_prologue_of_copy(user, section, places, place, &data->prologue, error) ||
-		    !pl_user_site_add_place(site, place->address, 0, error))
+static bool resolve_in_file(struct pl_user_probe *user, void *request_data, GError **error)
+{
+	struct request *request = request_data;
+	g_autoptr(GArray) places = pl_user_places(user, request->section, error);
+
+	if (!places)
+		return false;
+	request->places = places;
+	for (u32 i = 0; i < places->len; i++)
+		if (!pl_user_add_place(user, &g_array_index(places, struct pl_place, i), add_site, request, error))
 			return false;
-		data->ordinal = ordinal_of(request, pl_place_function(place));
-		site->at_user_entry = pl_user_is_at_entry(user, place);
-		site->fetch = fetch;
-	}
-	return places;
+	return true;
 }
 
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
@@ -93,16 +104,18 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	g_autoptr(GHashTable) ordinals = g_hash_table_new(g_str_hash, g_str_equal);
 	struct pl_user_probe user = { .env = env, .probe = probe, .is_return = section->is_return };
+	struct request request = { .section = section, .ordinals = ordinals };
 	u32 first;
 
-	if (!pl_user_resolve(&user, section->exec, resolve_in_file, &(struct request){ section, ordinals }, error) ||
+	if (!pl_user_resolve(&user, section->exec, resolve_in_file, &request, error) ||
 	    !pl_hit_names_take(env, section, g_hash_table_size(ordinals), &first, error))
 		return false;
 	for (u32 i = 0; i < probe->sites->len; i++) {
 		struct pl_site *site = probe->sites->pdata[i];
 		const struct pl_user_site *data = site->data;
 
-		pl_prologue_describe(&data->prologue, env, section, first + data->ordinal, site);
+		if (site->call.role != PL_CALL_ROLE_FOLLOWER)
+			pl_prologue_describe(&data->prologue, env, section, first + data->ordinal, site);
 	}
 	return true;
 }

@@ -1,5 +1,5 @@
 /* Decides which places in a file a user probe gets, and says where its answers are less than exact. */
-#include "probe/user/user.h"
+#include "probe/user/calls.h"
 #include "symbols/names.h"
 
 #define PLACE(places, i) (&g_array_index(places, struct pl_place, i))
@@ -10,11 +10,14 @@ static GArray *place_at(const struct pl_user_probe *user, u64 address, GError **
 
 	if (!pl_place_at(user->binary, address, &place, error))
 		return NULL;
-	if (!pl_place_starts_instruction(&place))
-		pl_note(user->env->notes,
-			"cannot confirm that an instruction starts at 0x%" PRIx64
-			" in %s; a probe inside one breaks every process that runs it",
+	if (!user->env->allow_unsafe && !pl_place_starts_instruction(user->binary, &place)) {
+		pl_fail(error, PL_ERROR_SCRIPT,
+			"found no instruction that starts at 0x%" PRIx64
+			" in %s, and a probe inside one would break every process that runs it\n"
+			"take the address from objdump -d; if it is right, add --unsafe",
 			address, pl_binary_path(user->binary));
+		return NULL;
+	}
 	return g_array_append_val(g_array_new(false, false, sizeof(place)), place);
 }
 
@@ -56,9 +59,8 @@ static GArray *find_places(const struct pl_user_probe *user, const struct pl_sec
 	return pl_places_of_function(user->binary, wanted->function, wanted->source, error);
 }
 
-/* NULL when the place can be probed. */
-static const char *obstacle(const struct pl_user_probe *user, const struct pl_section *wanted,
-			    const struct pl_place *place)
+static const char *obstacle_by_kind(const struct pl_user_probe *user, const struct pl_section *wanted,
+				    const struct pl_place *place)
 {
 	if (place->is_entry && place->symbol->is_indirect)
 		return "it is an IFUNC, which only chooses among versions when the file is loaded; probe those, which the file's debug package names";
@@ -66,10 +68,16 @@ static const char *obstacle(const struct pl_user_probe *user, const struct pl_se
 		return place->is_inlined ? "an inlined copy does not return"
 					 : "a return probe needs a function's start";
 	if (user->is_return && strcmp(place->symbol->name, "_start") == 0)
-		return "it is not called, so a return probe would overwrite the program's argument count";
+		return "it is not called, and never returns";
 	if (place->is_inlined && !wanted->has_line && !wanted->offset && user->probe->reads_context)
 		return "the program reads the registers itself, and an inlined copy has its arguments elsewhere";
 	return NULL;
+}
+
+/* NULL when the place can be probed. */
+static char *obstacle(const struct pl_user_probe *user, const struct pl_section *wanted, const struct pl_place *place)
+{
+	return g_strdup(obstacle_by_kind(user, wanted, place)) ?: pl_user_call_obstacle(user, place);
 }
 
 static bool drop_unusable(const struct pl_user_probe *user, const struct pl_section *wanted, GArray *places,
@@ -78,34 +86,25 @@ static bool drop_unusable(const struct pl_user_probe *user, const struct pl_sect
 	for (u32 i = places->len; i-- > 0;) {
 		const struct pl_place *place = PLACE(places, i);
 		bool is_unwanted = !wanted->inlines && place->has_scope && place->scope.addr != place->host.addr;
-		const char *why =
-			is_unwanted ? "it is inlined, and the section says inlines=no" : obstacle(user, wanted, place);
-		bool is_glob = wanted->function && pl_name_is_glob(wanted->function);
+		g_autofree char *why = is_unwanted ? g_strdup("it is inlined, and the section says inlines=no")
+						   : obstacle(user, wanted, place);
 
 		if (!why)
 			continue;
 		/* An old version of an IFUNC's name may be a plain function, which nothing calls any more. */
-		if (places->len == 1 || (place->is_entry && !is_glob))
+		if (places->len == 1 || (place->is_entry && !user->is_glob))
 			return pl_fail(error, PL_ERROR_SCRIPT, "cannot probe %s in %s: %s", pl_place_function(place),
 				       pl_binary_path(user->binary), why);
-		if (!is_unwanted)
+		if (place->is_entry)
+			pl_note(user->env->notes, "cannot probe %s in %s: %.*s", pl_user_holder(user, place),
+				pl_binary_path(user->binary), (int)strcspn(why, "\n"), why);
+		else if (!is_unwanted)
 			pl_note(user->env->notes, "some calls of %s in %s are not seen: %s",
-				is_glob ? wanted->function : pl_place_function(place), pl_binary_path(user->binary),
-				why);
+				user->is_glob ? wanted->function : pl_place_function(place),
+				pl_binary_path(user->binary), why);
 		g_array_remove_index(places, i);
 	}
 	return true;
-}
-
-/* A Go function whose stack is too small grows it, and starts again from its first instruction. */
-static void skip_stack_check(const struct pl_user_probe *user, struct pl_place *place)
-{
-	if (!place->is_entry || !pl_binary_is_go(user->binary) || !strchr(place->symbol->name, '.'))
-		return;
-	if (!place->has_scope)
-		pl_note(user->env->notes, "%s has no debug information, so a call that grows its Go stack counts twice",
-			pl_binary_path(user->binary));
-	place->address = pl_place_prologue_end(place) ?: place->address;
 }
 
 static void note_doubts(const struct pl_user_probe *user, const struct pl_place *place)
@@ -124,16 +123,13 @@ static void note_doubts(const struct pl_user_probe *user, const struct pl_place 
 	/* What a library exports can be replaced by another, so it is not inlined. */
 	if (!place->has_scope && (place->symbol->binding == STB_LOCAL || !strstr(path, ".so")))
 		pl_note(user->env->notes, "%s has no debug information, so calls that were inlined are not seen", path);
-	if (user->is_return && g_str_has_prefix(place->symbol->name, "_Z"))
-		pl_note(user->env->notes,
-			"an exception or a panic cannot unwind through a return probe in %s, and would end the program",
-			path);
 }
 
-GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
+GArray *pl_user_places(struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
 {
 	g_autoptr(GArray) places = find_places(user, wanted, error);
 
+	user->is_glob = wanted->function && pl_name_is_glob(wanted->function);
 	if (!places || !drop_unusable(user, wanted, places, error))
 		return NULL;
 	if (places->len > PL_USER_MAX_PLACES) {
@@ -141,9 +137,7 @@ GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section
 			places->len, pl_binary_path(user->binary), PL_USER_MAX_PLACES);
 		return NULL;
 	}
-	for (u32 i = 0; i < places->len; i++) {
+	for (u32 i = 0; i < places->len; i++)
 		note_doubts(user, PLACE(places, i));
-		skip_stack_check(user, PLACE(places, i));
-	}
 	return g_steal_pointer(&places);
 }

@@ -1,5 +1,5 @@
 /* UPROBE, URETPROBE, and libbpf's sections "uprobe/FILE:FUNCTION[+OFFSET]" and "uretprobe/FILE:FUNCTION". */
-#include "probe/user/user.h"
+#include "probe/user/calls.h"
 #include "symbols/variables.h"
 
 static const struct form {
@@ -80,29 +80,34 @@ static bool locate_argument(const struct pl_user_probe *user, const struct pl_pl
 	return true;
 }
 
-static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
+static struct pl_site *site_for(const struct pl_user_probe *user, const struct pl_place *place, void *data,
+				GError **error)
 {
 	const struct request *request = data;
-	g_autoptr(GArray) places = pl_user_places(user, &request->place, error);
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
 	u32 count = user->probe->argument_count;
 
+	for (u32 i = 0; i < count; i++)
+		if (!locate_argument(user, place, i, &locations[i], error))
+			return NULL;
+
+	struct pl_site *site =
+		pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name, locations, count);
+
+	site->attr.flags = request->form->load_flags;
+	return site;
+}
+
+static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
+{
+	struct request *request = data;
+	g_autoptr(GArray) places = pl_user_places(user, &request->place, error);
+
 	if (!places)
 		return false;
-	for (u32 i = 0; i < places->len; i++) {
-		const struct pl_place *place = &g_array_index(places, struct pl_place, i);
-
-		for (u32 argument = 0; argument < count; argument++)
-			if (!locate_argument(user, place, argument, &locations[argument], error))
-				return false;
-
-		struct pl_site *site = pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name,
-							locations, count, pl_user_is_at_entry(user, place));
-
-		site->attr.flags = request->form->load_flags;
-		if (!pl_user_site_add_place(site, place->address, 0, error))
+	for (u32 i = 0; i < places->len; i++)
+		if (!pl_user_add_place(user, &g_array_index(places, struct pl_place, i), site_for, request, error))
 			return false;
-	}
 	return true;
 }
 

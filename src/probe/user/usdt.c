@@ -4,6 +4,7 @@
 #include "base/nearest.h"
 #include "bpf/uprobe_link.h"
 #include "object/script.h"
+#include "probe/user/attach.h"
 #include "probe/user/usdt_spec.h"
 #include "probe/user/user.h"
 #include "symbols/usdt.h"
@@ -40,12 +41,15 @@ static bool store_spec(struct pl_probe_env *env, const struct pl_site *site, con
 static bool attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
 {
 	const struct pl_site *site = attachment->site;
+	const struct pl_user_site *data = site->data;
 	const struct pl_map *specs = site->probe->kind ? NULL : pl_script_map(site->probe->script, SPECS_MAP);
 	u32 spec_id = 0;
 
 	if (specs && !store_spec(env, site, specs, &spec_id, error))
 		return false;
-	return pl_user_attach(env, attachment, spec_id, error);
+	for (u32 i = 0; i < data->probes->len; i++)
+		g_array_index(data->probes, struct pl_uprobe, i).cookie = spec_id;
+	return pl_user_attach(env, attachment, error);
 }
 
 static const struct pl_attach_method on_usdt = { .attach = attach };
@@ -71,11 +75,11 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 				       wanted, operands[i]);
 	}
 
-	struct pl_site *site = pl_user_site_for(user, "usdt", wanted, locations, count, false);
+	struct pl_site *site = pl_user_site_for(user, "usdt", wanted, locations, count);
 
 	site->method = &on_usdt;
 	site->attr.flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
-	return pl_user_site_add_place(site, usdt->address, usdt->semaphore, error);
+	return pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, 0, error);
 }
 
 static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)

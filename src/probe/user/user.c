@@ -2,11 +2,14 @@
 
 #include <sys/stat.h>
 
-#include "bpf/link_pool.h"
 #include "bpf/uprobe_link.h"
-#include "kernel/procfs.h"
 #include "object/object.h"
 #include "object/script.h"
+#include "probe/user/attach.h"
+#include "probe/user/targets.h"
+
+/* What a session's program returns to do without the return probe. */
+#define SESSION_DECLINES 1
 
 /* Takes @binary. A file is opened once for the whole session, so that its symbols are read once. */
 static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binary)
@@ -26,10 +29,10 @@ static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binar
 
 static GPtrArray *find_binaries(struct pl_probe_env *env, const char *name, GError **error)
 {
-	g_autoptr(GArray) family = env->pids && env->pids->len ? pl_proc_family(env->pids) : NULL;
+	g_autoptr(GArray) family = pl_user_target_processes(env, false);
 	g_autoptr(GPtrArray) binaries = g_ptr_array_new();
 
-	for (u32 i = 0; family && i < family->len; i++) {
+	for (u32 i = 0; i < family->len; i++) {
 		struct pl_binary *binary = pl_binary_find(name, g_array_index(family, pid_t, i), NULL);
 
 		binary = binary ? share(env, binary) : NULL;
@@ -53,12 +56,18 @@ static bool check_binary(const struct pl_user_probe *user, GError **error)
 	if (!pl_binary_is_native(user->binary))
 		return pl_fail(error, PL_ERROR_UNSUPPORTED, "%s is not a 64-bit %s file, and only those can be probed",
 			       path, pl_machine.name);
-	if (user->is_return && pl_binary_is_go(user->binary))
-		return pl_fail(
-			error, PL_ERROR_SCRIPT,
-			"%s is a Go program, which a return probe would crash: Go moves its stacks, and does not know the return address that the probe puts there. Probe the line of the return statement instead",
-			path);
 	return true;
+}
+
+static void choose_links(struct pl_user_probe *user)
+{
+	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
+	bool has_tail_calls = pl_object_calls_helper(user->probe->script->object, BPF_FUNC_tail_call);
+
+	user->owner = user->env->call_owners++;
+	user->has_multi_links = !has_tail_calls && pl_uprobe_has(PL_ATTACH_UPROBE_MULTI);
+	user->has_sessions = user->has_multi_links && user->is_return && pl_uprobe_has(PL_ATTACH_UPROBE_SESSION);
+	user->is_confined = !user->probe->any_task && pl_user_can_confine(user->env, user->has_multi_links);
 }
 
 bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
@@ -69,6 +78,7 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 
 	if (!binaries)
 		return false;
+	choose_links(user);
 	for (u32 i = 0; i < binaries->len; i++) {
 		g_autoptr(GError) failure = NULL;
 		u32 before = sites->len;
@@ -84,75 +94,13 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 		pl_note(user->env->notes, "the targets have several files called %s, and one is not probed: %s", name,
 			failure->message);
 	}
-	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
-	if (!pl_object_calls_helper(user->probe->script->object, BPF_FUNC_tail_call) && pl_uprobe_has_multi())
-		for (u32 i = 0; i < sites->len; i++)
-			((struct pl_site *)sites->pdata[i])->attr.attach_type = PL_ATTACH_UPROBE_MULTI;
 	return true;
-}
-
-bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_place *place)
-{
-	return !user->is_return && place->is_entry && place->address == place->symbol->address;
 }
 
 const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place)
 {
 	return place->symbol ? pl_symbol_readable(pl_binary_symbols(user->binary), place->symbol) : "?";
 }
-
-static struct pl_link_pool *choose_pool(struct pl_probe_env *env)
-{
-	/* Where a removal may stall, one pool for all sites bounds the wait once. */
-	if (env->preemption.is_on)
-		return pl_link_pool_share(&env->shared, "uprobe links", true);
-	return pl_link_pool_new(false);
-}
-
-static bool keep_link(struct pl_attachment *attachment, int link, GError **error)
-{
-	struct pl_link_pool *pool = attachment->state;
-
-	if (link < 0) {
-		g_prefix_error(error, "cannot attach %s: ", attachment->site->name);
-		return false;
-	}
-	g_array_append_val(pool->links, link);
-	return true;
-}
-
-bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, u64 cookie, GError **error)
-{
-	const struct pl_user_site *data = attachment->site->data;
-	u32 count = data->probes->len;
-	g_autofree struct pl_uprobe *probes = g_memdup2(data->probes->data, count * sizeof(*probes));
-	int file = pl_binary_fd(data->binary);
-	int program = attachment->program_fd;
-
-	for (u32 i = 0; i < count; i++)
-		probes[i].cookie = cookie;
-	attachment->state = choose_pool(env);
-	attachment->free_state = (GDestroyNotify)pl_link_pool_unref;
-	if (attachment->site->attr.attach_type == PL_ATTACH_UPROBE_MULTI) {
-		int link = pl_uprobe_attach_multi(program, file, probes, count, data->is_return, error);
-
-		return keep_link(attachment, link, error);
-	}
-	for (u32 i = 0; i < count && !pl_probe_env_interrupted(env); i++) {
-		int link = pl_uprobe_attach(program, file, &probes[i], data->is_return, error);
-
-		if (!keep_link(attachment, link, error))
-			return false;
-	}
-	return true;
-}
-
-static bool attach_without_cookie(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
-{
-	return pl_user_attach(env, attachment, 0, error);
-}
-
-static const struct pl_attach_method on_uprobes = { .attach = attach_without_cookie };
 
 static void free_site(void *data)
 {
@@ -162,21 +110,79 @@ static void free_site(void *data)
 	g_free(user_site);
 }
 
-struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place)
+/* A body that reads the registers at a return instruction gets them as they will be after it. */
+static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
+{
+	const struct pl_user_site *data = site->data;
+
+	if (site->fakes_context) {
+		pl_asm_mov(code, BPF_REG_1, BPF_REG_8);
+		pl_asm_mov(code, BPF_REG_2, BPF_REG_6);
+		pl_asm_set(code, BPF_REG_3, site->scratch_size);
+		pl_asm_call(code, context->routines->copy_returned_registers);
+		pl_asm_mov(code, BPF_REG_6, BPF_REG_8);
+	}
+	if (data->fetch)
+		data->fetch(site, code, context);
+	else
+		pl_asm_mov(code, BPF_REG_1, BPF_REG_6);
+}
+
+static struct pl_site *add_site(const struct pl_user_probe *user, enum pl_call_role role, const char *kind,
+				const char *place)
 {
 	g_autofree char *file = g_path_get_basename(pl_binary_path(user->binary));
-	struct pl_site *site = pl_site_add(user->probe, &on_uprobes, "%s:%s:%s", kind, file, place);
-	struct pl_user_site *data = g_new0(struct pl_user_site, 1);
+	struct pl_site *site = pl_site_add(user->probe, &pl_attach_uprobes, "%s:%s:%s", kind, file, place);
+	struct pl_user_site *data = g_new(struct pl_user_site, 1);
 
-	data->binary = user->binary;
-	data->probes = g_array_new(false, false, sizeof(struct pl_uprobe));
-	data->is_return = user->is_return;
+	*data = (struct pl_user_site){
+		.binary = user->binary,
+		.probes = g_array_new(false, false, sizeof(struct pl_uprobe)),
+		.is_glob = user->is_glob,
+		.is_confined = user->is_confined,
+		.roots_only = user->env->roots_only,
+	};
+	site->call = (struct pl_call_site){
+		.role = role,
+		.owner = user->owner,
+		.in_go = pl_binary_is_go(user->binary),
+		.functions = g_array_new(false, false, sizeof(u64)),
+	};
 	site->attr.type = BPF_PROG_TYPE_KPROBE;
+	site->attr.attach_type = user->has_multi_links ? PL_ATTACH_UPROBE_MULTI : 0;
 	site->preemptible = user->env->preemption.is_on;
 	site->reentrant = true;
+	site->fetch = fetch;
 	site->data = data;
 	site->free_data = free_site;
 	return site;
+}
+
+struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place)
+{
+	struct pl_site *site = add_site(user, user->role, kind, place);
+
+	if (user->role == PL_CALL_ROLE_SESSION) {
+		site->attr.attach_type = PL_ATTACH_UPROBE_SESSION;
+		site->result = SESSION_DECLINES;
+	}
+	if (user->role == PL_CALL_ROLE_RETURN && user->probe->reads_context) {
+		site->fakes_context = true;
+		site->scratch_size = pl_machine.registers_size;
+	}
+	return site;
+}
+
+struct pl_site *pl_user_follower(const struct pl_user_probe *user)
+{
+	for (u32 i = 0; i < user->probe->sites->len; i++) {
+		struct pl_site *site = user->probe->sites->pdata[i];
+		const struct pl_user_site *data = site->data;
+
+		if (data->binary == user->binary && site->call.role == PL_CALL_ROLE_FOLLOWER)
+			return site;
+	}
+	return add_site(user, PL_CALL_ROLE_FOLLOWER, "calls", user->probe->function);
 }
 
 static void fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
@@ -195,13 +201,13 @@ static bool fetches(const struct pl_user_site *data, const struct pl_location *l
 }
 
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
-				 const struct pl_location *locations, u32 count, bool at_entry)
+				 const struct pl_location *locations, u32 count)
 {
 	for (u32 i = 0; i < user->probe->sites->len; i++) {
 		struct pl_site *site = user->probe->sites->pdata[i];
 		const struct pl_user_site *data = site->data;
 
-		if (data->binary == user->binary && site->at_user_entry == at_entry && fetches(data, locations, count))
+		if (data->binary == user->binary && site->call.role == user->role && fetches(data, locations, count))
 			return site;
 	}
 
@@ -210,15 +216,14 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 
 	for (data->count = 0; data->count < count; data->count++)
 		data->locations[data->count] = locations[data->count];
-	site->at_user_entry = at_entry;
-	site->fetch = user->probe->kind ? fetch_arguments : NULL;
+	data->fetch = user->probe->kind ? fetch_arguments : NULL;
 	return site;
 }
 
-bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, GError **error)
+bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error)
 {
 	struct pl_user_site *data = site->data;
-	struct pl_uprobe probe = { 0 };
+	struct pl_uprobe probe = { .cookie = cookie };
 
 	if (!pl_binary_offset_of(data->binary, address, &probe.offset) ||
 	    (semaphore && !pl_binary_offset_of(data->binary, semaphore, &probe.semaphore)))

@@ -1,4 +1,4 @@
-/* What the kinds that probe user code share: finding the file, checking the places in it, and attaching. */
+/* What the kinds that probe user code share: finding the file, checking the places in it, and making sites. */
 #pragma once
 
 #include "probe/args/prologue.h"
@@ -10,7 +10,9 @@
 struct pl_user_site {
 	struct pl_binary *binary;
 	GArray *probes; /* struct pl_uprobe */
-	bool is_return;
+	bool is_glob;
+	bool is_confined, roots_only; /* it is attached to the targets' processes alone */
+	pl_site_code_fn fetch;	      /* the kind's; NULL passes the context alone */
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
 	/* For a section of perf's */
@@ -24,6 +26,11 @@ struct pl_user_probe {
 	struct pl_probe *probe;
 	struct pl_binary *binary;
 	bool is_return;
+	bool is_glob;
+	enum pl_call_role role; /* of the sites that are made next */
+	/* pl_user_resolve() sets these. */
+	u32 owner;
+	bool has_multi_links, has_sessions, is_confined;
 };
 
 typedef bool (*pl_user_resolve_fn)(struct pl_user_probe *user, void *data, GError **error);
@@ -36,23 +43,20 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
  * The places that @wanted names: its function, source, line, offset and inlines. Those where the probe would give wrong
  * answers or do harm are refused, or left out with a note. An array of struct pl_place, never empty.
  */
-GArray *pl_user_places(const struct pl_user_probe *user, const struct pl_section *wanted, GError **error);
+GArray *pl_user_places(struct pl_user_probe *user, const struct pl_section *wanted, GError **error);
 
 /* For messages: the symbol that holds @place. */
 const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place);
-/* For a site's at_user_entry. */
-bool pl_user_is_at_entry(const struct pl_user_probe *user, const struct pl_place *place);
 
-/* A site without places yet, whose body gets the context alone. */
+/* A site without instructions yet. */
 struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place);
 /* The probe's site that passes a macro's body these @locations, made if there is none. */
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
-				 const struct pl_location *locations, u32 count, bool at_entry);
+				 const struct pl_location *locations, u32 count);
+/* The probe's site in the role of follower, made if there is none. */
+struct pl_site *pl_user_follower(const struct pl_user_probe *user);
 /* @semaphore is an address too, or 0. */
-bool pl_user_site_add_place(struct pl_site *site, u64 address, u64 semaphore, GError **error);
-
-/* For a kind with an attach method of its own. bpf_get_attach_cookie() gives @cookie at each of the site's places. */
-bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, u64 cookie, GError **error);
+bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
 
 /* Cuts @text at its last colon that is not part of a "::", and returns what followed; NULL when there is none. */
 char *pl_user_cut_name(char *text);

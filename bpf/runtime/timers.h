@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The three ways to keep a TIMER: see enum pl_timer_scope. A start returns false when there is no memory for it. */
+#pragma once
+
+/* A thread's starts form a stack, for functions that call themselves. */
+ROUTINE u64 start_timer(void *timers)
+{
+	struct pl_timer *timer =
+		bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (timer)
+		timer->starts[timer->next++ % PL_TIMER_DEPTH] = bpf_ktime_get_ns();
+	return timer != NULL;
+}
+
+ROUTINE s64 stop_timer(void *timers)
+{
+	u64 now = bpf_ktime_get_ns();
+	struct pl_timer *timer = bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!timer)
+		return -1;
+
+	u64 *slot = &timer->starts[--timer->next % PL_TIMER_DEPTH], start = *slot;
+
+	*slot = 0;
+	return start ? (s64)(now - start) : -1;
+}
+
+ROUTINE u64 start_call_timer(const struct pl_call_key *call, u64 timer)
+{
+	struct pl_call_key key = key_of(call, timer, PL_CALL_RECORD_TIMER);
+	u64 now = bpf_ktime_get_ns();
+
+	return !bpf_map_update_elem(&calls, &key, &now, BPF_ANY);
+}
+
+ROUTINE s64 stop_call_timer(const struct pl_call_key *call, u64 timer)
+{
+	u64 now = bpf_ktime_get_ns();
+	struct pl_call_key key = key_of(call, timer, PL_CALL_RECORD_TIMER);
+	const u64 *start = bpf_map_lookup_elem(&calls, &key);
+
+	if (!start)
+		return -1;
+
+	s64 took = now - *start;
+
+	bpf_map_delete_elem(&calls, &key);
+	return took;
+}
+
+/* A goroutine's stack of starts has its depth at the place 0, and the starts from 1 on. */
+static __always_inline struct pl_call_key depth_key(const struct pl_call_key *call)
+{
+	u64 pid = FIELD(u32, bpf_get_current_task_btf(), task_tgid);
+
+	return (struct pl_call_key){ .who = pid, .goroutine = call->goroutine ?: current_tid() };
+}
+
+/* Returns the depth as it was before. */
+static __always_inline u64 change_depth(const struct pl_call_key *call, u64 timer, s64 change)
+{
+	struct pl_call_key bottom = depth_key(call), key = key_of(&bottom, timer, PL_CALL_RECORD_TIMER);
+	const u64 *stored = bpf_map_lookup_elem(&calls, &key);
+	u64 before = stored ? *stored : 0;
+	s64 after = before + change;
+
+	if (after > 0)
+		bpf_map_update_elem(&calls, &key, &after, BPF_ANY);
+	else
+		bpf_map_delete_elem(&calls, &key);
+	return before;
+}
+
+ROUTINE u64 start_goroutine_timer(const struct pl_call_key *call, u64 timer)
+{
+	struct pl_call_key top = depth_key(call);
+
+	top.place = change_depth(call, timer, 1) + 1;
+	return start_call_timer(&top, timer);
+}
+
+ROUTINE s64 stop_goroutine_timer(const struct pl_call_key *call, u64 timer)
+{
+	struct pl_call_key top = depth_key(call);
+
+	top.place = change_depth(call, timer, -1);
+	return top.place ? stop_call_timer(&top, timer) : -1;
+}

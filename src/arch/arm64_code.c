@@ -1,0 +1,76 @@
+/* The instructions of arm64: see arch/instruction.h. */
+#include <capstone/capstone.h>
+
+#include "arch/instruction.h"
+
+#define INSTRUCTION_SIZE 4
+/* The branches to a register. Capstone 4 lacks those that authenticate their target, such as retaa. */
+#define REGISTER_BRANCH_MASK 0xfe000000
+#define REGISTER_BRANCH 0xd6000000
+
+static enum pl_instruction_kind kind_of(const cs_insn *decoded)
+{
+	arm64_cc condition = decoded->detail->arm64.cc;
+
+	switch (decoded->id) {
+	case ARM64_INS_NOP:
+		return PL_INSTRUCTION_NOP;
+	case ARM64_INS_BL:
+	case ARM64_INS_BLR:
+		return PL_INSTRUCTION_CALL;
+	case ARM64_INS_B:
+		return condition == ARM64_CC_INVALID ? PL_INSTRUCTION_JUMP : PL_INSTRUCTION_BRANCH;
+	case ARM64_INS_BR:
+		return PL_INSTRUCTION_JUMP;
+	case ARM64_INS_CBZ:
+	case ARM64_INS_CBNZ:
+	case ARM64_INS_TBZ:
+	case ARM64_INS_TBNZ:
+		return PL_INSTRUCTION_BRANCH;
+	case ARM64_INS_BRK:
+	case ARM64_INS_HLT:
+		return PL_INSTRUCTION_TRAP;
+	default:
+		return g_str_has_prefix(decoded->mnemonic, "ret") ? PL_INSTRUCTION_RETURN : PL_INSTRUCTION_PLAIN;
+	}
+}
+
+static void describe(const cs_insn *decoded, struct pl_instruction *instruction)
+{
+	const cs_arm64 *arm64 = &decoded->detail->arm64;
+
+	instruction->kind = kind_of(decoded);
+	if (!arm64->op_count || instruction->kind == PL_INSTRUCTION_TRAP)
+		return;
+
+	const cs_arm64_op *first = &arm64->operands[0], *last = &arm64->operands[arm64->op_count - 1];
+
+	if (instruction->kind == PL_INSTRUCTION_PLAIN) {
+		instruction->written = first->type == ARM64_OP_REG ? first->reg : 0;
+		instruction->is_sum = decoded->id == ARM64_INS_ADD && last->type == ARM64_OP_REG;
+	} else if (last->type == ARM64_OP_IMM) {
+		instruction->target = last->imm;
+	} else {
+		instruction->through = last->reg;
+	}
+}
+
+/* All instructions have one size, so a newer one is no obstacle unless it is a branch. */
+static bool describe_unknown(const u8 *code, size_t size, struct pl_instruction *instruction)
+{
+	u32 word;
+
+	if (size < sizeof(word))
+		return false;
+	memcpy(&word, code, sizeof(word));
+	instruction->size = INSTRUCTION_SIZE;
+	instruction->kind = word ? PL_INSTRUCTION_PLAIN : PL_INSTRUCTION_TRAP;
+	return (word & REGISTER_BRANCH_MASK) != REGISTER_BRANCH;
+}
+
+const struct pl_arch_code pl_code_arm64 = {
+	.capstone_arch = CS_ARCH_ARM64,
+	.capstone_mode = CS_MODE_LITTLE_ENDIAN,
+	.describe = describe,
+	.describe_unknown = describe_unknown,
+};

@@ -1,0 +1,111 @@
+/* The instructions of x86-64: see arch/instruction.h. */
+#include <capstone/capstone.h>
+
+#include "arch/instruction.h"
+
+static bool is_in_group(const cs_insn *decoded, u8 group)
+{
+	return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
+}
+
+static void describe_target(const cs_insn *decoded, struct pl_instruction *instruction)
+{
+	const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+
+	if (operand->type == X86_OP_IMM)
+		instruction->target = operand->imm;
+	else if (operand->type == X86_OP_REG)
+		instruction->through = operand->reg;
+	else if (operand->mem.base == X86_REG_RIP)
+		instruction->slot = decoded->address + decoded->size + operand->mem.disp;
+	else if (operand->mem.base == X86_REG_INVALID && operand->mem.index != X86_REG_INVALID)
+		instruction->table = operand->mem.disp;
+}
+
+static void describe_result(const cs_insn *decoded, struct pl_instruction *instruction)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	if (x86->op_count < 2 || x86->operands[0].type != X86_OP_REG || !(x86->operands[0].access & CS_AC_WRITE))
+		return;
+	instruction->written = x86->operands[0].reg;
+	if (decoded->id == X86_INS_ADD)
+		instruction->is_sum = x86->operands[1].type == X86_OP_REG;
+	else if (decoded->id == X86_INS_LEA)
+		instruction->is_sum = x86->operands[1].mem.index != X86_REG_INVALID;
+}
+
+static enum pl_instruction_kind kind_of(const cs_insn *decoded)
+{
+	switch (decoded->id) {
+	case X86_INS_NOP:
+		return PL_INSTRUCTION_NOP;
+	case X86_INS_CALL:
+		return PL_INSTRUCTION_CALL;
+	case X86_INS_JMP:
+		return PL_INSTRUCTION_JUMP;
+	case X86_INS_RET:
+		return PL_INSTRUCTION_RETURN;
+	case X86_INS_INT3:
+	case X86_INS_UD2:
+	case X86_INS_HLT:
+	case X86_INS_LJMP:
+		return PL_INSTRUCTION_TRAP;
+	case X86_INS_LOOP:
+	case X86_INS_LOOPE:
+	case X86_INS_LOOPNE:
+	case X86_INS_XBEGIN:
+		return PL_INSTRUCTION_BRANCH;
+	default:
+		return is_in_group(decoded, CS_GRP_JUMP) ? PL_INSTRUCTION_BRANCH : PL_INSTRUCTION_PLAIN;
+	}
+}
+
+static void describe(const cs_insn *decoded, struct pl_instruction *instruction)
+{
+	instruction->kind = kind_of(decoded);
+	if (instruction->kind == PL_INSTRUCTION_PLAIN)
+		describe_result(decoded, instruction);
+	else if (instruction->kind == PL_INSTRUCTION_CALL || instruction->kind == PL_INSTRUCTION_JUMP ||
+		 instruction->kind == PL_INSTRUCTION_BRANCH)
+		describe_target(decoded, instruction);
+}
+
+/* The size of the VEX or EVEX prefix that starts with @byte, or 0. */
+static size_t vector_prefix_size(u8 byte)
+{
+	switch (byte) {
+	case 0xc5:
+		return 2;
+	case 0xc4:
+		return 3;
+	case 0x62:
+		return 4;
+	default:
+		return 0;
+	}
+}
+
+/*
+ * The kernel emulates a probed jump, call or nop, and knows them by their opcode alone. It takes a vector instruction
+ * that has the same opcode after its prefix, such as vpbroadcastb, for one of those.
+ */
+static bool is_broken_by_probe(const u8 *code, size_t size)
+{
+	size_t prefix = size ? vector_prefix_size(code[0]) : 0;
+
+	if (!prefix || prefix >= size)
+		return false;
+
+	u8 opcode = code[prefix];
+	bool is_like_branch = opcode >= 0x70 && opcode <= 0x7f;
+
+	return is_like_branch || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
+}
+
+const struct pl_arch_code pl_code_x86_64 = {
+	.capstone_arch = CS_ARCH_X86,
+	.capstone_mode = CS_MODE_64,
+	.describe = describe,
+	.is_broken_by_probe = is_broken_by_probe,
+};

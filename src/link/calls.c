@@ -1,0 +1,165 @@
+#include "link/calls.h"
+
+#include "instance/timers.h"
+
+static u32 flags_of(const struct pl_site *site, bool has_returned)
+{
+	return (site->call.in_go ? PL_CALL_IN_GO : 0) | (has_returned ? PL_CALL_HAS_RETURNED : 0);
+}
+
+/* Fills the struct pl_call_key at r2, and sets r0 to the cookie. */
+static void locate(const struct pl_wrapper *wrapper, bool has_returned)
+{
+	pl_asm_load(wrapper->code, 8, BPF_REG_1, PL_FP, wrapper->context);
+	pl_asm_set(wrapper->code, BPF_REG_3, flags_of(wrapper->site, has_returned));
+	pl_asm_call(wrapper->code, wrapper->caller.linker->routines->locate_call);
+}
+
+/* NULL for a site at which every hit runs the body. */
+static const struct pl_asm *routine_of(const struct pl_site *site, const struct pl_routines *routines)
+{
+	switch (site->call.role) {
+	case PL_CALL_ROLE_ENTRY:
+		return site->call.has_loops ? routines->enter_call : NULL;
+	case PL_CALL_ROLE_FOLLOWER:
+		return routines->follow_call;
+	case PL_CALL_ROLE_RETURN:
+		return routines->return_from_call;
+	case PL_CALL_ROLE_KERNEL_RETURN:
+		return routines->leave_call;
+	case PL_CALL_ROLE_SESSION:
+		return routines->step_session;
+	default:
+		return NULL;
+	}
+}
+
+/* If r6 is @verdict, raises a new counter and goes to @then. */
+static u32 count_verdict(const struct pl_wrapper *wrapper, enum pl_call_verdict verdict, pl_label then)
+{
+	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
+	u32 counter = pl_counter_new(counters);
+	pl_label other = pl_asm_label(wrapper->code);
+
+	pl_asm_jump_imm(wrapper->code, BPF_JNE, BPF_REG_6, verdict, other);
+	pl_counter_increment(counters, wrapper->code, counter);
+	pl_asm_goto(wrapper->code, then);
+	pl_asm_place(wrapper->code, other);
+	return counter;
+}
+
+/* A session's program gets the return probe by returning 0. */
+static void obey_session(struct pl_wrapper *wrapper)
+{
+	pl_label other = pl_asm_label(wrapper->code);
+
+	wrapper->counters->unseen_returns = count_verdict(wrapper, PL_CALL_UNSEEN, wrapper->skip);
+	pl_asm_jump_imm(wrapper->code, BPF_JNE, BPF_REG_6, PL_CALL_PROBE_RETURN, other);
+	pl_asm_return(wrapper->code, 0);
+	pl_asm_place(wrapper->code, other);
+}
+
+void pl_calls_check(struct pl_wrapper *wrapper)
+{
+	const struct pl_site *site = wrapper->site;
+	const struct pl_asm *routine = routine_of(site, wrapper->caller.linker->routines);
+	struct pl_asm *code = wrapper->code;
+
+	if (!routine)
+		return;
+
+	s16 key = pl_asm_alloc(code, sizeof(struct pl_call_key));
+	pl_label run = pl_asm_label(code);
+
+	pl_asm_address(code, BPF_REG_2, PL_FP, key);
+	locate(wrapper, site->call.role == PL_CALL_ROLE_KERNEL_RETURN);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, wrapper->context);
+	pl_asm_address(code, BPF_REG_2, PL_FP, key);
+	pl_asm_set(code, BPF_REG_3, site->call.owner);
+	pl_asm_mov(code, BPF_REG_4, BPF_REG_0);
+	pl_asm_call(code, routine);
+	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
+	if (site->call.role == PL_CALL_ROLE_FOLLOWER)
+		wrapper->counters->opened_calls = count_verdict(wrapper, PL_CALL_OPENED, wrapper->skip);
+	if (pl_site_is_user_return(site))
+		wrapper->counters->closed_calls = count_verdict(wrapper, PL_CALL_CLOSED, run);
+	if (site->call.role == PL_CALL_ROLE_SESSION)
+		obey_session(wrapper);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_6, PL_CALL_RUN, wrapper->skip);
+	pl_asm_place(code, run);
+}
+
+/* A timer may be used in a function that lacks the context, so the key is kept in scratch memory. Sets r0 to it. */
+static void find_key(struct pl_linker *linker, struct pl_asm *code)
+{
+	pl_linker_region(linker, code, sizeof(struct pl_call_key), "call");
+}
+
+static void call_with_key(struct pl_linker *linker, struct pl_asm *code, const struct pl_declared *timer,
+			  const struct pl_asm *routine)
+{
+	find_key(linker, code);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	/* Any number would do that no other timer of the run has. */
+	pl_asm_set(code, BPF_REG_2, timer->failed);
+	pl_asm_call(code, routine);
+}
+
+void pl_calls_prepare_timers(const struct pl_wrapper *wrapper)
+{
+	struct pl_linker *linker = wrapper->caller.linker;
+	const struct pl_site *site = wrapper->site;
+	g_autoptr(GList) declarations = g_hash_table_get_values(linker->instance->declared);
+
+	if (!linker->times_calls)
+		return;
+	find_key(linker, wrapper->code);
+	pl_asm_mov(wrapper->code, BPF_REG_2, BPF_REG_0);
+	locate(wrapper, pl_site_is_user_return(site) && site->call.role != PL_CALL_ROLE_RETURN);
+	if (site->call.role != PL_CALL_ROLE_ENTRY)
+		return;
+	/* An earlier call at this place may have left a start behind, and the body need not make a new one. */
+	for (const GList *item = declarations; item; item = item->next) {
+		const struct pl_declared *timer = item->data;
+
+		if (timer->scope == PL_TIMER_OF_CALL && pl_probe_starts_timer(site->probe, timer))
+			call_with_key(linker, wrapper->code, timer, linker->routines->stop_call_timer);
+	}
+}
+
+void pl_timer_add_start(struct pl_linker *linker, struct pl_asm *code, const struct pl_site *site,
+			const struct pl_declared *timer)
+{
+	const struct pl_routines *routines = linker->routines;
+	pl_label started = pl_asm_label(code);
+
+	/* An inlined copy has no return to stop it. */
+	if (timer->scope == PL_TIMER_OF_CALL && site->call.role != PL_CALL_ROLE_ENTRY) {
+		pl_asm_set(code, BPF_REG_0, 1);
+	} else if (timer->scope == PL_TIMER_OF_THREAD) {
+		pl_asm_map(code, BPF_REG_1, &timer->map->fd);
+		pl_asm_call(code, routines->start_timer);
+	} else {
+		linker->times_calls = true;
+		call_with_key(linker, code, timer,
+			      timer->scope == PL_TIMER_OF_CALL ? routines->start_call_timer
+							       : routines->start_goroutine_timer);
+	}
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, started);
+	pl_counter_increment(&linker->codegen->counters, code, timer->failed);
+	pl_asm_place(code, started);
+}
+
+void pl_timer_add_stop(struct pl_linker *linker, struct pl_asm *code, const struct pl_declared *timer)
+{
+	const struct pl_routines *routines = linker->routines;
+
+	if (timer->scope == PL_TIMER_OF_THREAD) {
+		pl_asm_map(code, BPF_REG_1, &timer->map->fd);
+		pl_asm_call(code, routines->stop_timer);
+		return;
+	}
+	linker->times_calls = true;
+	call_with_key(linker, code, timer,
+		      timer->scope == PL_TIMER_OF_CALL ? routines->stop_call_timer : routines->stop_goroutine_timer);
+}
