@@ -64,5 +64,15 @@ ROUTINE long read_text(char *text, u32 size, const void *source)
 	return bpf_probe_read_kernel_str(text, size, "(unreadable)");
 }
 
+/* Copies an array key from wherever @source points. Returns a negative number when it cannot. */
+ROUTINE long read_key(void *key, u32 size, const void *source, u64 is_text)
+{
+	long result = is_text ? bpf_probe_read_kernel_str(key, size, source) : bpf_probe_read_kernel(key, size, source);
+
+	if (result >= 0)
+		return result;
+	return is_text ? bpf_probe_read_user_str(key, size, source) : bpf_probe_read_user(key, size, source);
+}
+
 #define PL_ROUTINE(name) _Static_assert(sizeof(&name), "routines.def names a function of this file");
 #include "runtime/routines.def"

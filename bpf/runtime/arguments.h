@@ -73,3 +73,17 @@ ROUTINE void fault_in_buffer(const void *source, u64 size)
 	if (size <= sizeof(copy))
 		bpf_copy_from_user(copy, size, source);
 }
+
+/* See src/probe/user/semaphore.h. The cookie has the distances from the probe to the copy and to the semaphore. */
+ROUTINE void check_semaphore(u64 *registers)
+{
+	u64 cookie = bpf_get_attach_cookie(registers);
+	const char *probe = (void *)registers[PL__ARCH_IP];
+	u16 copy, real;
+
+	/* A page that cannot be read has not been written to, so the 0 that a failed read leaves is right. */
+	bpf_probe_read_user(&copy, sizeof(copy), probe + (s32)(cookie >> 32));
+	bpf_probe_read_user(&real, sizeof(real), probe + (s32)cookie);
+	if (copy && !real)
+		__sync_fetch_and_add(&state.unraised_semaphores, 1);
+}

@@ -152,6 +152,7 @@ struct pl_runtime_state {
 	u64 snapshots;
 	u64 snapshot_time;
 	u64 unstored_stacks;
+	u64 unraised_semaphores;
 	u64 new_processes; /* that targets have started */
 	u64 command_exec;
 	u64 unread_arguments, cut_arguments;

@@ -99,9 +99,42 @@ static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
 }
 
 /*
- * The stack's id, or 0 when it could not be stored. A new stack is sent at once as the event @event_id, so that it gets
- * its names while its process still has those mappings.
+ * A new stack is sent at once as the event @event_id, so that it gets its names while its process still has those
+ * mappings. Returns whether the reader has it now.
  */
+static __always_inline bool define_stack(const struct pl_callchain *stack, u64 id, u64 check, u64 event_id)
+{
+	const u64 *known = bpf_map_lookup_elem(&known_stacks, &id);
+	struct pl_ticket ticket;
+
+	if (known)
+		return *known == check;
+	if (bpf_map_update_elem(&known_stacks, &id, &check, BPF_ANY))
+		return false;
+
+	u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
+
+	if (!fields) {
+		bpf_map_delete_elem(&known_stacks, &id);
+		return false;
+	}
+	*(u64 *)(fields + PL_RAW_HEADER_SIZE) = id;
+	publish(&ticket);
+	return true;
+}
+
+/* A map's rows belong to no process, so a user address in a key needs a definition too. Without one, it is a number. */
+ROUTINE void define_symbol(struct pl_callchain *room, u64 address, u64 event_id)
+{
+	if ((s64)address <= 0)
+		return;
+	room->count = 2;
+	room->entries[0] = PERF_CONTEXT_USER;
+	room->entries[1] = address;
+	define_stack(room, address, 0, event_id);
+}
+
+/* The stack's id, or 0 when it could not be stored. */
 ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 {
 	const void *task = bpf_get_current_task_btf();
@@ -120,22 +153,8 @@ ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 	}
 	/* 0 stands for none. */
 	id |= 1;
-
-	const u64 *known = bpf_map_lookup_elem(&known_stacks, &id);
-	struct pl_ticket ticket;
-
-	if (known && *known == check)
+	if (define_stack(stack, id, check, event_id))
 		return id;
-	if (!known && !bpf_map_update_elem(&known_stacks, &id, &check, BPF_ANY)) {
-		u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
-
-		if (fields) {
-			*(u64 *)(fields + PL_RAW_HEADER_SIZE) = id;
-			publish(&ticket);
-			return id;
-		}
-		bpf_map_delete_elem(&known_stacks, &id);
-	}
 	__sync_fetch_and_add(&state.unstored_stacks, 1);
 	return 0;
 }

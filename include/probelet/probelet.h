@@ -41,6 +41,18 @@ void probelet_close(struct probelet_trace *trace);
 
 /* Why the trace failed, or NULL. */
 const char *probelet_error(const struct probelet_trace *trace);
+
+enum probelet_error_code {
+	PROBELET_ERROR_NONE = 0,
+	PROBELET_ERROR_USAGE = 1,	/* an argument or an option is wrong */
+	PROBELET_ERROR_SYSTEM = 2,	/* a file, a process, a right or a resource is missing */
+	PROBELET_ERROR_UNSUPPORTED = 3, /* this kernel or machine cannot do it */
+	PROBELET_ERROR_SCRIPT = 4,	/* the script does not compile, load or attach */
+	PROBELET_ERROR_DATA = 5,	/* the file is damaged, or is no recording */
+};
+
+/* The same for programs. Since API version 2. */
+enum probelet_error_code probelet_error_code(const struct probelet_trace *trace);
 /* The oldest warning that has not been taken, or NULL. Valid until the next call. */
 const char *probelet_take_warning(struct probelet_trace *trace);
 
@@ -52,6 +64,12 @@ enum probelet_step {
 };
 
 enum probelet_step probelet_next(struct probelet_trace *trace, const struct probelet_event **event);
+/*
+ * For an event loop: a descriptor that is readable when probelet_next() should be called, until it gives PROBELET_IDLE.
+ * From now on, that does not wait for a script's events. The trace owns the descriptor. It is -1 for a recording, and
+ * for a trace that has failed. Since API version 2.
+ */
+int probelet_fd(struct probelet_trace *trace);
 
 /* Returns whether to go on. */
 typedef bool (*probelet_callback)(const struct probelet_event *event, void *data);

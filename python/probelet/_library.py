@@ -43,6 +43,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "exit_status": (c_int, c_void_p),
     "results_json": (c_char_p, c_void_p),
     "event_json": (c_char_p, c_void_p),
+    "private_begin": (None, c_void_p),
+    "private_open_directory": (c_int, c_void_p, c_char_p),
     "private_describe": (c_char_p, c_void_p),
     "private_collect": (None, c_void_p, c_uint, POINTER(c_char_p)),
     "private_fill": (c_int, c_void_p, c_size_t),
@@ -80,13 +82,28 @@ def _message(text: bytes) -> str:
                    for character in text.decode(errors="backslashreplace"))
 
 
+class Maps(dict[str, Any]):
+    """By name, or by SCRIPT:NAME where several scripts have that name. The name alone then finds the last of them."""
+
+    def __missing__(self, name: str) -> Any:
+        for found in reversed(self.values()):
+            if found["name"] == name:
+                return found
+        raise KeyError(name)
+
+
+def _key_of(found: dict[str, Any]) -> str:
+    return ":".join(found[part] for part in ("script", "name") if part in found)
+
+
 class Trace:
-    """One pass over the events. Its summary, maps and exit status are set at the end."""
+    """One pass over the events. Its summary, statistics, maps and exit status are set at the end."""
 
     def __init__(self, handle: int) -> None:
         self.handle = handle
         self.summary: Summary | None = None
         self.maps: dict[str, Any] = {}
+        self.statistics: list[dict[str, Any]] = []
         self.exit_status: int | None = None
         self._free = weakref.finalize(self, library.probelet_close, handle)
         self._freeing = threading.RLock()
@@ -114,7 +131,8 @@ class Trace:
         self.check()
         if step == END:
             *maps, summary = map(json.loads, library.probelet_results_json(self.handle).splitlines())
-            self.maps = {found["name"]: found for found in maps}
+            self.maps = Maps({_key_of(found): found for found in maps})
+            self.statistics = summary.get("statistics", [])
             self.summary = Summary(**{key: summary[key] for key in Summary._fields if key in summary})
             self.exit_status = library.probelet_exit_status(self.handle)
         return step != END

@@ -31,8 +31,13 @@ class Run:
 
     def __exit__(self, *exception: object) -> None:
         self._trace.stop()
+        self.wait()
+
+    def wait(self) -> int | None:
+        """Waits until the run has ended, and returns `exit_status`. Events that were not taken are only counted."""
         self._trace.read_rest()
         self._trace.close()
+        return self.exit_status
 
     @property
     def exit_status(self) -> int | None:
@@ -43,6 +48,11 @@ class Run:
     def summary(self) -> Summary | None:
         """None until the run has ended."""
         return self._trace.summary
+
+    @property
+    def statistics(self) -> list[dict[str, Any]]:
+        """What else the run missed, as in the summary of --format json. Empty until the run has ended."""
+        return self._trace.statistics
 
     @property
     def maps(self) -> dict[str, Any]:
@@ -58,9 +68,8 @@ def run(script: Path, command: Sequence[Path] | None = None, *, pid: int | None 
         params: Mapping[str, int | str] | None = None, timeout: float | None = None, stacks: bool = False,
         buffer_size: int | None = None) -> Run:
     """
-    Runs a script on `command`, on the process `pid`, or else on everything. The script is compiled now;
-    tracing and the command start when the first event is asked for. `timeout` is in seconds,
-    and `buffer_size` in bytes for each CPU.
+    Runs a script on `command`, on the process `pid`, or else on everything. Tracing and the command start now.
+    `timeout` is in seconds, and `buffer_size` in bytes for each CPU.
     """
     if pid is not None and not 0 < pid < 2**31:
         raise ValueError(f"{pid} is not a process id")
@@ -71,4 +80,7 @@ def run(script: Path, command: Sequence[Path] | None = None, *, pid: int | None 
     options = Options(size=ctypes.sizeof(Options), command=None if command is None else c_strings(command),
                       params=c_strings(settings), timeout_ns=int((timeout or 0) * 1e9), pid=pid or 0, stacks=stacks,
                       buffer_size=buffer_size or 0)
-    return Run(Trace(library.probelet_start(c_string(script), options)))
+    trace = Trace(library.probelet_start(c_string(script), options))
+    library.probelet_private_begin(trace.handle)
+    trace.check()
+    return Run(trace)

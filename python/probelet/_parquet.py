@@ -1,6 +1,7 @@
 """Recordings from many machines as one Parquet dataset."""
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import warnings
@@ -75,8 +76,6 @@ def _partition(event: str, host: str) -> str:
 
 def _write(recording: Recording, key: str, staging: str) -> list[str]:
     """Returns the paths that the files are to have in the dataset. The Nth is called N in `staging`."""
-    import contextlib
-
     import pyarrow.parquet
 
     writers = {}
@@ -90,7 +89,9 @@ def _write(recording: Recording, key: str, staging: str) -> list[str]:
                 paths.append(f"{_partition(event, recording.host)}/{key}-{index}.parquet")
             writers[index].write_table(table)
     with open(f"{staging}/{len(paths)}", "w") as account:
-        print(json.dumps({"path": recording.path, "host": recording.host} | recording.summary._asdict()), file=account)
+        described: dict[str, Any] = {"path": recording.path, "host": recording.host}
+        statistics = {"statistics": recording.statistics} if recording.statistics else {}
+        print(json.dumps(described | recording.summary._asdict() | statistics), file=account)
     return [*paths, f"{ACCOUNTS}/{key}.json"]
 
 
@@ -106,13 +107,21 @@ def _add(path: Path, folder: Path) -> None:
                       "or with 'perf record -k mono'", TraceWarning, 3)
     with open(path, "rb") as file:
         key = hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    os.makedirs(folder, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".probelet-", dir=folder) as staging:
-        targets = [os.path.join(folder, name) for name in _write(recording, key, staging)]
-        for target in targets:
-            os.makedirs(os.path.dirname(target), exist_ok=True)
+    with contextlib.ExitStack() as closing:
+        def open_folder(*parts: Path) -> str:
+            """A path to it that nobody can redirect."""
+            descriptor = recording._open_folder(os.path.normpath(os.path.join(*parts)))
+            closing.callback(os.close, descriptor)
+            return f"/proc/self/fd/{descriptor}"
+
+        staging = open_folder(closing.enter_context(
+            tempfile.TemporaryDirectory(prefix=".probelet-", dir=open_folder(folder))))
+        names = _write(recording, key, staging)
+        targets = [os.path.join(open_folder(folder, os.path.dirname(name)), os.path.basename(name)) for name in names]
         for number, target in enumerate(targets):
-            os.replace(f"{staging}/{number}", target)
+            written = f"{staging}/{number}"
+            os.chmod(written, os.stat(written).st_mode & recording._export_mode)
+            os.replace(written, target)
 
 
 def to_parquet(files: Path | Iterable[Path], folder: Path) -> None:

@@ -25,12 +25,14 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = os.fspath(path)
         self._absolute = self.path if self.path == "-" else os.path.join(os.getcwd(), self.path)
+        self._version = _version_of(self._absolute)
         self._unread: Trace | None = Trace(library.probelet_open(c_string(path)))
         self._finished: Trace | None = None
         found = json.loads(library.probelet_private_describe(self._unread.handle))
         self._classes: list[str | None] = found["events"]
         self.event_names: list[str] = [name for name in dict.fromkeys(self._classes) if name is not None]
         self.host: str = found["host"]
+        self._export_mode: int = found["export_mode"]
         self.wall_clock_offset: int | None = found["wall_clock_offset"]
 
     def __iter__(self) -> Iterator[Event]:
@@ -47,6 +49,11 @@ class Recording:
         summary = self._read_through().summary
         assert summary
         return summary
+
+    @property
+    def statistics(self) -> list[dict[str, Any]]:
+        """What else the run missed, as in the summary of --format json."""
+        return self._read_through().statistics
 
     @property
     def maps(self) -> dict[str, Any]:
@@ -87,6 +94,14 @@ class Recording:
                     yield index, name, table
         self._finish(trace)
 
+    def _open_folder(self, path: Path) -> int:
+        """For an export: makes it, as private as the recording, and follows no link that another user planted."""
+        trace = self._start()
+        folder: int = library.probelet_private_open_directory(trace.handle, c_string(path))
+        trace.check()
+        self._unread = trace
+        return folder
+
     def _find(self, name: str) -> list[int]:
         names = [name] if name in self.event_names else [
             full for full in self.event_names if full.partition(":")[2] == name]
@@ -102,8 +117,9 @@ class Recording:
         if self.path == "-" or os.path.exists(self._absolute) and not os.path.isfile(self._absolute):
             raise Error(f"{self.path} is a pipe, which can be read only once; save it to a file first")
         trace = Trace(library.probelet_open(c_string(self._absolute)))
-        if json.loads(library.probelet_private_describe(trace.handle))["events"] != self._classes:
-            raise Error(f"{self.path} has been replaced by another recording; open it again")
+        classes = json.loads(library.probelet_private_describe(trace.handle))["events"]
+        if classes != self._classes or _version_of(self._absolute) != self._version:
+            raise Error(f"{self.path} has been replaced by another recording, or has changed; open it again")
         return trace
 
     def _collect(self, indexes: list[int], columns: Sequence[str] | None) -> Trace:
@@ -127,6 +143,15 @@ class Recording:
             trace.close()
             self._finished = trace
         return self._finished
+
+
+def _version_of(path: str) -> tuple[int, ...] | None:
+    """Differs once the file has been replaced or written to."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _import_meanwhile(module: str) -> None:

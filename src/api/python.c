@@ -2,6 +2,21 @@
 
 #include "api/columns.h"
 #include "api/trace.h"
+#include "base/outfile.h"
+#include "live/session.h"
+
+void probelet_private_begin(struct probelet_trace *trace)
+{
+	trace->has_started = true;
+	pl_session_start(trace->session, &trace->error);
+}
+
+int probelet_private_open_directory(struct probelet_trace *trace, const char *path)
+{
+	mode_t mode = trace->source->export_mode, searchable = (mode & 0444) >> 2;
+
+	return pl_open_directory(path, mode | searchable, &trace->error);
+}
 
 const char *probelet_private_describe(struct probelet_trace *trace)
 {
@@ -20,6 +35,7 @@ const char *probelet_private_describe(struct probelet_trace *trace)
 	}
 	pl_put_text(out, "],\"host\":");
 	pl_put_json_text(out, catalog->host.name ?: "");
+	pl_put_format(out, ",\"export_mode\":%u", trace->source->export_mode);
 	pl_put_text(out, ",\"wall_clock_offset\":");
 	if (catalog->host.has_clock)
 		pl_put_signed(out, (s64)(catalog->host.wall_time - catalog->host.clock_time));

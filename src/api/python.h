@@ -5,7 +5,13 @@
 
 #pragma GCC visibility push(default)
 
-/* JSON: {"events": [NAME, or null for a map or a dummy, ...], "host": NAME, "wall_clock_offset": NANOSECONDS or null}
+/* Starts tracing and the command, which would otherwise wait for the first probelet_next(). */
+void probelet_private_begin(struct probelet_trace *trace);
+/* See pl_open_directory(). The directories are as private as the recording. When that fails, so does the trace. */
+int probelet_private_open_directory(struct probelet_trace *trace, const char *path);
+/*
+ * JSON: {"events": [NAME, or null for a map or a dummy, ...], "host": NAME, "export_mode": PERMISSIONS,
+ * "wall_clock_offset": NANOSECONDS or null}
  */
 const char *probelet_private_describe(struct probelet_trace *trace);
 /* Collects the events of class @index into a table. When that fails, so does the trace. */

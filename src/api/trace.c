@@ -9,6 +9,8 @@
 #include "spec/event.h"
 
 #define MAX_BUFFER_SIZE (1 << 30)
+/* As API version 1 had them. */
+#define FIRST_OPTIONS_SIZE (offsetof(struct probelet_options, stacks) + sizeof(int32_t))
 
 static void keep_warning(void *warnings, const char *text)
 {
@@ -42,15 +44,15 @@ struct probelet_trace *probelet_open(const char *path)
 	return trace;
 }
 
-/* A caller that was built against a later header may have members that this library does not know. */
+/* A caller that was built against another header may lack members, or have some that this library does not know. */
 static bool read_options(const struct probelet_options *given, struct probelet_options *options, GError **error)
 {
-	if (given->size < sizeof(*options))
+	if (given->size < FIRST_OPTIONS_SIZE)
 		return pl_fail(error, PL_ERROR_USAGE, "set the options' size to sizeof(struct probelet_options)");
 	for (size_t i = sizeof(*options); i < given->size; i++)
 		if (((const u8 *)given)[i])
 			return pl_fail(error, PL_ERROR_USAGE, "an option is newer than libprobelet " PL_VERSION);
-	*options = *given;
+	memcpy(options, given, MIN(given->size, sizeof(*options)));
 	if (options->command && !options->command[0])
 		return pl_fail(error, PL_ERROR_USAGE, "the command is empty");
 	if (options->buffer_size > MAX_BUFFER_SIZE)
@@ -134,6 +136,11 @@ enum probelet_step probelet_next(struct probelet_trace *trace, const struct prob
 	return trace->error ? PROBELET_FAILED : PROBELET_END;
 }
 
+int probelet_fd(struct probelet_trace *trace)
+{
+	return trace->session && !trace->error ? pl_session_fd(trace->session, &trace->error) : -1;
+}
+
 bool probelet_each(struct probelet_trace *trace, probelet_callback callback, void *data)
 {
 	const struct probelet_event *event;
@@ -179,6 +186,22 @@ void probelet_close(struct probelet_trace *trace)
 const char *probelet_error(const struct probelet_trace *trace)
 {
 	return trace->error ? trace->error->message : NULL;
+}
+
+enum probelet_error_code probelet_error_code(const struct probelet_trace *trace)
+{
+	static const enum probelet_error_code codes[] = {
+		[PL_ERROR_USAGE] = PROBELET_ERROR_USAGE,
+		[PL_ERROR_SYSTEM] = PROBELET_ERROR_SYSTEM,
+		[PL_ERROR_UNSUPPORTED] = PROBELET_ERROR_UNSUPPORTED,
+		[PL_ERROR_SCRIPT] = PROBELET_ERROR_SCRIPT,
+		[PL_ERROR_DATA] = PROBELET_ERROR_DATA,
+		[PL_ERROR_CLOSED_PIPE] = PROBELET_ERROR_SYSTEM,
+	};
+
+	if (!trace->error)
+		return PROBELET_ERROR_NONE;
+	return trace->error->domain == PL_ERROR ? codes[trace->error->code] : PROBELET_ERROR_SYSTEM;
 }
 
 const char *probelet_take_warning(struct probelet_trace *trace)

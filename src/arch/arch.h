@@ -81,8 +81,9 @@ struct pl_arch {
 
 	/* Its ELF files. */
 	u32 plt_header_size, plt_entry_size;
-	u32 ifunc_relocation;		 /* the type of a relocation whose value an IFUNC of the file chooses */
-	const struct pl_arch_code *code; /* see arch/instruction.h */
+	const char *thread_pointer_member; /* of struct thread_struct, where an operand can count from it */
+	u32 ifunc_relocation;		   /* the type of a relocation whose value an IFUNC of the file chooses */
+	const struct pl_arch_code *code;   /* see arch/instruction.h */
 	/* Optional. Whether a function's @code is only a jump. If so, gives the distance from its end to the target. */
 	bool (*is_only_jump)(const u8 *code, size_t size, s64 *distance);
 	/* Reads the assembler's text of a USDT argument (arch/operand.h). */

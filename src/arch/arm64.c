@@ -5,6 +5,7 @@
 #include "arch/operand.h"
 
 #define TIF_32BIT (1 << 22)
+#define MAX_INDEX_SHIFT 4
 
 /* DWARF, perf and struct pt_regs all number x0 to x30 alike. */
 #define X(n)                                      \
@@ -12,7 +13,23 @@
 		" x" #n " w" #n " ", 8 * (n), (n) \
 	}
 
-/* What follows the bracket: "sp]", "sp, 16]", "sp, #16]" or "x0, x1]". */
+/* What follows an index register's comma: "lsl 3" or "lsl #3". */
+static bool parse_shift(struct pl_operand_parser *parser)
+{
+	s64 bits;
+
+	parser->text += strspn(parser->text, " ");
+	if (!g_str_has_prefix(parser->text, "lsl"))
+		return false;
+	parser->text += strlen("lsl");
+	pl_operand_take_character(parser, '#');
+	if (!pl_operand_take_number(parser, &bits) || bits < 0 || bits > MAX_INDEX_SHIFT)
+		return false;
+	parser->operand.scale = 1 << bits;
+	return true;
+}
+
+/* What follows the bracket: "sp]", "sp, 16]", "sp, #16]", "x0, x1]" or "x0, x1, lsl 3]". */
 static bool parse_memory(struct pl_operand_parser *parser)
 {
 	struct pl_operand *operand = &parser->operand;
@@ -25,6 +42,8 @@ static bool parse_memory(struct pl_operand_parser *parser)
 		if (!pl_operand_take_number(parser, &operand->displacement))
 			return false;
 	}
+	if (operand->index != PL_NO_OPERAND_REGISTER && pl_operand_take_character(parser, ',') && !parse_shift(parser))
+		return false;
 	return pl_operand_take_character(parser, ']');
 }
 
@@ -36,7 +55,9 @@ static bool parse_operand(struct pl_operand_parser *parser)
 	/* A register: "x0". */
 	if (pl_operand_take_register(parser, &parser->operand.base))
 		return true;
-	/* A constant: "5" or "$5". */
+	/* A constant: "5", "$5", or the register that is always 0. */
+	if (strcmp(parser->text, "xzr") == 0 || strcmp(parser->text, "wzr") == 0)
+		parser->text = "0";
 	pl_operand_take_character(parser, '$');
 	return pl_operand_take_number(parser, &parser->operand.displacement);
 }

@@ -11,12 +11,14 @@ struct pl_operand {
 	s64 scale;
 	s64 displacement;
 	bool is_memory;
+	bool in_thread; /* the address counts from the thread pointer */
+	u8 bit_offset;	/* in a register */
 };
 
 struct pl_operand_parser {
 	const char *text; /* what is left to read */
 	struct pl_operand operand;
-	/* Gives the address of the symbol whose name is the @length bytes at @name. */
+	/* Gives the address of the symbol in the @length bytes at @name, or its offset with "@tpoff" or "@dtpoff". */
 	bool (*find_symbol)(void *data, const char *name, size_t length, s64 *address);
 	void *data;
 };

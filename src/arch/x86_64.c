@@ -7,6 +7,7 @@
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define JUMP_OPCODE 0xe9
 #define JUMP_SIZE 5
+#define THREAD_SEGMENT "%fs:"
 #define TS_COMPAT 0x2
 
 static bool is_only_jump(const u8 *code, size_t size, s64 *distance)
@@ -59,14 +60,35 @@ static bool parse_address_registers(struct pl_operand_parser *parser)
 	return pl_operand_take_character(parser, ')');
 }
 
+static bool take_second_byte(struct pl_operand_parser *parser)
+{
+	/* In the order of their DWARF numbers. */
+	static const char *const names[] = { "%ah", "%dh", "%ch", "%bh" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		if (strcmp(parser->text, names[i]) == 0) {
+			parser->text += strlen(names[i]);
+			parser->operand.base = (int)i;
+			parser->operand.bit_offset = 8;
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool parse_operand(struct pl_operand_parser *parser)
 {
-	/* A register: "%edi". */
-	if (*parser->text == '%')
-		return pl_operand_take_register(parser, &parser->operand.base);
-	/* A constant: "$5". */
-	if (pl_operand_take_character(parser, '$'))
-		return pl_operand_take_number(parser, &parser->operand.displacement);
+	/* A thread-local variable: "%fs:counter@tpoff", and after the colon any other form of memory. */
+	if (g_str_has_prefix(parser->text, THREAD_SEGMENT)) {
+		parser->text += strlen(THREAD_SEGMENT);
+		parser->operand.in_thread = true;
+	} else if (*parser->text == '%') {
+		/* A register: "%edi", or "%ah". */
+		return take_second_byte(parser) || pl_operand_take_register(parser, &parser->operand.base);
+	} else if (pl_operand_take_character(parser, '$')) {
+		/* A constant: "$5" or "$table". */
+		return *parser->text && parse_displacement(parser);
+	}
 	/* Memory: "8(%rbp)", "(%rax,%rcx,4)", "16+table(%rip)", "table(,%rax,8)" or "table". */
 	parser->operand.is_memory = true;
 	if (!*parser->text || !parse_displacement(parser))
@@ -129,6 +151,7 @@ const struct pl_arch pl_arch_x86_64 = {
 
 	.plt_header_size = 16,
 	.plt_entry_size = 16,
+	.thread_pointer_member = "fsbase",
 	.ifunc_relocation = R_X86_64_IRELATIVE,
 	.code = &pl_code_x86_64,
 	.is_only_jump = is_only_jump,

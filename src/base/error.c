@@ -72,6 +72,19 @@ void pl_note(struct pl_notes *notes, const char *format, ...)
 		notes->say(notes->data, text);
 }
 
+void pl_say(struct pl_notes *notes, const char *format, ...)
+{
+	g_autofree char *text = FORMATTED(format);
+
+	if (notes && notes->say)
+		notes->say(notes->data, text);
+}
+
+void pl_note_no_effect(struct pl_notes *notes, const char *option, const char *reason)
+{
+	pl_note(notes, "%s has no effect here: %s", option, reason);
+}
+
 void pl_notes_clear(struct pl_notes *notes)
 {
 	g_clear_pointer(&notes->said, g_hash_table_unref);

@@ -35,4 +35,7 @@ struct pl_notes {
 
 /* Says a thing once, however often it is called with the same text. @notes may be NULL. */
 void pl_note(struct pl_notes *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Says it in any case, and does not remember it: for what a long run says again and again. */
+void pl_say(struct pl_notes *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void pl_note_no_effect(struct pl_notes *notes, const char *option, const char *reason);
 void pl_notes_clear(struct pl_notes *notes);

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/fd.h"
+#include "base/thread.h"
 
 static const struct file_system {
 	const char *place;
@@ -122,7 +123,7 @@ int pl_kernel_file_lend(const char *path, int (*use)(const char *path, void *dat
 		return use(path, data);
 
 	struct loan loan = { mount, inside, use, data, .result = -1, .errnum = EAGAIN };
-	GThread *thread = g_thread_try_new("probelet", use_inside, &loan, NULL);
+	GThread *thread = pl_thread_new(use_inside, &loan);
 
 	if (thread)
 		g_thread_join(thread);

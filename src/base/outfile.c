@@ -95,6 +95,29 @@ int pl_open_parent(const char *path, char **name, GError **error)
 	return walk.directory;
 }
 
+int pl_open_directory(const char *path, mode_t mode, GError **error)
+{
+	g_autofree char *above = g_path_get_dirname(path);
+	g_autofree char *name = NULL;
+	bool lacks_above = access(above, F_OK) && errno == ENOENT && strcmp(above, path) != 0;
+	pl_autofd int made = lacks_above ? pl_open_directory(above, mode, error) : -1;
+
+	if (lacks_above && made < 0)
+		return -1;
+
+	pl_autofd int parent = pl_open_parent(path, &name, error);
+
+	if (parent < 0)
+		return -1;
+
+	bool exists = !mkdirat(parent, name, mode) || errno == EEXIST;
+	int directory = exists ? openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+	if (directory < 0)
+		pl_fail_errno(error, errno, "cannot write %s", path);
+	return directory;
+}
+
 static bool refuse_existing(const struct pl_outfile *file, GError **error)
 {
 	return pl_fail(error, PL_ERROR_SYSTEM, "%s already exists; -f overwrites it", file->path);
@@ -219,6 +242,13 @@ bool pl_outfile_publish(struct pl_outfile *file, GError **error)
 	return true;
 }
 
+void pl_outfile_remove_beside(const struct pl_outfile *file, const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path);
+
+	unlinkat(file->directory, name, 0);
+}
+
 void pl_outfile_free(struct pl_outfile *file)
 {
 	if (!file)
@@ -241,4 +271,11 @@ bool pl_is_same_file(const char *input, const char *output)
 
 	return !(strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) && strcmp(output, "-") &&
 	       !stat(output, &to) && S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+}
+
+bool pl_check_not_input(const char *input, const char *output, const char *what, GError **error)
+{
+	if (!pl_is_same_file(input, output))
+		return true;
+	return pl_fail(error, PL_ERROR_USAGE, "%s is %s itself; name another file for the output", output, what);
 }

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/fd.h"
+#include "base/thread.h"
 #include "bpf/program.h"
 #include "kernel/perf.h"
 
@@ -25,12 +26,12 @@ static void *attach_nothing(void *unused)
 
 GThread *pl_warm_up_perf(void)
 {
-	return g_thread_try_new("probelet", open_perf_event, NULL, NULL);
+	return pl_thread_new(open_perf_event, NULL);
 }
 
 GThread *pl_warm_up_tracepoints(void)
 {
-	return g_thread_try_new("probelet", attach_nothing, NULL, NULL);
+	return pl_thread_new(attach_nothing, NULL);
 }
 
 void pl_warm_up_end(GThread *warm_up)

@@ -6,8 +6,8 @@
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "output/formats.h"
+#include "stream/statistics.h"
 
-#define FILE_MODE 0666 /* less the umask, as in perf */
 #define MAX_FORMATS 16
 
 struct settings {
@@ -98,7 +98,7 @@ static bool check_settings(struct settings *settings, GError **error)
 static bool convert_to_directory(const struct settings *settings, struct pl_stream *stream, GError **error)
 {
 	g_autoptr(pl_ctf_directory) directory =
-		pl_ctf_directory_open(settings->path, FILE_MODE, settings->force, error);
+		pl_ctf_directory_open(settings->path, stream->source->export_mode, settings->force, error);
 
 	if (!directory)
 		return false;
@@ -114,12 +114,11 @@ static bool convert_to_file(const struct settings *settings, const struct pl_inp
 {
 	const char *path = settings->path;
 
-	if (pl_is_same_file(input->path, path))
-		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
-			       path);
+	if (!pl_check_not_input(input->path, path, "the recording", error))
+		return false;
 
-	g_autoptr(pl_outfile) file =
-		pl_outfile_open(path, FILE_MODE, settings->force ? PL_EXISTING_REPLACE : PL_EXISTING_REFUSE, error);
+	g_autoptr(pl_outfile) file = pl_outfile_open(path, input->source->export_mode,
+						     settings->force ? PL_EXISTING_REPLACE : PL_EXISTING_REFUSE, error);
 
 	if (!file)
 		return false;
@@ -174,6 +173,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	g_autofree char *account = pl_summary_text(&input.stream->summary);
 
 	pl_note(notes, "wrote %s: %s", strcmp(path, "-") ? path : "standard output", account);
+	pl_statistics_say(input.stream->summary.statistics, notes);
 	return true;
 }
 

@@ -221,6 +221,11 @@ static bool list_binary(struct listing *listing, const char *name, GError **erro
 	return binary;
 }
 
+static bool lists_everything(const struct settings *settings)
+{
+	return !settings->binary && !memchr(settings->kinds, true, sizeof(settings->kinds));
+}
+
 /* Scripts come last, so that they stay on the screen. A kind that nobody asked for may be out of reach. */
 static bool list_chosen(struct listing *listing, const struct settings *settings, struct pl_notes *notes,
 			GError **error)
@@ -231,7 +236,7 @@ static bool list_chosen(struct listing *listing, const struct settings *settings
 		[SYSCALLS] = list_syscalls,
 		[SCRIPTS] = list_scripts,
 	};
-	bool lists_all = !settings->binary && !memchr(settings->kinds, true, sizeof(settings->kinds));
+	bool lists_all = lists_everything(settings);
 
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		g_autoptr(GError) skipped = NULL;
@@ -246,6 +251,18 @@ static bool list_chosen(struct listing *listing, const struct settings *settings
 	return list_binary(listing, settings->binary, error);
 }
 
+/* "GROUP:NAME" is a tracepoint if there is one. Otherwise its first half may be a program. */
+static bool list_program(struct listing *listing, const char *pattern, GError **error)
+{
+	g_auto(GStrv) halves = g_strsplit(pattern, ":", 2);
+	g_autoptr(pl_binary) binary = halves[0] && halves[1] ? pl_binary_find(halves[0], 0, NULL) : NULL;
+
+	if (!binary)
+		return true;
+	listing->pattern = halves[1];
+	return list_binary(listing, halves[0], error);
+}
+
 static bool list(const struct settings *settings, const char *pattern, struct pl_notes *notes, GError **error)
 {
 	__attribute__((cleanup(listing_clear))) struct listing listing = { pattern, .tracefs = pl_tracefs_new() };
@@ -253,6 +270,8 @@ static bool list(const struct settings *settings, const char *pattern, struct pl
 
 	pl_buffer_init_fd(&listing.out, STDOUT_FILENO, "standard output");
 	if (!list_chosen(&listing, settings, notes, error))
+		return false;
+	if (!listing.count && lists_everything(settings) && !list_program(&listing, pattern, error))
 		return false;
 	listing.pattern = anywhere;
 	if (!listing.count && !pl_name_is_glob(pattern) && !list_chosen(&listing, settings, notes, error))

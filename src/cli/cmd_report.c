@@ -14,7 +14,7 @@ struct settings {
 static const struct pl_option options[] = {
 	{ "sort", 's', "COLUMNS", "the table's columns, from command, file and symbol; the default is all three",
 	  pl_set_report_columns, offsetof(struct settings, columns) },
-	{ "folded", 0, NULL, "print each stack on a line, with its number of samples", pl_set_flag,
+	{ "folded", 0, NULL, "print each stack on a line, with its samples' number or weight", pl_set_flag,
 	  offsetof(struct settings, folded) },
 	{ "flamegraph", 0, "FILE.svg", "draw the stacks as a flame graph", pl_set_text,
 	  offsetof(struct settings, flamegraph) },
@@ -46,7 +46,10 @@ static bool report(const struct settings *settings, const struct pl_input *input
 	g_auto(pl_buffer) out = {};
 
 	if (settings->flamegraph) {
-		picture = pl_outfile_open(settings->flamegraph, 0644, PL_EXISTING_REPLACE, error);
+		if (!pl_check_not_input(input->path, settings->flamegraph, "the recording", error))
+			return false;
+		picture =
+			pl_outfile_open(settings->flamegraph, stream->source->export_mode, PL_EXISTING_REPLACE, error);
 		if (!picture)
 			return false;
 	}

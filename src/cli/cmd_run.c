@@ -42,7 +42,7 @@ static bool run_script(const struct pl_event_spec *script, char **command, struc
 	if (!session || !pl_session_add_filtered(session, script, options->filters, error))
 		return false;
 
-	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, 0666, PL_EXISTING_REPLACE, error);
+	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, PL_PRIVATE_MODE, PL_EXISTING_REPLACE, error);
 
 	if (!file || !pl_session_prepare(session, error))
 		return false;
@@ -72,6 +72,7 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 	if (arguments->help)
 		return print_parameters(script, &live->config, notes, error);
 	options->text.top = live->config.top;
+	live->config.output = options->path;
 	return run_script(script, arguments->rest, live, options, notes, status, error);
 }
 

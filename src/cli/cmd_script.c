@@ -32,6 +32,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	}
 	if (!pl_input_open(&input, &arguments, notes, error))
 		return false;
+	pl_input_note_top(input.source->catalog, options.top, notes);
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
 	pl_buffer_write_behind(&out);
 	signal(SIGPIPE, SIG_IGN);

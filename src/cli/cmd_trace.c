@@ -2,9 +2,11 @@
 #include <unistd.h>
 
 #include "base/outfile.h"
+#include "cli/input.h"
 #include "cli/recording.h"
 #include "cli/trace_options.h"
 #include "perfdata/reader.h"
+#include "stream/statistics.h"
 #include "systrace/output/trace.h"
 
 /* Gives a session that is ready to start. */
@@ -89,9 +91,8 @@ static bool has_system_calls(const struct pl_catalog *catalog)
 static bool trace_recording(struct pl_trace_settings *settings, struct pl_outfile *file, struct pl_notes *notes,
 			    GError **error)
 {
-	if (pl_is_same_file(settings->input, file->path))
-		return pl_fail(error, PL_ERROR_USAGE, "%s is the recording itself; name another file for the output",
-			       file->path);
+	if (!pl_check_not_input(settings->input, file->path, "the recording", error))
+		return false;
 
 	g_autoptr(pl_source) source = pl_perfdata_open(settings->input, notes, error);
 
@@ -105,7 +106,11 @@ static bool trace_recording(struct pl_trace_settings *settings, struct pl_outfil
 
 	stream->keep = settings->live.pids || settings->live.tids ? is_of_given_task : NULL;
 	stream->keep_data = &settings->live;
-	return print(settings, stream, file, error);
+	pl_input_note_top(source->catalog, settings->live.config.top, notes);
+	if (!print(settings, stream, file, error))
+		return false;
+	pl_statistics_say(stream->summary.statistics, notes);
+	return true;
 }
 
 static bool trace_record(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
@@ -163,10 +168,13 @@ static bool trace(int argc, char **argv, struct pl_notes *notes, int *status, GE
 		pl_options_print_help(&pl_command_trace, groups);
 		return true;
 	}
+	pl_trace_settings_note_unused(settings, notes);
 	if (!pl_trace_settings_settle(settings, arguments.rest, error))
 		return false;
+	settings->live.config.output = settings->input ? NULL : settings->output;
 
-	g_autoptr(pl_outfile) file = pl_outfile_open(settings->output ?: "-", 0666, PL_EXISTING_REPLACE, error);
+	g_autoptr(pl_outfile) file =
+		pl_outfile_open(settings->output ?: "-", PL_PRIVATE_MODE, PL_EXISTING_REPLACE, error);
 
 	if (!file)
 		return false;

@@ -3,7 +3,7 @@
 #include <sys/auxv.h>
 
 #include "cli/doctor_workload.h"
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "stream/stream.h"
 #include "systrace/live/setup.h"
 

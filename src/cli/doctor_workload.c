@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 
 /* Enough for dozens of samples at the default frequency. */
 #define BUSY_TIME (20 * PL_MILLISECOND)

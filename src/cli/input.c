@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "filter/stream_filter.h"
 #include "perfdata/reader.h"
+#include "stream/statistics.h"
 
 #define DEFAULT_PATH "perf.data"
 #define FRACTION_DIGITS 9
@@ -169,6 +170,7 @@ static bool bind_selection(struct pl_input *input, GError **error)
 	if (input->time || input->pids || input->tids || input->events || input->filters) {
 		input->stream->keep = keep;
 		input->stream->keep_data = selection;
+		input->stream->keeps_some_tasks = input->pids || input->tids || input->filters;
 	}
 	return selection->filter || !input->filters;
 }
@@ -212,6 +214,15 @@ bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments,
 	return bind_selection(input, error);
 }
 
+void pl_input_note_top(const struct pl_catalog *catalog, u64 top, struct pl_notes *notes)
+{
+	for (u32 i = 0; i < catalog->events->len; i++)
+		if (pl_catalog_event(catalog, i)->role == PL_ROLE_MAP)
+			return;
+	if (top)
+		pl_note_no_effect(notes, "--top", "the recording has no maps");
+}
+
 void pl_input_note_summary(const struct pl_input *input)
 {
 	const struct pl_summary *summary = &input->stream->summary;
@@ -219,6 +230,7 @@ void pl_input_note_summary(const struct pl_input *input)
 
 	if (summary->lost || summary->filtered || summary->throttled)
 		pl_note(input->stream->notes, "%s", text);
+	pl_statistics_say(summary->statistics, input->stream->notes);
 }
 
 void pl_input_clear(struct pl_input *input)

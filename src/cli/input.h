@@ -25,7 +25,9 @@ extern const struct pl_option pl_input_options[];
 /* A plain word in @arguments is taken as the file, like -i. */
 bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments, struct pl_notes *notes,
 		   GError **error);
-/* Notes the counts, if anything was lost, filtered or throttled. */
+/* Notes that --top has no effect, if it was given for a recording without maps. */
+void pl_input_note_top(const struct pl_catalog *catalog, u64 top, struct pl_notes *notes);
+/* Notes the counts, if anything was lost, filtered or throttled, and the run's statistics. */
 void pl_input_note_summary(const struct pl_input *input);
 void pl_input_clear(struct pl_input *input);
 

@@ -73,7 +73,7 @@ const struct pl_option pl_script_options[] = {
 	{ "top", 0, "N", "give only the largest N rows of each map", pl_set_count, AT(config.top) },
 	{ "map-dump", 0, NULL, "give every map, also those of plain BPF programs", pl_set_flag, AT(config.map_dump) },
 	{ "printk", 0, NULL, "show what bpf_trace_printk() prints", pl_set_flag, AT(config.show_printk) },
-	{ "unsafe", 0, NULL, "allow helpers that write to user memory or send signals", pl_set_flag,
+	{ "unsafe", 0, NULL, "allow probes and helpers that can change or break a program", pl_set_flag,
 	  AT(config.allow_unsafe) },
 	{ "mmap-pages", 'm', "SIZE", "each CPU's buffer: pages, or a size such as 64M", set_ring_size,
 	  AT(config.ring_size) },
@@ -208,6 +208,7 @@ struct pl_session *pl_live_options_open(struct pl_live_options *options, char **
 {
 	if (!settle_target(options, command, error))
 		return NULL;
+	options->config.owns_process = true;
 	options->config.requests = pl_take_over_signals();
 
 	g_autoptr(pl_session) session = pl_session_new(&options->config, notes, error);

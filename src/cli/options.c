@@ -96,6 +96,23 @@ static void parser_add(struct parser *parser, const struct pl_option *option, vo
 		g_string_append_printf(parser->letters, "%c%.*s", option->letter, has_argument, "::");
 }
 
+/* --switch-output was released first, so the prefixes that it now shares with --switch-max-files still mean it. */
+static void keep_old_prefixes(struct parser *parser)
+{
+	static const char *const prefixes[] = { "sw", "swi", "swit", "switc", "switch", "switch-" };
+
+	for (guint i = 0, count = parser->longs->len; i < count; i++) {
+		struct option entry = g_array_index(parser->longs, struct option, i);
+
+		if (strcmp(entry.name, "switch-output") != 0)
+			continue;
+		for (size_t j = 0; j < G_N_ELEMENTS(prefixes); j++) {
+			entry.name = prefixes[j];
+			g_array_append_val(parser->longs, entry);
+		}
+	}
+}
+
 static const struct bound_option *parser_find(const struct parser *parser, int value)
 {
 	for (guint i = 0; value && i < parser->bound->len; i++) {
@@ -149,6 +166,7 @@ bool pl_options_parse(int argc, char **argv, const struct pl_option_group *group
 	for (const struct pl_option_group *group = groups; group->title; group++)
 		for (const struct pl_option *option = group->options; option->name; option++)
 			parser_add(&parser, option, group->settings);
+	keep_old_prefixes(&parser);
 
 	optind = 0;
 	while ((result = getopt_long(argc, argv, letters->str, (struct option *)longs->data, NULL)) != -1) {

@@ -1,6 +1,6 @@
 #include "cli/recording.h"
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "model/record.h"
 
 #define MAX_COMPRESSION 22
@@ -50,6 +50,8 @@ const struct pl_option pl_recording_options[] = {
 	{ "max-size", 0, "SIZE", "end the run once so much is written", pl_set_size, AT(file.max_size) },
 	{ "switch-output", 0, "[=WHEN]", "go on in a new file at SIGUSR2, or after a size or a time", set_switch,
 	  AT(file) },
+	{ "switch-max-files", 0, "N", "with --switch-output: keep only the newest N finished files", pl_set_count,
+	  AT(file.max_files) },
 	{ "flight", 0, "SIZE", "keep the newest events, and save them at snapshot() or SIGUSR2", pl_set_size,
 	  AT(flight.size) },
 	{ "max-snapshots", 0, "N", "with --flight: save no more than these; 100 by default", pl_set_count,
@@ -72,10 +74,15 @@ bool pl_recording_settle(struct pl_recording *recording, struct pl_live_config *
 	flight->path = recording->file.path = recording->file.path ?: "perf.data";
 	flight->compression = recording->file.compression;
 	config->all_mappings = true;
+	config->output = flight->size || switches(&recording->file) ? NULL : recording->file.path;
+	recording->has_top = config->top;
+	config->top = 0;
 	config->target.divert_output = !strcmp(recording->file.path, "-");
 	if (flight->size && (recording->file.max_size || switches(&recording->file)))
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "--flight writes only snapshots, so it takes neither --max-size nor --switch-output");
+	if (recording->file.max_files && !switches(&recording->file))
+		return pl_fail(error, PL_ERROR_USAGE, "--switch-max-files needs --switch-output");
 	if (!flight->size && (flight->max_snapshots || flight->interval))
 		return pl_fail(error, PL_ERROR_USAGE, "--max-snapshots and --snapshot-gap need --flight SIZE");
 	if ((flight->size || switches(&recording->file)) && config->target.divert_output)
@@ -105,6 +112,7 @@ static bool write_all(struct pl_session *session, struct pl_writer *writer, u64 
 	struct pl_source *source = pl_session_source(session);
 	const struct perf_event_header *record;
 
+	pl_writer_set_statistics(writer, source->statistics);
 	for (;;) {
 		switch (source->next(source, &record, error)) {
 		case PL_NEXT_RECORD:
@@ -159,19 +167,33 @@ static void trigger(void *flight, u64 time, u64 count)
 	pl_flight_trigger(flight, time, count);
 }
 
-static bool keep_newest(struct pl_source *source, struct pl_flight *flight, GError **error)
+static const GArray *add_state(void *session, struct pl_buffer *records)
 {
+	pl_session_put_maps(session, records);
+	return pl_session_count(session);
+}
+
+static bool keep_newest(struct pl_session *session, struct pl_flight *flight, GError **error)
+{
+	struct pl_source *source = pl_session_source(session);
 	const struct perf_event_header *record;
 
-	pl_flight_start(flight, source->catalog);
+	pl_flight_start(flight, source->catalog, add_state, session);
 	for (;;) {
-		enum pl_next next = source->next(source, &record, error);
-
-		if (next == PL_NEXT_END)
-			return pl_flight_finish(flight, error);
-		if (next == PL_NEXT_ERROR ||
-		    !(next == PL_NEXT_RECORD ? pl_flight_write(flight, record, error) : pl_flight_flush(flight, error)))
+		switch (source->next(source, &record, error)) {
+		case PL_NEXT_RECORD:
+			if (!pl_flight_write(flight, record, error))
+				return false;
+			break;
+		case PL_NEXT_IDLE:
+			pl_flight_flush(flight);
+			break;
+		case PL_NEXT_END:
+			pl_flight_finish(flight);
+			return true;
+		case PL_NEXT_ERROR:
 			return false;
+		}
 	}
 }
 
@@ -181,12 +203,14 @@ static bool record_in_flight(struct pl_session *session, const struct pl_recordi
 	g_autoptr(pl_flight) flight = pl_flight_new(&recording->flight, notes, error);
 
 	pl_session_on_snapshot(session, trigger, flight);
-	if (!flight || !keep_newest(pl_session_source(session), flight, error))
+	if (!flight || !keep_newest(session, flight, error))
 		return false;
 
 	const struct pl_flight_counts *counts = pl_flight_counts(flight);
 	g_autofree char *seen = pl_summary_text(&counts->seen);
 
+	if (counts->failed)
+		pl_note(notes, "snapshots that could not be saved: %" PRIu64, counts->failed);
 	if (!recording->quiet || counts->suppressed)
 		pl_note(notes, "snapshots: %" PRIu64 " saved, %" PRIu64 " suppressed; %s%s", counts->snapshots,
 			counts->suppressed, seen,
@@ -197,6 +221,8 @@ static bool record_in_flight(struct pl_session *session, const struct pl_recordi
 bool pl_recording_run(const struct pl_recording *recording, struct pl_session *session, struct pl_notes *notes,
 		      GError **error)
 {
+	if (recording->has_top)
+		pl_note_no_effect(notes, "--top", "a recording keeps every row; give it to 'probelet script'");
 	if (recording->flight.size)
 		return record_in_flight(session, recording, notes, error);
 	return record_to_file(session, recording, notes, error);

@@ -11,9 +11,10 @@ struct pl_recording {
 	struct pl_writer_options file;
 	struct pl_flight_options flight;
 	bool quiet;
+	bool has_top; /* --top was given */
 };
 
-/* -o -z -q --max-size --switch-output --flight --max-snapshots --snapshot-gap */
+/* -o -z -q --max-size --switch-output --switch-max-files --flight --max-snapshots --snapshot-gap */
 extern const struct pl_option pl_recording_options[];
 
 /* Checks the options, and sets in @config what a recording needs. Call it before the session is made. */

@@ -1,6 +1,6 @@
 #include "cli/signals.h"
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 
 /* sudo and timeout(1) can each deliver one signal twice. */
 #define PATIENCE (2 * PL_SECOND)

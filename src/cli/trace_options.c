@@ -158,6 +158,18 @@ static bool check_input(const struct pl_trace_settings *settings, char **command
 	return true;
 }
 
+void pl_trace_settings_note_unused(const struct pl_trace_settings *settings, struct pl_notes *notes)
+{
+	static const char reason[] = "-s prints no calls; -S does";
+
+	if (settings->summary_only && settings->syscalls.capture.with_paths)
+		pl_note_no_effect(notes, "-y", reason);
+	if (settings->summary_only && settings->syscalls.capture.preview)
+		pl_note_no_effect(notes, "--preview", reason);
+	if (settings->summary_only && settings->live.config.stacks && !settings->live.events)
+		pl_note_no_effect(notes, "-g", reason);
+}
+
 bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error)
 {
 	settings->texts = g_ptr_array_new_with_free_func(g_free);

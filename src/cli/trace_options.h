@@ -24,6 +24,8 @@ extern const struct pl_option pl_trace_print_options[];
 
 /* Moves the system calls out of the -e options into the selection, and refuses options that contradict each other. */
 bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error);
+/* Before that. */
+void pl_trace_settings_note_unused(const struct pl_trace_settings *settings, struct pl_notes *notes);
 void pl_trace_settings_free(struct pl_trace_settings *settings);
 
 typedef struct pl_trace_settings pl_trace_settings;

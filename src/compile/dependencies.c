@@ -7,6 +7,7 @@ struct scanner {
 	char *file;
 	const char *previous[3]; /* tokens, the latest first */
 	bool in_enum;
+	int parentheses; /* open ones, inside that enum */
 	GStringChunk *tokens;
 };
 
@@ -89,7 +90,7 @@ static void take_name(struct scanner *scanner, const char *name)
 		remember(dependencies->tags, name);
 	else if (follows(scanner, 0, ".") || follows(scanner, 0, "->"))
 		remember(dependencies->members, name);
-	else if (scanner->in_enum && (follows(scanner, 0, "{") || follows(scanner, 0, ",")))
+	else if (scanner->in_enum && !scanner->parentheses && (follows(scanner, 0, "{") || follows(scanner, 0, ",")))
 		remember(dependencies->defined, name);
 	else
 		remember(dependencies->words, name);
@@ -105,6 +106,7 @@ static void take_token(struct scanner *scanner, const char *token)
 		if (follows_tag_keyword(scanner, 1))
 			remember(dependencies->defined, scanner->previous[0]);
 		scanner->in_enum = follows(scanner, 0, "enum") || follows(scanner, 1, "enum");
+		scanner->parentheses = 0;
 	} else if (*token == '}') {
 		scanner->in_enum = false;
 	} else if (*token == '"' && follows(scanner, 0, "(")) {
@@ -112,6 +114,7 @@ static void take_token(struct scanner *scanner, const char *token)
 	} else if (*token == ')' && follows(scanner, 1, "*") && follows(scanner, 2, "(") && in_users_file(scanner)) {
 		dependencies->declares_helpers |= g_str_has_prefix(scanner->previous[0], "bpf_");
 	}
+	scanner->parentheses += (*token == '(') - (*token == ')');
 	memmove(scanner->previous + 1, scanner->previous, 2 * sizeof(*scanner->previous));
 	scanner->previous[0] = token;
 }

@@ -1,6 +1,7 @@
 /* A channel is an event that BPF code sends through the rings: its catalog entry, and what happens on its way. */
 #pragma once
 
+#include "bpf/interrupts.h"
 #include "bpf/preemption.h"
 #include "instance/print_format.h"
 #include "instance/record_layout.h"
@@ -38,6 +39,7 @@ struct pl_codegen {
 	u32 cpu_slots;		   /* pl_cpus_slot_count(), before any code is generated */
 	u32 signal_kfunc;	   /* its id, where the kernel has it */
 	bool measure;
+	struct pl_preempt_count preempt_count; /* known only with -a */
 	bool allow_unsafe;
 	bool times_calls; /* a timer is kept in the runtime's map of calls */
 };

@@ -5,7 +5,9 @@
 
 #include "instance/fields.h"
 #include "instance/timers.h"
+#include "kernel/memory.h"
 #include "kernel/rights.h"
+#include "object/map_memory.h"
 
 #define CALL_MASK 0xffff0000
 
@@ -141,6 +143,12 @@ static bool declare_print(struct pl_instance *instance, struct pl_declared *decl
 static struct pl_map *add_map(struct pl_instance *instance, struct pl_map wanted,
 			      const struct bpf_map_create_opts *options, GError **error)
 {
+	g_autofree char *what = g_strdup_printf("%s: the map '%s'", instance->script->path, wanted.name);
+
+	if (!pl_memory_check(pl_map_memory(wanted.type, wanted.key_size, wanted.value_size, wanted.entries), what,
+			     "declare it with fewer keys", error))
+		return NULL;
+
 	struct pl_map *map = g_memdup2(&wanted, sizeof(wanted));
 
 	map->name = g_strdup(wanted.name);
@@ -212,6 +220,11 @@ static u32 value_size_of(const struct pl_table *table)
 	return steps <= PL_MAX_LINEAR_BUCKETS ? (steps + 2) * sizeof(u64) : 0;
 }
 
+static bool is_no_symbol(void *data, const struct pl_member *leaf)
+{
+	return leaf->type->hint != PL_HINT_SYMBOL;
+}
+
 static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *declared, enum pl_map_kind kind,
 			      GError **error)
 {
@@ -238,6 +251,8 @@ static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *
 		if (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || max_keys > PL_MAX_KEYS)
 			return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
 				       instance->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
+		table->unreadable = pl_counter_new(&instance->codegen->counters);
+		instance->has_symbol_keys |= !pl_type_walk_leaves(table->key, false, is_no_symbol, NULL);
 		map.type = BPF_MAP_TYPE_HASH;
 		map.key_size = table->key->size;
 		map.entries = max_keys;
@@ -319,7 +334,7 @@ static void declare_stacks(struct pl_instance *instance)
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 
 	instance->takes_stacks = pl_instance_calls(instance, PL_CALL_ID(PL_CALL_STACK, 0), CALL_MASK);
-	if (!instance->takes_stacks || codegen->stacks)
+	if (!(instance->takes_stacks || instance->has_symbol_keys) || codegen->stacks)
 		return;
 	pl_fields_add(&fields, "id", &pl_type_u64);
 	codegen->stacks =

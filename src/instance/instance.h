@@ -17,6 +17,7 @@ struct pl_table {
 	s64 min, max, step;	   /* of a linear histogram */
 	bool is_declared;	   /* by one of the header's macros */
 	u32 dropped;		   /* a counter: updates that it could not take */
+	u32 unreadable;		   /* another: those whose key could not be read */
 };
 
 /* A perf event array or a ring buffer that the script sends to. */
@@ -66,6 +67,7 @@ struct pl_instance {
 	struct pl_channel *print;
 	struct pl_channel *marks[PL_MARK_COUNTER + 1];
 	bool takes_stacks;
+	bool has_symbol_keys; /* a user address in one is defined like a stack of one frame */
 };
 
 /* Takes @script. The events of one of probelet's own get @system; with NULL, they are named after the file. */

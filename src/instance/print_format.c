@@ -94,9 +94,10 @@ struct pl_print_format *pl_print_format_new(const char *text, u32 argument_count
 	return NULL;
 }
 
-void pl_print_format_apply(const struct pl_print_format *format, const u8 *data, struct pl_buffer *out)
+bool pl_print_format_apply(const struct pl_print_format *format, const u8 *data, struct pl_buffer *out)
 {
 	const char *string = (const char *)data + format->argument_count * sizeof(u64);
+	bool breaks_line = false;
 
 	for (u32 i = 0; i < format->argument_count; i++) {
 		const struct pl_print_piece *piece = &format->pieces[i];
@@ -112,8 +113,10 @@ void pl_print_format_apply(const struct pl_print_format *format, const u8 *data,
 
 		if (piece->letter == 's') {
 			out->length += snprintf(at, MAX_PIECE, piece->conversion, string);
+			breaks_line |= strchr(string, '\n') != NULL;
 			string += strlen(string) + 1;
 		} else if (piece->letter == 'c') {
+			breaks_line |= (u8)value == '\n';
 			/* A NUL would end the text. */
 			out->length += (u8)value ? snprintf(at, MAX_PIECE, piece->conversion, (u8)value) : 0;
 		} else {
@@ -121,4 +124,5 @@ void pl_print_format_apply(const struct pl_print_format *format, const u8 *data,
 		}
 	}
 	pl_put_text(out, format->pieces[format->argument_count].literal);
+	return breaks_line;
 }

@@ -22,4 +22,5 @@ struct pl_print_format *pl_print_format_new(const char *text, u32 argument_count
 void pl_print_format_free(struct pl_print_format *format);
 
 /* Appends the text, without a newline at its end. @data is as the kernel sent it. */
-void pl_print_format_apply(const struct pl_print_format *format, const u8 *data, struct pl_buffer *out);
+/* Returns whether an argument holds a line break. */
+bool pl_print_format_apply(const struct pl_print_format *format, const u8 *data, struct pl_buffer *out);

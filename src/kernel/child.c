@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -39,6 +40,8 @@ struct pl_child {
 	int pidfd;
 	int gate; /* open while the child is held back */
 	int status;
+	void (*after_exec)(pid_t pid, void *data);
+	void *after_exec_data;
 	bool diverts_output;
 	bool terminated;
 };
@@ -218,13 +221,37 @@ bool pl_child_fork(struct pl_child *child, void (*before_exec)(void *data), void
 	return true;
 }
 
+void pl_child_after_exec(struct pl_child *child, void (*after_exec)(pid_t pid, void *data), void *data)
+{
+	child->after_exec = after_exec;
+	child->after_exec_data = data;
+}
+
+/* The child is being traced. Lets go of it at its first stop, and passes on a signal that came before the exec. */
+static void visit_at_exec(const struct pl_child *child)
+{
+	siginfo_t stop = { 0 };
+
+	TEMP_FAILURE_RETRY(waitid(P_PID, child->pid, &stop, WEXITED | WSTOPPED | WNOWAIT));
+
+	int event = stop.si_status >> 8;
+
+	if (stop.si_code == CLD_TRAPPED && event == PTRACE_EVENT_EXEC)
+		child->after_exec(child->pid, child->after_exec_data);
+	ptrace(PTRACE_DETACH, child->pid, NULL, GINT_TO_POINTER(event ? 0 : stop.si_status));
+}
+
 bool pl_child_release(struct pl_child *child, GError **error)
 {
 	pl_autofd int gate = g_steal_fd(&child->gate);
+	bool is_traced =
+		child->after_exec && !ptrace(PTRACE_SEIZE, child->pid, NULL, GINT_TO_POINTER(PTRACE_O_TRACEEXEC));
 	int errnum;
 
 	/* A child that was killed meanwhile shows as one that has exited. */
 	send(gate, "", 1, MSG_NOSIGNAL);
+	if (is_traced)
+		visit_at_exec(child);
 	if (TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
 		return true;
 	pl_child_wait(child, -1);
@@ -245,6 +272,11 @@ pid_t pl_child_pid(const struct pl_child *child)
 const char *pl_child_name(const struct pl_child *child)
 {
 	return strrchr(child->path, '/') + 1;
+}
+
+const char *pl_child_path(const struct pl_child *child)
+{
+	return child->path;
 }
 
 int pl_child_fd(const struct pl_child *child)

@@ -1,6 +1,6 @@
 /*
  * The command to trace: a direct child that waits just before its exec, so that probes can attach first. It waits on
- * a socket and is never stopped, so if its parent dies it exits without having run. While it waits, it
+ * a socket and gets no SIGSTOP, so if its parent dies it exits without having run. While it waits, it
  * holds only the descriptors that the command will inherit.
  */
 #pragma once
@@ -24,12 +24,15 @@ void pl_child_divert_output(struct pl_child *child);
 
 /* With @before_exec, the child takes the command's name and calls it as its last act before execve(). */
 bool pl_child_fork(struct pl_child *child, void (*before_exec)(void *data), void *data, GError **error);
+/* Has @after_exec called while the command is stopped before its first instruction, if ptrace is allowed. */
+void pl_child_after_exec(struct pl_child *child, void (*after_exec)(pid_t pid, void *data), void *data);
 /* Lets it go, and returns once the exec has worked or failed. */
 bool pl_child_release(struct pl_child *child, GError **error);
 
 pid_t pl_child_pid(const struct pl_child *child);
 /* The name that the kernel will give it, before that is cut to fit. */
 const char *pl_child_name(const struct pl_child *child);
+const char *pl_child_path(const struct pl_child *child);
 /* Readable once it has exited. */
 int pl_child_fd(const struct pl_child *child);
 

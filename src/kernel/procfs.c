@@ -11,6 +11,8 @@
 
 /* The kernel gives its first pid namespace a fixed inode number. */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
+/* In /proc/PID/stat, counted from the end of the name. */
+#define START_TIME_FIELD 20
 
 static u64 status_number(const char *text, const char *label)
 {
@@ -30,6 +32,18 @@ bool pl_proc_status(pid_t tid, struct pl_task_status *status)
 	status->uid = status_number(text, "\nUid:");
 	status->dead = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
 	return true;
+}
+
+u64 pl_proc_start_time(pid_t tid)
+{
+	g_autofree char *text = pl_sysfile_read("/proc/%d/stat", tid);
+	/* The task's name, which may hold anything, ends at the last parenthesis. */
+	const char *rest = text ? strrchr(text, ')') : NULL;
+	g_auto(GStrv) fields = g_strsplit(rest ?: "", " ", 0);
+
+	if (g_strv_length(fields) <= START_TIME_FIELD)
+		return PL_NO_START_TIME;
+	return g_ascii_strtoull(fields[START_TIME_FIELD], NULL, 10);
 }
 
 static GArray *numbered_entries(const char *path)

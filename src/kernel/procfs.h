@@ -15,6 +15,11 @@ struct pl_task_status {
 /* False when there is no such thread. */
 bool pl_proc_status(pid_t tid, struct pl_task_status *status);
 
+#define PL_NO_START_TIME UINT64_MAX
+
+/* In clock ticks since the boot, or PL_NO_START_TIME when there is no such thread. */
+u64 pl_proc_start_time(pid_t tid);
+
 GArray *pl_proc_processes(void);
 /* Empty when the process has gone. */
 GArray *pl_proc_threads(pid_t pid);

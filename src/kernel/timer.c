@@ -3,7 +3,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 
 int pl_timer_new(void)
 {

@@ -1,5 +1,6 @@
 #include "link/aggregate.h"
 
+#include "arch/arch.h"
 #include "link/memory.h"
 
 #define KEY BPF_REG_6
@@ -37,9 +38,34 @@ static void copy_strings(struct key_copy *copy, const struct pl_type *type, u32 
 		copy_strings(copy, type->element, offset + i * type->element->size);
 }
 
-/* From the argument in r1, sets KEY to a key that has nothing in its padding. */
-static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const struct pl_type *type)
+/* An array key is passed as a pointer, which may be the traced program's. Sets SOURCE to a copy of it. */
+static void read_array(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
 {
+	bool is_text = table->key->kind == PL_TYPE_CHARS;
+	pl_label read = pl_asm_label(code);
+
+	pl_asm_load(code, 8, KEY, BPF_REG_1, 0);
+	pl_linker_region(linker, code, table->key->size + 8, "array key");
+	pl_asm_mov(code, SOURCE, BPF_REG_0);
+	pl_asm_mov(code, BPF_REG_3, KEY);
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
+	pl_asm_mov(code, BPF_REG_1, SOURCE);
+	/* A string may fill the array, and then has its NUL after it. */
+	pl_asm_set(code, BPF_REG_2, table->key->size + is_text);
+	pl_asm_set(code, BPF_REG_4, is_text);
+	pl_asm_call(code, linker->routines->read_key);
+	pl_asm_jump_imm(code, BPF_JSGE, BPF_REG_0, 0, read);
+	pl_counter_increment(&linker->codegen->counters, code, table->unreadable);
+	pl_asm_return(code, 0);
+	pl_asm_place(code, read);
+}
+
+/* From the argument in r1, sets KEY to a key that has nothing in its padding. */
+static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
+{
+	const struct pl_type *type = table->key;
+
 	if (!type) {
 		s16 zero = pl_asm_alloc(code, 8);
 
@@ -58,7 +84,7 @@ static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const str
 	if (pl_type_is_compound(type))
 		pl_asm_mov(code, SOURCE, BPF_REG_1);
 	else
-		pl_asm_load(code, 8, SOURCE, BPF_REG_1, 0);
+		read_array(linker, code, table);
 	pl_linker_region(linker, code, type->size + 8, "key");
 	pl_asm_mov(code, KEY, BPF_REG_0);
 	pl_code_zero(code, KEY, type->size);
@@ -66,6 +92,26 @@ static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const str
 	copy_up_to(&copy, type->size);
 	for (u32 offset = 0; offset < type->size; offset += 8)
 		pl_code_mask(code, KEY, offset, masks[offset / 8]);
+}
+
+struct key_walk {
+	struct pl_linker *linker;
+	struct pl_asm *code;
+};
+
+static bool define_symbol(void *data, const struct pl_member *leaf)
+{
+	const struct key_walk *walk = data;
+	struct pl_asm *code = walk->code;
+
+	if (leaf->type->hint != PL_HINT_SYMBOL || leaf->type->size != sizeof(u64))
+		return true;
+	pl_linker_region(walk->linker, code, sizeof(struct pl_callchain), "symbol");
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_asm_load(code, 8, BPF_REG_2, KEY, (s16)(leaf->bit_offset / 8));
+	pl_asm_set(code, BPF_REG_3, walk->linker->codegen->stacks->id);
+	pl_asm_call(code, walk->linker->routines->define_symbol);
+	return true;
 }
 
 /* From the value in r2 and its sign in r3, sets VALUE to its bucket. It keeps r1. */
@@ -127,7 +173,9 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 		pl_asm_mov(code, VALUE, BPF_REG_2);
 		pl_asm_mov(code, NEGATIVE, BPF_REG_3);
 	}
-	prepare_key(linker, code, table->key);
+	prepare_key(linker, code, table);
+	if (table->key)
+		pl_type_walk_leaves(table->key, false, define_symbol, &(struct key_walk){ linker, code });
 	update(linker, code, table);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
 	pl_counter_increment(&linker->codegen->counters, code, table->dropped);

@@ -12,6 +12,7 @@ struct pl_link_input {
 struct pl_site_counters {
 	u32 hits, nanoseconds;
 	u32 crowded;					/* hits that found every scratch slot taken */
+	u32 unreadable;					/* hits with an argument that could not be read */
 	u32 opened_calls, closed_calls, unseen_returns; /* see enum pl_call_verdict */
 };
 

@@ -50,11 +50,29 @@ void pl_wrapper_init(struct pl_wrapper *wrapper, struct pl_linked *linked, const
 	};
 }
 
+static void ask_admission(const struct pl_wrapper *wrapper, enum pl_admission admission)
+{
+	pl_asm_set(wrapper->code, BPF_REG_1, admission);
+	pl_asm_inline(wrapper->code, wrapper->caller.linker->routines->admits, NULL, NULL);
+}
+
 void pl_wrapper_check(const struct pl_wrapper *wrapper)
 {
-	pl_asm_set(wrapper->code, BPF_REG_1, wrapper->admission);
-	pl_asm_inline(wrapper->code, wrapper->caller.linker->routines->admits, NULL, NULL);
-	pl_asm_jump_imm(wrapper->code, BPF_JEQ, BPF_REG_0, 0, wrapper->skip);
+	const struct pl_preempt_count *count = &wrapper->caller.linker->codegen->preempt_count;
+	bool is_in_task = wrapper->site->syscall.name || wrapper->site->reentrant;
+	struct pl_asm *code = wrapper->code;
+	pl_label admitted = pl_asm_label(code);
+
+	ask_admission(wrapper, wrapper->admission);
+	/* With -a, only probelet is refused. An interrupt that lands on it is the machine's work, and not its own. */
+	if (count->is_known && !is_in_task && wrapper->admission == PL_ADMIT_BY_CPU_AND_TASK) {
+		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, admitted);
+		pl_code_in_interrupt(code, count);
+		pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, wrapper->skip);
+		ask_admission(wrapper, PL_ADMIT_BY_CPU);
+	}
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, wrapper->skip);
+	pl_asm_place(code, admitted);
 }
 
 static void claim_scratch(struct pl_wrapper *wrapper)
@@ -128,7 +146,7 @@ static void fetch(struct pl_wrapper *wrapper)
 	if (site->hit.fields)
 		wrapper->hit = pl_asm_alloc(code, site->hit.fields->size);
 
-	const struct pl_fetch_context context = { .routines = linker->routines, .hit_offset = wrapper->hit };
+	const struct pl_fetch_context context = { linker->routines, wrapper->hit, &wrapper->unreadable };
 
 	for (u32 parts = 0; parts < G_N_ELEMENTS(linker->early_frames); parts++)
 		if (linker->early_frames[parts])
@@ -186,6 +204,19 @@ static void finish(const struct pl_wrapper *wrapper)
 	pl_asm_exit(wrapper->code);
 }
 
+/* Adds the place that a failed fetch jumps to. Both ways go on after it. */
+static void count_unreadable(const struct pl_wrapper *wrapper)
+{
+	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
+	pl_label after = pl_asm_label(wrapper->code);
+
+	wrapper->counters->unreadable = pl_counter_new(counters);
+	pl_asm_goto(wrapper->code, after);
+	pl_asm_place(wrapper->code, wrapper->unreadable);
+	pl_counter_increment(counters, wrapper->code, wrapper->counters->unreadable);
+	pl_asm_place(wrapper->code, after);
+}
+
 static bool run_body(struct pl_wrapper *wrapper, GError **error)
 {
 	struct pl_linker *linker = wrapper->caller.linker;
@@ -221,6 +252,8 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 		record_hit(wrapper, sender);
 	if (start_time)
 		measure(wrapper, start_time);
+	if (wrapper->unreadable)
+		count_unreadable(wrapper);
 	if (claims_slot)
 		release_scratch(wrapper);
 	if (holds_cpu)
@@ -232,7 +265,7 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 
 bool pl_wrapper_run(struct pl_wrapper *wrapper, GError **error)
 {
-	if (wrapper->site->only_faults_in)
+	if (wrapper->site->runs_only_fetch)
 		fetch(wrapper);
 	else if (wrapper->site->call.role != PL_CALL_ROLE_FOLLOWER && !run_body(wrapper, error))
 		return false;

@@ -13,7 +13,8 @@ struct pl_wrapper {
 	struct pl_caller caller;
 	enum pl_admission admission;
 	struct pl_asm *code;
-	pl_label skip; /* the wrapper's end */
+	pl_label skip;	     /* the wrapper's end */
+	pl_label unreadable; /* as in struct pl_fetch_context */
 	/* Stack slots. */
 	s16 context;
 	s16 record; /* the same slot, unless the site makes a record to stand in for the context */

@@ -42,6 +42,8 @@ struct pl_live_config {
 	struct pl_target target;
 	/* The child takes the command's name and calls pl_scripts_join(), so that its execve() is seen. */
 	bool from_execve;
+	bool owns_process;  /* so it may raise the process's limits; a library's caller does not expect that */
+	const char *output; /* the file that the run will write, which must be none of its inputs; may be NULL */
 	u64 timeout_ns;
 	const struct pl_live_requests *requests; /* may be NULL */
 

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/sysfile.h"
 #include "stream/statistics.h"
 
@@ -12,20 +12,9 @@
 #define SIGNAL_STATUS 128
 #define PEAK_MEMORY_KEY "VmHWM:"
 
-static u64 dropped_samples(const GArray *statistics)
-{
-	for (guint i = 0; i < statistics->len; i++) {
-		const struct pl_statistic *statistic = &g_array_index(statistics, struct pl_statistic, i);
-
-		if (statistic->kind == PL_STATISTIC_DROPPED_SAMPLES)
-			return statistic->count;
-	}
-	return 0;
-}
-
 void pl_note_gaps(const struct pl_loop_outcome *outcome, u64 missed_hits, struct pl_notes *notes)
 {
-	u64 explained = missed_hits + dropped_samples(outcome->statistics);
+	u64 explained = missed_hits + pl_statistics_total(outcome->statistics, PL_STATISTIC_DROPPED_SAMPLES);
 
 	if (outcome->lost > explained)
 		pl_note(notes,

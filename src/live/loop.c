@@ -1,17 +1,17 @@
 #include "live/loop.h"
 
-#include <poll.h>
-
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "live/merge.h"
 #include "live/perf/ring.h"
 #include "live/synthetic.h"
 #include "live/target.h"
+#include "live/wakers.h"
 #include "stream/statistics.h"
 
 /* The longest that a record waits for its round, while the rings are too empty to wake anyone. */
 #define ROUND_EVERY (40 * PL_MILLISECOND)
 #define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
+#define COUNT_STATISTICS_EVERY PL_SECOND
 #define CHECK_TARGETS_EVERY (100 * PL_MILLISECOND)
 
 enum state {
@@ -30,7 +30,8 @@ struct pl_loop {
 
 	GPtrArray *producers;
 	GPtrArray *feeds;
-	GArray *wakers; /* struct pollfd; the child's comes first */
+	struct pl_wakers wakers; /* the child's comes first */
+	struct pl_target_watch *targets;
 	struct pl_synthetic filtered_counts;
 	struct pl_merge merge;
 	bool filters_here; /* and not only in the kernel */
@@ -44,7 +45,7 @@ struct pl_loop {
 	enum state state;
 	bool is_idle; /* the loop has said so, and waits at the next call */
 	/* When each was last done. */
-	u64 round_time, targets_checked, filtered_counted;
+	u64 round_time, targets_checked, filtered_counted, statistics_counted;
 	struct pl_loop_outcome outcome;
 };
 
@@ -61,9 +62,10 @@ struct pl_loop *pl_loop_new(const struct pl_live_config *config, const struct pl
 		.notes = notes,
 		.producers = g_ptr_array_new(),
 		.feeds = g_ptr_array_new(),
-		.wakers = g_array_new(false, false, sizeof(struct pollfd)),
+		.targets = pl_target_watch_new(&config->target),
 		.outcome.statistics = g_array_new(false, false, sizeof(struct pl_statistic)),
 	};
+	pl_wakers_init(&loop->wakers);
 	pl_synthetic_init(&loop->filtered_counts, catalog);
 	return loop;
 }
@@ -74,7 +76,8 @@ void pl_loop_free(struct pl_loop *loop)
 	pl_synthetic_clear(&loop->filtered_counts);
 	g_ptr_array_unref(loop->producers);
 	g_ptr_array_unref(loop->feeds);
-	g_array_unref(loop->wakers);
+	pl_wakers_clear(&loop->wakers);
+	pl_target_watch_free(loop->targets);
 	g_array_unref(loop->outcome.statistics);
 	g_free(loop);
 }
@@ -91,11 +94,8 @@ void pl_loop_set_producers(struct pl_loop *loop, struct pl_producer *const *prod
 	}
 	g_ptr_array_add(loop->feeds, &loop->filtered_counts.feed);
 	pl_merge_init(&loop->merge, loop->feeds);
-	for (guint i = 0; i < fds->len; i++) {
-		struct pollfd waker = { .fd = g_array_index(fds, int, i), .events = POLLIN };
-
-		g_array_append_val(loop->wakers, waker);
-	}
+	for (guint i = 0; i < fds->len; i++)
+		pl_wakers_add(&loop->wakers, g_array_index(fds, int, i));
 	loop->filters_here = pl_sample_filters_need_records(loop->filters);
 }
 
@@ -103,6 +103,8 @@ bool pl_loop_start(struct pl_loop *loop, GError **error)
 {
 	if (loop->state != NOT_STARTED)
 		return true;
+	if (!pl_target_check_same(loop->targets, error))
+		return false;
 	loop->state = RUNNING;
 	for (guint i = 0; i < loop->producers->len; i++) {
 		struct pl_producer *producer = loop->producers->pdata[i];
@@ -122,6 +124,29 @@ bool pl_loop_start(struct pl_loop *loop, GError **error)
 const struct pl_loop_outcome *pl_loop_outcome(const struct pl_loop *loop)
 {
 	return &loop->outcome;
+}
+
+int pl_loop_fd(struct pl_loop *loop, GError **error)
+{
+	return pl_wakers_share(&loop->wakers, ROUND_EVERY, error);
+}
+
+static void count_statistics(struct pl_loop *loop)
+{
+	loop->statistics_counted = pl_clock_now();
+	g_array_set_size(loop->outcome.statistics, 0);
+	for (guint i = loop->producers->len; i-- > 0;) {
+		struct pl_producer *producer = loop->producers->pdata[i];
+
+		producer->count(producer, loop->outcome.statistics);
+	}
+}
+
+const GArray *pl_loop_count(struct pl_loop *loop)
+{
+	if (loop->state == RUNNING)
+		count_statistics(loop);
+	return loop->outcome.statistics;
 }
 
 void pl_loop_stop(struct pl_loop *loop)
@@ -180,19 +205,18 @@ static void wait_for_round(struct pl_loop *loop)
 	u64 now = pl_clock_now();
 	u64 due = MIN(loop->round_time + ROUND_EVERY, deadline(loop));
 	bool is_ending = loop->outcome.was_stopped || pl_live_interrupted(loop->config);
-	struct timespec timeout = { 0, is_ending || due < now ? 0 : due - now };
 
-	ppoll((struct pollfd *)loop->wakers->data, loop->wakers->len, &timeout, NULL);
+	pl_wakers_wait(&loop->wakers, is_ending || due < now ? 0 : due - now);
 }
 
 static bool target_has_ended(struct pl_loop *loop, u64 now)
 {
-	if (g_array_index(loop->wakers, struct pollfd, 0).revents)
+	if (pl_wakers_first_is_ready(&loop->wakers))
 		return true;
 	if (now - loop->targets_checked < CHECK_TARGETS_EVERY)
 		return false;
 	loop->targets_checked = now;
-	return pl_target_has_ended(&loop->config->target, &loop->outcome.targets_gone);
+	return pl_target_has_ended(loop->targets, &loop->outcome.targets_gone);
 }
 
 static void queue_filtered_counts(struct pl_loop *loop, u64 now)
@@ -226,12 +250,12 @@ static void begin_last_round(struct pl_loop *loop)
 	for (guint i = loop->producers->len; i-- > 0;) {
 		struct pl_producer *producer = loop->producers->pdata[i];
 
-		producer->stop(producer, statistics);
+		producer->stop(producer);
 	}
+	count_statistics(loop);
 	if (loop->on_stop)
 		loop->on_stop(loop->stop_data, statistics);
-	for (guint i = 0; i < statistics->len; i++)
-		pl_statistic_say(&g_array_index(statistics, struct pl_statistic, i), loop->notes);
+	pl_statistics_say(statistics, loop->notes);
 	poll_producers(loop, pl_clock_now());
 	if (loop->child && loop->outcome.was_started && !pl_live_command_knows(loop->config))
 		pl_child_terminate(loop->child);
@@ -254,6 +278,8 @@ static void begin_round(struct pl_loop *loop)
 	}
 	if (now - loop->filtered_counted >= COUNT_FILTERED_EVERY)
 		queue_filtered_counts(loop, now);
+	if (now >= loop->statistics_counted + COUNT_STATISTICS_EVERY)
+		count_statistics(loop);
 	/* What is later than the requests waits, so that a snapshot is heard of before anything that follows it. */
 	pl_merge_begin_round(&loop->merge, pl_clock_now(), now);
 }

@@ -25,7 +25,7 @@ struct pl_loop_outcome {
 	u64 start_time;
 	u64 lost;
 	u64 throttled;
-	GArray *statistics; /* struct pl_statistic */
+	GArray *statistics; /* struct pl_statistic; at most a second old */
 };
 
 /* The loop borrows all of these. @child may be NULL. */
@@ -42,6 +42,8 @@ void pl_loop_on_stop(struct pl_loop *loop, pl_stop_fn on_stop, void *data);
 bool pl_loop_start(struct pl_loop *loop, GError **error);
 void pl_loop_stop(struct pl_loop *loop);
 enum pl_next pl_loop_next(struct pl_loop *loop, const struct perf_event_header **record, GError **error);
+int pl_loop_fd(struct pl_loop *loop, GError **error);
+const GArray *pl_loop_count(struct pl_loop *loop);
 u64 pl_loop_reached(const struct pl_loop *loop);
 
 const struct pl_loop_outcome *pl_loop_outcome(const struct pl_loop *loop);

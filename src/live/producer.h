@@ -17,6 +17,8 @@ struct pl_producer {
 	void (*start)(struct pl_producer *producer);
 	/* Before each round of the merge, also the one after the stop: does what is due at intervals. */
 	void (*poll)(struct pl_producer *producer, u64 now, struct pl_producer_requests *requests);
-	/* Ends its events, queues its last records, and appends to @statistics: struct pl_statistic. */
-	void (*stop)(struct pl_producer *producer, GArray *statistics);
+	/* Ends its events, and queues its last records. */
+	void (*stop)(struct pl_producer *producer);
+	/* At any time after the start: appends what it has counted so far, as struct pl_statistic. */
+	void (*count)(struct pl_producer *producer, GArray *statistics);
 };

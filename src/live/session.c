@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "base/outfile.h"
 #include "bpf/features.h"
 #include "kernel/procfs.h"
 #include "kernel/tracefs.h"
@@ -11,6 +12,8 @@
 #include "live/perf/events.h"
 #include "live/perf/kernel_events.h"
 #include "live/target.h"
+#include "live/unused_options.h"
+#include "probe/user/semaphore.h"
 #include "spec/filter.h"
 #include "spec/script_path.h"
 #include "symbols/build_id.h"
@@ -96,7 +99,8 @@ struct pl_session *pl_session_new(const struct pl_live_config *config, struct pl
 		if (target->divert_output)
 			pl_child_divert_output(child);
 	}
-	allow_most_descriptors();
+	if (config->owns_process)
+		allow_most_descriptors();
 
 	struct pl_session *session = g_new(struct pl_session, 1);
 	struct pl_catalog *catalog = new_catalog();
@@ -242,13 +246,30 @@ static GArray *open_counter(void *data, const char *name, GError **error)
 					     name, error);
 }
 
+static bool check_output(const struct pl_session *session, GError **error)
+{
+	const char *output = session->config->output;
+
+	if (!output)
+		return true;
+	if (session->child && !pl_check_not_input(pl_child_path(session->child), output, "the command", error))
+		return false;
+	return pl_script_set_check_output(pl_scripts_set(session->scripts), output, error);
+}
+
 bool pl_session_prepare(struct pl_session *session, GError **error)
 {
 	const struct pl_live_config *config = session->config;
+	const struct pl_script_set *scripts = pl_scripts_set(session->scripts);
 	bool joins = config->from_execve && config->target.kind == PL_TARGET_COMMAND;
 
 	if (!pl_scripts_load(session->scripts, error))
 		return pl_features_blame(error);
+	if (!check_output(session, error))
+		return false;
+	pl_note_unused_options(config, scripts, &session->perf.samples, session->notes);
+	if (scripts->env->stray_semaphores)
+		pl_child_after_exec(session->child, pl_semaphores_raise, scripts->env->stray_semaphores);
 	if (session->child && !pl_child_fork(session->child, joins ? join_target : NULL, session->scripts, error))
 		return false;
 	if (!pl_scripts_attach(session->scripts, command_pid(session),
@@ -278,6 +299,21 @@ bool pl_session_start(struct pl_session *session, GError **error)
 void pl_session_stop(struct pl_session *session)
 {
 	pl_loop_stop(session->loop);
+}
+
+int pl_session_fd(struct pl_session *session, GError **error)
+{
+	return pl_loop_fd(session->loop, error);
+}
+
+const GArray *pl_session_count(struct pl_session *session)
+{
+	return pl_loop_count(session->loop);
+}
+
+void pl_session_put_maps(struct pl_session *session, struct pl_buffer *records)
+{
+	pl_scripts_put_maps(session->scripts, records);
 }
 
 u64 pl_session_reached(const struct pl_session *session)

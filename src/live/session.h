@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "live/loop.h"
 
 struct pl_event_spec;
@@ -44,6 +45,13 @@ struct pl_source *pl_session_source(struct pl_session *session);
 bool pl_session_start(struct pl_session *session, GError **error);
 /* Ends the run as stop() in a script does. The source still gives what came before. */
 void pl_session_stop(struct pl_session *session);
+
+/* After the preparing: a descriptor that is readable when the source is worth asking, which then never waits. */
+int pl_session_fd(struct pl_session *session, GError **error);
+/* Brings the source's statistics up to date, and returns them. */
+const GArray *pl_session_count(struct pl_session *session);
+/* Appends the rows of the scripts' maps as they are now, as records. */
+void pl_session_put_maps(struct pl_session *session, struct pl_buffer *records);
 
 /* While the source is idle: the time up to which it has given every record. */
 u64 pl_session_reached(const struct pl_session *session);

@@ -3,9 +3,15 @@
 static u64 synthetic_poll(struct pl_feed *feed, u64 now)
 {
 	struct pl_synthetic *synthetic = pl_container_of(feed, struct pl_synthetic, feed);
+	struct pl_buffer *records = &synthetic->records;
 
-	if (synthetic->position && synthetic->position == synthetic->records.length)
+	if (synthetic->position && synthetic->position == records->length) {
 		pl_synthetic_clear(synthetic);
+	} else if (synthetic->position) {
+		records->length = pl_synthetic_backlog(synthetic);
+		memmove(records->data, records->data + synthetic->position, records->length);
+		synthetic->position = 0;
+	}
 	return now;
 }
 

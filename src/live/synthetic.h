@@ -15,3 +15,9 @@ void pl_synthetic_init(struct pl_synthetic *synthetic, const struct pl_catalog *
 void pl_synthetic_clear(struct pl_synthetic *synthetic);
 /* Between rounds, and in order of time. */
 void pl_synthetic_add(struct pl_synthetic *synthetic, const struct pl_item *item);
+
+/* The bytes that have not been given yet. */
+static inline size_t pl_synthetic_backlog(const struct pl_synthetic *synthetic)
+{
+	return synthetic->records.length - synthetic->position;
+}

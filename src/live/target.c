@@ -100,11 +100,56 @@ GArray *pl_target_all_threads(const struct pl_target *target)
 	return all;
 }
 
-bool pl_target_has_ended(const struct pl_target *target, guint *gone)
+struct pl_target_watch {
+	const struct pl_target *target;
+	guint count;
+	u64 start_times[];
+};
+
+static pid_t id_at(const struct pl_target_watch *watch, guint index)
 {
-	if (!target->ids)
+	return g_array_index(watch->target->ids, pid_t, index);
+}
+
+struct pl_target_watch *pl_target_watch_new(const struct pl_target *target)
+{
+	guint count = target->ids ? target->ids->len : 0;
+	struct pl_target_watch *watch = g_malloc(sizeof(*watch) + count * sizeof(u64));
+
+	watch->target = target;
+	watch->count = count;
+	for (guint i = 0; i < count; i++)
+		watch->start_times[i] = pl_proc_start_time(id_at(watch, i));
+	return watch;
+}
+
+void pl_target_watch_free(struct pl_target_watch *watch)
+{
+	g_free(watch);
+}
+
+static bool is_reused(const struct pl_target_watch *watch, guint index)
+{
+	u64 start_time = pl_proc_start_time(id_at(watch, index));
+
+	return start_time != PL_NO_START_TIME && start_time != watch->start_times[index];
+}
+
+bool pl_target_check_same(const struct pl_target_watch *watch, GError **error)
+{
+	for (guint i = 0; i < watch->count; i++)
+		if (is_reused(watch, i))
+			return pl_fail(error, PL_ERROR_SYSTEM,
+				       "the target %d ended while probelet attached, and another task has its id now",
+				       id_at(watch, i));
+	return true;
+}
+
+bool pl_target_has_ended(const struct pl_target_watch *watch, guint *gone)
+{
+	if (!watch->count)
 		return false;
-	while (*gone < target->ids->len && !is_alive(target, g_array_index(target->ids, pid_t, *gone)))
+	while (*gone < watch->count && (!is_alive(watch->target, id_at(watch, *gone)) || is_reused(watch, *gone)))
 		++*gone;
-	return *gone == target->ids->len;
+	return *gone == watch->count;
 }

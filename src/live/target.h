@@ -11,5 +11,10 @@ bool pl_target_check(const struct pl_target *target, GError **error);
 GArray *pl_target_processes(const struct pl_target *target);
 GArray *pl_target_all_threads(const struct pl_target *target);
 
-/* Whether all that -p or -t named have exited. *@gone starts as 0, and saves looking at the same ones again. */
-bool pl_target_has_ended(const struct pl_target *target, guint *gone);
+/* Remembers when the tasks that -p or -t named were started, since their ids may be used again. Borrows @target. */
+struct pl_target_watch *pl_target_watch_new(const struct pl_target *target);
+void pl_target_watch_free(struct pl_target_watch *watch);
+/* Fails if one of the ids has passed to another task, which the set-up may then have taken for the target. */
+bool pl_target_check_same(const struct pl_target_watch *watch, GError **error);
+/* Whether all have exited. *@gone starts as 0, and saves looking at the same ones again. */
+bool pl_target_has_ended(const struct pl_target_watch *watch, guint *gone);

@@ -67,3 +67,21 @@ bool pl_event_set_format(struct pl_catalog *catalog, struct pl_event *event, con
 	event->format = g_strdup(format);
 	return true;
 }
+
+static bool names_tasks(char **command_line)
+{
+	for (char **word = command_line; word && *word && strcmp(*word, "--") != 0; word++)
+		if (g_regex_match_simple("^(-[gq]*[ptu](\\d|$)|--[ptu]id)", *word, G_REGEX_RAW, 0))
+			return true;
+	return false;
+}
+
+/* probelet's last event follows the target's tasks. Perf's events look the same with -a and -p. */
+bool pl_catalog_is_system_wide(const struct pl_catalog *catalog)
+{
+	const struct perf_event_attr *last = &pl_catalog_event(catalog, catalog->events->len - 1)->attr;
+
+	if (g_str_has_prefix(catalog->host.recorder_version ?: "", "probelet"))
+		return !last->inherit;
+	return !pl_catalog_event(catalog, 0)->attr.enable_on_exec && !names_tasks(catalog->host.command_line);
+}

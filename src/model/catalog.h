@@ -24,6 +24,9 @@ enum pl_role {
 	PL_ROLE_TRACE,	    /* one of the events behind "probelet trace" */
 };
 
+/* A byte of padding in the raw record of a print(). It is 1 when an argument put a line break into the text. */
+#define PL_PRINT_BREAKS_LINE 8
+
 struct pl_event {
 	u32 index;  /* in the catalog */
 	char *name; /* "sched:sched_switch", "writes:big_write", "cpu-clock" */
@@ -56,6 +59,9 @@ static inline struct pl_event *pl_catalog_event(const struct pl_catalog *catalog
 
 /* NULL when no event has this sample id. */
 const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 id);
+
+/* Whether its events are those of every task, and not of a command or of chosen ones. */
+bool pl_catalog_is_system_wide(const struct pl_catalog *catalog);
 
 struct pl_event *pl_catalog_add(struct pl_catalog *catalog, const char *name, const struct perf_event_attr *attr);
 void pl_catalog_add_id(struct pl_catalog *catalog, struct pl_event *event, u64 id);

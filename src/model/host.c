@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/kernel_files.h"
 
 /* The value on the first line that starts with @label, or NULL. */
@@ -34,12 +35,12 @@ static char **read_command_line(void)
 	return g_strv_builder_end(words);
 }
 
-static u64 read_clock(clockid_t clock)
+static u64 wall_clock_now(void)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
-	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * PL_SECOND + now.tv_nsec;
 }
 
 void pl_host_describe(struct pl_host *host)
@@ -66,8 +67,8 @@ void pl_host_describe(struct pl_host *host)
 		.has_clock = true,
 		.clock_id = CLOCK_MONOTONIC,
 	};
-	host->wall_time = read_clock(CLOCK_REALTIME);
-	host->clock_time = read_clock(CLOCK_MONOTONIC);
+	host->clock_time = pl_clock_now();
+	host->wall_time = wall_clock_now();
 }
 
 void pl_host_clear(struct pl_host *host)

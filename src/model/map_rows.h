@@ -12,7 +12,8 @@
  *			and values from max on
  *
  * A stack in a key or a field is an id, or 0 when it could not be stored. The event PL_STACK_EVENT, which has a call
- * chain and the field "id", defines it.
+ * chain and the field "id", defines it. A user address in an aggregate's key is defined in the same way, and is
+ * its own id.
  */
 #pragma once
 

@@ -12,3 +12,6 @@ bool pl_code_reads_context(const struct bpf_insn *insns, size_t count);
 
 /* The same, and gives the @offset in the context of the first read, or PL_UNKNOWN_OFFSET. */
 bool pl_code_find_context_read(const struct bpf_insn *insns, size_t count, int *offset);
+
+/* Of a macro's probe: a bit for each argument that it may read. */
+u32 pl_code_used_arguments(const struct bpf_insn *insns, size_t count);

@@ -13,9 +13,11 @@
 #include "base/kernel_files.h"
 #include "bpf/asm.h"
 #include "compile/kernel_types.h"
+#include "kernel/memory.h"
 #include "kernel/rights.h"
 #include "object/import.h"
 #include "object/legacy_maps.h"
+#include "object/map_memory.h"
 #include "object/object.h"
 
 #define MAX_COMPLAINT_LINES 3
@@ -88,6 +90,21 @@ static void prepare(struct pl_script *script)
 	}
 }
 
+/* A map that is not preallocated may never fill, so it is left to the kernel. */
+static u64 memory_of_maps(const struct bpf_object *object)
+{
+	struct bpf_map *map;
+	u64 bytes = 0;
+
+	bpf_object__for_each_map(map, object)
+	{
+		if (!(bpf_map__map_flags(map) & BPF_F_NO_PREALLOC))
+			bytes += pl_map_memory(bpf_map__type(map), bpf_map__key_size(map), bpf_map__value_size(map),
+					       bpf_map__max_entries(map));
+	}
+	return bytes;
+}
+
 /* Returns 0 or an errno. */
 static int open_and_load(const char *kernel_types, void *data)
 {
@@ -109,7 +126,7 @@ static int open_and_load(const char *kernel_types, void *data)
 	errnum = errno;
 	if (script->loaded) {
 		prepare(script);
-		errnum = -bpf_object__load(script->loaded);
+		errnum = pl_memory_fits(memory_of_maps(script->loaded)) ? -bpf_object__load(script->loaded) : ENOMEM;
 	}
 	for (guint i = 0; i < script->probes->len; i++)
 		libbpf_unregister_prog_handler(handlers[i]);
@@ -120,7 +137,11 @@ static bool fail_load(const struct pl_script *script, int errnum, const char *lo
 {
 	g_auto(GStrv) lines = g_strsplit(log, "\n", MAX_COMPLAINT_LINES + 1);
 	g_autoptr(GString) reasons = g_string_new(NULL);
+	g_autofree char *maps = g_strdup_printf("the maps of %s", script->path);
 
+	if (errnum == ENOMEM && script->loaded &&
+	    !pl_memory_check(memory_of_maps(script->loaded), maps, "declare them with fewer entries", error))
+		return false;
 	/* libbpf blames these on the limit on locked memory, whatever the cause. */
 	if (errnum == EPERM || errnum == ENOSYS || errnum == EMFILE)
 		return pl_fail_kernel(error, errnum, "cannot load %s", script->path);

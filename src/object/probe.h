@@ -19,6 +19,7 @@ struct pl_probe {
 	bool any_task;
 	/* Whether the program loads through its context pointer, or lets it go where that cannot be seen. */
 	bool reads_context;
+	u32 used_arguments; /* of a macro's probe: a bit for each that the body may read */
 
 	/* Set when the probe is resolved, before the script is loaded. */
 	GPtrArray *sites;    /* struct pl_site (probe/site.h) */

@@ -62,6 +62,7 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 	probe->section = section;
 	probe->any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG);
 	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
+	probe->used_arguments = pl_code_used_arguments(insns, symbol->st_size / sizeof(*insns));
 	g_ptr_array_add(script->probes, probe);
 	if (!g_str_has_prefix(section, PL_SECTION_PREFIX))
 		return true;

@@ -6,6 +6,9 @@
 #include "stream/build_id_cache.h"
 #include "symbols/build_id.h"
 
+/* A long run may see any number of files. */
+#define MAX_KNOWN_FILES 4096
+
 /* In an MMAP2, a build id takes the place of the device and the inode. */
 struct mmap2_start {
 	struct perf_event_header header;
@@ -51,6 +54,8 @@ static const struct pl_build_id *id_at(struct pl_build_id_injector *injector, co
 	struct pl_build_id *id = g_hash_table_lookup(injector->known, version);
 
 	if (!id) {
+		if (g_hash_table_size(injector->known) == MAX_KNOWN_FILES)
+			g_hash_table_remove_all(injector->known);
 		id = g_new0(struct pl_build_id, 1);
 		pl_build_id_of_file(path, id);
 		g_hash_table_insert(injector->known, g_steal_pointer(&version), id);

@@ -11,6 +11,7 @@ enum pl_extension_kind {
 	PL_EXTENSION_RECORD =
 		2,	      /* a record that would mislead perf: a map's contents, or a count of filtered samples */
 	PL_EXTENSION_END = 3, /* without it, the recording was cut */
+	PL_EXTENSION_STATISTICS = 4, /* the run's so far; a later one replaces them */
 };
 
 /* Appends @data, in as many records as it takes. */

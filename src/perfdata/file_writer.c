@@ -11,7 +11,7 @@ struct pl_file_writer *pl_file_writer_open(const char *path, enum pl_existing ex
 {
 	g_autoptr(pl_file_writer) writer = g_new0(struct pl_file_writer, 1);
 
-	writer->file = pl_outfile_open(path, 0600, existing, error);
+	writer->file = pl_outfile_open(path, PL_PRIVATE_MODE, existing, error);
 	if (!writer->file)
 		return NULL;
 	if (isatty(writer->file->out.fd)) {
@@ -87,6 +87,12 @@ bool pl_file_writer_end_round(struct pl_file_writer *writer, GError **error)
 		writer->round_start = pl_buffer_position(writer->records);
 	}
 	return pl_buffer_check(&writer->file->out, error);
+}
+
+bool pl_file_writer_put_statistics(struct pl_file_writer *writer, const struct pl_buffer *contents, GError **error)
+{
+	pl_extension_put(writer->records, PL_EXTENSION_STATISTICS, contents->data ?: "", contents->length);
+	return pl_file_writer_end_round(writer, error);
 }
 
 bool pl_file_writer_finish(struct pl_file_writer *writer, GError **error)

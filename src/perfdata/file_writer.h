@@ -31,6 +31,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_file_writer, pl_file_writer_free)
 void pl_file_writer_start(struct pl_file_writer *writer, const struct pl_description *description);
 /* Ends a round, which lets perf show what it has read. It must be called when one is due. */
 bool pl_file_writer_end_round(struct pl_file_writer *writer, GError **error);
+/* Adds the contents of an extension record with the run's statistics. */
+bool pl_file_writer_put_statistics(struct pl_file_writer *writer, const struct pl_buffer *contents, GError **error);
 bool pl_file_writer_finish(struct pl_file_writer *writer, GError **error);
 
 static inline bool pl_file_writer_round_is_due(const struct pl_file_writer *writer)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "kernel/memory.h"
 #include "model/synthesize.h"
 #include "perfdata/build_id_injector.h"
 #include "perfdata/format.h"
@@ -25,6 +27,8 @@ struct pl_flight {
 	struct pl_build_id_injector *injector;
 	struct pl_tasks *tasks; /* as they were just before the oldest record */
 	u64 file_number;
+	pl_flight_state_fn add_state;
+	void *state_data;
 
 	/* A ring in which a record that passes the end runs on into spare room, so that each is in one piece. */
 	u8 *store;
@@ -63,6 +67,8 @@ static bool check_options(struct pl_flight *flight, GError **error)
 	if (flight->options.size < MIN_SIZE)
 		return pl_fail(error, PL_ERROR_USAGE, "--flight needs at least %dK, to hold the largest event",
 			       MIN_SIZE / 1024);
+	if (!pl_memory_check(flight->options.size, "--flight", "give it a smaller size", error))
+		return false;
 
 	g_autoptr(pl_writer) trial = open_snapshot(flight, &path, error);
 
@@ -105,9 +111,12 @@ void pl_flight_free(struct pl_flight *flight)
 	g_free(flight);
 }
 
-void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog)
+void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog, pl_flight_state_fn add_state,
+		     void *data)
 {
 	flight->catalog = catalog;
+	flight->add_state = add_state;
+	flight->state_data = data;
 	flight->tasks = pl_tasks_new(catalog);
 	flight->injector = pl_build_id_injector_new(flight->notes);
 }
@@ -131,31 +140,53 @@ static struct perf_event_header *record_at(const struct pl_flight *flight, u64 p
 	return (struct perf_event_header *)(flight->store + position % flight->options.size);
 }
 
-static bool save(struct pl_flight *flight, GError **error)
+static bool write_all(struct pl_writer *writer, const struct pl_buffer *records, GError **error)
+{
+	pl_record_for_each(record, records)
+		if (!pl_writer_write(writer, record, error))
+			return false;
+	return true;
+}
+
+static bool write_snapshot(struct pl_flight *flight, GError **error)
 {
 	g_autofree char *path = NULL;
 	g_autoptr(pl_writer) writer = open_snapshot(flight, &path, error);
-	g_auto(pl_buffer) state = {};
+	g_auto(pl_buffer) tasks = {};
+	g_auto(pl_buffer) maps = {};
 
-	g_array_remove_index(flight->triggers, 0);
-	flight->aftermath_size = 0;
 	if (!writer || !pl_writer_start(writer, flight->catalog, error))
 		return false;
-	pl_tasks_synthesize(flight->tasks, &state);
-	pl_record_for_each(record, &state)
-		if (!pl_writer_write(writer, record, error))
-			return false;
+	if (flight->add_state)
+		pl_writer_set_statistics(writer, flight->add_state(flight->state_data, &maps));
+	pl_tasks_synthesize(flight->tasks, &tasks);
+	if (!write_all(writer, &tasks, error))
+		return false;
 	for (u64 at = flight->oldest; at < flight->end; at += record_at(flight, at)->size)
 		if (!pl_writer_write(writer, record_at(flight, at), error))
 			return false;
-	if (!pl_writer_finish(writer, error))
+	if (!write_all(writer, &maps, error) || !pl_writer_finish(writer, error))
 		return false;
 
 	g_autofree char *summary = pl_summary_text(pl_writer_summary(writer));
 
-	flight->counts.snapshots++;
-	pl_note(flight->notes, "saved snapshot %s: %s", path, summary);
+	pl_say(flight->notes, "saved snapshot %s: %s", path, summary);
 	return true;
+}
+
+static void save(struct pl_flight *flight)
+{
+	g_autoptr(GError) failure = NULL;
+
+	g_array_remove_index(flight->triggers, 0);
+	flight->aftermath_size = 0;
+	if (write_snapshot(flight, &failure)) {
+		flight->counts.snapshots++;
+		return;
+	}
+	flight->counts.failed++;
+	pl_say(flight->notes, "a snapshot was not saved: %s\nthe run goes on, and keeps its events for the next one",
+	       failure->message);
 }
 
 static bool is_due_before(struct pl_flight *flight, const struct perf_event_header *record)
@@ -188,8 +219,7 @@ bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *r
 	struct pl_item item;
 
 	while (flight->triggers->len && is_due_before(flight, record))
-		if (!save(flight, error))
-			return false;
+		save(flight);
 	item.kind = PL_ITEM_SAMPLE;
 	item.record = record;
 	item.sample.event = record->type == PERF_RECORD_SAMPLE ? pl_record_event(flight->catalog, record) : NULL;
@@ -205,23 +235,17 @@ bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *r
 	return true;
 }
 
-bool pl_flight_flush(struct pl_flight *flight, GError **error)
+void pl_flight_flush(struct pl_flight *flight)
 {
 	/* The round in which a trigger is heard of may end before the trigger's time, but not the next one. */
-	bool has_settled =
-		++flight->flushes >= 2 && (u64)g_get_monotonic_time() * 1000 >= flight->last_trigger + SETTLING_TIME;
-
-	if (!has_settled)
-		return true;
-	return pl_flight_finish(flight, error);
+	if (++flight->flushes >= 2 && pl_clock_now() >= flight->last_trigger + SETTLING_TIME)
+		pl_flight_finish(flight);
 }
 
-bool pl_flight_finish(struct pl_flight *flight, GError **error)
+void pl_flight_finish(struct pl_flight *flight)
 {
 	while (flight->triggers->len)
-		if (!save(flight, error))
-			return false;
-	return true;
+		save(flight);
 }
 
 const struct pl_flight_counts *pl_flight_counts(const struct pl_flight *flight)

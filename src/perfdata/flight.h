@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "stream/summary.h"
 
 #define PL_FLIGHT_MAX_SNAPSHOTS 100
@@ -21,6 +22,7 @@ struct pl_flight_counts {
 	struct pl_summary seen;
 	u64 snapshots;
 	u64 suppressed;
+	u64 failed; /* to be written */
 };
 
 struct pl_flight;
@@ -32,17 +34,24 @@ void pl_flight_free(struct pl_flight *flight);
 typedef struct pl_flight pl_flight;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_flight, pl_flight_free)
 
-/* Borrows @catalog. */
-void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog);
+/* Appends the maps' rows to @records, and returns the run's statistics, both as they are now. */
+typedef const GArray *(*pl_flight_state_fn)(void *data, struct pl_buffer *records);
+
+/* Borrows @catalog. @add_state, which may be NULL, is asked for each snapshot. */
+void pl_flight_start(struct pl_flight *flight, const struct pl_catalog *catalog, pl_flight_state_fn add_state,
+		     void *data);
 /*
  * Asks for @count snapshots, the first at @time on the records' clock; the others are suppressed. Call it before
  * writing any record that is later than @time, so that those cannot push out what led up to it.
  */
 void pl_flight_trigger(struct pl_flight *flight, u64 time, u64 count);
-/* A snapshot that is due is saved a little after its trigger: by a later record, or by one of the next two. */
+/*
+ * A snapshot that is due is saved a little after its trigger: by a later record, or by one of the next two. One that
+ * cannot be written is noted and counted, and the records stay for the next.
+ */
 bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *record, GError **error);
 /* Call whenever the source is idle. */
-bool pl_flight_flush(struct pl_flight *flight, GError **error);
-bool pl_flight_finish(struct pl_flight *flight, GError **error);
+void pl_flight_flush(struct pl_flight *flight);
+void pl_flight_finish(struct pl_flight *flight);
 
 const struct pl_flight_counts *pl_flight_counts(const struct pl_flight *flight);

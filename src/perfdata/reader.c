@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/outfile.h"
 #include "model/record.h"
 #include "perfdata/deferred.h"
 #include "perfdata/extension.h"
@@ -13,8 +14,10 @@
 #include "perfdata/order.h"
 #include "perfdata/scanner.h"
 #include "perfdata/stored_catalog.h"
+#include "perfdata/stored_statistics.h"
 #include "perfdata/swap.h"
 #include "perfdata/tracing_data.h"
+#include "stream/statistics.h"
 
 #define INPUT_CAPACITY (256 * 1024)
 #define LAST_KERNEL_RECORD PL_RECORD_CALLCHAIN_DEFERRED
@@ -29,6 +32,8 @@ struct reader {
 	struct pl_header_reader head;
 	struct pl_extension_reader extensions;
 	struct pl_losses losses;
+	GArray *statistics;
+	GStringChunk *statistic_texts;
 	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
 	struct pl_read_buffer *streak;	 /* the samples that it holds come next, and need no looking at; may be NULL */
 	struct perf_event_header *first; /* read while looking for the end of the head */
@@ -63,6 +68,11 @@ static struct perf_event_header *take_extension(struct reader *reader, const str
 		    inner->size % sizeof(u64) == 0)
 			return inner;
 		pl_fail(error, PL_ERROR_DATA, "a record has an impossible size");
+	} else if (kind == PL_EXTENSION_STATISTICS) {
+		struct pl_cursor cursor = pl_cursor_over(contents->data, contents->length);
+
+		if (!pl_statistics_take(&cursor, reader->statistics, reader->statistic_texts))
+			pl_fail(error, PL_ERROR_DATA, "the statistics are cut short");
 	} else if (kind == PL_EXTENSION_END) {
 		reader->has_end_mark = reader->is_ours;
 	} else if (kind) {
@@ -298,6 +308,8 @@ static void free_reader(struct pl_source *source)
 	pl_buffer_clear(&reader->extensions.contents);
 	pl_buffer_clear(&reader->losses.rest);
 	pl_catalog_free(source->catalog);
+	g_array_unref(reader->statistics);
+	g_string_chunk_free(reader->statistic_texts);
 	g_array_unref(reader->fds);
 	pl_close(&reader->directory);
 	g_clear_error(&reader->failure);
@@ -376,6 +388,17 @@ static bool read_descriptions(struct reader *reader, GError **error)
 	return pl_header_finish(head, error);
 }
 
+/* An output gets this process's group, which need not be the recording's. */
+static u32 export_mode(const struct stat *status)
+{
+	bool is_public = status->st_mode & S_IROTH;
+	bool is_for_group = status->st_mode & S_IRGRP && (is_public || status->st_gid == getegid());
+
+	if (!S_ISREG(status->st_mode))
+		return PL_PRIVATE_MODE;
+	return PL_PRIVATE_MODE | (is_for_group ? S_IRGRP : 0) | (is_public && is_for_group ? S_IROTH : 0);
+}
+
 struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes *notes, GError **error)
 {
 	struct reader *reader = g_new0(struct reader, 1);
@@ -392,13 +415,16 @@ struct pl_source *pl_perfdata_open_fd(int fd, const char *name, struct pl_notes 
 	g_array_append_val(reader->fds, fd);
 	reader->name = g_strdup(name);
 	reader->notes = notes;
-	*source = (struct pl_source){ pl_catalog_new(), next_record, free_reader, .size = 0 };
+	reader->statistics = g_array_new(false, false, sizeof(struct pl_statistic));
+	reader->statistic_texts = g_string_chunk_new(256);
+	*source = (struct pl_source){ pl_catalog_new(), next_record, free_reader, .statistics = reader->statistics };
 	if (reader->directory >= 0 && (fstat(fd, &status) || !S_ISREG(status.st_mode))) {
 		pl_fail(error, PL_ERROR_DATA, "%s is not a perf.data file: it is a folder", name);
 		return NULL;
 	}
 	source->size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	source->modified = status.st_mtime;
+	source->export_mode = export_mode(&status);
 	reader->scanner.name = reader->name;
 	reader->scanner.input =
 		(struct pl_read_buffer){ fd, !S_ISREG(status.st_mode), .limit = UINT64_MAX, INPUT_CAPACITY };

@@ -6,6 +6,7 @@
 #include "perfdata/writer.h"
 
 struct survey {
+	struct stat status;
 	u64 records; /* that are whole and sound */
 	bool is_compressed;
 	bool needs_repair;
@@ -36,9 +37,9 @@ static bool survey_file(const char *path, struct survey *survey, struct pl_notes
 
 static bool copy_records(const char *path, const struct survey *survey, struct pl_notes *notes, GError **error)
 {
-	struct pl_writer_options options = { .path = path,
-					     .compression = survey->is_compressed,
-					     .appears_whole = true };
+	struct pl_writer_options options = {
+		.path = path, .compression = survey->is_compressed, .owner = &survey->status, .appears_whole = true
+	};
 	g_autoptr(pl_source) source = pl_perfdata_open(path, NULL, error);
 	g_autoptr(pl_writer) writer = source ? pl_writer_new(&options, notes, error) : NULL;
 	const struct perf_event_header *record;
@@ -51,6 +52,9 @@ static bool copy_records(const char *path, const struct survey *survey, struct p
 		if (!pl_writer_write(writer, record, error))
 			return false;
 	}
+	/* The last statistics come after the last record. */
+	source->next(source, &record, NULL);
+	pl_writer_set_statistics(writer, source->statistics);
 	if (!pl_writer_finish(writer, error))
 		return false;
 
@@ -63,9 +67,8 @@ static bool copy_records(const char *path, const struct survey *survey, struct p
 bool pl_perfdata_repair(const char *path, struct pl_notes *notes, GError **error)
 {
 	struct survey survey = {};
-	struct stat status;
 
-	if (!strcmp(path, "-") || (!stat(path, &status) && !S_ISREG(status.st_mode)))
+	if (!strcmp(path, "-") || (!stat(path, &survey.status) && !S_ISREG(survey.status.st_mode)))
 		return pl_fail(error, PL_ERROR_DATA, "cannot repair %s: it is not a regular file", path);
 	if (!survey_file(path, &survey, notes, error))
 		return false;

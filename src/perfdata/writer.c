@@ -1,13 +1,20 @@
 #include "perfdata/writer.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "model/synthesize.h"
 #include "perfdata/build_id_injector.h"
 #include "perfdata/event_format.h"
 #include "perfdata/file_writer.h"
+#include "perfdata/stored_statistics.h"
 #include "stream/stack_ids.h"
+#include "stream/statistics.h"
 #include "stream/tasks.h"
 
 #define LISTS_BEFORE_RAW (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
+/* How far the last rows of the maps, and the records that go with them, may take a recording past max_size. */
+#define CLOSING_ROOM (64 * 1024)
 
 /* Perf picks a format by the id at the start of the raw record, so that is set in each copy. */
 struct marking {
@@ -30,6 +37,10 @@ struct pl_writer {
 	s64 name_time; /* in this output's name, in hundredths of a second */
 	bool is_full;
 	struct pl_item overflow; /* the events that came when it was full */
+	u64 unsaved_rows;
+	const GArray *statistics;
+	struct pl_buffer stored_statistics; /* as this file has them so far */
+	GQueue finished;		    /* with max_files: the paths, oldest first */
 };
 
 static bool switches(const struct pl_writer_options *options)
@@ -53,6 +64,14 @@ static struct pl_file_writer *open_file(struct pl_writer *writer, GError **error
 	return pl_file_writer_open(path, PL_EXISTING_KEEP_OLD, error);
 }
 
+/* Only root can give a file away. Anyone else keeps it, and then keeps it private. */
+static bool give_away(const struct pl_outfile *file, const struct stat *owner, GError **error)
+{
+	if (fchown(file->out.fd, owner->st_uid, owner->st_gid) || !fchmod(file->out.fd, owner->st_mode & DEFFILEMODE))
+		return true;
+	return pl_fail_errno(error, errno, "cannot set the permissions of %s", file->path);
+}
+
 struct pl_writer *pl_writer_new(const struct pl_writer_options *options, struct pl_notes *notes, GError **error)
 {
 	g_autoptr(pl_writer) writer = g_new0(struct pl_writer, 1);
@@ -64,7 +83,9 @@ struct pl_writer *pl_writer_new(const struct pl_writer_options *options, struct 
 		pl_fail(error, PL_ERROR_USAGE, "--switch-output needs files, so it cannot go with -o -");
 	else
 		writer->output = open_file(writer, error);
-	return writer->output ? g_steal_pointer(&writer) : NULL;
+	if (!writer->output || (options->owner && !give_away(writer->output->file, options->owner, error)))
+		return NULL;
+	return g_steal_pointer(&writer);
 }
 
 void pl_writer_free(struct pl_writer *writer)
@@ -77,6 +98,8 @@ void pl_writer_free(struct pl_writer *writer)
 	g_clear_pointer(&writer->description.build_ids, g_hash_table_unref);
 	g_free(writer->description.attrs);
 	g_free(writer->markings);
+	pl_buffer_clear(&writer->stored_statistics);
+	g_queue_clear_full(&writer->finished, g_free);
 	g_free((char *)writer->options.path);
 	g_free(writer);
 }
@@ -85,6 +108,16 @@ static void list_build_id(void *path, void *id, void *table)
 {
 	if (((struct pl_build_id *)id)->size && !g_hash_table_contains(table, path))
 		g_hash_table_insert(table, g_strdup(path), g_memdup2(id, sizeof(struct pl_build_id)));
+}
+
+static void list_mapping(struct pl_writer *writer, const struct pl_item *item)
+{
+	if (item->kind != PL_ITEM_MMAP)
+		return;
+
+	const char *path = g_str_has_prefix(item->mmap.path, PL_KERNEL_FILE) ? PL_KERNEL_FILE : item->mmap.path;
+
+	list_build_id((char *)path, (void *)&item->mmap.build_id, writer->description.build_ids);
 }
 
 static bool append(struct pl_writer *writer, const struct perf_event_header *record, bool is_hidden, GError **error)
@@ -106,9 +139,16 @@ static bool start_file(struct pl_writer *writer, GError **error)
 	pl_file_writer_start(writer->output, &writer->description);
 	if (writer->tasks)
 		pl_tasks_synthesize(writer->tasks, &state);
-	pl_record_for_each(record, &state)
+	g_hash_table_remove_all(writer->description.build_ids);
+	writer->stored_statistics.length = 0;
+	pl_record_for_each(record, &state) {
+		struct pl_item item;
+
+		if (pl_record_decode(writer->description.catalog, record, &item, NULL))
+			list_mapping(writer, &item);
 		if (!append(writer, record, record->type == PERF_RECORD_SAMPLE, error))
 			return false;
+	}
 	writer->switch_position =
 		options->switch_size ? pl_file_writer_size(writer->output) + options->switch_size : UINT64_MAX;
 	writer->switch_time = g_get_monotonic_time() + (s64)(options->switch_nanoseconds / 1000);
@@ -140,10 +180,47 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 	return start_file(writer, error);
 }
 
+void pl_writer_set_statistics(struct pl_writer *writer, const GArray *statistics)
+{
+	writer->statistics = statistics;
+}
+
+static bool store_statistics(struct pl_writer *writer, GError **error)
+{
+	g_autoptr(GArray) own = g_array_new(false, false, sizeof(struct pl_statistic));
+	struct pl_buffer *stored = &writer->stored_statistics;
+	g_auto(pl_buffer) current = {};
+
+	pl_statistics_add(own, (struct pl_statistic){ PL_STATISTIC_UNSAVED_ROWS, .count = writer->unsaved_rows });
+	if (writer->statistics)
+		pl_statistics_put(&current, writer->statistics);
+	pl_statistics_put(&current, own);
+	if (current.length == stored->length &&
+	    (!current.length || !memcmp(current.data, stored->data, current.length)))
+		return true;
+	stored->length = 0;
+	pl_put(stored, current.data, current.length);
+	return pl_file_writer_put_statistics(writer->output, stored, error);
+}
+
+/* One that has been moved away is no longer this run's to remove. */
+static void remove_oldest(struct pl_writer *writer)
+{
+	g_autofree char *path = g_queue_pop_head(&writer->finished);
+
+	pl_outfile_remove_beside(writer->output->file, path);
+}
+
 static bool finish_file(struct pl_writer *writer, GError **error)
 {
 	g_hash_table_foreach(writer->description.catalog->build_ids, list_build_id, writer->description.build_ids);
-	return pl_file_writer_finish(writer->output, error);
+	if (!store_statistics(writer, error) || !pl_file_writer_finish(writer->output, error))
+		return false;
+	if (writer->options.max_files)
+		g_queue_push_tail(&writer->finished, g_strdup(writer->output->file->path));
+	if (writer->finished.length > writer->options.max_files)
+		remove_oldest(writer);
+	return true;
 }
 
 bool pl_writer_switch(struct pl_writer *writer, GError **error)
@@ -152,7 +229,7 @@ bool pl_writer_switch(struct pl_writer *writer, GError **error)
 		return true;
 	if (!finish_file(writer, error))
 		return false;
-	pl_note(writer->notes, "finished %s", writer->output->file->path);
+	pl_say(writer->notes, "finished %s", writer->output->file->path);
 
 	struct pl_file_writer *next = open_file(writer, error);
 
@@ -204,23 +281,28 @@ static bool write_event(struct pl_writer *writer, const struct pl_event *event, 
 	return switch_if_late(writer, error);
 }
 
+static bool is_past_closing_room(const struct pl_writer *writer)
+{
+	return writer->is_full && pl_writer_size(writer) >= writer->options.max_size + CLOSING_ROOM;
+}
+
 static bool write_other(struct pl_writer *writer, const struct perf_event_header *record, GError **error)
 {
 	struct pl_item item;
 
 	if (!pl_record_decode(writer->description.catalog, record, &item, error))
 		return false;
+	if (is_past_closing_room(writer) && item.kind != PL_ITEM_LOST && item.kind != PL_ITEM_FILTERED) {
+		writer->unsaved_rows += item.kind == PL_ITEM_SAMPLE && !pl_item_defines_stack(&item);
+		return true;
+	}
 	if (writer->tasks && pl_item_defines_stack(&item))
 		pl_tasks_keep_stack(writer->tasks, &item);
 	if (item.kind == PL_ITEM_SAMPLE)
 		return append(writer, record, true, error);
 	if (writer->injector)
 		pl_build_id_inject(writer->injector, &item);
-	if (item.kind == PL_ITEM_MMAP) {
-		list_build_id(g_str_has_prefix(item.mmap.path, PL_KERNEL_FILE) ? PL_KERNEL_FILE
-									       : (char *)item.mmap.path,
-			      &item.mmap.build_id, writer->description.build_ids);
-	}
+	list_mapping(writer, &item);
 	if (writer->tasks)
 		pl_tasks_update(writer->tasks, &item);
 	pl_summary_count(&writer->summary, &item);
@@ -244,7 +326,7 @@ bool pl_writer_write(struct pl_writer *writer, const struct perf_event_header *r
 
 bool pl_writer_flush(struct pl_writer *writer, GError **error)
 {
-	if (!pl_file_writer_end_round(writer->output, error))
+	if (!store_statistics(writer, error) || !pl_file_writer_end_round(writer->output, error))
 		return false;
 	if (!pl_buffer_flush(&writer->output->file->out, error))
 		return false;
@@ -259,6 +341,12 @@ bool pl_writer_finish(struct pl_writer *writer, GError **error)
 		writer->overflow.kind = PL_ITEM_LOST;
 		pl_record_synthesize(&loss, &writer->overflow);
 		pl_put(writer->output->records, loss.data, loss.length);
+	}
+	if (writer->unsaved_rows) {
+		const struct pl_statistic unsaved = { PL_STATISTIC_UNSAVED_ROWS, .count = writer->unsaved_rows };
+		g_autofree char *text = pl_statistic_text(&unsaved);
+
+		pl_note(writer->notes, "%s", text);
 	}
 	return finish_file(writer, error);
 }

@@ -19,8 +19,9 @@ struct pl_attachment {
 
 /* Hits that never reached a site's body. */
 struct pl_misses {
-	u64 skipped; /* that CPU was busy with another tracing program */
-	u64 crowded; /* too many calls were in progress at once */
+	u64 skipped;	/* that CPU was busy with another tracing program */
+	u64 crowded;	/* too many calls were in progress at once */
+	u64 unreadable; /* an argument could not be read */
 };
 
 /* Every operation is optional. They are called in this order. */

@@ -26,6 +26,7 @@ struct pl_probe_env {
 	struct pl_preemption preemption;
 	/* Raw tracepoints would miss hits here, so perf's tracepoints, which cannot be preempted, stand in for them. */
 	bool avoids_raw_tracepoints;
+	GArray *stray_semaphores;   /* NULL, or see probe/user/semaphore.h. The creator frees it */
 	u32 call_owners;	    /* how many probes follow calls: see struct pl_call_site */
 	bool misses_new_processes;  /* a user probe is confined to targets that were not expected to start any */
 	u32 dispatched_tracepoints; /* see probe/args/syscall_record.h */

@@ -4,7 +4,7 @@
  */
 #include <bpf/bpf.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/rights.h"
 #include "kernel/timer.h"
 #include "object/params.h"

@@ -25,6 +25,8 @@ enum pl_check {
 struct pl_fetch_context {
 	const struct pl_routines *routines;
 	s16 hit_offset; /* where on the stack the fetch must lay the struct hit.fields */
+	/* A fetch that can fail makes this label, and jumps there in place of running the body. It starts as 0. */
+	pl_label *unreadable;
 };
 
 typedef void (*pl_site_code_fn)(const struct pl_site *site, struct pl_asm *code,
@@ -82,9 +84,10 @@ struct pl_site {
 	/* Another site of the probe, which is used only if the kernel will not load or attach this one. */
 	const struct pl_site *fallback;
 	bool is_fallback;
+	bool runs_only_fetch; /* and no body */
 	/*
-	 * It runs no body. Its fetch brings in the pages that another site is about to read, so it is attached first.
-	 * A kernel that refuses it does without.
+	 * That fetch brings in the pages that another site is about to read, so it is attached first. A kernel that
+	 * refuses it does without.
 	 */
 	bool only_faults_in;
 

@@ -10,6 +10,7 @@
 #include "symbols/binary.h"
 #include "symbols/debug_file.h"
 
+#define MAX_SETTLED_FILES 4096
 #define MAX_FILE_SIZE (1 << 30)
 #define MAX_HELD_FILES 256
 #define REMEMBERED_PARENTS 8
@@ -121,6 +122,8 @@ static void see_mapping(struct pl_build_id_cache *cache, const struct pl_mmap *m
 	const struct pl_build_id *id = &mmap->build_id;
 	g_autofree char *copy = pl_build_id_cache_path(id);
 
+	if (g_hash_table_size(cache->settled) == MAX_SETTLED_FILES)
+		g_hash_table_remove_all(cache->settled);
 	if (g_hash_table_contains(cache->settled, copy))
 		return;
 

@@ -15,7 +15,7 @@ struct pl_source {
 	/* A record is 8-byte aligned, and stays valid until the next call. */
 	enum pl_next (*next)(struct pl_source *source, const struct perf_event_header **record, GError **error);
 	void (*free)(struct pl_source *source);
-	const GArray *statistics; /* of a live run, once it has ended: struct pl_statistic. May be NULL */
+	const GArray *statistics; /* struct pl_statistic; complete once it has ended. May be NULL */
 	/* Kept up by a source that reads a file. */
 	u64 position;
 	u64 size; /* 0 when it is not known */
@@ -25,6 +25,7 @@ struct pl_source {
 	u64 data_offset;
 	u64 data_size;
 	s64 modified;
+	u32 export_mode; /* the permissions of an output that is as private as this file */
 };
 
 static inline void pl_source_free(struct pl_source *source)

@@ -30,13 +30,11 @@ static bool is_same_boot(const struct pl_host *host)
 /* Its path is KERNEL followed by a symbol's name, and its offset is where that symbol was. */
 static const struct pl_mapping *kernel_mapping(const struct pl_tasks *tasks)
 {
-	size_t count;
-	const struct pl_mapping *mappings = pl_tasks_mappings(tasks, PL_KERNEL_PID, &count);
+	const struct pl_mapping *mapping = pl_tasks_mapping_after(tasks, PL_KERNEL_PID, 0);
 
-	for (size_t i = 0; i < count; i++)
-		if (g_str_has_prefix(mappings[i].file->path, KERNEL))
-			return &mappings[i];
-	return NULL;
+	while (mapping && !g_str_has_prefix(mapping->file->path, KERNEL))
+		mapping = pl_tasks_mapping_after(tasks, PL_KERNEL_PID, mapping->end);
+	return mapping;
 }
 
 static u64 reference_address(const struct pl_mapping *kernel)

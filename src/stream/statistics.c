@@ -38,6 +38,15 @@ static const struct {
 	[PL_STATISTIC_UNPROBED_PROCESSES] = { "unprobed_processes", NULL,
 					      "processes ran without the user probes, because the target's program showed no sign that it starts any\n"
 					      "to follow them, trace a shell that starts the program" },
+	[PL_STATISTIC_UNREADABLE_HITS] = { "unreadable_hits", NULL, NULL },
+	[PL_STATISTIC_UNREADABLE_KEYS] = { "unreadable_keys", NULL,
+					   "updates were dropped, because their key pointed to memory that could not be read" },
+	[PL_STATISTIC_UNRAISED_SEMAPHORES] = { "unraised_semaphores", NULL,
+					       "USDT semaphores could not be raised as a process started, so their probes did not fire there\n"
+					       "attach with -p once it runs" },
+	[PL_STATISTIC_SKIPPED_DUMPS] = { "skipped_dumps", NULL,
+					 "intervals passed without the maps, because giving those takes too long; raise --interval" },
+	[PL_STATISTIC_UNSAVED_ROWS] = { "unsaved_rows", NULL, "rows of maps were left out, to keep to --max-size" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)
@@ -59,6 +68,7 @@ const char *pl_statistic_detail_name(enum pl_statistic_kind kind)
 static char *sentence_of(const struct pl_statistic *statistic)
 {
 	u64 count = statistic->count, detail = statistic->detail;
+	const char *name = statistic->name ?: "a probe";
 	const char *hits = count == 1 ? "hit" : "hits";
 
 	switch (statistic->kind) {
@@ -68,12 +78,16 @@ static char *sentence_of(const struct pl_statistic *statistic)
 		return g_strdup_printf("the kernel skipped %" PRIu64
 				       " %s of %s, because that CPU was busy with another probe or with a map\n"
 				       "skipped hits count as lost, though they may all be other tasks'",
-				       count, hits, statistic->name);
+				       count, hits, name);
 	case PL_STATISTIC_CROWDED_HITS:
 		return g_strdup_printf(
 			"%s missed %" PRIu64
 			" %s, because too many calls were in progress at once; missed hits count as lost",
-			statistic->name, count, hits);
+			name, count, hits);
+	case PL_STATISTIC_UNREADABLE_HITS:
+		return g_strdup_printf("%s missed %" PRIu64
+				       " %s, because an argument could not be read; missed hits count as lost",
+				       name, count, hits);
 	case PL_STATISTIC_MAP_FULL:
 		return g_strdup_printf("%" PRIu64 " updates were dropped, because it is full at %" PRIu64
 				       " keys; declare it with more",
@@ -92,14 +106,42 @@ static char *sentence_of(const struct pl_statistic *statistic)
 	}
 }
 
-void pl_statistic_say(const struct pl_statistic *statistic, struct pl_notes *notes)
+char *pl_statistic_text(const struct pl_statistic *statistic)
 {
 	g_autofree char *sentence = sentence_of(statistic);
 
+	if (!statistic->script || !statistic->name)
+		return g_steal_pointer(&sentence);
 	if (statistic->kind == PL_STATISTIC_PROBE_HITS)
-		pl_note(notes, "%s: %s: %s", statistic->script, statistic->name, sentence);
-	else if (statistic->script)
-		pl_note(notes, "%s: '%s': %s", statistic->script, statistic->name, sentence);
-	else
-		pl_note(notes, "%s", sentence);
+		return g_strdup_printf("%s: %s: %s", statistic->script, statistic->name, sentence);
+	return g_strdup_printf("%s: '%s': %s", statistic->script, statistic->name, sentence);
+}
+
+u64 pl_statistics_total(const GArray *statistics, enum pl_statistic_kind kind)
+{
+	u64 total = 0;
+
+	for (guint i = 0; statistics && i < statistics->len; i++) {
+		const struct pl_statistic *statistic = &g_array_index(statistics, struct pl_statistic, i);
+
+		if (strcmp(kinds[statistic->kind].name, kinds[kind].name) == 0)
+			total += statistic->count;
+	}
+	return total;
+}
+
+void pl_statistics_say(const GArray *statistics, struct pl_notes *notes)
+{
+	bool has_costs = false;
+
+	for (guint i = 0; statistics && i < statistics->len; i++) {
+		const struct pl_statistic *statistic = &g_array_index(statistics, struct pl_statistic, i);
+		g_autofree char *text = pl_statistic_text(statistic);
+
+		pl_say(notes, "%s", text);
+		has_costs |= statistic->kind == PL_STATISTIC_PROBE_HITS;
+	}
+	if (has_costs)
+		pl_note(notes,
+			"those times leave out the kernel's way to the probe; a user probe's trap adds 1 to 5 us");
 }

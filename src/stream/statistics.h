@@ -1,11 +1,12 @@
 /*
  * What a live run counts beside its events: what it could not keep, and with --stats what its probes cost. The counts
- * are kept as data, so that the JSON summary has them. The sentences for standard error are made from that data.
+ * are kept as data, so that recordings and exports have them. The sentences for standard error are made from that data.
  */
 #pragma once
 
 #include "base/error.h"
 
+/* Recordings hold these numbers, so a new kind goes at the end. */
 enum pl_statistic_kind {
 	PL_STATISTIC_PROBE_HITS,	/* detail: the nanoseconds that they took together */
 	PL_STATISTIC_SKIPPED_HITS,	/* by the kernel, which runs one tracing program at a time on a CPU */
@@ -25,9 +26,15 @@ enum pl_statistic_kind {
 	PL_STATISTIC_UNRETURNED_CALLS,
 	PL_STATISTIC_UNSEEN_RETURNS,
 	PL_STATISTIC_UNPROBED_PROCESSES,
+	PL_STATISTIC_UNREADABLE_HITS,
+	PL_STATISTIC_UNREADABLE_KEYS,
+	PL_STATISTIC_UNRAISED_SEMAPHORES,
+	PL_STATISTIC_SKIPPED_DUMPS,
+	PL_STATISTIC_UNSAVED_ROWS,
+	PL_STATISTIC_KIND_COUNT,
 };
 
-/* The texts are borrowed from the session. */
+/* The texts are borrowed from the source. */
 struct pl_statistic {
 	enum pl_statistic_kind kind;
 	const char *script; /* its path, or NULL */
@@ -42,4 +49,8 @@ void pl_statistics_add(GArray *statistics, struct pl_statistic statistic);
 /* The words that JSON uses. The second is NULL for a kind that has no detail. */
 const char *pl_statistic_kind_name(enum pl_statistic_kind kind);
 const char *pl_statistic_detail_name(enum pl_statistic_kind kind);
-void pl_statistic_say(const struct pl_statistic *statistic, struct pl_notes *notes);
+/* For people. The caller frees it. */
+char *pl_statistic_text(const struct pl_statistic *statistic);
+/* The sum of the counts whose kind JSON calls as it calls @kind. @statistics may be NULL, here and below. */
+u64 pl_statistics_total(const GArray *statistics, enum pl_statistic_kind kind);
+void pl_statistics_say(const GArray *statistics, struct pl_notes *notes);

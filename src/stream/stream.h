@@ -34,6 +34,7 @@ struct pl_stream {
 	/* Optional. Asked about each sample but a map's; one that it refuses counts as filtered. */
 	bool (*keep)(void *data, const struct pl_item *item);
 	void *keep_data;
+	bool keeps_some_tasks; /* @keep may take one task's event and refuse another's of the same kind and time */
 	/* Private. */
 	struct pl_item item;
 	u32 next_counter;

@@ -6,24 +6,21 @@
 #define MAX_MAPPINGS (4 * 1024 * 1024)
 /* A task can still be sampled just after its EXIT record, so a new reader is told about the last few. */
 #define RECENTLY_ENDED 64
-
-/* A child shares its parent's until one of them maps something. */
-struct address_space {
-	unsigned int users;
-	GArray *mappings;
-};
+/* And so many keep their process, with its mappings. */
+#define ENDED_WITH_MAPPINGS 1024
 
 struct process {
 	s32 pid;
 	unsigned int threads;
-	struct address_space *space; /* NULL when nothing is mapped */
-	struct pl_buffer stacks;     /* records that mean something only with those mappings */
+	struct pl_mappings *mappings;
+	struct pl_buffer stacks; /* records that mean something only with those mappings */
 };
 
 struct thread {
 	struct pl_task task;
 	struct process *process;
-	GList ending; /* in the queue of ended threads when it has data */
+	GList ending;	  /* its link in @ended_in */
+	GQueue *ended_in; /* NULL while it runs */
 	u64 end_number;
 };
 
@@ -32,12 +29,11 @@ struct pl_tasks {
 	GHashTable *threads;
 	GHashTable *processes;
 	GHashTable *cgroups; /* id to path */
-	GHashTable *file_set;
-	GPtrArray *files;
-	GQueue ended;
+	GHashTable *files;
+	struct pl_mapping_store store;
+	GQueue just_ended, ended;
 	u64 ends;
 	struct thread *latest;
-	size_t mapping_count;
 	size_t largest_space;
 };
 
@@ -60,15 +56,22 @@ static gboolean same_file(const void *left, const void *right)
 
 static const struct pl_mapped_file *intern_file(struct pl_tasks *tasks, s32 pid, const struct pl_mmap *mmap)
 {
-	struct pl_mapped_file wanted = { tasks->files->len, pid,	 mmap->path,  mmap->build_id,
-					 mmap->major,	    mmap->minor, mmap->inode, mmap->generation };
+	struct pl_mapped_file wanted = {
+		.pid = pid,
+		.path = mmap->path,
+		.build_id = mmap->build_id,
+		.major = mmap->major,
+		.minor = mmap->minor,
+		.inode = mmap->inode,
+		.generation = mmap->generation,
+	};
 	const char *listed_as = g_str_has_prefix(mmap->path, PL_KERNEL_FILE) ? PL_KERNEL_FILE : mmap->path;
 	const struct pl_build_id *listed = g_hash_table_lookup(tasks->catalog->build_ids, listed_as);
 
 	if (listed && !wanted.build_id.size)
 		wanted.build_id = *listed;
 
-	struct pl_mapped_file *file = g_hash_table_lookup(tasks->file_set, &wanted);
+	struct pl_mapped_file *file = g_hash_table_lookup(tasks->files, &wanted);
 	size_t path_size = strlen(mmap->path) + 1;
 
 	if (file)
@@ -76,56 +79,25 @@ static const struct pl_mapped_file *intern_file(struct pl_tasks *tasks, s32 pid,
 	file = g_malloc(sizeof(*file) + path_size);
 	*file = wanted;
 	file->path = memcpy(file + 1, mmap->path, path_size);
-	g_ptr_array_add(tasks->files, file);
-	g_hash_table_add(tasks->file_set, file);
+	g_hash_table_add(tasks->files, file);
 	return file;
+}
+
+static void count_use(struct pl_mapping_store *store, const struct pl_mapped_file *used, int change)
+{
+	struct pl_mapped_file *file = (struct pl_mapped_file *)used;
+
+	file->uses += change;
+	if (!file->uses && !file->is_found)
+		g_hash_table_remove(pl_container_of(store, struct pl_tasks, store)->files, file);
 }
 
 static void unmap_all(struct pl_tasks *tasks, struct process *process)
 {
-	struct address_space *space = g_steal_pointer(&process->space);
-
 	pl_buffer_clear(&process->stacks);
-	if (!space || --space->users)
-		return;
-	tasks->mapping_count -= space->mappings->len;
-	g_array_unref(space->mappings);
-	g_free(space);
+	pl_mappings_release(&tasks->store, g_steal_pointer(&process->mappings));
 }
 
-static GArray *own_mappings(struct pl_tasks *tasks, struct process *process)
-{
-	struct address_space *shared = process->space;
-
-	if (shared && shared->users == 1)
-		return shared->mappings;
-	process->space = g_new(struct address_space, 1);
-	process->space->users = 1;
-	process->space->mappings = g_array_new(false, false, sizeof(struct pl_mapping));
-	if (shared) {
-		shared->users--;
-		g_array_append_vals(process->space->mappings, shared->mappings->data, shared->mappings->len);
-		tasks->mapping_count += shared->mappings->len;
-	}
-	return process->space->mappings;
-}
-
-static size_t first_ending_after(const struct pl_mapping *mappings, size_t count, u64 address)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = (low + count) / 2;
-
-		if (mappings[middle].end > address)
-			count = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-/* No record tells of unmapping, so a new mapping cuts whatever it overlaps. */
 static void map(struct pl_tasks *tasks, struct process *process, const struct pl_mmap *mmap)
 {
 	u64 end = mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start);
@@ -133,31 +105,11 @@ static void map(struct pl_tasks *tasks, struct process *process, const struct pl
 	if (end == mmap->start)
 		return;
 
-	GArray *array = own_mappings(tasks, process);
-	const struct pl_mapping *old = (const struct pl_mapping *)array->data;
-	size_t first = first_ending_after(old, array->len, mmap->start);
-	size_t last = first;
-	struct pl_mapping pieces[3];
-	size_t count = 0;
+	const struct pl_mapping mapping = { mmap->start,      end,	   mmap->offset,
+					    mmap->protection, mmap->flags, intern_file(tasks, process->pid, mmap) };
 
-	while (last < array->len && old[last].start < end)
-		last++;
-	if (last > first && old[first].start < mmap->start) {
-		pieces[count] = old[first];
-		pieces[count++].end = mmap->start;
-	}
-	pieces[count++] = (struct pl_mapping){ mmap->start,	 end,	      mmap->offset,
-					       mmap->protection, mmap->flags, intern_file(tasks, process->pid, mmap) };
-	if (last > first && old[last - 1].end > end) {
-		pieces[count] = old[last - 1];
-		pieces[count].offset += end - pieces[count].start;
-		pieces[count++].start = end;
-	}
-	if (last > first)
-		g_array_remove_range(array, first, last - first);
-	g_array_insert_vals(array, first, pieces, count);
-	tasks->mapping_count += count - (last - first);
-	tasks->largest_space = MAX(tasks->largest_space, array->len);
+	pl_mappings_add(&tasks->store, &process->mappings, &mapping);
+	tasks->largest_space = MAX(tasks->largest_space, pl_mappings_count(process->mappings));
 }
 
 static struct process *find_process(const struct pl_tasks *tasks, s32 pid)
@@ -197,16 +149,24 @@ static void set_name(struct thread *thread, const char *name)
 	thread->task.is_named = true;
 }
 
-static void revive(struct pl_tasks *tasks, struct thread *thread)
+static void revive(struct thread *thread)
 {
-	if (thread->ending.data)
-		g_queue_unlink(&tasks->ended, &thread->ending);
-	thread->ending.data = NULL;
+	if (thread->ended_in)
+		g_queue_unlink(thread->ended_in, &thread->ending);
+	thread->ended_in = NULL;
+}
+
+static void move_to(GQueue *queue, struct thread *thread)
+{
+	revive(thread);
+	thread->ending.data = thread;
+	thread->ended_in = queue;
+	g_queue_push_tail_link(queue, &thread->ending);
 }
 
 static void forget(struct pl_tasks *tasks, struct thread *thread)
 {
-	revive(tasks, thread);
+	revive(thread);
 	leave_process(tasks, thread);
 	if (tasks->latest == thread)
 		tasks->latest = NULL;
@@ -254,10 +214,8 @@ static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item 
 	if (parent && parent->task.is_named)
 		set_name(thread, parent->task.comm);
 	/* Perf sets this flag on the forks that it makes up for tasks that were already running. */
-	if (pid == tid && origin && origin->space && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
-		thread->process->space = origin->space;
-		origin->space->users++;
-	}
+	if (pid == tid && origin && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		thread->process->mappings = pl_mappings_share(origin->mappings);
 	return thread;
 }
 
@@ -265,11 +223,15 @@ static void end_thread(struct pl_tasks *tasks, struct thread *thread)
 {
 	if (thread->task.tid <= 0)
 		return;
-	revive(tasks, thread);
-	thread->ending.data = thread;
+	move_to(&tasks->just_ended, thread);
 	thread->end_number = ++tasks->ends;
-	g_queue_push_tail_link(&tasks->ended, &thread->ending);
-	if (tasks->ended.length > PL_ENDED_TASKS)
+	if (tasks->just_ended.length > ENDED_WITH_MAPPINGS) {
+		struct thread *oldest = tasks->just_ended.head->data;
+
+		move_to(&tasks->ended, oldest);
+		leave_process(tasks, oldest);
+	}
+	if (tasks->just_ended.length + tasks->ended.length > PL_ENDED_TASKS)
 		forget(tasks, tasks->ended.head->data);
 }
 
@@ -282,7 +244,7 @@ G_GNUC_NO_INLINE static const struct pl_task *update(struct pl_tasks *tasks, con
 
 	if (item->kind == PL_ITEM_COMM) {
 		set_name(thread, item->comm.name);
-		revive(tasks, thread);
+		revive(thread);
 		if (item->comm.is_exec && thread->task.pid != PL_KERNEL_PID)
 			unmap_all(tasks, thread->process);
 	} else if (item->kind == PL_ITEM_EXIT) {
@@ -315,7 +277,7 @@ void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item)
 
 bool pl_tasks_check(const struct pl_tasks *tasks, GError **error)
 {
-	if (tasks->mapping_count <= MAX_MAPPINGS && tasks->largest_space <= MAX_PROCESS_MAPPINGS)
+	if (tasks->store.nodes <= MAX_MAPPINGS && tasks->largest_space <= MAX_PROCESS_MAPPINGS)
 		return true;
 	return pl_fail(error, PL_ERROR_DATA, "too many memory mappings: the limits are %d in a process and %d in all",
 		       MAX_PROCESS_MAPPINGS, MAX_MAPPINGS);
@@ -329,8 +291,8 @@ struct pl_tasks *pl_tasks_new(const struct pl_catalog *catalog)
 	tasks->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	tasks->processes = g_hash_table_new(NULL, NULL);
 	tasks->cgroups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	tasks->file_set = g_hash_table_new(hash_file, same_file);
-	tasks->files = g_ptr_array_new_with_free_func(g_free);
+	tasks->files = g_hash_table_new_full(hash_file, same_file, g_free, NULL);
+	tasks->store.count_use = count_use;
 	get_thread(tasks, PL_KERNEL_PID, -1);
 	set_name(get_thread(tasks, 0, 0), "swapper");
 	return tasks;
@@ -348,8 +310,7 @@ void pl_tasks_free(struct pl_tasks *tasks)
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
 	g_hash_table_unref(tasks->cgroups);
-	g_hash_table_unref(tasks->file_set);
-	g_ptr_array_unref(tasks->files);
+	g_hash_table_unref(tasks->files);
 	g_free(tasks);
 }
 
@@ -360,24 +321,22 @@ const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid)
 	return thread ? &thread->task : NULL;
 }
 
-static const struct pl_mapping *mappings_of(const struct process *process, size_t *count)
+const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s32 pid, u64 address)
 {
-	*count = process && process->space ? process->space->mappings->len : 0;
-	return *count ? (const struct pl_mapping *)process->space->mappings->data : NULL;
-}
+	const struct process *process = find_process(tasks, pid);
 
-const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count)
-{
-	return mappings_of(find_process(tasks, pid), count);
+	return process ? pl_mappings_after(process->mappings, address) : NULL;
 }
 
 const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address)
 {
-	size_t count;
-	const struct pl_mapping *mappings = pl_tasks_mappings(tasks, pid, &count);
-	size_t index = first_ending_after(mappings, count, address);
+	const struct pl_mapping *mapping = pl_tasks_mapping_after(tasks, pid, address);
 
-	return index < count && mappings[index].start <= address ? &mappings[index] : NULL;
+	if (!mapping || mapping->start > address)
+		return NULL;
+	/* Frames and symbol tables will refer to it. */
+	((struct pl_mapped_file *)mapping->file)->is_found = true;
+	return mapping;
 }
 
 const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id)
@@ -388,13 +347,10 @@ const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id)
 static void synthesize_mappings(const struct process *process, struct pl_item *item, struct pl_buffer *out,
 				struct pl_buffer *stacks)
 {
-	size_t count;
-	const struct pl_mapping *mappings = mappings_of(process, &count);
-
 	item->kind = PL_ITEM_MMAP;
 	item->sample.cpumode = process->pid == PL_KERNEL_PID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-	for (size_t i = 0; i < count; i++) {
-		const struct pl_mapping *mapping = &mappings[i];
+	for (const struct pl_mapping *mapping = pl_mappings_after(process->mappings, 0); mapping;
+	     mapping = pl_mappings_after(process->mappings, mapping->end)) {
 		const struct pl_mapped_file *file = mapping->file;
 
 		item->mmap = (struct pl_mmap){
@@ -436,7 +392,7 @@ void pl_tasks_synthesize(const struct pl_tasks *tasks, struct pl_buffer *out)
 			.comm.name = thread->task.comm,
 		};
 
-		if (thread->ending.data && thread->end_number + RECENTLY_ENDED < tasks->ends)
+		if (thread->ended_in && thread->end_number + RECENTLY_ENDED < tasks->ends)
 			continue;
 		if (thread->task.is_named && thread->task.tid > 0)
 			pl_record_synthesize(out, &item);

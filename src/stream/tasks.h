@@ -1,33 +1,27 @@
 /*
- * Threads and mappings as the records so far describe them. Those of an ended task stay until PL_ENDED_TASKS more
- * have ended, because samples and maps still refer to them.
+ * Threads and mappings as the records so far describe them. An ended task keeps its name until PL_ENDED_TASKS more have
+ * ended, because other events still refer to it. It keeps its mappings only for the samples just after its end.
  */
 #pragma once
 
 #include "model/record.h"
+#include "stream/mappings.h"
 
 #define PL_ENDED_TASKS 16384
 #define PL_KERNEL_PID (-1)
 
-/* One version of a file, or a name such as "[vdso]". It lives as long as the pl_tasks. */
+/* One version of a file, or a name such as "[vdso]". It lives while it is mapped, or for good once it is found. */
 struct pl_mapped_file {
-	u32 index; /* counts from 0, for tables kept beside */
-	s32 pid;   /* the first process that mapped it */
+	s32 pid; /* the first process that mapped it */
 	const char *path;
 	struct pl_build_id build_id; /* from its MMAP2, or else from the catalog */
 	u32 major;
 	u32 minor;
 	u64 inode;
 	u64 generation;
-};
-
-struct pl_mapping {
-	u64 start;
-	u64 end;
-	u64 offset; /* of @start in the file; for the kernel, the address of its reference symbol */
-	u32 protection;
-	u32 flags;
-	const struct pl_mapped_file *file;
+	/* Private. */
+	u32 uses;
+	bool is_found;
 };
 
 struct pl_task {
@@ -57,8 +51,8 @@ const struct pl_task *pl_tasks_find(const struct pl_tasks *tasks, s32 tid);
 const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address);
 /* The path of a cgroup, from the root of its hierarchy. */
 const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id);
-/* A process's mappings, by rising address. */
-const struct pl_mapping *pl_tasks_mappings(const struct pl_tasks *tasks, s32 pid, size_t *count);
+/* The first of a process's mappings that ends after @address. */
+const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s32 pid, u64 address);
 
 struct pl_buffer;
 

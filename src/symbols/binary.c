@@ -174,6 +174,12 @@ struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary)
 	return binary->symbols;
 }
 
+bool pl_binary_thread_variable(struct pl_binary *binary, const char *name, u64 *offset)
+{
+	return pl_find_thread_variable(elf_with(binary, ".symtab"), ".symtab", name, offset) ||
+	       pl_find_thread_variable(binary->file.elf, ".dynsym", name, offset);
+}
+
 Dwarf *pl_binary_dwarf(struct pl_binary *binary)
 {
 	if (!binary->sought_dwarf)

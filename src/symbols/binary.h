@@ -42,6 +42,8 @@ bool pl_binary_is_go(const struct pl_binary *binary);
 
 /* Read at the first call. Never NULL, but empty for a stripped file. */
 struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary);
+/* Where the thread-local variable @name is in the file's block of those. */
+bool pl_binary_thread_variable(struct pl_binary *binary, const char *name, u64 *offset);
 /* NULL when there is no debug information. */
 Dwarf *pl_binary_dwarf(struct pl_binary *binary);
 /* The rule for finding the caller of the code at @address, or NULL. It is valid until the next call. */

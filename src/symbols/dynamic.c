@@ -5,6 +5,9 @@
 #include "arch/arch.h"
 #include "symbols/file.h"
 
+/* The remaining bit says that the version is not the default one. */
+#define VERSION_NUMBER_MASK 0x7fff
+
 /* A section whose entries refer to a string table. */
 struct table {
 	Elf *elf;
@@ -77,6 +80,37 @@ bool pl_dynamic_find(const struct pl_binary *binary, const char *name, struct pl
 		}
 	}
 	return false;
+}
+
+/* The number by which the file's symbols refer to @version, or 0. */
+static u32 version_number(const struct pl_binary *binary, const char *version)
+{
+	struct table versions = open_table(binary, ".gnu.version_d");
+	GElf_Verdef definition;
+	GElf_Verdaux name;
+
+	for (int at = 0; gelf_getverdef(versions.data, at, &definition); at += (int)definition.vd_next) {
+		if (gelf_getverdaux(versions.data, at + (int)definition.vd_aux, &name) &&
+		    g_strcmp0(elf_strptr(versions.elf, versions.strings, name.vda_name), version) == 0)
+			return definition.vd_ndx;
+		if ((int)definition.vd_next <= 0)
+			break;
+	}
+	return 0;
+}
+
+u64 pl_dynamic_find_version(const struct pl_binary *binary, const char *name, const char *version)
+{
+	struct table symbols = open_table(binary, ".dynsym"), versions = open_table(binary, ".gnu.version");
+	u32 wanted = version_number(binary, version);
+	GElf_Versym number;
+	GElf_Sym symbol;
+
+	for (int i = 0; wanted && gelf_getsym(symbols.data, i, &symbol); i++)
+		if (gelf_getversym(versions.data, i, &number) && (number & VERSION_NUMBER_MASK) == wanted &&
+		    g_strcmp0(function_of(&symbols, &symbol).name, name) == 0)
+			return symbol.st_value;
+	return 0;
 }
 
 static bool find_relocation(const struct pl_binary *binary, const char *section, u64 slot, GElf_Rela *relocation)

@@ -17,6 +17,8 @@ struct pl_linked_function {
 
 /* Among what the file exports or imports. */
 bool pl_dynamic_find(const struct pl_binary *binary, const char *name, struct pl_linked_function *function);
+/* The address of the exported symbol @name in that @version, or 0. */
+u64 pl_dynamic_find_version(const struct pl_binary *binary, const char *name, const char *version);
 /* What the loader puts into the global offset table at the address @slot. False if it is no such slot. */
 bool pl_dynamic_find_slot(const struct pl_binary *binary, u64 slot, struct pl_linked_function *function);
 /* Whether @address is in a stub of the procedure linkage table. */

@@ -73,6 +73,25 @@ bool pl_add_elf_symbols(struct pl_symbol_table *table, Elf *elf, const char *nam
 	return true;
 }
 
+bool pl_find_thread_variable(Elf *elf, const char *name, const char *wanted, u64 *value)
+{
+	struct symbol_section symbols;
+	const char *symbol_name;
+	GElf_Sym entry;
+	u32 found = 0;
+
+	if (!open_symbols(&symbols, elf, name))
+		return false;
+	for (size_t i = 0; (symbol_name = read_symbol(&symbols, i, &entry)); i++) {
+		if (GELF_ST_TYPE(entry.st_info) == STT_TLS && entry.st_shndx != SHN_UNDEF &&
+		    strcmp(symbol_name, wanted) == 0) {
+			*value = entry.st_value;
+			found++;
+		}
+	}
+	return found == 1;
+}
+
 static const struct pl_arch *arch_of(Elf *elf)
 {
 	GElf_Ehdr file;

@@ -15,3 +15,5 @@ bool pl_add_elf_symbols(struct pl_symbol_table *table, Elf *elf, const char *nam
 void pl_add_plt_symbols(struct pl_symbol_table *table, Elf *elf);
 /* Gives the vDSO's unnamed functions the names of the exported ones that only jump to them. */
 void pl_add_vdso_symbols(struct pl_symbol_table *table, Elf *elf);
+/* Gives the value of the one thread-local symbol called @wanted in the section @name. */
+bool pl_find_thread_variable(Elf *elf, const char *name, const char *wanted, u64 *value);

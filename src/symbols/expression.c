@@ -191,6 +191,7 @@ static bool apply(struct evaluation *state, Dwarf_Op *op, enum level level)
 	case DW_OP_addr:
 		return push_address(state, op->number);
 	case DW_OP_addrx:
+	case DW_OP_GNU_addr_index:
 		return dwarf_getlocation_attr(state->attribute, op, &indirect) == 0 &&
 		       dwarf_formaddr(&indirect, &address) == 0 && push_address(state, address);
 	case DW_OP_entry_value:
@@ -274,8 +275,7 @@ bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_
 		.location = state.stack[state.depth - 1],
 		.in_memory = !state.is_value,
 		.offset = offset,
-		.is_listed = dwarf_whatform(&attribute) == DW_FORM_sec_offset ||
-			     dwarf_whatform(&attribute) == DW_FORM_loclistx,
+		.is_listed = dwarf_getlocation(&attribute, &ops, &count) != 0,
 		.uses_ip = state.uses_ip,
 	};
 	return true;

@@ -7,7 +7,7 @@
 #define PL_NO_REGISTER (-1)
 
 /*
- *	value = base + index * scale + addend;
+ *	value = base + index * scale + addend;		// and the thread pointer, with @in_thread
  *	for (i = 0; i < read_count; i++)
  *		value = *(value + offsets[i]);		// 8 bytes, but @size bytes the last time
  *	value += final_addend;
@@ -27,6 +27,8 @@ struct pl_location {
 	u8 bit_size; /* 8 * size, unless it is a bitfield */
 	bool is_signed;
 	bool is_pointer;
+	bool in_thread;
+	u32 thread_pointer; /* with that, its offset in the kernel's struct task_struct; the probe kind sets it */
 };
 
 /* All 64 bits of the word at @offset in the saved registers. */
@@ -56,6 +58,15 @@ static inline bool pl_location_add_read(struct pl_location *location, s64 offset
 		return false;
 	location->offsets[location->read_count++] = offset;
 	return true;
+}
+
+/* For a value that is not to be had. */
+static inline struct pl_location pl_location_unreadable(void)
+{
+	struct pl_location location = pl_location_of_constant(0);
+
+	pl_location_add_read(&location, 0);
+	return location;
 }
 
 /* Where a C function that takes only integers and pointers has its argument @index, at its entry. */
@@ -95,5 +106,6 @@ static inline bool pl_location_equal(const struct pl_location *a, const struct p
 	return a->base == b->base && a->index == b->index && a->scale == b->scale && a->addend == b->addend &&
 	       a->read_count == b->read_count && memcmp(a->offsets, b->offsets, sizeof(a->offsets)) == 0 &&
 	       a->final_addend == b->final_addend && a->kernel_reads == b->kernel_reads && a->size == b->size &&
-	       a->bit_offset == b->bit_offset && a->bit_size == b->bit_size && a->is_signed == b->is_signed;
+	       a->bit_offset == b->bit_offset && a->bit_size == b->bit_size && a->is_signed == b->is_signed &&
+	       a->in_thread == b->in_thread;
 }

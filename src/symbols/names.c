@@ -88,12 +88,82 @@ static bool spelling_matches(const char *pattern, const char *name)
 	return pl_glob_match_string(pattern, name) || (plain && pl_glob_match_string(pattern, plain));
 }
 
-bool pl_name_matches(const char *pattern, const char *name)
+static bool is_name_character(char character)
+{
+	return g_ascii_isalnum(character) || character == '_';
+}
+
+/* Whether a '<' after @before opens a template's arguments, and is no operator. */
+static bool opens_arguments(const GString *before)
+{
+	if (!before->len || g_str_has_suffix(before->str, "operator"))
+		return false;
+	return is_name_character(before->str[before->len - 1]) || g_str_has_suffix(before->str, "operator()") ||
+	       g_str_has_suffix(before->str, "operator[]") || g_str_has_suffix(before->str, " ");
+}
+
+/* @at is at a '<'. Returns what follows its partner. */
+static const char *skip_arguments(const char *at)
+{
+	u32 depth = 0;
+
+	do {
+		depth += *at == '<';
+		depth -= *at == '>' && at[-1] != '-';
+		at++;
+	} while (*at && depth);
+	return at;
+}
+
+char *pl_name_without_arguments(const char *name)
+{
+	GString *plain = g_string_new(NULL);
+
+	while (*name) {
+		if (g_str_has_prefix(name, "::<"))
+			name = skip_arguments(name + strlen("::"));
+		else if (*name == '<' && opens_arguments(plain))
+			name = skip_arguments(name);
+		else
+			g_string_append_c(plain, *name++);
+	}
+	/* "operator< <int>" has a blank before them. */
+	return g_strchomp(g_string_free(plain, false));
+}
+
+static char *without_abi_tags(const char *name)
+{
+	GString *plain = g_string_new(NULL);
+
+	while (*name) {
+		if (g_str_has_prefix(name, "[abi:") && strchr(name, ']'))
+			name = strchr(name, ']') + 1;
+		else
+			g_string_append_c(plain, *name++);
+	}
+	return g_string_free(plain, false);
+}
+
+/* People leave out ABI tags, and often a template's arguments. */
+static bool readable_name_matches(const char *pattern, const char *name)
 {
 	if (spelling_matches(pattern, name))
+		return true;
+	if (!strpbrk(name, "[<"))
+		return false;
+
+	g_autofree char *untagged = without_abi_tags(name);
+	g_autofree char *bare = pl_name_without_arguments(untagged);
+
+	return spelling_matches(pattern, untagged) || spelling_matches(pattern, bare);
+}
+
+bool pl_name_matches(const char *pattern, const char *name)
+{
+	if (readable_name_matches(pattern, name))
 		return true;
 
 	g_autofree char *demangled = pl_demangle(name);
 
-	return demangled && spelling_matches(pattern, demangled);
+	return demangled && readable_name_matches(pattern, demangled);
 }

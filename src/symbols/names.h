@@ -14,6 +14,8 @@ enum pl_name_kind {
 enum pl_name_kind pl_name_classify(const char *name, size_t *stem);
 /* A C++ or Rust name without its parameters and hash, or NULL when @name is not mangled. The caller frees it. */
 char *pl_demangle(const char *name);
+/* "Box::get" for "Box<int>::get<long>". The caller frees it. */
+char *pl_name_without_arguments(const char *name);
 
 bool pl_name_is_glob(const char *pattern);
 /* Whether @pattern, a name or a shell glob, stands for the function @name: see pl_symbol_table_match(). */

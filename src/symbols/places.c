@@ -3,6 +3,7 @@
 #include "symbols/flow.h"
 #include "symbols/names.h"
 #include "symbols/scopes.h"
+#include "symbols/variants.h"
 
 #define LOOP_ALIGNMENT 16
 #define SITE(sites, i) (&g_array_index(sites, struct pl_place, i))
@@ -103,6 +104,22 @@ static bool is_second_half(struct pl_scope *scope)
 	       pl_die_number(copy, DW_AT_call_column, 0) == pl_die_number(copy, DW_AT_decl_column, 0);
 }
 
+/* A deleting destructor runs the plain one's body, which is no second call. */
+static bool is_destructor_body(struct pl_scope *scope)
+{
+	Dwarf_Die caller = scope->caller->die;
+
+	return pl_die_origin(&scope->die).addr == pl_die_origin(&caller).addr &&
+	       pl_is_deleting_destructor(pl_die_linkage_name(&caller));
+}
+
+static struct pl_place *find_entry(const struct function_search *search, u64 address)
+{
+	u32 found = GPOINTER_TO_UINT(g_hash_table_lookup(search->entries, GSIZE_TO_POINTER(address)));
+
+	return found ? SITE(search->sites, found - 1) : NULL;
+}
+
 static bool is_wanted(struct function_search *search, Dwarf_Die *die)
 {
 	void *origin = pl_die_origin(die).addr, *verdict;
@@ -127,12 +144,20 @@ static void visit_function(void *data, struct pl_scope *scope)
 
 	if (!scope->caller) {
 		for (ptrdiff_t at = 0; (at = dwarf_ranges(&scope->die, at, &base, &start, &end)) > 0;) {
-			u32 found = GPOINTER_TO_UINT(g_hash_table_lookup(search->entries, GSIZE_TO_POINTER(start)));
+			struct pl_place *entry = find_entry(search, start);
 
-			if (found && !SITE(search->sites, found - 1)->has_scope)
-				set_scope(SITE(search->sites, found - 1), scope);
+			if (entry && !entry->has_scope)
+				set_scope(entry, scope);
 		}
-	} else if (is_wanted(search, &scope->die) && !is_second_half(scope)) {
+	} else if (!is_wanted(search, &scope->die) || is_second_half(scope)) {
+		return;
+	} else if (is_destructor_body(scope)) {
+		Dwarf_Die caller = scope->caller->die;
+		struct pl_place *entry = find_entry(search, pl_scope_entry(&caller));
+
+		if (entry)
+			entry->has_own_body = true;
+	} else {
 		struct pl_place site = site_at(search->binary, NULL, pl_scope_entry(&scope->die));
 
 		set_scope(&site, scope);
@@ -180,8 +205,33 @@ static void fail_no_function(struct pl_binary *binary, const char *pattern, cons
 				: "; if it was stripped or the function inlined, install its debug package or build it with -g");
 }
 
+/* "memcpy@GLIBC_2.2.5", with one @ or two. */
+static GArray *places_of_version(struct pl_binary *binary, const char *pattern, GError **error)
+{
+	g_autofree char *name = g_strndup(pattern, strcspn(pattern, "@"));
+	u64 address = pl_dynamic_find_version(binary, name, strrchr(pattern, '@') + 1);
+	g_autoptr(GArray) sites = pl_places_of_function(binary, name, NULL, error);
+	struct pl_place site;
+
+	if (!sites)
+		return NULL;
+	if (!address) {
+		pl_fail(error, PL_ERROR_SCRIPT, "%s has no '%s'; nm -D lists the versions, and '%s' stands for all",
+			pl_binary_path(binary), pattern, name);
+		return NULL;
+	}
+	if (!pl_place_at(binary, address, &site, error))
+		return NULL;
+	g_array_set_size(sites, 0);
+	g_array_append_val(sites, site);
+	return g_steal_pointer(&sites);
+}
+
 GArray *pl_places_of_function(struct pl_binary *binary, const char *pattern, const char *source, GError **error)
 {
+	if (strchr(pattern, '@'))
+		return places_of_version(binary, pattern, error);
+
 	g_autoptr(GPtrArray) symbols = pl_symbol_table_match(pl_binary_symbols(binary), pattern);
 	g_autoptr(GArray) sites = g_array_new(false, false, sizeof(struct pl_place));
 	g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL), matches = g_hash_table_new(NULL, NULL);
@@ -204,6 +254,7 @@ GArray *pl_places_of_function(struct pl_binary *binary, const char *pattern, con
 		fail_no_function(binary, pattern, source, error);
 		return NULL;
 	}
+	pl_places_drop_wrappers(binary, sites);
 	g_array_sort(sites, compare_sites);
 	return g_steal_pointer(&sites);
 }

@@ -11,6 +11,7 @@ struct pl_place {
 	bool is_clone;	   /* an entry whose arguments the compiler may have dropped or moved */
 	bool is_inlined;   /* the start of a copy inside @symbol */
 	bool is_scattered; /* such a copy is in pieces, and it is not known which one every call runs once */
+	bool has_own_body; /* an entry of a deleting destructor that has inlined the plain one */
 	bool has_scope;	   /* the debug information describes it, in the next two */
 	Dwarf_Die scope;   /* the function, or the inlined copy */
 	Dwarf_Die host;	   /* the function whose frame it runs in */

@@ -90,17 +90,36 @@ static char *qualified_name(Dwarf_Die *die)
 	return g_string_free(name, false);
 }
 
-bool pl_die_matches(Dwarf_Die *die, const char *pattern)
+const char *pl_die_linkage_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *mangled = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	/* The second is its name before DWARF 4. */
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
+					?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+}
+
+/* Finding the qualified name is slow, so this sorts out most functions before. */
+static bool may_end_in(const char *pattern, const char *name)
+{
+	if (!strstr(pattern, "::"))
+		return false;
+
+	g_autofree char *bare = pl_name_without_arguments(name);
+
+	return g_str_has_suffix(pattern, name) || g_str_has_suffix(pattern, bare);
+}
+
+bool pl_die_matches(Dwarf_Die *die, const char *pattern)
+{
+	const char *mangled = pl_die_linkage_name(die);
 	const char *name = dwarf_diename(die);
 
 	if (mangled && pl_name_matches(pattern, mangled))
 		return true;
 	if (!name || (mangled && g_str_has_prefix(mangled, "_Z")))
 		return false;
-	if (!pl_name_matches(pattern, name) && !(strstr(pattern, "::") && g_str_has_suffix(pattern, name)))
+	if (!pl_name_matches(pattern, name) && !may_end_in(pattern, name))
 		return false;
 
 	g_autofree char *qualified = qualified_name(die);
@@ -120,8 +139,10 @@ bool pl_die_type(Dwarf_Die *die, Dwarf_Die *type)
 {
 	Dwarf_Attribute link;
 
-	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &link), type) &&
-	       dwarf_peel_type(type, type) == 0;
+	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &link), type) || dwarf_peel_type(type, type) != 0)
+		return false;
+	/* What a type unit defines is only declared elsewhere. */
+	return !dwarf_attr(type, DW_AT_signature, &link) || dwarf_formref_die(&link, type);
 }
 
 bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source)

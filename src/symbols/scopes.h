@@ -32,6 +32,8 @@ u64 pl_scope_entry(Dwarf_Die *die);
 Dwarf_Die pl_die_origin(Dwarf_Die *die);
 /* Whether @pattern, as in pl_name_matches(), names the function. */
 bool pl_die_matches(Dwarf_Die *die, const char *pattern);
+/* Its mangled name, or NULL. */
+const char *pl_die_linkage_name(Dwarf_Die *die);
 /* A constant attribute, or @otherwise. */
 u64 pl_die_number(Dwarf_Die *die, unsigned int attribute, u64 otherwise);
 /* Its type, without typedefs and qualifiers. False for void. */

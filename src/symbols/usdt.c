@@ -51,15 +51,45 @@ GStrv pl_usdt_operands(const struct pl_usdt *usdt)
 	return text[0] ? g_regex_split_simple("(?<![, ]) +", text, 0, 0) : g_new0(char *, 1);
 }
 
+/* The program's thread-local variables end at the thread pointer. */
+static u64 thread_block_size(Elf *elf)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_TLS)
+			return PL_ROUND_UP(segment.p_memsz, MAX(segment.p_align, 1));
+	return 0;
+}
+
+/* @text is "NAME@tpoff" or "NAME@dtpoff". */
+static bool find_thread_variable(struct pl_binary *binary, const char *text, s64 *offset)
+{
+	g_auto(GStrv) parts = g_strsplit(text, "@", 2);
+	u64 in_block;
+
+	if (!pl_binary_thread_variable(binary, parts[0], &in_block))
+		return false;
+	*offset = (s64)in_block;
+	if (g_ascii_strcasecmp(parts[1], "tpoff") == 0)
+		*offset -= (s64)thread_block_size(pl_binary_elf(binary));
+	else if (g_ascii_strcasecmp(parts[1], "dtpoff") != 0)
+		return false;
+	return true;
+}
+
 /* False unless exactly one place has the name. */
 static bool find_symbol(void *binary, const char *name, size_t length, s64 *address)
 {
 	size_t count;
 	const struct pl_symbol *symbols = pl_symbol_table_all(pl_binary_symbols(binary), &count);
+	g_autofree char *text = g_strndup(name, length);
 	u32 found = 0;
 
+	if (strchr(text, '@'))
+		return find_thread_variable(binary, text, address);
 	for (size_t i = 0; i < count; i++) {
-		if (strncmp(symbols[i].name, name, length) == 0 && !symbols[i].name[length]) {
+		if (strcmp(symbols[i].name, text) == 0) {
 			*address = (s64)symbols[i].address;
 			found++;
 		}
@@ -87,6 +117,8 @@ static bool parse_operand(const char *text, struct pl_binary *binary, const stru
 		return false;
 	location->base = offset_of_register(operand->base);
 	location->addend = operand->displacement;
+	location->bit_offset = operand->bit_offset;
+	location->in_thread = operand->in_thread;
 	if (!operand->is_memory)
 		return true;
 	location->index = offset_of_register(operand->index);
@@ -106,11 +138,11 @@ bool pl_usdt_locate(struct pl_binary *binary, const struct pl_usdt *usdt, const 
 	u64 bytes = size < 0 ? -(u64)size : (u64)size;
 
 	*location = pl_location_of_constant(0);
+	pl_location_set_size(location, bytes, size < 0);
 	if ((bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8) ||
 	    !parse_operand(at ? at + 1 : operand, binary, usdt, location))
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s:%s has an argument at '%s', which is no general register, constant or known address",
 			       usdt->provider, usdt->name, operand);
-	pl_location_set_size(location, bytes, size < 0);
 	return true;
 }

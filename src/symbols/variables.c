@@ -120,7 +120,7 @@ static bool count_hidden_arguments(Dwarf_Die *function, u32 *count)
 		return true;
 	*count = size_of(&type) > LARGEST_RESULT_IN_REGISTERS;
 	/* In C++, which mangles names, it also depends on the constructors. */
-	return *count || !dwarf_hasattr_integrate(function, DW_AT_linkage_name);
+	return *count || !pl_die_linkage_name(function);
 }
 
 static bool locate_by_convention(struct path *path, struct pl_storage *storage, GError **error)
@@ -204,9 +204,25 @@ static bool follow_pointer(struct path *path, GError **error)
 	return true;
 }
 
-static u64 member_bit_offset(Dwarf_Die *member)
+/* DWARF 2 gives it as an expression. False for one that is more than an addition. */
+static bool member_byte_offset(Dwarf_Die *member, u64 *offset)
 {
-	u64 offset = 8 * pl_die_number(member, DW_AT_data_member_location, 0);
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	*offset = 0;
+	if (!dwarf_attr(member, DW_AT_data_member_location, &attribute) || dwarf_formudata(&attribute, offset) == 0)
+		return true;
+	if (dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_plus_uconst)
+		return false;
+	*offset = ops->number;
+	return true;
+}
+
+static u64 member_bit_offset(Dwarf_Die *member, u64 byte_offset)
+{
+	u64 offset = 8 * byte_offset;
 
 	/* Before DWARF 5, a bitfield is counted from the high end of its word. */
 	if (dwarf_hasattr(member, DW_AT_bit_offset))
@@ -221,10 +237,11 @@ static bool find_member(struct path *path, Dwarf_Die *parent, struct pl_nearest 
 	pl_for_each_child(member, parent) {
 		const char *name = dwarf_diename(&member);
 		Dwarf_Die type;
+		u64 offset;
 
 		if ((dwarf_tag(&member) != DW_TAG_member && dwarf_tag(&member) != DW_TAG_inheritance) ||
 		    dwarf_hasattr(&member, DW_AT_declaration) || dwarf_hasattr(&member, DW_AT_virtuality) ||
-		    !pl_die_type(&member, &type))
+		    !pl_die_type(&member, &type) || !member_byte_offset(&member, &offset))
 			continue;
 		if (name && strcmp(name, nearest->wanted) == 0) {
 			path->type = type;
@@ -235,7 +252,7 @@ static bool find_member(struct path *path, Dwarf_Die *parent, struct pl_nearest 
 		} else if (depth == MAX_MEMBER_DEPTH || !find_member(path, &type, nearest, depth + 1)) {
 			continue;
 		}
-		path->bit_offset = (s64)((u64)path->bit_offset + member_bit_offset(&member));
+		path->bit_offset = (s64)((u64)path->bit_offset + member_bit_offset(&member, offset));
 		return true;
 	}
 	return false;

@@ -3,7 +3,6 @@ import datetime
 import json
 import os
 import re
-import select
 import signal
 import socket
 import subprocess
@@ -48,7 +47,8 @@ def test_the_library_exports_its_header_and_nothing_else(host):
     header = (ROOT / "include/probelet/probelet.h").read_text()
     listed = host.run("nm", "-D", "--defined-only", BUILD / "src/api/libprobelet.so").lines
     symbols = [line.split()[-1] for line in listed if " A " not in line and "probelet_private_" not in line]
-    assert set(symbols) == {f"{name}@@PROBELET_1" for name in re.findall(r"\b(probelet_\w+)\(", header)}
+    versions = dict.fromkeys(re.findall(r"\b(probelet_\w+)\(", header), 1) | {"probelet_error_code": 2, "probelet_fd": 2}
+    assert set(symbols) == {f"{name}@@PROBELET_{version}" for name, version in versions.items()}
 
 
 def test_the_c_example_reads_and_runs(steps, print_events):
@@ -163,20 +163,94 @@ def test_a_run_ends_in_each_way_and_leaves_nothing(steps, tmp_path):
         pids.append(event.pid)
         break
 
-    with probelet.run(script, ["touch", tmp_path / "never"]):
+    with probelet.run(script, endless):
         pass
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
         assert list(probelet.run(script, pid=other.pid, timeout=0.05)) == []
-    assert not any(os.path.exists(path) for path in [tmp_path / "never", *(f"/proc/{pid}" for pid in pids)])
+    assert not any(os.path.exists(f"/proc/{pid}") for pid in pids)
     assert len(os.listdir("/proc/self/fd")) == descriptors
 
 
-def test_a_command_that_waits_to_start_holds_only_what_it_will_inherit(steps):
-    reader, writer = os.pipe()
-    with probelet.run(steps.folder / "steps.o", ["true"]):
-        os.close(writer)
-        assert select.select([reader], [], [], 60)[0] and os.read(reader, 1) == b""
-    os.close(reader)
+def test_a_run_that_is_never_iterated_still_runs(steps, tmp_path, workload):
+    run = probelet.run(steps.folder / "steps.o", ["sh", "-c", '"$0" named 3; : >"$1"; exit 4', workload("exported"),
+                                                  tmp_path / "ran"])
+    while not (tmp_path / "ran").exists():
+        time.sleep(0.01)
+    assert (run.wait(), run.summary.events, run.maps["steps"]["value"], run.statistics) == (4, 3, 3, [])
+
+
+CALLER = r"""
+    #include <poll.h>
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <sys/resource.h>
+    #include <unistd.h>
+    #include <probelet/probelet.h>
+
+    static void *start(void *script)
+    {
+        /* The options as the first release had them. */
+        struct { size_t size; const char *const *command, *const *params; uint64_t a, b; int32_t c, d; } options = {
+            sizeof(options), (const char *[]){ "sh", "-c", "sleep 1; exported named 3", NULL } };
+        return probelet_start(script, (void *)&options);
+    }
+
+    int main(int argc, char **argv)
+    {
+        struct probelet_trace *trace;
+        const struct probelet_event *event;
+        enum probelet_step step;
+        struct rlimit limit;
+        pthread_t starter;
+        int ends[2], wakes = 0;
+        char byte;
+
+        if (pipe2(ends, 02000000 /* O_CLOEXEC */) || pthread_create(&starter, NULL, start, argv[1]))
+            return 1;
+        pthread_join(starter, (void **)&trace);
+        close(ends[1]);
+        printf("pipe %zd\n", read(ends[0], &byte, 1));
+        do {
+            wakes += poll(&(struct pollfd){ probelet_fd(trace), POLLIN }, 1, -1);
+            while ((step = probelet_next(trace, &event)) == PROBELET_EVENT)
+                continue;
+        } while (step == PROBELET_IDLE);
+        getrlimit(RLIMIT_NOFILE, &limit);
+        printf("events %d\n", (int)probelet_count(trace, PROBELET_COUNT_EVENTS));
+        printf("limit %d\nspins %d\n", (int)limit.rlim_cur, wakes > 5000);
+        printf("codes %d %d", probelet_error_code(trace), probelet_error_code(probelet_open("absent")));
+        printf(" %d\n", probelet_error_code(probelet_open("caller.c")));
+    }
+"""
+
+
+def test_the_library_fits_into_its_callers_event_loop(steps, host):
+    (host.folder / "caller.c").write_text(CALLER)
+    host.run("gcc", "-D_GNU_SOURCE", "caller.c", "-o", "caller", f"-I{ROOT}/include", f"-L{BUILD}/src/api",
+             f"-Wl,-rpath,{BUILD}/src/api", "-lprobelet")
+    assert host.run("prlimit", "--nofile=1024:4096", "./caller", steps.folder / "steps.o").lines == [
+        "pipe 0", "events 3", "limit 1024", "spins 0", "codes 0 2 5"]
+
+
+def test_a_recording_that_was_made_again_is_not_mixed_with_the_old(steps, host):
+    record = ["record", "-e", steps.folder / "steps.o", "--", "exported", "named"]
+    host.probelet(*record, 3)
+    recording = probelet.open(host.folder / "perf.data")
+    assert recording.summary.events == 3
+    host.probelet(*record, 7)
+    with pytest.raises(probelet.Error, match="replaced"):
+        list(recording)
+
+
+def test_a_dataset_is_private_and_follows_no_planted_link(steps, host, query_parquet):
+    recordings = [steps.folder / "perf.data"]
+    host.sh("mkdir victim dataset; ln -s ../victim dataset/_recordings; chown -h 65534 dataset/_recordings")
+    with pytest.raises(BaseException, match="belongs to another user"):
+        query_parquet(recordings, "SELECT 1")
+    assert not os.listdir(host.folder / "victim")
+    host.sh("rm -r dataset")
+    query_parquet(recordings, "SELECT 1")
+    assert set(host.sh("find dataset -printf '%m\\n'").lines) == {"600", "700"}
 
 
 def test_a_slow_loop_is_told_of_its_losses(steps, workload):

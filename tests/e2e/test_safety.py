@@ -182,3 +182,26 @@ def test_a_helper_that_sends_signals_needs_a_flag(host, compiled):
     result = host.probelet("run", killer, "marks", "count", 1, check=False)
     assert result.status in (1, 2) and "--unsafe" in result.stderr
     assert host.probelet("run", killer, "--unsafe", "marks", "count", 100, 10000, check=False).status == 128 + 10
+
+
+@pytest.mark.parametrize("arguments, victim", [
+    ("run test.c -o test.c true", "test.c"), ("trace -e test.c -o link true", "test.c"),
+    ("record -e test.c -o test.c true", "test.c"), ("run test.c -o app true", "app"),
+    ("trace -o app ./app", "app"), ("report -i data.svg --flamegraph data.svg", "data.svg")])
+def test_an_output_never_replaces_an_input(host, script, workload, arguments, victim):
+    script('#include <probelet.h>\nUPROBE("./app", plain) {}')
+    host.sh(f"cp {workload('shapes')} app; ln -s test.c link; probelet record -o data.svg true")
+    before = (host.folder / victim).read_bytes()
+    result = host.probelet(*arguments.split(), check=False)
+    assert result.status == 2 and "name another file" in result.stderr
+    assert (host.folder / victim).read_bytes() == before
+
+
+@pytest.mark.parametrize("mode", ["600", "644"])
+def test_an_export_is_as_private_as_its_recording(host, mode):
+    assert set(host.sh(f"""
+        umask 022; probelet record -g true; chmod {mode} perf.data
+        for format in json ctf perfetto pprof; do probelet convert --to-$format $format; done
+        probelet report --flamegraph graph.svg
+        stat -c %a json ctf/* perfetto pprof graph.svg
+    """).lines) == {mode}

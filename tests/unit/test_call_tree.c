@@ -24,7 +24,7 @@ static void test_full_tree_loses_no_sample(void)
 	add_sample(&tree, 0, 0);
 	pl_call_tree_link(&tree);
 	do {
-		u64 samples = pl_call_node_own_samples(&tree, pl_call_node(&tree, index));
+		u64 samples = pl_call_node_own(&tree, pl_call_node(&tree, index));
 
 		own += samples;
 		complete += depth == 2 ? samples : 0;

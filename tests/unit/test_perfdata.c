@@ -278,7 +278,7 @@ static void test_flight(void)
 
 	g_autoptr(pl_flight) flight = pl_flight_new(&options, NULL, NULL);
 
-	pl_flight_start(flight, catalog);
+	pl_flight_start(flight, catalog, NULL, NULL);
 	pl_record_for_each(record, &records)
 		g_assert_true(pl_flight_write(flight, record, NULL));
 	for (u64 i = 0, next = 0; i < 70000; i++) {
@@ -288,7 +288,7 @@ static void test_flight(void)
 			pl_flight_trigger(flight, numbered(triggers[next++]).time, 1);
 		g_assert_true(pl_flight_write(flight, &sample.header, NULL));
 	}
-	g_assert_true(pl_flight_finish(flight, NULL));
+	pl_flight_finish(flight);
 	g_assert_cmpuint(pl_flight_counts(flight)->snapshots, ==, 2);
 	g_assert_cmpuint(pl_flight_counts(flight)->suppressed, ==, 2);
 	g_assert_cmpuint(pl_flight_counts(flight)->seen.events, ==, 70000);

@@ -15,9 +15,10 @@ static struct pl_misses misses_of(const struct pl_missed_hits *missed, guint ind
 		misses = attachment->site->method->missed(attachment);
 	misses.skipped += pl_program_misses(attachment->program_fd);
 	for (guint i = 0; i < program->counters->len; i++) {
-		u32 counter = g_array_index(program->counters, struct pl_site_counters, i).crowded;
+		const struct pl_site_counters *own = &g_array_index(program->counters, struct pl_site_counters, i);
 
-		misses.crowded += pl_counter_read(&missed->codegen->counters, counter);
+		misses.crowded += pl_counter_read(&missed->codegen->counters, own->crowded);
+		misses.unreadable += pl_counter_read(&missed->codegen->counters, own->unreadable);
 	}
 	return misses;
 }
@@ -62,6 +63,7 @@ u64 pl_missed_hits_count(const struct pl_missed_hits *missed, GArray *statistics
 
 		total += add(statistics, PL_STATISTIC_SKIPPED_HITS, name, now.skipped - before.skipped);
 		total += add(statistics, PL_STATISTIC_CROWDED_HITS, name, now.crowded - before.crowded);
+		total += add(statistics, PL_STATISTIC_UNREADABLE_HITS, name, now.unreadable - before.unreadable);
 	}
 	/* A task that was missed before the start is missing from the run too. */
 	total += add(statistics, PL_STATISTIC_SKIPPED_HITS, "the programs that follow new tasks",

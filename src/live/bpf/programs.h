@@ -41,5 +41,6 @@ static inline bool pl_live_program_runs(const struct pl_live_program *program)
 {
 	const struct pl_site *site = program->attachment.site;
 
-	return program->attachment.program_fd >= 0 && !site->only_faults_in && site->call.role != PL_CALL_ROLE_FOLLOWER;
+	return program->attachment.program_fd >= 0 && !site->runs_only_fetch &&
+	       site->call.role != PL_CALL_ROLE_FOLLOWER;
 }

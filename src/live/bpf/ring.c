@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "model/synthesize.h"
 
 /* Writers read the tail at each record, so it moves in steps. */
@@ -203,8 +203,9 @@ static const struct perf_event_header *printed(struct pl_script_ring *ring, cons
 
 	memcpy(&format, sent->raw + 8, sizeof(format));
 	buffer->length = 0;
-	pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, buffer);
 
+	bool breaks_line =
+		pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, buffer);
 	u32 length = buffer->length, locator = (length + 1) << 16 | text_offset;
 	size_t start = PL_ROUND_UP(length + 1, 8);
 
@@ -214,6 +215,7 @@ static const struct perf_event_header *printed(struct pl_script_ring *ring, cons
 				    text_offset + length + 1);
 
 	memcpy(raw, sent->raw, 8);
+	raw[PL_PRINT_BREAKS_LINE] = breaks_line;
 	memcpy(raw + PL_RAW_HEADER_SIZE, &locator, sizeof(locator));
 	memcpy(raw + text_offset, buffer->data, length);
 	return (const void *)(buffer->data + start);

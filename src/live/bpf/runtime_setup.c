@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "kernel/cpus.h"
+#include "kernel/memory.h"
 #include "kernel/procfs.h"
 #include "link/linker.h"
 
@@ -24,7 +25,9 @@ static u64 ring_size(const struct pl_script_set *set, u32 ring_count)
 		return sysconf(_SC_PAGESIZE);
 	if (set->config->ring_size)
 		return set->config->ring_size;
-	while (size > SMALLEST_DEFAULT_RING && size * ring_count > ALL_DEFAULT_RINGS)
+	/* The default leaves as much again for the maps and for probelet itself. */
+	while (size > SMALLEST_DEFAULT_RING &&
+	       (size * ring_count > ALL_DEFAULT_RINGS || !pl_memory_fits(2 * size * ring_count)))
 		size /= 2;
 	return size;
 }
@@ -44,7 +47,7 @@ static bool size_rings(const struct pl_script_set *set, struct pl_runtime_config
 			       "-m is too large: a script's buffer has at most %d MiB for each CPU",
 			       LARGEST_RING / MIB);
 	config->ring_size = size;
-	return true;
+	return pl_memory_check(size * config->ring_count, "the buffers of all CPUs", "give a smaller -m", error);
 }
 
 static bool any_site(const struct pl_programs *programs,
@@ -137,6 +140,8 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 	describe_target(set, &config);
 	if (!size_rings(set, &config, error) || !pl_cpus_slot_count(&codegen->cpu_slots, error))
 		return false;
+	if (config.all_tasks)
+		codegen->preempt_count = pl_preempt_count_find(env->kernel_btf);
 	codegen->signal_kfunc = MAX(signal_kfunc, 0);
 	codegen->runtime = pl_runtime_new(&config, &sizes, env->kernel_btf, needs_twins ? env->tracefs : NULL, error);
 	return codegen->runtime != NULL;

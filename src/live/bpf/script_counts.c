@@ -53,6 +53,8 @@ static void count_instance(const struct pl_instance *instance, GArray *statistic
 
 		dropped.detail = table->map->entries;
 		pl_statistics_add(statistics, dropped);
+		pl_statistics_add(statistics,
+				  read_counter(instance, PL_STATISTIC_UNREADABLE_KEYS, table->name, table->unreadable));
 	}
 	for (guint i = 0; i < instance->outputs->len; i++) {
 		const struct pl_output *output = instance->outputs->pdata[i];
@@ -116,6 +118,7 @@ void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
 		{ PL_STATISTIC_UNSTORED_STACKS, .count = state->unstored_stacks },
 		{ PL_STATISTIC_UNREAD_ARGUMENTS, .count = state->unread_arguments },
 		{ PL_STATISTIC_CUT_ARGUMENTS, .count = state->cut_arguments, .detail = PL_ARGUMENT_LIMIT },
+		{ PL_STATISTIC_UNRAISED_SEMAPHORES, .count = state->unraised_semaphores },
 		{ PL_STATISTIC_UNPROBED_PROCESSES, .count = set->env->misses_new_processes ? state->new_processes : 0 },
 	};
 

@@ -1,6 +1,7 @@
 #include "live/bpf/script_set.h"
 
 #include "base/embedded.h"
+#include "base/outfile.h"
 #include "compile/compile.h"
 #include "live/bpf/map_dump.h"
 #include "live/bpf/map_terms.h"
@@ -10,6 +11,7 @@
 #include "probe/kinds.h"
 #include "probe/syscall.h"
 #include "probe/tracepoint.h"
+#include "probe/user/user.h"
 #include "spec/filter.h"
 
 void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *config, struct pl_codegen *codegen,
@@ -372,5 +374,19 @@ bool pl_script_set_complete(struct pl_script_set *set, GError **error)
 		if (!pl_map_terms_bind_channels(instance, set->outputs, error))
 			return false;
 	}
+	return true;
+}
+
+bool pl_script_set_check_output(const struct pl_script_set *set, const char *path, GError **error)
+{
+	for (guint i = 0; i < set->instances->len; i++) {
+		const struct pl_instance *instance = set->instances->pdata[i];
+
+		if (instance->spec && instance->script &&
+		    !pl_check_not_input(instance->spec->name, path, "the script", error))
+			return false;
+	}
+	if (strcmp(path, "-") != 0 && pl_user_probes_file(set->env, path))
+		return pl_fail(error, PL_ERROR_USAGE, "%s is a probed file; name another file for the output", path);
 	return true;
 }

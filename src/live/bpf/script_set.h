@@ -38,6 +38,9 @@ struct pl_script *pl_script_set_add_builtin(struct pl_script_set *set, const cha
 /* After the last of those: does what had to wait until the whole command line was known. */
 bool pl_script_set_complete(struct pl_script_set *set, GError **error);
 
+/* After that: fails if @path is one of the scripts, or a file that they probe. */
+bool pl_script_set_check_output(const struct pl_script_set *set, const char *path, GError **error);
+
 /* The site that copies @event's records, when it is a tracepoint of the command line. Else NULL. */
 struct pl_site *pl_script_set_recorder(const struct pl_script_set *set, const struct pl_event *event);
 

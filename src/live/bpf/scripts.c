@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 #include "instance/target_set.h"
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/rights.h"
 #include "kernel/timer.h"
 #include "live/bpf/map_dump.h"
@@ -16,6 +16,7 @@
 #include "stream/statistics.h"
 
 #define COUNT_MISSES_EVERY (500 * PL_MILLISECOND)
+#define MAX_ROWS_BACKLOG (256 * 1024)
 
 struct pl_scripts {
 	struct pl_producer producer;
@@ -32,8 +33,10 @@ struct pl_scripts {
 	int map_timer; /* for --interval, or -1 */
 	bool is_running;
 	struct pl_missed_hits missed;
-	u64 misses_counted; /* when */
-	u64 misses_queued;  /* how many */
+	u64 misses_counted;  /* when */
+	u64 misses_queued;   /* how many */
+	GArray *miss_counts; /* struct pl_statistic: of which kinds */
+	u64 skipped_dumps;
 };
 
 static struct pl_scripts *scripts_of(struct pl_producer *producer)
@@ -86,14 +89,14 @@ static void start(struct pl_producer *producer)
 		pl_timer_start(scripts->map_timer, scripts->config->interval_ns);
 }
 
-static void queue_maps(struct pl_scripts *scripts)
+void pl_scripts_put_maps(struct pl_scripts *scripts, struct pl_buffer *records)
 {
 	u64 now = pl_clock_now();
 
 	for (guint i = 0; i < scripts->set.dumps->len; i++) {
 		g_autoptr(GError) error = NULL;
 
-		if (!pl_map_dump_write(scripts->set.dumps->pdata[i], now, &scripts->synthetic.records, &error))
+		if (!pl_map_dump_write(scripts->set.dumps->pdata[i], now, records, &error))
 			pl_note(scripts->env.notes, "%s", error->message);
 	}
 }
@@ -109,9 +112,11 @@ static const struct pl_event *any_event(const struct pl_scripts *scripts)
 }
 
 /* Queues a record of what was missed since the last one. The kernel does not say on which CPU it skipped a hit. */
-static void queue_missed_hits(struct pl_scripts *scripts, GArray *statistics)
+static void queue_missed_hits(struct pl_scripts *scripts)
 {
-	u64 total = pl_missed_hits_count(&scripts->missed, statistics);
+	g_array_set_size(scripts->miss_counts, 0);
+
+	u64 total = pl_missed_hits_count(&scripts->missed, scripts->miss_counts);
 
 	scripts->misses_counted = pl_clock_now();
 	if (total <= scripts->misses_queued || !any_event(scripts))
@@ -127,16 +132,25 @@ static void queue_missed_hits(struct pl_scripts *scripts, GArray *statistics)
 	pl_synthetic_add(&scripts->synthetic, &lost);
 }
 
+/* Rows that the reader cannot keep up with must not pile up. */
+static void queue_maps_if_due(struct pl_scripts *scripts)
+{
+	u64 periods = scripts->map_timer >= 0 ? pl_timer_take_periods(scripts->map_timer) : 0;
+
+	if (periods && pl_synthetic_backlog(&scripts->synthetic) <= MAX_ROWS_BACKLOG) {
+		pl_scripts_put_maps(scripts, &scripts->synthetic.records);
+		periods--;
+	}
+	if (scripts->set.dumps->len)
+		scripts->skipped_dumps += periods;
+}
+
 static void do_what_is_due(struct pl_scripts *scripts, u64 now)
 {
 	pl_programs_poll(&scripts->programs);
-	if (scripts->map_timer >= 0 && pl_timer_take_periods(scripts->map_timer))
-		queue_maps(scripts);
-	if (now >= scripts->misses_counted + COUNT_MISSES_EVERY) {
-		g_autoptr(GArray) so_far = g_array_new(false, false, sizeof(struct pl_statistic));
-
-		queue_missed_hits(scripts, so_far);
-	}
+	queue_maps_if_due(scripts);
+	if (now >= scripts->misses_counted + COUNT_MISSES_EVERY)
+		queue_missed_hits(scripts);
 }
 
 static void poll_scripts(struct pl_producer *producer, u64 now, struct pl_producer_requests *requests)
@@ -159,7 +173,7 @@ static void poll_scripts(struct pl_producer *producer, u64 now, struct pl_produc
 			__atomic_exchange_n(&state->snapshot_time, 0, __ATOMIC_SEQ_CST) ?: pl_clock_now();
 }
 
-static void stop(struct pl_producer *producer, GArray *statistics)
+static void stop(struct pl_producer *producer)
 {
 	struct pl_scripts *scripts = scripts_of(producer);
 
@@ -169,8 +183,19 @@ static void stop(struct pl_producer *producer, GArray *statistics)
 	pl_programs_stop(&scripts->programs);
 	admit(scripts, 0);
 	/* First, because reading the maps makes the kernel skip more. */
-	queue_missed_hits(scripts, statistics);
-	queue_maps(scripts);
+	queue_missed_hits(scripts);
+	pl_scripts_put_maps(scripts, &scripts->synthetic.records);
+}
+
+static void count(struct pl_producer *producer, GArray *statistics)
+{
+	struct pl_scripts *scripts = scripts_of(producer);
+
+	if (!scripts->missed.programs)
+		return;
+	g_array_append_vals(statistics, scripts->miss_counts->data, scripts->miss_counts->len);
+	pl_statistics_add(statistics,
+			  (struct pl_statistic){ PL_STATISTIC_SKIPPED_DUMPS, .count = scripts->skipped_dumps });
 	if (scripts->config->stats)
 		pl_count_costs(&scripts->programs, &scripts->codegen.counters, statistics);
 	pl_count_drops(&scripts->set, statistics);
@@ -184,7 +209,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 	struct pl_scripts *scripts = g_new(struct pl_scripts, 1);
 
 	*scripts = (struct pl_scripts){
-		.producer = { list_feeds, start, poll_scripts, stop },
+		.producer = { list_feeds, start, poll_scripts, stop, count },
 		.config = config,
 		.env = {
 			.tracefs = tracefs,
@@ -198,6 +223,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 		},
 		.map_counters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
 		.map_timer = -1,
+		.miss_counts = g_array_new(false, false, sizeof(struct pl_statistic)),
 	};
 	pl_codegen_init(&scripts->codegen, catalog);
 	scripts->codegen.preemption = &scripts->env.preemption;
@@ -219,9 +245,11 @@ void pl_scripts_free(struct pl_scripts *scripts)
 	pl_programs_clear(&scripts->programs);
 	pl_script_set_clear(&scripts->set);
 	g_ptr_array_unref(scripts->map_counters);
+	g_array_unref(scripts->miss_counts);
 	pl_codegen_clear(&scripts->codegen);
 	pl_probe_env_end_setup(&scripts->env);
 	g_array_unref((GArray *)scripts->env.pids);
+	g_clear_pointer(&scripts->env.stray_semaphores, g_array_unref);
 	g_free(scripts);
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "live/bpf/map_terms.h"
 #include "live/bpf/script_set.h"
 #include "live/producer.h"
@@ -24,5 +25,7 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, struct pl_coun
 /* For the held-back child to call just before execve(), where that call itself is to be seen. */
 void pl_scripts_join(struct pl_scripts *scripts);
 
+/* Appends the rows of the maps as they are now. */
+void pl_scripts_put_maps(struct pl_scripts *scripts, struct pl_buffer *records);
 /* Of the lost events that were queued, those that were no matter of room: see missed_hits.h. */
 u64 pl_scripts_missed_hits(const struct pl_scripts *scripts);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "bpf/warm_up.h"
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/cpus.h"
 #include "kernel/perf.h"
 #include "live/perf/event_attr.h"
@@ -14,6 +14,9 @@
 #include "stream/statistics.h"
 
 #define ATTACH_ATTEMPTS 5
+#define COMMON_FLAGS_OFFSET 2
+/* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI */
+#define INTERRUPT_FLAGS (0x08 | 0x10 | 0x40)
 
 void pl_perf_events_clear(struct pl_perf_events *perf)
 {
@@ -136,11 +139,24 @@ static bool open_set(struct pl_perf_events *perf, struct pl_perf_set *set, pid_t
 	return open_for_tasks(perf, set, target->ids ?: one, error);
 }
 
+/* A tracepoint's record says so in its common_flags. */
+static bool is_in_interrupt(const struct pl_catalog *catalog, const struct perf_event_header *record)
+{
+	const struct pl_event *event = pl_record_event(catalog, record);
+	struct pl_item item;
+
+	if (!event || event->attr.type != PERF_TYPE_TRACEPOINT || !pl_record_decode(catalog, record, &item, NULL))
+		return false;
+	return item.sample.raw_size > COMMON_FLAGS_OFFSET && item.sample.raw[COMMON_FLAGS_OFFSET] & INTERRUPT_FLAGS;
+}
+
+/* With -a. An interrupt that lands on probelet is the machine's work, and not its own. */
 static bool keep_sample(void *data, struct pl_perf_ring *ring, const struct perf_event_header *record)
 {
 	const struct pl_perf_events *perf = data;
 
-	return ((const struct pl_perf_sample_head *)record)->pid != perf->self;
+	return ((const struct pl_perf_sample_head *)record)->pid != perf->self ||
+	       is_in_interrupt(perf->samples.catalog, record);
 }
 
 bool pl_perf_events_open(struct pl_perf_events *perf, pid_t command, const char *command_name, GError **error)
@@ -249,11 +265,9 @@ static void poll_cpus(struct pl_producer *producer, u64 now, struct pl_producer_
 		pl_hotplug_check(perf->hotplug, now);
 }
 
-static void stop(struct pl_producer *producer, GArray *statistics)
+static void stop(struct pl_producer *producer)
 {
 	struct pl_perf_events *perf = events_of(producer);
-	struct pl_statistic dropped = { .kind = PL_STATISTIC_DROPPED_SAMPLES };
-	struct pl_statistic sideband_lost = { .kind = PL_STATISTIC_LOST_TASK_RECORDS };
 
 	if (perf->is_running)
 		pl_hotplug_check_last(perf->hotplug);
@@ -275,15 +289,25 @@ static void stop(struct pl_producer *producer, GArray *statistics)
 		if (lost.count)
 			pl_synthetic_add(&perf->synthetic, &lost);
 		if (!ring->may_have_filled)
-			dropped.count += lost.count;
+			perf->dropped_samples += lost.count;
 	}
-	pl_statistics_add(statistics, dropped);
 	for (guint i = 0; i < perf->sideband.rings->len; i++) {
 		struct pl_perf_ring *ring = perf->sideband.rings->pdata[i];
 
 		pl_perf_ring_scan(ring);
-		sideband_lost.count += ring->lost + pl_perf_set_unreported(&perf->sideband, ring);
+		perf->unreported_task_records += pl_perf_set_unreported(&perf->sideband, ring);
 	}
+}
+
+static void count(struct pl_producer *producer, GArray *statistics)
+{
+	const struct pl_perf_events *perf = events_of(producer);
+	struct pl_statistic dropped = { PL_STATISTIC_DROPPED_SAMPLES, .count = perf->dropped_samples };
+	struct pl_statistic sideband_lost = { PL_STATISTIC_LOST_TASK_RECORDS, .count = perf->unreported_task_records };
+
+	for (guint i = 0; i < perf->sideband.rings->len; i++)
+		sideband_lost.count += ((const struct pl_perf_ring *)perf->sideband.rings->pdata[i])->lost;
+	pl_statistics_add(statistics, dropped);
 	pl_statistics_add(statistics, sideband_lost);
 }
 
@@ -291,7 +315,7 @@ void pl_perf_events_init(struct pl_perf_events *perf, const struct pl_live_confi
 			 struct pl_notes *notes)
 {
 	*perf = (struct pl_perf_events){
-		.producer = { list_feeds, start, poll_cpus, stop },
+		.producer = { list_feeds, start, poll_cpus, stop, count },
 		.config = config,
 		.self = getpid(),
 	};

@@ -19,6 +19,7 @@ struct pl_perf_events {
 	pid_t self;
 	pid_t command;
 	const char *command_name;
+	u64 dropped_samples, unreported_task_records; /* known from the stop on */
 	bool is_running;
 };
 

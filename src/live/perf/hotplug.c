@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/cpus.h"
 
 #define CHECK_EVERY (250 * PL_MILLISECOND)

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/fd.h"
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "kernel/perf.h"
 #include "kernel/sysfile.h"
 #include "live/perf/event_attr.h"

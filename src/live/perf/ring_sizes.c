@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "kernel/cpus.h"
+#include "kernel/memory.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
@@ -51,6 +52,11 @@ static u64 default_size(guint cpu_count)
 	return size;
 }
 
+static u64 bytes_of(const struct plan *plan, const GArray *cpus)
+{
+	return plan->samples * (cpus ?: plan->online)->len + plan->sideband * plan->online->len;
+}
+
 static bool shrink(struct plan *plan, bool samples_are_fixed)
 {
 	u64 *larger = !samples_are_fixed && plan->samples > 2 * plan->sideband ? &plan->samples : &plan->sideband;
@@ -74,6 +80,10 @@ bool pl_make_rings(const struct pl_live_config *config, struct pl_perf_set *samp
 	u64 wanted = samples->events->len ? config->ring_size ?: default_size((cpus ?: online)->len) : 0;
 	struct plan plan = { present, online, wanted, MAX(SIDEBAND_RING, config->ring_size / 8) };
 
+	while (!config->ring_size && !pl_memory_fits(bytes_of(&plan, cpus)) && shrink(&plan, false))
+		continue;
+	if (!pl_memory_check(bytes_of(&plan, cpus), "the buffers of all CPUs", "give a smaller -m", error))
+		return false;
 	for (;;) {
 		g_autoptr(GError) cause = NULL;
 

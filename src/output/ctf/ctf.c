@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "output/ctf/events.h"
+#include "stream/statistics.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -182,6 +183,18 @@ static void put_setting(struct pl_buffer *out, const char *name, const char *tex
 	pl_put_text(out, ";\n");
 }
 
+/* A sum for each kind. Kinds that share a name stand together. */
+static void put_statistics(struct pl_buffer *out, const GArray *statistics)
+{
+	for (u32 kind = 0; kind < PL_STATISTIC_KIND_COUNT; kind++) {
+		const char *name = pl_statistic_kind_name(kind);
+		u64 total = pl_statistics_total(statistics, kind);
+
+		if (total && (!kind || strcmp(name, pl_statistic_kind_name(kind - 1)) != 0))
+			pl_put_format(out, "\tprobelet_%s = %" PRIu64 ";\n", name, total);
+	}
+}
+
 static void put_environment(struct pl_buffer *out, const struct pl_host *host, const struct pl_summary *summary)
 {
 	pl_put_text(out, "\nenv {\n");
@@ -195,8 +208,10 @@ static void put_environment(struct pl_buffer *out, const struct pl_host *host, c
 	pl_put_format(out,
 		      "\tprobelet_events = %" PRIu64 ";\n\tprobelet_lost = %" PRIu64 ";\n"
 		      "\tprobelet_filtered = %" PRIu64 ";\n\tprobelet_throttled = %" PRIu64 ";\n"
-		      "\tprobelet_cut = %d;\n};\n",
+		      "\tprobelet_cut = %d;\n",
 		      summary->events, summary->lost, summary->filtered, summary->throttled, summary->cut);
+	put_statistics(out, summary->statistics);
+	pl_put_text(out, "};\n");
 }
 
 static const char *clock_name(u32 id)

@@ -88,7 +88,11 @@ typedef void (*put_name_fn)(struct pl_buffer *out, const void *text, size_t leng
 
 static void put_symbol(struct pl_printer *printer, u64 address, put_name_fn put_name)
 {
-	struct pl_frame frame = pl_stacks_resolve(printer->stream->stacks, printer->pid, address);
+	/* A map's rows have the pid 0, and their user addresses are defined like stacks. */
+	const struct pl_frame *const *defined =
+		printer->pid ? NULL : pl_stack_ids_find(printer->stream->stack_ids, address);
+	struct pl_frame frame =
+		defined && defined[0] ? *defined[0] : pl_stacks_resolve(printer->stream->stacks, printer->pid, address);
 	char text[1024];
 
 	if (!frame.symbol)

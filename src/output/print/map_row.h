@@ -16,7 +16,8 @@ struct pl_map_row {
 
 /* The map that is being printed. */
 struct pl_open_map {
-	const char *name; /* as the script has it */
+	const char *name;	/* as the script has it */
+	const char *whole_name; /* "SCRIPT:NAME" if another script has a map of that name; else NULL */
 	bool is_keyed;
 	u64 rows, dropped;
 	u64 shown; /* rows so far */

@@ -8,13 +8,31 @@ void pl_map_print_end(struct pl_map_printer *maps)
 	maps->open = NULL;
 }
 
-static void start_map(struct pl_map_printer *maps, const struct pl_event *event, const struct pl_map_row *first)
+static const char *own_name(const struct pl_event *event)
 {
 	const char *colon = strrchr(event->name, ':');
 
+	return colon ? colon + 1 : event->name;
+}
+
+static bool has_namesake(const struct pl_catalog *catalog, const struct pl_event *event)
+{
+	for (u32 i = 0; i < catalog->events->len; i++) {
+		const struct pl_event *other = pl_catalog_event(catalog, i);
+
+		if (other != event && other->role == PL_ROLE_MAP && strcmp(other->name, PL_STACK_EVENT) != 0 &&
+		    strcmp(own_name(other), own_name(event)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void start_map(struct pl_map_printer *maps, const struct pl_event *event, const struct pl_map_row *first)
+{
 	maps->open = event;
 	maps->map = (struct pl_open_map){
-		.name = colon ? colon + 1 : event->name,
+		.name = own_name(event),
+		.whole_name = has_namesake(maps->printer.stream->catalog, event) ? event->name : NULL,
 		.is_keyed = first->key.type != NULL,
 		.rows = first->rows,
 		.dropped = first->dropped,

@@ -12,6 +12,10 @@ static void print_start(struct pl_printer *printer, const struct pl_open_map *ma
 
 	pl_put_text(out, "{\"type\":\"map\",\"name\":");
 	pl_put_json_text(out, map->name);
+	if (map->whole_name) {
+		pl_put_text(out, ",\"script\":");
+		pl_put_json_string(out, map->whole_name, MAX(map->name - map->whole_name, 1) - 1);
+	}
 	pl_put_format(out, ",\"kind\":\"%s\"", kind_names[first->kind]);
 	if (map->is_keyed)
 		pl_put_text(out, ",\"entries\":[");

@@ -5,7 +5,9 @@
 
 static void put_name(struct pl_buffer *out, const struct pl_open_map *map)
 {
-	pl_put_escaped(out, map->name, strlen(map->name));
+	const char *name = map->whole_name ?: map->name;
+
+	pl_put_escaped(out, name, strlen(name));
 }
 
 /* Appends @cell right-aligned, and empties it. */

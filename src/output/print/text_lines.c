@@ -4,6 +4,7 @@
 #include "output/print/line_format.h"
 
 #define COMM_COLUMNS 16
+#define TID_END (COMM_COLUMNS + 8)
 #define DUMP_ROW 8
 #define NANOSECONDS 1000000000
 
@@ -109,6 +110,21 @@ G_GNUC_NO_INLINE static void print_dump(struct pl_buffer *out, const struct pl_s
 	}
 }
 
+/* Whether a line could pass for a loss, or for an event. The cheap tests come first. */
+static bool looks_like_own_line(const char *line, size_t length)
+{
+	bool may_be_loss = length > strlen("LOST ") && memcmp(line, "LOST ", strlen("LOST ")) == 0;
+	bool may_be_event = length > TID_END && line[COMM_COLUMNS] == ' ' && g_ascii_isdigit(line[TID_END - 1]);
+
+	if (!may_be_loss && !may_be_event)
+		return false;
+
+	g_autofree char *text = g_strndup(line, length);
+
+	return g_regex_match_simple("^(LOST \\d+ event|.{16} +\\d+ (\\[\\d+\\] )? *\\d+\\.\\d+:)", text, G_REGEX_RAW,
+				    0);
+}
+
 /* What a script gave to print(), as a line of its own. */
 G_GNUC_NO_INLINE static bool print_message(struct pl_buffer *out, const struct pl_sample *sample)
 {
@@ -121,9 +137,17 @@ G_GNUC_NO_INLINE static bool print_message(struct pl_buffer *out, const struct p
 	size_t length;
 	const char *message = pl_value_text(&member, &length);
 
-	pl_put_lines(out, message, length);
-	if (!length || message[length - 1] != '\n')
-		pl_put_char(out, '\n');
+	length -= length && message[length - 1] == '\n';
+	if (looks_like_own_line(message, length)) {
+		pl_put_format(out, "\\x%02x", (u8)*message++);
+		length--;
+	}
+	/* Traced text must not start a line. */
+	if (sample->raw_size > PL_PRINT_BREAKS_LINE && sample->raw[PL_PRINT_BREAKS_LINE] == 1)
+		pl_put_escaped(out, message, length);
+	else
+		pl_put_lines(out, message, length);
+	pl_put_char(out, '\n');
 	return true;
 }
 

@@ -28,6 +28,7 @@ static void count(struct pl_call_path *path, u32 index)
 {
 	struct pl_call_node *node = pl_call_node(path->tree, index);
 
+	node->is_uneven |= node->samples && node->period != (double)node->samples * (double)path->period;
 	node->samples++;
 	node->period += (double)path->period;
 	path->node = index;
@@ -114,13 +115,32 @@ void pl_call_tree_link(struct pl_call_tree *tree)
 	}
 }
 
-u64 pl_call_node_own_samples(const struct pl_call_tree *tree, const struct pl_call_node *node)
+void pl_call_tree_weigh(struct pl_call_tree *tree)
 {
-	u64 own = node->samples;
+	pl_call_node(tree, PL_CALL_ROOT)->weight = (double)pl_call_node(tree, PL_CALL_ROOT)->samples;
+	for (u32 i = 1; i < tree->nodes->len; i++) {
+		struct pl_call_node *node = pl_call_node(tree, i);
+		const struct pl_call_node *parent = pl_call_node(tree, node->parent);
 
-	for (u32 child = node->first_child; child; child = pl_call_node(tree, child)->next_sibling)
-		own -= pl_call_node(tree, child)->samples;
-	return own;
+		if (node->parent != PL_CALL_ROOT)
+			node->is_uneven = parent->is_uneven;
+		if (node->parent == PL_CALL_ROOT || !node->is_uneven)
+			node->weight = (double)node->samples;
+		else
+			node->weight = parent->weight * node->period / parent->period;
+	}
+}
+
+u64 pl_call_node_own(const struct pl_call_tree *tree, const struct pl_call_node *node)
+{
+	double own = node->is_uneven ? node->period : (double)node->samples;
+
+	for (u32 index = node->first_child; index; index = pl_call_node(tree, index)->next_sibling) {
+		const struct pl_call_node *child = pl_call_node(tree, index);
+
+		own -= node->is_uneven ? child->period : (double)child->samples;
+	}
+	return (u64)CLAMP(own, 0, (double)INT64_MAX);
 }
 
 u32 pl_call_tree_next(const struct pl_call_tree *tree, u32 index, bool into_children, u32 *depth)

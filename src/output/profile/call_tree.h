@@ -22,6 +22,8 @@ struct pl_call_node {
 	const struct pl_call_name *name; /* NULL for the root */
 	u64 samples;			 /* with those of its children */
 	double period;
+	double weight;	/* for pictures: see pl_call_tree_weigh() */
+	bool is_uneven; /* its samples differ in their periods; once weighed, those of its event do */
 	u32 parent;
 	u32 first_child, next_sibling; /* set by pl_call_tree_link(); 0 for none */
 };
@@ -55,7 +57,12 @@ void pl_call_path_add(struct pl_call_path *path, enum pl_call_kind kind, const c
 
 /* Call once, after the last sample. Each node's children are then in the order of their names. */
 void pl_call_tree_link(struct pl_call_tree *tree);
-/* The samples whose path ends at the node. */
-u64 pl_call_node_own_samples(const struct pl_call_tree *tree, const struct pl_call_node *node);
+/*
+ * After the linking. Each child of the root is an event. Below one, a node's weight is its share of the event's
+ * periods, in units of the event's average sample. So where all periods are equal, it is the number of samples.
+ */
+void pl_call_tree_weigh(struct pl_call_tree *tree);
+/* Of the samples whose path ends at the node: their number or, if it is uneven, the sum of their periods. */
+u64 pl_call_node_own(const struct pl_call_tree *tree, const struct pl_call_node *node);
 /* The node after @index in a depth-first walk, or PL_CALL_ROOT at the end. It keeps *@depth up. */
 u32 pl_call_tree_next(const struct pl_call_tree *tree, u32 index, bool into_children, u32 *depth);

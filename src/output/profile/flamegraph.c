@@ -86,11 +86,17 @@ static void put_xml(struct pl_buffer *out, const char *text)
 	pl_put_text(out, markup);
 }
 
-static void put_percent(struct pl_buffer *out, const char *format, double percent)
+static void put_number(struct pl_buffer *out, const char *format, double number)
 {
 	char text[G_ASCII_DTOSTR_BUF_SIZE];
 
-	pl_put_format(out, "%s%%", g_ascii_formatd(text, sizeof(text), format, percent));
+	pl_put_text(out, g_ascii_formatd(text, sizeof(text), format, number));
+}
+
+static void put_percent(struct pl_buffer *out, const char *format, double percent)
+{
+	put_number(out, format, percent);
+	pl_put_char(out, '%');
 }
 
 /* Warm for user code and blue for the kernel's. A name keeps its shade from one graph to the next. */
@@ -107,19 +113,21 @@ static void put_colour(struct pl_buffer *out, enum pl_call_kind kind, const char
 }
 
 /* Each frame is an svg element of its own, which clips its label. */
-static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, const struct pl_call_node *top, u64 start,
-		      u32 y)
+static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, const struct pl_call_node *top,
+		      double start, u32 y)
 {
 	const char *name = node == top ? "all" : node->name->text;
-	double share = 100.0 * (double)node->samples / (double)top->samples;
+	double share = 100 * node->weight / top->weight;
 
 	pl_put_text(out, "<svg x=\"");
-	put_percent(out, "%.4f", 100.0 * (double)start / (double)top->samples);
+	put_percent(out, "%.4f", 100 * start / top->weight);
 	pl_put_text(out, "\" width=\"");
 	put_percent(out, "%.4f", share);
-	pl_put_format(out,
-		      "\" y=\"%u\" height=\"%u\" data-start=\"%" PRIu64 "\" data-samples=\"%" PRIu64 "\"%s><title>", y,
-		      ROW_HEIGHT, start, node->samples, share < NARROWEST_LABELLED ? " class=\"narrow\"" : "");
+	pl_put_format(out, "\" y=\"%u\" height=\"%u\" data-start=\"", y, ROW_HEIGHT);
+	put_number(out, "%.12g", start);
+	pl_put_text(out, "\" data-samples=\"");
+	put_number(out, "%.12g", node->weight);
+	pl_put_format(out, "\"%s><title>", share < NARROWEST_LABELLED ? " class=\"narrow\"" : "");
 	put_xml(out, name);
 	pl_put_format(out, " (%" PRIu64 " sample%s, ", node->samples, node->samples == 1 ? "" : "s");
 	put_percent(out, "%.2f", share);
@@ -132,7 +140,7 @@ static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, co
 
 static bool is_drawn(const struct pl_call_node *node, const struct pl_call_node *top)
 {
-	return node->samples && node->samples >= (top->samples + SMALLEST_SHARE - 1) / SMALLEST_SHARE;
+	return node->samples && node->weight * SMALLEST_SHARE >= top->weight;
 }
 
 static u32 count_rows(const struct pl_call_tree *tree, u32 top)
@@ -150,7 +158,7 @@ static u32 count_rows(const struct pl_call_tree *tree, u32 top)
 
 static void put_frames(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, u32 rows)
 {
-	g_autofree u64 *starts = g_new0(u64, rows + 1); /* of the next frame in each row */
+	g_autofree double *starts = g_new0(double, rows + 1); /* of the next frame in each row */
 	u32 index = top, depth = 0;
 
 	do {
@@ -161,7 +169,7 @@ static void put_frames(struct pl_buffer *out, const struct pl_call_tree *tree, u
 			put_frame(out, node, pl_call_node(tree, top), starts[depth], (rows - 1 - depth) * ROW_HEIGHT);
 			starts[depth + 1] = starts[depth];
 		}
-		starts[depth] += node->samples;
+		starts[depth] += node->weight;
 		index = pl_call_tree_next(tree, index, drawn, &depth);
 	} while (index != PL_CALL_ROOT);
 }

@@ -11,6 +11,7 @@
 
 #include "base/escape.h"
 #include "output/profile/protobuf.h"
+#include "stream/statistics.h"
 
 #define TABLE_BUDGET (16 * 1024 * 1024)
 #define ENTRY_OVERHEAD 48 /* of the allocator and the hash table */
@@ -312,6 +313,11 @@ static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary,
 
 	put_totals(pprof);
 	pl_protobuf_number(profile, PROFILE_COMMENT, string_number(pprof, account));
+	for (guint i = 0; summary->statistics && i < summary->statistics->len; i++) {
+		g_autofree char *text = pl_statistic_text(&g_array_index(summary->statistics, struct pl_statistic, i));
+
+		pl_protobuf_number(profile, PROFILE_COMMENT, string_number(pprof, text));
+	}
 	if (summary->cut)
 		pl_protobuf_number(profile, PROFILE_COMMENT, string_number(pprof, "the recording was cut short"));
 	if (pprof->first_event) {

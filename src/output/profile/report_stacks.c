@@ -1,6 +1,7 @@
 #include "base/escape.h"
 #include "output/profile/flamegraph.h"
 #include "output/profile/report.h"
+#include "stream/statistics.h"
 
 /* The tree's levels are the event, the command, and then the frames from the outermost. */
 struct profile {
@@ -33,7 +34,7 @@ static bool add_item(struct pl_sink *sink, const struct pl_item *item, GError **
 		return true;
 
 	const struct pl_frame *frames = pl_stacks_of_sample(profile->stream->stacks, sample, &count);
-	struct pl_call_path path = pl_call_path_start(&profile->tree, sample->period);
+	struct pl_call_path path = pl_call_path_start(&profile->tree, sample->period ?: 1);
 
 	profile->has_stacks |= pl_sample_has_stack(sample);
 	pl_call_path_add(&path, PL_CALL_HEADING, sample->event->name);
@@ -52,7 +53,7 @@ static void put_folded(struct pl_buffer *out, const struct pl_call_tree *tree, u
 	for (u32 index = top; (index = pl_call_tree_next(tree, index, true, &depth));) {
 		const struct pl_call_node *node = pl_call_node(tree, index);
 		g_autofree char *name = pl_escaped(node->name->text);
-		u64 own = pl_call_node_own_samples(tree, node);
+		u64 own = pl_call_node_own(tree, node);
 
 		g_array_set_size(ends, depth + 1);
 		g_string_truncate(line, g_array_index(ends, size_t, depth - 1));
@@ -64,6 +65,26 @@ static void put_folded(struct pl_buffer *out, const struct pl_call_tree *tree, u
 			pl_put_format(out, " %" PRIu64 "\n", own);
 		}
 	}
+}
+
+/* A picture travels without the notes, so it says itself what is missing. */
+static char *title_of(const struct pl_call_tree *tree, u32 top, const struct pl_summary *summary)
+{
+	u64 samples = pl_call_node(tree, PL_CALL_ROOT)->samples;
+	GString *title = g_string_new(NULL);
+
+	g_string_printf(title, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
+	if (top)
+		g_string_append_printf(title, " of %s", pl_call_node(tree, top)->name->text);
+	if (summary->lost)
+		g_string_append_printf(title, "; %" PRIu64 " lost", summary->lost);
+	for (guint i = 0; summary->statistics && i < summary->statistics->len; i++) {
+		const struct pl_statistic *one = &g_array_index(summary->statistics, struct pl_statistic, i);
+
+		if (one->kind != PL_STATISTIC_PROBE_HITS)
+			g_string_append_printf(title, "; %s: %" PRIu64, pl_statistic_kind_name(one->kind), one->count);
+	}
+	return g_string_free(title, false);
 }
 
 static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GError **error)
@@ -80,14 +101,13 @@ static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GErro
 			" samples end early; narrow the report with --time or --filter",
 			tree->cut);
 	pl_call_tree_link(tree);
+	pl_call_tree_weigh(tree);
 
 	/* Samples of different events must not add up, so the event is a frame unless there is only one. */
 	u32 top = pl_call_node(tree, root->first_child)->next_sibling ? PL_CALL_ROOT : root->first_child;
 
 	if (profile->flamegraph) {
-		g_autofree char *title =
-			g_strdup_printf("%" PRIu64 " sample%s%s%s", root->samples, root->samples == 1 ? "" : "s",
-					top ? " of " : "", top ? pl_call_node(tree, top)->name->text : "");
+		g_autofree char *title = title_of(tree, top, summary);
 
 		pl_put_flamegraph(profile->flamegraph, tree, top, title);
 		if (!pl_buffer_flush(profile->flamegraph, error))

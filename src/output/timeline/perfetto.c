@@ -23,6 +23,7 @@ struct perfetto {
 	struct pl_printer printer;     /* into @arguments */
 	struct pl_event_style *styles; /* by event */
 	u64 last_time;
+	bool has_every_task;
 	struct turn turns[MAX_CPUS];
 	const char *call_names[2][PL_SYSCALL_LIMIT]; /* of 64-bit and of 32-bit processes */
 };
@@ -98,9 +99,8 @@ static void name_by_field(struct pl_timeline_mark *mark, const char *category, c
 /* The record does not say which ABI a number is of, but only a 32-bit process has nothing mapped above 4 GiB. */
 static const char *call_name(const struct perfetto *perfetto, s32 pid, u64 number)
 {
-	size_t count;
-	const struct pl_mapping *mappings = pl_tasks_mappings(perfetto->printer.stream->tasks, pid, &count);
-	bool is_32_bit = count && mappings[count - 1].end <= UINT32_MAX;
+	const struct pl_tasks *tasks = perfetto->printer.stream->tasks;
+	bool is_32_bit = pl_tasks_mapping_after(tasks, pid, 0) && !pl_tasks_mapping_after(tasks, pid, UINT32_MAX);
 
 	return (number < PL_SYSCALL_LIMIT ? perfetto->call_names[is_32_bit][number] : NULL) ?: "syscall";
 }
@@ -164,7 +164,10 @@ static bool show_styled(struct perfetto *perfetto, const struct pl_sample *sampl
 	case PL_TIMELINE_AS_CALL_EXIT:
 		return show_call(perfetto, sample, style, mark);
 	case PL_TIMELINE_AS_SWITCH:
-		if (sample->cpu < MAX_CPUS)
+		if (!perfetto->has_every_task)
+			pl_note(perfetto->printer.stream->notes,
+				"the timeline has no CPU tracks, which need every task's switches; record with -a, and convert without --pid, --tid and --filter");
+		else if (sample->cpu < MAX_CPUS)
 			show_turn(perfetto, sample, style, mark);
 		return false;
 	default:
@@ -306,6 +309,7 @@ struct pl_sink *pl_perfetto_sink_new(struct pl_buffer *out, struct pl_stream *st
 
 	perfetto->sink = (struct pl_sink){ .item = perfetto_item, .finish = perfetto_finish, .free = perfetto_free };
 	perfetto->out = out;
+	perfetto->has_every_task = pl_catalog_is_system_wide(stream->catalog) && !stream->keeps_some_tasks;
 	perfetto->printer = (struct pl_printer){ .out = &perfetto->arguments, .stream = stream };
 	perfetto->calls = pl_calls_new(stream->catalog, enter_traced_call, end_traced_call, perfetto);
 	perfetto->styles = pl_event_styles(stream->catalog);

@@ -24,9 +24,24 @@ static void load_start(struct pl_asm *code, u8 saved, const struct pl_location *
 	add_constant(code, BPF_REG_3, location->addend);
 }
 
+static void read_thread_pointer(struct pl_asm *code, const struct pl_location *location, s16 slot)
+{
+	pl_asm_helper(code, BPF_FUNC_get_current_task);
+	pl_asm_address(code, BPF_REG_3, BPF_REG_0, (s32)location->thread_pointer);
+	pl_asm_address(code, BPF_REG_1, PL_FP, slot);
+	pl_asm_set(code, BPF_REG_2, 8);
+	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
+}
+
 void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *location, s16 slot, pl_label failed)
 {
+	if (location->in_thread)
+		read_thread_pointer(code, location, slot);
 	load_start(code, saved, location);
+	if (location->in_thread) {
+		pl_asm_load(code, 8, BPF_REG_4, PL_FP, slot);
+		pl_asm_alu(code, BPF_ADD, BPF_REG_3, BPF_REG_4);
+	}
 	for (u32 i = 0; i < location->read_count; i++) {
 		bool is_kernel = location->kernel_reads >> i & 1;
 
@@ -47,15 +62,19 @@ void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *
 	pl_asm_store(code, 8, PL_FP, slot, BPF_REG_3);
 }
 
-void pl_fetch_arguments(struct pl_asm *code, u8 saved, const struct pl_location *locations, u32 count)
+void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
+			const struct pl_location *locations, u32 count)
 {
 	s16 slot = pl_asm_alloc(code, 8 * count);
 
 	for (u32 i = 0; i < count; i++) {
-		pl_label next = pl_asm_label(code);
+		s16 own = (s16)(slot + 8 * i);
 
-		pl_fetch_location(code, saved, &locations[i], (s16)(slot + 8 * i), next);
-		pl_asm_place(code, next);
+		if (!(site->probe->used_arguments >> i & 1))
+			continue;
+		if (locations[i].read_count && !*context->unreadable)
+			*context->unreadable = pl_asm_label(code);
+		pl_fetch_location(code, BPF_REG_6, &locations[i], own, *context->unreadable);
 	}
 	pl_site_pass_arguments(code, slot);
 }

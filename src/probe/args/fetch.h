@@ -9,5 +9,6 @@
 
 /* Stores the value as a u64 at @slot. When a read fails it jumps to @failed, and the slot holds 0. */
 void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *location, s16 slot, pl_label failed);
-/* A probe macro's whole fetch. An argument that cannot be read is 0. */
-void pl_fetch_arguments(struct pl_asm *code, u8 saved, const struct pl_location *locations, u32 count);
+/* A probe macro's whole fetch, from the context. The body does not run when an argument that it uses is unreadable. */
+void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
+			const struct pl_location *locations, u32 count);

@@ -128,7 +128,7 @@ static void add_fault_in_site(const struct pl_site *site, struct layout *layout)
 	before->attr.type = BPF_PROG_TYPE_TRACEPOINT;
 	before->attr.flags = BPF_F_SLEEPABLE;
 	before->result = PL_TRACEPOINT_PASS;
-	before->only_faults_in = true;
+	before->runs_only_fetch = before->only_faults_in = true;
 	before->fetch = fault_in;
 	before->data = layout;
 }

@@ -20,7 +20,7 @@ static void fetch(const struct pl_site *site, struct pl_asm *code, const struct 
 	if (kprobe->style == PL_KPROBE_PERF)
 		pl_prologue_fetch(&kprobe->prologue, code, context->hit_offset, BPF_REG_6);
 	else
-		pl_fetch_arguments(code, BPF_REG_6, kprobe->arguments.locations, kprobe->arguments.count);
+		pl_fetch_arguments(site, code, context, kprobe->arguments.locations, kprobe->arguments.count);
 }
 
 struct pl_site *pl_kprobe_site_add(const struct pl_kprobe_request *request, struct pl_kernel_functions *functions,

@@ -90,6 +90,13 @@ static bool link_all(struct attacher *attacher, const GArray *probes, pid_t pid,
 	return link_range(attacher, (const struct pl_uprobe *)(void *)probes->data, probes->len, error);
 }
 
+static int own_returns_last(const void *left, const void *right)
+{
+	const struct pl_uprobe *a = left, *b = right;
+
+	return !!(a->cookie & PL_COOKIE_OWN) - !!(b->cookie & PL_COOKIE_OWN);
+}
+
 bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error)
 {
 	const struct pl_site *site = attachment->site;
@@ -111,6 +118,9 @@ bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, 
 
 	attachment->state = attacher.pool;
 	attachment->free_state = (GDestroyNotify)pl_link_pool_unref;
+	/* The last to be attached runs first, and a function returns before the one that jumped to it. */
+	if (pl_site_is_user_return(site))
+		g_array_sort(data->probes, own_returns_last);
 	if (!data->is_confined)
 		return link_all(&attacher, data->probes, 0, error);
 	/* The kernel checks an instruction only for a process that has it mapped, which a target need not yet. */

@@ -73,9 +73,11 @@ static bool locate_argument(const struct pl_user_probe *user, const struct pl_pl
 	} else if (!place->has_scope) {
 		return locate_parameter(user, place, index, location, error);
 	} else if (!locate_parameter(user, place, index, location, &failure)) {
-		pl_note(user->env->notes, "argument %u reads as 0 for the copy in %s: %s", index + 1,
-			pl_user_holder(user, place), failure->message);
-		*location = pl_location_of_constant(0);
+		if (user->probe->used_arguments >> index & 1)
+			pl_note(user->env->notes,
+				"argument %u cannot be read in the copy in %s, whose hits count as lost: %s", index + 1,
+				pl_user_holder(user, place), failure->message);
+		*location = pl_location_unreadable();
 	}
 	return true;
 }
@@ -161,6 +163,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 		return pl_fail(error, PL_ERROR_SCRIPT, "too many parameters: %s",
 			       form->is_return ? "URETPROBE() takes only the result" : "UPROBE() takes twelve");
 	parse_place(parsed, &request.place);
+	user.function = request.place.function;
 	return pl_user_resolve(&user, file, resolve_in_file, &request, error);
 }
 

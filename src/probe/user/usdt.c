@@ -3,8 +3,10 @@
 
 #include "base/nearest.h"
 #include "bpf/uprobe_link.h"
+#include "kernel/btf_member.h"
 #include "object/script.h"
 #include "probe/user/attach.h"
+#include "probe/user/semaphore.h"
 #include "probe/user/usdt_spec.h"
 #include "probe/user/user.h"
 #include "symbols/usdt.h"
@@ -54,6 +56,26 @@ static bool attach(struct pl_probe_env *env, struct pl_attachment *attachment, G
 
 static const struct pl_attach_method on_usdt = { .attach = attach };
 
+static bool find_thread_pointer(const struct pl_probe_env *env, struct pl_location *location, GError **error)
+{
+	const struct btf *btf = env->kernel_btf;
+	u32 thread;
+
+	if (!pl_btf_member_offset(btf, pl_btf_struct(btf, "task_struct"), "thread", &thread) ||
+	    !pl_btf_member_offset(btf, pl_btf_struct(btf, "thread_struct"), pl_machine.thread_pointer_member,
+				  &location->thread_pointer))
+		return pl_fail(error, PL_ERROR_UNSUPPORTED, "this kernel's types do not show a thread's own storage");
+	location->thread_pointer += thread;
+	return true;
+}
+
+static bool fits_libbpf(const struct pl_location *location)
+{
+	if (location->index != PL_NO_REGISTER || location->in_thread || location->bit_offset)
+		return false;
+	return !location->read_count || location->base != PL_NO_REGISTER;
+}
+
 static bool add_place(struct pl_user_probe *user, const char *wanted, const struct pl_usdt *usdt, GError **error)
 {
 	g_auto(GStrv) operands = pl_usdt_operands(usdt);
@@ -68,8 +90,9 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 	for (u32 i = 0; i < count; i++) {
 		if (!pl_usdt_locate(user->binary, usdt, operands[i], &locations[i], error))
 			return false;
-		if (!is_macro && (locations[i].index != PL_NO_REGISTER ||
-				  (locations[i].read_count && locations[i].base == PL_NO_REGISTER)))
+		if (locations[i].in_thread && !find_thread_pointer(user->env, &locations[i], error))
+			return false;
+		if (!is_macro && !fits_libbpf(&locations[i]))
 			return pl_fail(error, PL_ERROR_UNSUPPORTED,
 				       "%s has an argument at '%s', which <bpf/usdt.bpf.h> cannot read; use USDT()",
 				       wanted, operands[i]);
@@ -79,7 +102,11 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 
 	site->method = &on_usdt;
 	site->attr.flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
-	return pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, 0, error);
+	if (!pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, 0, error))
+		return false;
+	if (!usdt->semaphore)
+		return true;
+	return pl_semaphore_watch(user, usdt->semaphore, error);
 }
 
 static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)

@@ -10,6 +10,20 @@
 
 /* What a session's program returns to do without the return probe. */
 #define SESSION_DECLINES 1
+#define ANY_FILE "*"
+
+static char *key_of(const struct stat *file)
+{
+	return g_strdup_printf("binary %ju %ju", (uintmax_t)file->st_dev, (uintmax_t)file->st_ino);
+}
+
+bool pl_user_probes_file(struct pl_probe_env *env, const char *path)
+{
+	struct stat status;
+	g_autofree char *key = stat(path, &status) ? NULL : key_of(&status);
+
+	return key && g_datalist_get_data(&env->shared, key);
+}
 
 /* Takes @binary. A file is opened once for the whole session, so that its symbols are read once. */
 static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binary)
@@ -18,7 +32,7 @@ static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binar
 
 	fstat(pl_binary_fd(binary), &status);
 
-	g_autofree char *key = g_strdup_printf("binary %ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+	g_autofree char *key = key_of(&status);
 
 	if (g_datalist_get_data(&env->shared, key))
 		pl_binary_free(binary);
@@ -27,11 +41,31 @@ static struct pl_binary *share(struct pl_probe_env *env, struct pl_binary *binar
 	return g_datalist_get_data(&env->shared, key);
 }
 
-static GPtrArray *find_binaries(struct pl_probe_env *env, const char *name, GError **error)
+/* The file whose @function the targets' programs call, as far as they are known. NULL leaves it to the C library. */
+static struct pl_binary *find_provider(struct pl_probe_env *env, const char *function)
+{
+	const struct pl_program_files *files = pl_user_target_files(env);
+	struct pl_binary *provider = pl_program_files_exporter(files, function);
+
+	/* A static program exports nothing. */
+	if (!provider && files->binaries->len && !files->missing)
+		provider = files->binaries->pdata[0];
+	return provider ? pl_binary_reopen(provider) : NULL;
+}
+
+static GPtrArray *find_binaries(struct pl_probe_env *env, const char *name, const char *function, GError **error)
 {
 	g_autoptr(GArray) family = pl_user_target_processes(env, false);
 	g_autoptr(GPtrArray) binaries = g_ptr_array_new();
 
+	if (strcmp(name, ANY_FILE) == 0 && function) {
+		struct pl_binary *provider = find_provider(env, function);
+
+		if (!provider)
+			return find_binaries(env, "libc", NULL, error);
+		g_ptr_array_add(binaries, share(env, provider));
+		return g_steal_pointer(&binaries);
+	}
 	for (u32 i = 0; i < family->len; i++) {
 		struct pl_binary *binary = pl_binary_find(name, g_array_index(family, pid_t, i), NULL);
 
@@ -73,7 +107,7 @@ static void choose_links(struct pl_user_probe *user)
 bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resolve_fn resolve, void *data,
 		     GError **error)
 {
-	g_autoptr(GPtrArray) binaries = find_binaries(user->env, name, error);
+	g_autoptr(GPtrArray) binaries = find_binaries(user->env, name, user->function, error);
 	GPtrArray *sites = user->probe->sites;
 
 	if (!binaries)
@@ -189,7 +223,7 @@ static void fetch_arguments(const struct pl_site *site, struct pl_asm *code, con
 {
 	const struct pl_user_site *data = site->data;
 
-	pl_fetch_arguments(code, BPF_REG_6, data->locations, data->count);
+	pl_fetch_arguments(site, code, context, data->locations, data->count);
 }
 
 static bool fetches(const struct pl_user_site *data, const struct pl_location *locations, u32 count)
@@ -207,7 +241,8 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 		struct pl_site *site = user->probe->sites->pdata[i];
 		const struct pl_user_site *data = site->data;
 
-		if (data->binary == user->binary && site->call.role == user->role && fetches(data, locations, count))
+		if (data->binary == user->binary && site->call.role == user->role && !site->runs_only_fetch &&
+		    fetches(data, locations, count))
 			return site;
 	}
 

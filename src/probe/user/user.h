@@ -25,6 +25,7 @@ struct pl_user_probe {
 	struct pl_probe_env *env;
 	struct pl_probe *probe;
 	struct pl_binary *binary;
+	const char *function; /* by which the file "*" is found; may be NULL */
 	bool is_return;
 	bool is_glob;
 	enum pl_call_role role; /* of the sites that are made next */
@@ -57,6 +58,8 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 struct pl_site *pl_user_follower(const struct pl_user_probe *user);
 /* @semaphore is an address too, or 0. */
 bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
+
+bool pl_user_probes_file(struct pl_probe_env *env, const char *path);
 
 /* Cuts @text at its last colon that is not part of a "::", and returns what followed; NULL when there is none. */
 char *pl_user_cut_name(char *text);

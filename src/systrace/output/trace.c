@@ -1,5 +1,6 @@
 #include "systrace/output/trace.h"
 
+#include "base/clock.h"
 #include "systrace/output/lines.h"
 
 #define BLOCKED_MICROSECONDS 250000
@@ -147,7 +148,7 @@ static bool flush(struct pl_sink *sink, GError **error)
 	struct trace_sink *trace = pl_container_of(sink, struct trace_sink, sink);
 
 	if (trace->options.is_watched && trace->pending &&
-	    g_get_monotonic_time() - (s64)(trace->pending->start / 1000) > BLOCKED_MICROSECONDS)
+	    (s64)(pl_clock_now() - trace->pending->start) / 1000 > BLOCKED_MICROSECONDS)
 		print_pending(trace);
 	return trace->plain->flush(trace->plain, error);
 }
