@@ -39,6 +39,7 @@ static enum pl_instruction_kind kind_of(const cs_insn *decoded)
 {
 	switch (decoded->id) {
 	case X86_INS_NOP:
+	case X86_INS_INT3: /* padding, or a breakpoint after which the program may go on */
 		return PL_INSTRUCTION_NOP;
 	case X86_INS_CALL:
 		return PL_INSTRUCTION_CALL;
@@ -46,7 +47,6 @@ static enum pl_instruction_kind kind_of(const cs_insn *decoded)
 		return PL_INSTRUCTION_JUMP;
 	case X86_INS_RET:
 		return PL_INSTRUCTION_RETURN;
-	case X86_INS_INT3:
 	case X86_INS_UD2:
 	case X86_INS_HLT:
 	case X86_INS_LJMP:

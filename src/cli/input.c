@@ -175,6 +175,17 @@ static bool bind_selection(struct pl_input *input, GError **error)
 	return selection->filter || !input->filters;
 }
 
+static void note_unused_selection(const struct pl_input *input, struct pl_notes *notes)
+{
+	const struct pl_catalog *catalog = input->source->catalog;
+
+	for (u32 i = 0; i < catalog->events->len; i++)
+		if (pl_event_has_events(pl_catalog_event(catalog, i)))
+			return;
+	if (input->stream->keep)
+		pl_note_no_effect(notes, "selecting events", "the recording has only maps, which are given whole");
+}
+
 static bool settle_path(struct pl_input *input, const struct pl_arguments *arguments, GError **error)
 {
 	char **rest = arguments->rest;
@@ -211,7 +222,10 @@ bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments,
 	if (!input->source)
 		return false;
 	input->stream = pl_stream_new(input->source, notes);
-	return bind_selection(input, error);
+	if (!bind_selection(input, error))
+		return false;
+	note_unused_selection(input, notes);
+	return true;
 }
 
 void pl_input_note_top(const struct pl_catalog *catalog, u64 top, struct pl_notes *notes)

@@ -62,6 +62,8 @@ void pl_note_unused_options(const struct pl_live_config *config, const struct pl
 		  NO_SAMPLES },
 		{ "--no-inherit", config->target.no_inherit && config->target.kind == PL_TARGET_ALL,
 		  "every process is a target" },
+		{ "--no-inherit", config->target.no_inherit && config->target.kind == PL_TARGET_THREADS,
+		  "-t traces only the threads that it names" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)

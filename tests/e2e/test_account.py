@@ -115,7 +115,7 @@ def test_what_would_not_fit_in_memory_is_refused(guest, compiled, limit, owner):
                       f"-e {compiled(head + 'HASH(_m, int, struct big, 1 << 20);', 'hash')}",
                       f"-e {compiled(head + 'COUNTS(m, struct big, 1 << 20);', 'counts')}"]:
         result = guest.sh(f"""
-            mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup
+            cd /sys/fs/cgroup
             echo +memory >cgroup.subtree_control; mkdir -p small; echo {limit} >small/memory.max
             sh -c 'echo $$ >small/cgroup.procs; exec probelet record {arguments} -o /tmp/data true' || echo $?
             rmdir small
@@ -232,3 +232,16 @@ def test_pictures_weigh_samples_as_the_table_does(host):
 def test_an_option_without_effect_says_so(host, arguments, option):
     notes = [line for line in host.probelet(*arguments.split()).stderr.splitlines() if "no effect" in line]
     assert len(notes) == 1 and f"{option} has no effect here" in notes[0]
+
+
+def test_reading_options_without_effect_say_so(host):
+    host.sh("probelet record -e syscall_time -o maps true; probelet record -e opens -o events true")
+    assert "selecting events has no effect" in host.probelet("script", "-i", "maps", "--pid", 1).stderr
+    assert "--top has no effect" in host.probelet("script", "-i", "events", "--top", 1).stderr
+
+
+def test_cpu_tracks_are_not_drawn_from_some_tasks_switches(host):
+    host.probelet("record", "-e", "sched:sched_switch", "--", "taskset", "1", "sh", "-c", "sleep 0.01; sleep 0.01; :")
+    assert "no CPU tracks" in host.probelet("convert", "--to-perfetto", "timeline").stderr
+    events = json.loads((host.folder / "timeline").read_text())["traceEvents"]
+    assert {event["ph"] for event in events} == {"M", "i"}

@@ -285,3 +285,17 @@ def test_building_needs_no_privileges_and_running_the_object_no_clang(host):
         PATH=/nowhere ./probelet run test.o -- $(which getpgid_loop) 1
     """, stdin=PLAIN)
     assert result.stdout.split()[-1] == "16"
+
+
+def test_a_member_named_inside_an_enum_does_not_hide_the_kernels_struct(host, compiled):
+    program = compiled("""
+        #include <vmlinux.h>
+        #include <probelet.h>
+        enum { PID_AT = __builtin_offsetof(struct task_struct, pid) };
+        SYSCALL_ENTER(getpgid)
+        {
+            struct pid *id = bpf_get_current_task_btf()->thread_pid;
+            print("%d", PID_AT > 0 && id->numbers[0].nr == (int)bpf_get_current_pid_tgid());
+        }
+    """)
+    assert host.probelet("run", program, "--", "getpgid_loop", 1).lines == ["1"]

@@ -6,6 +6,8 @@
 #include "output/timeline/timeline.h"
 #include "systrace/show.h"
 
+#include "runtime/shared.h"
+
 #define MAX_CPUS 8192
 
 /* What a CPU has run since the last switch. */
@@ -121,6 +123,15 @@ static bool show_call(struct perfetto *perfetto, const struct pl_sample *sample,
 	return true;
 }
 
+/* A tracepoint goes through probelet's own rings only to be filtered. */
+static bool has_every_switch(const struct perfetto *perfetto, const struct pl_event *event)
+{
+	bool is_filtered = event->ids->len && g_array_index(event->ids, u64, 0) & PL_ID_OWN;
+	bool is_sampled = event->attr.freq || event->attr.sample_period > 1;
+
+	return perfetto->has_every_task && !is_filtered && !is_sampled;
+}
+
 /* A turn is drawn only when both of its ends were recorded. */
 static void show_turn(struct perfetto *perfetto, const struct pl_sample *sample, const struct pl_event_style *style,
 		      struct pl_timeline_mark mark)
@@ -164,9 +175,9 @@ static bool show_styled(struct perfetto *perfetto, const struct pl_sample *sampl
 	case PL_TIMELINE_AS_CALL_EXIT:
 		return show_call(perfetto, sample, style, mark);
 	case PL_TIMELINE_AS_SWITCH:
-		if (!perfetto->has_every_task)
+		if (!has_every_switch(perfetto, sample->event))
 			pl_note(perfetto->printer.stream->notes,
-				"the timeline has no CPU tracks, which need every task's switches; record with -a, and convert without --pid, --tid and --filter");
+				"the timeline has no CPU tracks, which need every switch: record with -a, and use no --filter, --pid or --tid");
 		else if (sample->cpu < MAX_CPUS)
 			show_turn(perfetto, sample, style, mark);
 		return false;

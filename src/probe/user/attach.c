@@ -44,8 +44,9 @@ static const char *function_of(const struct attacher *attacher, const struct pl_
 static bool refuse_instruction(const struct attacher *attacher, const struct pl_uprobe *probe, GError **error)
 {
 	g_autofree char *text = g_strdup_printf(
-		"cannot probe %s in %s: the kernel refuses a probe on one of its instructions, such as an atomic one",
-		function_of(attacher, probe), pl_binary_path(attacher->data->binary));
+		"cannot probe %s%s in %s: the kernel refuses a probe on that kind of instruction, such as an atomic one",
+		attacher->site->call.role == PL_CALL_ROLE_NONE ? "a place inside " : "", function_of(attacher, probe),
+		pl_binary_path(attacher->data->binary));
 
 	if (!attacher->data->is_glob)
 		return pl_fail(error, PL_ERROR_UNSUPPORTED, "%s; probe another place, with FUNCTION+OFFSET", text);
@@ -87,6 +88,8 @@ static bool link_range(struct attacher *attacher, const struct pl_uprobe *probes
 static bool link_all(struct attacher *attacher, const GArray *probes, pid_t pid, GError **error)
 {
 	attacher->request.pid = pid;
+	/* This process gets a link only to have the instructions checked. */
+	attacher->request.is_return = attacher->site->call.role == PL_CALL_ROLE_KERNEL_RETURN && pid != getpid();
 	return link_range(attacher, (const struct pl_uprobe *)(void *)probes->data, probes->len, error);
 }
 
@@ -111,7 +114,6 @@ bool pl_user_attach(struct pl_probe_env *env, struct pl_attachment *attachment, 
 			.program = attachment->program_fd,
 			.file = pl_binary_fd(data->binary),
 			.attach_type = site->attr.attach_type,
-			.is_return = site->call.role == PL_CALL_ROLE_KERNEL_RETURN,
 		},
 		.accepted = accepted,
 	};
