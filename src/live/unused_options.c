@@ -6,15 +6,16 @@
 #define NO_SCRIPT "there is no script"
 #define NO_SOURCE "no script is compiled"
 #define NO_MAPS "there are no maps to give"
-#define NO_SAMPLES "it is for sampled events and unfiltered tracepoints, and there are none"
 
 struct contents {
 	bool has_script, has_source;
 	bool has_stacks;
+	bool takes_frequency, takes_period; /* an event has no rate of its own, and so gets that of -F or -c */
 };
 
-static struct contents survey(const struct pl_script_set *scripts, const struct pl_catalog *catalog)
+static struct contents survey(const struct pl_script_set *scripts, const struct pl_perf_set *samples)
 {
+	const struct pl_catalog *catalog = samples->catalog;
 	struct contents contents = { 0 };
 
 	for (guint i = 0; i < scripts->instances->len; i++) {
@@ -29,13 +30,20 @@ static struct contents survey(const struct pl_script_set *scripts, const struct 
 
 		contents.has_stacks |= pl_event_has_events(event) && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 	}
+	for (guint i = 0; i < samples->events->len; i++) {
+		const struct pl_perf_event *event = samples->events->pdata[i];
+		bool has_rate = event->spec->options[PL_OPTION_PERIOD] || event->spec->options[PL_OPTION_FREQ];
+
+		contents.takes_frequency |= !has_rate && event->event->attr.freq;
+		contents.takes_period |= !has_rate;
+	}
 	return contents;
 }
 
 void pl_note_unused_options(const struct pl_live_config *config, const struct pl_script_set *scripts,
 			    const struct pl_perf_set *samples, struct pl_notes *notes)
 {
-	const struct contents has = survey(scripts, samples->catalog);
+	const struct contents has = survey(scripts, samples);
 	const struct pl_sampling *sampling = &config->sampling;
 	bool has_maps = scripts->dumps->len, has_programs = scripts->instances->len, has_samples = samples->events->len;
 	bool has_rings = has_samples || scripts->codegen->channels->len;
@@ -56,10 +64,12 @@ void pl_note_unused_options(const struct pl_live_config *config, const struct pl
 		{ "-g", config->stacks && !has.has_stacks,
 		  "it adds a stack to an EVENT or a sample, and there are none; a map's key can have user_stack()" },
 		{ "-m", config->ring_size && !has_rings, "no events are sent" },
-		{ "-F", sampling->frequency && !has_samples, NO_SAMPLES },
-		{ "-c", sampling->period && !has_samples, NO_SAMPLES },
+		{ "-F", sampling->frequency && !has.takes_frequency,
+		  "it is for sampled events without a rate of their own; a tracepoint records every hit" },
+		{ "-c", sampling->period && !has.takes_period,
+		  "it is for sampled events and unfiltered tracepoints without a rate of their own" },
 		{ "each option that adds to a sample", sampling->sample_type & ~PL_SAMPLE_BASE && !has_samples,
-		  NO_SAMPLES },
+		  "it is for sampled events and unfiltered tracepoints, and there are none" },
 		{ "--no-inherit", config->target.no_inherit && config->target.kind == PL_TARGET_ALL,
 		  "every process is a target" },
 		{ "--no-inherit", config->target.no_inherit && config->target.kind == PL_TARGET_THREADS,

@@ -228,6 +228,7 @@ def test_pictures_weigh_samples_as_the_table_does(host):
     ("record -e syscall_time --top 1 true", "--top"), ("run opens --top 1 true", "--top"),
     ("run syscall_time -g true", "-g"), ("run syscall_time -m 1 true", "-m"),
     ("record -e opens -F 99 true", "-F"), ("record -e opens -c 9 true", "-c"), ("record -e opens -d true", "a sample"),
+    ("record -e sched:sched_switch -F 99 true", "-F"), ("record -e cpu-clock/freq=9/ -c 9 true", "-c"),
     ("trace -s -y true", "-y"), ("trace -s --preview 9 true", "--preview"), ("trace -s -g true", "-g")])
 def test_an_option_without_effect_says_so(host, arguments, option):
     notes = [line for line in host.probelet(*arguments.split()).stderr.splitlines() if "no effect" in line]
