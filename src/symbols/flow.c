@@ -123,6 +123,16 @@ static void add_callee(struct walk *walk, const struct part *part, u64 address)
 		g_array_append_val(walk->flow->callees, address);
 }
 
+/* Some kernels turn a probed nop into a call, which overwrites what a function keeps below its stack pointer. */
+static u64 after_nops(const struct walk *walk, u64 address)
+{
+	struct pl_instruction instruction;
+
+	while (decode(walk, address, &instruction) && instruction.kind == PL_INSTRUCTION_NOP)
+		address += instruction.size;
+	return address;
+}
+
 /* @end is the address after the jump. */
 static void follow_jump(struct walk *walk, const struct part *part, u64 end, const struct pl_instruction *jump,
 			u64 target)
@@ -131,7 +141,7 @@ static void follow_jump(struct walk *walk, const struct part *part, u64 end, con
 
 	/* A jump through the loader's tables is a new call, even of this function. */
 	if (jump->target == walk->entry && (part->is_own || is_cold_piece(walk, address))) {
-		struct pl_back_edge edge = { address, jump->kind == PL_INSTRUCTION_BRANCH ? end : 0 };
+		struct pl_back_edge edge = { address, jump->kind == PL_INSTRUCTION_BRANCH ? after_nops(walk, end) : 0 };
 
 		g_array_append_val(walk->flow->back_edges, edge);
 	}

@@ -79,7 +79,8 @@ def test_a_flight_recorder_outlives_a_full_disk(host, keys):
     """)
     output = host.sh(f"""
         mkdir small; mount -t tmpfs -o size=2M none small
-        probelet record -e {keys(5000)} --param emits=1 --flight 4M --snapshot-gap 0.001 -o small/data sh command 2>errors
+        probelet record -e {keys(5000)} --param emits=1 --flight 4M --snapshot-gap 0.001 \\
+            -o small/data sh command 2>errors
         probelet script -i small/data.1 --format json
     """).json()
     assert len(output.events) == 5000
@@ -202,7 +203,8 @@ def test_two_maps_of_one_name(host, compiled):
 
 
 def test_stats_has_a_line_for_each_probe_and_says_what_it_leaves_out(host, compiled):
-    result = host.probelet("run", "--stats", compiled("#include <probelet.h>\n" + "SYSCALL_ENTER(getsid) {}\n" * 3), "true")
+    script = compiled("#include <probelet.h>\n" + "SYSCALL_ENTER(getsid) {}\n" * 3)
+    result = host.probelet("run", "--stats", script, "true")
     assert result.stderr.count("syscall_enter:") == 3 and "trap" in result.stderr
 
 

@@ -47,7 +47,8 @@ def test_the_library_exports_its_header_and_nothing_else(host):
     header = (ROOT / "include/probelet/probelet.h").read_text()
     listed = host.run("nm", "-D", "--defined-only", BUILD / "src/api/libprobelet.so").lines
     symbols = [line.split()[-1] for line in listed if " A " not in line and "probelet_private_" not in line]
-    versions = dict.fromkeys(re.findall(r"\b(probelet_\w+)\(", header), 1) | {"probelet_error_code": 2, "probelet_fd": 2}
+    versions = dict.fromkeys(re.findall(r"\b(probelet_\w+)\(", header), 1)
+    versions |= {"probelet_error_code": 2, "probelet_fd": 2}
     assert set(symbols) == {f"{name}@@PROBELET_{version}" for name, version in versions.items()}
 
 

@@ -189,7 +189,9 @@ def test_a_process_that_is_no_target_has_no_breakpoint(machine, host, compiled):
     output = machine.sh(f"""
         ./app >target & target=$!
         ./app >other & other=$!
-        for pid in $target $other; do until grep -q libc.so /proc/$pid/maps && [ /proc/$pid/exe -ef app ]; do :; done; done
+        for pid in $target $other; do
+            until grep -q libc.so /proc/$pid/maps && [ /proc/$pid/exe -ef app ]; do :; done
+        done
         probelet run {compiled(HEAD + hit("URETPROBE", "work"))} --format json -p $target -- \\
             sh -c ": >go; until [ -s other ]; do sleep 0.05; done; exec sleep 100"
     """).json()
