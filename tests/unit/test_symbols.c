@@ -100,8 +100,9 @@ static void test_usdt_operands(void)
 	g_assert_true(g_strv_equal((const char *const *)operands,
 				   (const char *[]){ "8@[sp, 16]", "-4@x1", "1@-1(%rax,%rbx,2)", NULL }));
 #ifdef __x86_64__
-	static const char *const refused[] = { "",	   "8@",	"3@%rax",	  "8f@%xmm0", "1@%ah",
-					       "8@8(%rax", "8@(%rax,)", "8@absent(%rip)", "8@%fs:8",  "8@$" };
+	static const char *const refused[] = { "",	   "8@",	"3@%rax",	  "8f@%xmm0",
+					       "8@8(%rax", "8@(%rax,)", "8@absent(%rip)", "8@$" };
+	static const char *const accepted[] = { "1@%ah", "8@%fs:8" };
 	g_autoptr(pl_binary) self = pl_binary_open("/proc/self/exe", 0, NULL);
 	struct pl_location found, expected = pl_location_at(80);
 
@@ -115,6 +116,9 @@ static void test_usdt_operands(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
 		if (pl_usdt_locate(self, &usdt, refused[i], &found, NULL))
 			g_test_fail_printf("took '%s'", refused[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(accepted); i++)
+		if (!pl_usdt_locate(self, &usdt, accepted[i], &found, NULL))
+			g_test_fail_printf("refused '%s'", accepted[i]);
 #endif
 }
 
