@@ -19,6 +19,7 @@ deps = [
 	dependency('libzstd'),
 	dependency('capstone', include_type: 'system'),
 	dependency('zlib'),
+	dependency('liblzma'),
 	dependency('threads'),
 	cc.find_library('iberty'),
 	cc.find_library('m'),

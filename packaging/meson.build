@@ -19,7 +19,7 @@ endif
 # portable.c takes the place of those.
 static_deps = [dependency('threads')]
 # zlib goes first, because a newer libelf.a has a crc32() too, which clashes with zlib's once the linker has taken it.
-foreach name : ['zlib', 'glib-2.0', 'libbpf', 'libdw', 'libelf', 'libtraceevent', 'libzstd', 'capstone']
+foreach name : ['zlib', 'glib-2.0', 'libbpf', 'libdw', 'libelf', 'libtraceevent', 'libzstd', 'liblzma', 'capstone']
 	static_deps += dependency(name, static: true, required: false, include_type: 'system')
 endforeach
 wrapped = []

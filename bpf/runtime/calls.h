@@ -6,8 +6,6 @@
  */
 #pragma once
 
-#define PF_FORKNOEXEC 0x40
-
 struct pl_map_definition SEC("maps") calls = { BPF_MAP_TYPE_LRU_HASH, sizeof(struct pl_call_key), sizeof(u64) };
 
 /* The kernel has saved them for the probe, so they are also its context. */

@@ -77,7 +77,7 @@ struct pl_ring_sample_origin {
 	u32 lost_before; /* the ring's count of losses, in a word that perf reserves; the reader clears it */
 };
 
-/* The only other record in a ring: a PERF_RECORD_COMM, with its sample id. */
+/* A PERF_RECORD_COMM, with its sample id. stack_copy.h has the only other records in a ring. */
 struct pl_ring_comm {
 	union pl_ring_header header;
 	u64 task;
@@ -113,10 +113,15 @@ enum pl_admission {
 /* Offsets into the kernel's structs. */
 struct pl_kernel_layout {
 	u32 task_pid, task_tgid, task_parent, task_leader, task_thread_pid, task_exec_id, task_memory;
-	u32 task_flags;
+	u32 task_flags, task_thread_pointer, task_alternate_stack, task_alternate_size;
+	u32 memory_stack, memory_code_start, memory_code_end, memory_heap_start, memory_heap_end, memory_code_pages;
+	/* These are 0 in a kernel without user probes. */
+	u32 task_probes, probes_returns, probes_address, probes_step_address;
+	u32 return_sp, return_address, return_next;
 	u32 pid_level, pid_numbers, upid_size, upid_number, upid_namespace;
 	u32 task_abi_word, compat_mask;
-	u32 registers_syscall, registers_ip, registers_sp;
+	u32 registers_syscall, registers_ip, registers_sp, registers_fp;
+	u32 registers_size; /* up to the last one that a sample has */
 	u32 register_count;
 	u32 registers[PL_MAX_USER_REGISTERS]; /* in the order of a sample */
 	/* In the records of task:task_newtask and sched:sched_process_exec. */
@@ -164,6 +169,8 @@ struct pl_callchain {
 	u64 entries[2 * (1 + PL_MAX_FRAMES)];
 	/* 0 where there is none. Only the reader can tell whether it holds a caller that the entries lack. */
 	u64 link_register;
+	u32 taken;	 /* the count without what stands for a copy of the user stack */
+	u32 awaits_copy; /* which is made only once the stack is needed */
 };
 
 /* A typed raw record starts with a tracepoint's common fields, and padding that aligns what follows. */
@@ -261,3 +268,5 @@ enum pl_call_verdict {
 #define PL_COOKIE_OWN (1ULL << 59)	 /* a return instruction of the function itself */
 #define PL_COOKIE_KNOWN_PROGRAMS \
 	(1ULL << 60) /* a tail jump that is safe to follow only in the first targets' programs */
+
+#include "stack_copy.h"

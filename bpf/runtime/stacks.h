@@ -2,9 +2,7 @@
 /* Call chains, and the ids that stand for them in keys. */
 #pragma once
 
-/* Two unrelated odd numbers with well-mixed bits, one for each hash. */
-#define ID_MULTIPLIER 0x9e3779b97f4a7c15
-#define CHECK_MULTIPLIER 0xc2b2ae3d27d4eb4f
+#define LOWEST_64_BIT_STACK (1ULL << 32)
 
 /* By a stack's id, a second hash of it: two stacks would have to agree in 128 bits to be mistaken for each other. */
 struct pl_map_definition SEC("maps") known_stacks = { BPF_MAP_TYPE_HASH, sizeof(u64), sizeof(u64) };
@@ -35,19 +33,30 @@ static __always_inline u64 user_link_register(void)
 #endif
 }
 
+static __always_inline bool is_64_bit_program(void)
+{
+	const void *memory = FIELD(void *, bpf_get_current_task_btf(), task_memory);
+
+	return !memory || !FIELD(u64, memory, memory_code_start) ||
+	       FIELD(u64, memory, memory_stack) >= LOWEST_64_BIT_STACK;
+}
+
+/* The reader unwinds only 64-bit programs, so the others always get the kernel's walk. */
 ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
 {
 	u64 count = 0;
 
 	if (parts & PL_STACK_KERNEL)
 		count = take_part(context, stack->entries, PERF_CONTEXT_KERNEL, max_frames, 0);
+	stack->count = stack->taken = count;
+	stack->link_register = 0;
+	stack->awaits_copy = parts & PL_STACK_COPIED && is_64_bit_program();
 	/* Older verifiers lose a value's bounds in a division. */
-	barrier_var(count);
-	if (parts & PL_STACK_USER && count <= 1 + PL_MAX_FRAMES)
-		count += take_part(context, stack->entries + count, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
-	stack->count = count;
-	if (HAS_LINK_REGISTER)
-		stack->link_register = parts & PL_STACK_USER ? user_link_register() : 0;
+	count = READ_ONCE(stack->count);
+	if (!(parts & PL_STACK_USER) || READ_ONCE(stack->awaits_copy) || count > 1 + PL_MAX_FRAMES)
+		return;
+	stack->count += take_part(context, stack->entries + count, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
+	stack->link_register = user_link_register();
 }
 
 /* At a user function's first instruction, or at a return instruction. */
@@ -92,35 +101,40 @@ ROUTINE void take_return_stack(void *context, struct pl_callchain *stack, u32 pa
 	stack->link_register = 0;
 }
 
-static __always_inline u64 mix(u64 hash, u64 word, u64 odd)
-{
-	hash = (hash ^ word) * odd;
-	return hash ^ hash >> 29;
-}
-
 /*
  * A new stack is sent at once as the event @event_id, so that it gets its names while its process still has those
  * mappings. Returns whether the reader has it now.
  */
+static __always_inline bool send_definition(const struct pl_callchain *stack, u64 id, u64 event_id)
+{
+	struct pl_ticket ticket;
+	u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
+
+	if (!fields)
+		return false;
+	*(u64 *)(fields + PL_RAW_HEADER_SIZE) = id;
+	publish(&ticket);
+	return true;
+}
+
 static __always_inline bool define_stack(const struct pl_callchain *stack, u64 id, u64 check, u64 event_id)
 {
 	const u64 *known = bpf_map_lookup_elem(&known_stacks, &id);
-	struct pl_ticket ticket;
 
 	if (known)
 		return *known == check;
 	if (bpf_map_update_elem(&known_stacks, &id, &check, BPF_ANY))
 		return false;
+	if (send_definition(stack, id, event_id))
+		return true;
+	bpf_map_delete_elem(&known_stacks, &id);
+	return false;
+}
 
-	u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
-
-	if (!fields) {
-		bpf_map_delete_elem(&known_stacks, &id);
-		return false;
-	}
-	*(u64 *)(fields + PL_RAW_HEADER_SIZE) = id;
-	publish(&ticket);
-	return true;
+static __always_inline u64 count_unstored(void)
+{
+	__sync_fetch_and_add(&state.unstored_stacks, 1);
+	return 0;
 }
 
 /* A map's rows belong to no process, so a user address in a key needs a definition too. Without one, it is a number. */
@@ -140,21 +154,18 @@ ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 	const void *task = bpf_get_current_task_btf();
 	/* The same user addresses are other functions in another process, or after an exec. */
 	u64 program = parts & PL_STACK_USER ? FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid) : 0;
-	u64 id = mix(1, program, ID_MULTIPLIER), check = mix(2, program, CHECK_MULTIPLIER);
+	u64 id = pl_mix(1, program, PL_ID_MULTIPLIER), check = pl_mix(2, program, PL_CHECK_MULTIPLIER);
 
 	if (HAS_LINK_REGISTER) {
-		id = mix(id, stack->link_register, ID_MULTIPLIER);
-		check = mix(check, stack->link_register, CHECK_MULTIPLIER);
+		id = pl_mix(id, stack->link_register, PL_ID_MULTIPLIER);
+		check = pl_mix(check, stack->link_register, PL_CHECK_MULTIPLIER);
 	}
 #pragma nounroll
 	for (u64 i = 0; i < sizeof(stack->entries) / 8 && i < READ_ONCE(stack->count); i++) {
-		id = mix(id, stack->entries[i], ID_MULTIPLIER);
-		check = mix(check, stack->entries[i], CHECK_MULTIPLIER);
+		id = pl_mix(id, stack->entries[i], PL_ID_MULTIPLIER);
+		check = pl_mix(check, stack->entries[i], PL_CHECK_MULTIPLIER);
 	}
 	/* 0 stands for none. */
 	id |= 1;
-	if (define_stack(stack, id, check, event_id))
-		return id;
-	__sync_fetch_and_add(&state.unstored_stacks, 1);
-	return 0;
+	return define_stack(stack, id, check, event_id) ? id : count_unstored();
 }

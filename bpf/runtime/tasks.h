@@ -3,6 +3,7 @@
 #pragma once
 
 #define CLONE_THREAD 0x10000
+#define PF_FORKNOEXEC 0x40
 
 struct pl_map_definition SEC("maps") tasks = { BPF_MAP_TYPE_ARRAY, sizeof(u32), PL_TID_LIMIT, 1 };
 /* The ids that the user named, with the flags that they get. */

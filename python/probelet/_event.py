@@ -13,20 +13,35 @@ class Summary(NamedTuple):
     cut: bool = False
 
 
-class Frame(NamedTuple):
+class _Place(NamedTuple):
     ip: int
     symbol: str | None
     dso: str | None
 
 
+class Frame(_Place):
+    """It unpacks to three values. Python's own frames also have the attributes below."""
+    file: str | None = None
+    line: int | None = None
+    language: str | None = None
+    truncated: bool = False  # the last frame of a stack that does not reach its root
+
+
+def _frame(members: dict[str, Any]) -> Frame:
+    frame = Frame(int(members["ip"], 16), members["symbol"], members["dso"])
+    if len(members) > len(frame):
+        vars(frame).update((name, value) for name, value in members.items() if name not in Frame._fields)
+    return frame
+
+
 def frames(stack: list[dict[str, Any]]) -> list[Frame]:
-    return [Frame(int(frame["ip"], 16), frame["symbol"], frame["dso"]) for frame in stack]
+    return [_frame(members) for members in stack]
 
 
 class Event:
     """
     One event, with its fields as attributes. A field hides an attribute below that has the same name;
-    `common_NAME` always gives the one below. The last five are there only when they were recorded.
+    `common_NAME` always gives the one below. Those from `ip` on are there only when they were recorded.
     """
     event: str
     time: int
@@ -36,6 +51,8 @@ class Event:
     comm: str
     fields: dict[str, Any]
     ip: int
+    symbol: str | None
+    dso: str | None
     addr: int
     period: int
     stack: list[Frame]

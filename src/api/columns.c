@@ -17,6 +17,7 @@ enum origin {
 	FROM_FIELD,
 	FROM_RAW,
 	FROM_STACK,
+	FROM_SYMBOL,
 };
 
 struct column {
@@ -56,6 +57,16 @@ static struct pl_value value_of(const struct column *column, const struct pl_sam
 	return pl_value_member(&fields, &column->member);
 }
 
+static void print_symbol(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	const char *symbol = pl_stacks_of_ip(printer->stream->stacks, sample).symbol;
+
+	if (symbol)
+		pl_put_json_text(printer->out, symbol);
+	else
+		pl_put_text(printer->out, "null");
+}
+
 static void print_value(struct pl_printer *printer, const struct column *column, const struct pl_item *item)
 {
 	struct pl_value value = value_of(column, &item->sample);
@@ -67,6 +78,8 @@ static void print_value(struct pl_printer *printer, const struct column *column,
 		pl_print_json_value(printer, &value);
 	} else if (column->origin == FROM_STACK) {
 		pl_print_json_stack(printer, &item->sample);
+	} else if (column->origin == FROM_SYMBOL) {
+		print_symbol(printer, &item->sample);
 	} else {
 		pl_put_char(printer->out, '"');
 		for (u32 i = 0; i < value.size; i++)
@@ -263,6 +276,7 @@ static void add_common_columns(struct pl_columns *table, const struct pl_event *
 		{ "tid", "int32", PERF_SAMPLE_TID, FROM_SAMPLE, AT(tid) },
 		{ "comm", "text", PERF_SAMPLE_TID, FROM_COMM, 0 },
 		{ "ip", "uint64", PERF_SAMPLE_IP, FROM_SAMPLE, AT(ip) },
+		{ "symbol", "text", PERF_SAMPLE_IP, FROM_SYMBOL, 0 },
 		{ "addr", "uint64", PERF_SAMPLE_ADDR, FROM_SAMPLE, AT(addr) },
 		{ "period", "uint64", PERF_SAMPLE_PERIOD, FROM_SAMPLE, AT(period) },
 		{ "raw", "raw", PERF_SAMPLE_RAW, FROM_RAW, 0 },
@@ -278,7 +292,7 @@ static void add_common_columns(struct pl_columns *table, const struct pl_event *
 		struct column column = { common[i].origin, common[i].offset, .type = common[i].type };
 		struct pl_member field;
 
-		if (!(sampled & common[i].sampled))
+		if (!(sampled & common[i].sampled) || (common[i].origin == FROM_SYMBOL && !pl_event_is_profile(event)))
 			continue;
 
 		bool is_taken = event->fields && pl_type_find(event->fields, common[i].name, &field);

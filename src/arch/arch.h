@@ -66,6 +66,10 @@ struct pl_arch {
 	/* Whether a call leaves its return address in @link_register, and not on the stack. */
 	bool has_link_register;
 	u32 link_register;
+	/* Where the vDSO's return from a signal has no unwinding rules: its name, and where above sp the registers are.
+	 */
+	const char *signal_return;
+	u32 signal_registers;
 	u64 code_address_mask; /* removes pointer authentication from a return address */
 	bool has_pointer_tags; /* the CPU ignores an address's top byte, and allocators keep tags there */
 
@@ -81,7 +85,7 @@ struct pl_arch {
 
 	/* Its ELF files. */
 	u32 plt_header_size, plt_entry_size;
-	const char *thread_pointer_member; /* of struct thread_struct, where an operand can count from it */
+	const char *thread_pointer_member; /* of the kernel's struct thread_struct */
 	u32 ifunc_relocation;		   /* the type of a relocation whose value an IFUNC of the file chooses */
 	const struct pl_arch_code *code;   /* see arch/instruction.h */
 	/* Optional. Whether a function's @code is only a jump. If so, gives the distance from its end to the target. */

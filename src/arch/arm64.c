@@ -81,6 +81,8 @@ const struct pl_arch pl_arch_arm64 = {
 	.fp = 29,
 	.has_link_register = true,
 	.link_register = 30,
+	.signal_return = "__kernel_rt_sigreturn",
+	.signal_registers = 312,
 	.code_address_mask = (UINT64_C(1) << 48) - 1,
 	.has_pointer_tags = true,
 
@@ -105,6 +107,7 @@ const struct pl_arch pl_arch_arm64 = {
 
 	.plt_header_size = 32,
 	.plt_entry_size = 16,
+	.thread_pointer_member = "uw", /* which starts with it */
 	.ifunc_relocation = R_AARCH64_IRELATIVE,
 	.code = &pl_code_arm64,
 	.parse_operand = parse_operand,

@@ -80,6 +80,12 @@ bool pl_features_check(GError **error)
 		       system.release, missing->str);
 }
 
+bool pl_features_are_usable(void)
+{
+	/* A kernel in lockdown has all but this helper. */
+	return can_try() && !lacks_helper(BPF_FUNC_probe_read_kernel) && pl_features_check(NULL);
+}
+
 bool pl_features_blame(GError **error)
 {
 	g_autoptr(GError) too_old = NULL;

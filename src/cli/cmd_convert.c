@@ -162,6 +162,8 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 
 	const char *path = settings.path;
 
+	if (input.lines && settings.format->to_directory)
+		pl_note_no_effect(notes, "--lines", "CTF has the addresses of a stack, and no names");
 	if (!convert(&settings, &input, error)) {
 		if (input.stream->summary.cut && g_error_matches(*error, PL_ERROR, PL_ERROR_DATA))
 			pl_note(notes,

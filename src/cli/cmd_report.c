@@ -1,75 +1,122 @@
 /* probelet report: where a recording's samples fell. */
 #include <unistd.h>
 
-#include "base/outfile.h"
 #include "cli/input.h"
-#include "output/profile/report.h"
+#include "cli/picture.h"
+#include "output/profile/weighted_stacks.h"
 
 struct settings {
-	struct pl_report_columns columns;
+	struct pl_report_options report;
 	bool folded;
 	const char *flamegraph;
+	const char *old_path;
+	bool no_children, is_stdio;
 };
 
+#define AT(member) offsetof(struct settings, member)
+
 static const struct pl_option options[] = {
-	{ "sort", 's', "COLUMNS", "the table's columns, from command, file and symbol; the default is all three",
-	  pl_set_report_columns, offsetof(struct settings, columns) },
+	{ "sort", 's', "COLUMNS", "the table's columns, from command, file, symbol, line, thread, pid and cpu",
+	  pl_set_report_columns, AT(report.columns) },
+	{ "children", 0, NULL, "count a sample for every function in its stack", pl_set_flag, AT(report.children) },
+	{ "callers", 0, "SYMBOL", "show the tree of this function's callers", pl_set_text, AT(report.callers_of) },
+	{ "callees", 0, "SYMBOL", "show the tree of what this function calls", pl_set_text, AT(report.callees_of) },
 	{ "folded", 0, NULL, "print each stack on a line, with its samples' number or weight", pl_set_flag,
-	  offsetof(struct settings, folded) },
-	{ "flamegraph", 0, "FILE.svg", "draw the stacks as a flame graph", pl_set_text,
-	  offsetof(struct settings, flamegraph) },
+	  AT(folded) },
+	{ "flamegraph", 0, "FILE.svg", "draw the stacks as a flame graph", pl_set_text, AT(flamegraph) },
+	{ "diff", 0, "OLD.data", "show what has grown and shrunk since that recording", pl_set_text, AT(old_path) },
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(report.format) },
+	{ "no-children", 0, NULL, "as in perf; it is the default here", pl_set_flag, AT(no_children) },
+	{ "stdio", 0, NULL, "as in perf; the output is always plain text", pl_set_flag, AT(is_stdio) },
 	{ 0 },
 };
 
 static bool check(const struct settings *settings, GError **error)
 {
-	const char *path = settings->flamegraph;
+	const struct pl_report_options *report = &settings->report;
+	bool shows_stacks = settings->folded || settings->flamegraph,
+	     has_focus = report->callers_of || report->callees_of;
+	const struct {
+		bool applies;
+		const char *message;
+	} conflicts[] = {
+		{ report->columns.count && shows_stacks,
+		  "--sort shapes the table, which --folded and --flamegraph replace" },
+		{ report->columns.count && has_focus,
+		  "--sort shapes the table, which --callers and --callees replace" },
+		{ report->children && (shows_stacks || has_focus),
+		  "--children is for the table; trees and flame graphs always include the callees" },
+		{ report->children && settings->no_children, "give either --children or --no-children" },
+		{ report->callers_of && report->callees_of, "give either --callers or --callees" },
+		{ report->format == PL_FORMAT_JSON && shows_stacks,
+		  "--format json is for the table and the trees, which --folded and --flamegraph replace" },
+		{ settings->old_path && (settings->folded || (has_focus && !shows_stacks)),
+		  "--diff gives a table, or with --flamegraph a picture" },
+		{ settings->folded && !g_strcmp0(settings->flamegraph, "-"),
+		  "--folded and --flamegraph - cannot share standard output" },
+	};
 
-	if (settings->columns.count && (settings->folded || path))
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "--sort shapes the table, which --folded and --flamegraph replace");
-	if (settings->folded && g_strcmp0(path, "-") == 0)
-		return pl_fail(error, PL_ERROR_USAGE, "--folded and --flamegraph - cannot share standard output");
-	/* "report --flamegraph perf.data" must not destroy the recording. */
-	if (path && !g_str_has_suffix(path, ".svg") && g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-	    !g_str_has_prefix(path, "/dev/"))
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "--flamegraph would replace %s; name the picture FILE.svg, and the recording with -i",
-			       path);
+	for (size_t i = 0; i < G_N_ELEMENTS(conflicts); i++)
+		if (conflicts[i].applies)
+			return pl_fail(error, PL_ERROR_USAGE, "%s", conflicts[i].message);
+	return !settings->flamegraph ||
+	       pl_picture_check_path(settings->flamegraph, ", and the recording with -i", error);
+}
+
+static struct pl_report_view *new_view(const struct settings *settings, struct pl_buffer *out,
+				       struct pl_outfile *picture)
+{
+	const struct pl_report_options *report = &settings->report;
+
+	if (settings->folded || picture)
+		return pl_report_stacks_new(settings->folded ? out : NULL, picture ? &picture->out : NULL, report);
+	if (report->callers_of || report->callees_of)
+		return pl_report_tree_new(out, report);
+	return pl_report_table_new(out, report);
+}
+
+static bool feed(const struct settings *settings, const struct pl_input *input, struct pl_report_view *view,
+		 bool is_old, GError **error)
+{
+	g_autoptr(pl_sink) sink = pl_weighted_stacks_new(input->stream, &settings->report, view, is_old, error);
+
+	if (!sink || !pl_stream_run(input->stream, sink, error))
+		return false;
+	pl_input_note_summary(input);
 	return true;
+}
+
+static struct pl_outfile *open_picture(const char *path, const struct pl_input *input, const struct pl_input *old,
+				       GError **error)
+{
+	u32 mode = input->source->export_mode & (old->source ? old->source->export_mode : ~0U);
+
+	if (!pl_check_not_input(input->path, path, "the recording", error) ||
+	    (old->source && !pl_check_not_input(old->path, path, "the old recording", error)))
+		return NULL;
+	return pl_outfile_open(path, mode, PL_EXISTING_REPLACE, error);
 }
 
 static bool report(const struct settings *settings, const struct pl_input *input, GError **error)
 {
-	struct pl_stream *stream = input->stream;
 	g_autoptr(pl_outfile) picture = NULL;
+	g_auto(pl_input) old = { 0 };
 	g_auto(pl_buffer) out = {};
 
+	if (settings->old_path && !pl_input_open_like(&old, settings->old_path, input, error))
+		return false;
 	if (settings->flamegraph) {
-		if (!pl_check_not_input(input->path, settings->flamegraph, "the recording", error))
-			return false;
-		picture =
-			pl_outfile_open(settings->flamegraph, stream->source->export_mode, PL_EXISTING_REPLACE, error);
+		picture = open_picture(settings->flamegraph, input, &old, error);
 		if (!picture)
 			return false;
 	}
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");
 
-	g_autoptr(pl_sink) sink = NULL;
+	g_autoptr(pl_report_view) view = new_view(settings, &out, picture);
 
-	if (settings->folded || picture)
-		sink = pl_report_stacks_new(settings->folded ? &out : NULL, picture ? &picture->out : NULL, stream);
-	else
-		sink = pl_report_table_new(&out, stream, &settings->columns);
-
-	if (!pl_stream_run(stream, sink, error))
+	if ((old.source && !feed(settings, &old, view, true, error)) || !feed(settings, input, view, false, error))
 		return false;
-	pl_input_note_summary(input);
-	if (!stream->summary.events)
-		pl_note(stream->notes, "there are no samples to report");
-	if (!picture)
-		return true;
-	return pl_outfile_publish(picture, error);
+	return !picture || pl_outfile_publish(picture, error);
 }
 
 static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
@@ -78,6 +125,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	g_auto(pl_input) input = { 0 };
 	const struct pl_option_group groups[] = {
 		{ "Input", pl_input_options, &input },
+		{ "Stacks", pl_stack_choice_options, &settings.report },
 		{ "Output", options, &settings },
 		{ 0 },
 	};
@@ -91,12 +139,14 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	}
 	if (!check(&settings, error) || !pl_input_open(&input, &arguments, notes, error))
 		return false;
+	settings.report.compares = settings.old_path;
+	settings.report.lines = input.lines || pl_report_has_column(&settings.report.columns, PL_REPORT_LINE);
 	return report(&settings, &input, error);
 }
 
 const struct pl_command pl_command_report = {
 	.name = "report",
-	.usage = "[-i FILE] [--sort COLUMNS | --folded | --flamegraph FILE.svg]",
-	.summary = "Show where a recording's samples fell, as a table or a flame graph",
+	.usage = "[-i FILE] [OPTION...]",
+	.summary = "Show where a recording's samples fell, as a table, a tree or a flame graph",
 	.run = run,
 };

@@ -6,11 +6,15 @@
 #include "live/bpf/script_set.h"
 #include "output/print/lines.h"
 #include "spec/event.h"
+#include "cli/picture.h"
+#include "output/profile/weighted_stacks.h"
 
 struct run_options {
 	struct pl_line_options text;
 	const char *path;
 	GPtrArray *filters;
+	const char *flamegraph;
+	struct pl_report_options stacks;
 };
 
 #define AT(member) offsetof(struct run_options, member)
@@ -19,6 +23,8 @@ static const struct pl_option output_options[] = {
 	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(text.format) },
 	{ "output", 'o', "FILE", "write there, and not to standard output", pl_set_text, AT(path) },
 	{ "filter", 0, "EXPR", "keep only the events that pass", pl_add_text, AT(filters) },
+	{ "flamegraph", 0, "FILE.svg", "also draw the stacks of the events or of a map as a flame graph", pl_set_text,
+	  AT(flamegraph) },
 	{ 0 },
 };
 
@@ -32,6 +38,37 @@ static bool print_parameters(const struct pl_event_spec *script, const struct pl
 		       "'probelet run --help' lists the options.\n",
 		       script->name, help);
 	return help;
+}
+
+static bool run_to_end(struct pl_session *session, struct pl_stream *stream, struct pl_sink *sink,
+		       struct pl_outfile *file, GError **error)
+{
+	return pl_session_start(session, error) && pl_outfile_publish(file, error) &&
+	       pl_stream_run(stream, sink, error) && pl_outfile_publish(file, error);
+}
+
+/* Prints, and draws the stacks at the end. */
+static bool run_with_picture(struct pl_session *session, struct pl_stream *stream, struct pl_sink *lines,
+			     struct pl_outfile *file, const struct run_options *options, GError **error)
+{
+	if (!pl_catalog_has_stacks(stream->catalog))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "--flamegraph has no stacks to draw; add -g, or use user_stack() in the script");
+
+	g_autoptr(pl_outfile) picture =
+		pl_outfile_open(options->flamegraph, PL_PRIVATE_MODE, PL_EXISTING_REPLACE, error);
+
+	if (!picture)
+		return false;
+
+	g_autoptr(pl_report_view) view = pl_report_stacks_new(NULL, &picture->out, &options->stacks);
+	g_autoptr(pl_sink) stacks = pl_weighted_stacks_new(stream, &options->stacks, view, false, error);
+	g_autoptr(pl_sink) both = stacks ? pl_sink_pair_new(lines, stacks) : NULL;
+
+	if (!both || !run_to_end(session, stream, both, file, error) || !pl_outfile_publish(picture, error))
+		return false;
+	pl_note(stream->notes, "wrote %s", options->flamegraph);
+	return true;
 }
 
 static bool run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
@@ -50,11 +87,23 @@ static bool run_script(const struct pl_event_spec *script, char **command, struc
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
 	g_autoptr(pl_sink) sink = pl_line_sink_new(&file->out, stream, &options->text);
 
-	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
-	    !pl_stream_run(stream, sink, error) || !pl_outfile_publish(file, error))
+	if (options->flamegraph ? !run_with_picture(session, stream, sink, file, options, error)
+				: !run_to_end(session, stream, sink, file, error))
 		return false;
 	*status = pl_session_finish(session);
 	return true;
+}
+
+static bool check_picture(const struct run_options *options, GError **error)
+{
+	const char *path = options->flamegraph;
+
+	if (!path && (options->stacks.map || options->stacks.weight))
+		return pl_fail(error, PL_ERROR_USAGE, "--map and --weight choose what --flamegraph draws; add that");
+	if (path && !strcmp(path, options->path))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "--flamegraph and the text cannot share one output; name another with -o");
+	return !path || pl_picture_check_path(path, "", error);
 }
 
 static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
@@ -71,6 +120,8 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 		return false;
 	if (arguments->help)
 		return print_parameters(script, &live->config, notes, error);
+	if (!check_picture(options, error))
+		return false;
 	options->text.top = live->config.top;
 	live->config.output = options->path;
 	return run_script(script, arguments->rest, live, options, notes, status, error);
@@ -84,6 +135,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 		{ "Script", pl_script_options, &live },
 		{ "Target", pl_target_options, &live },
 		{ "Output", output_options, &options },
+		{ "Flame graph", pl_stack_choice_options, &options.stacks },
 		{ 0 },
 	};
 	struct pl_arguments arguments;

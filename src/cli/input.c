@@ -31,6 +31,7 @@ const struct pl_option pl_input_options[] = {
 	{ "tid", 0, "TID,...", "Only events of these threads", pl_add_text, FIELD(tids) },
 	{ "event", 'e', "GLOB,...", "Only events with these names", pl_add_text, FIELD(events) },
 	{ "filter", 0, "EXPR", "Only events that pass this filter", pl_add_text, FIELD(filters) },
+	{ "lines", 0, NULL, "Add source lines and inlined functions to stacks", pl_set_flag, FIELD(lines) },
 	{},
 };
 
@@ -186,6 +187,15 @@ static void note_unused_selection(const struct pl_input *input, struct pl_notes 
 		pl_note_no_effect(notes, "selecting events", "the recording has only maps, which are given whole");
 }
 
+static void ask_for_lines(struct pl_stream *stream)
+{
+	pl_stacks_ask_for(stream->stacks, PL_DETAIL_INLINED);
+	for (u32 i = 0; i < stream->catalog->events->len; i++)
+		if (pl_catalog_event(stream->catalog, i)->attr.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN))
+			return;
+	pl_note_no_effect(stream->notes, "--lines", "the recording has neither samples nor stacks");
+}
+
 static bool settle_path(struct pl_input *input, const struct pl_arguments *arguments, GError **error)
 {
 	char **rest = arguments->rest;
@@ -225,7 +235,19 @@ bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments,
 	if (!bind_selection(input, error))
 		return false;
 	note_unused_selection(input, notes);
+	if (input->lines)
+		ask_for_lines(input->stream);
 	return true;
+}
+
+bool pl_input_open_like(struct pl_input *input, const char *path, const struct pl_input *model, GError **error)
+{
+	*input = (struct pl_input){
+		.path = path,
+		.events = model->events ? g_ptr_array_ref(model->events) : NULL,
+		.filters = model->filters ? g_ptr_array_ref(model->filters) : NULL,
+	};
+	return pl_input_open(input, &(struct pl_arguments){ .rest = (char *[]){ NULL } }, model->stream->notes, error);
 }
 
 void pl_input_note_top(const struct pl_catalog *catalog, u64 top, struct pl_notes *notes)

@@ -47,6 +47,8 @@ static bool set_call_graph(void *field, const char *argument, GError **error)
 		return pl_fail(error, PL_ERROR_USAGE, "a sample holds at most %d bytes of stack", PL_USER_STACK_MAX);
 	config->stacks = strcmp(argument, "no") != 0;
 	config->sampling.user_stack_size = size;
+	if (config->stacks)
+		config->sampling.stack_method = size ? PL_STACK_BY_DWARF : PL_STACK_BY_FRAME_POINTERS;
 	return true;
 }
 
@@ -85,7 +87,7 @@ DEFINE_SAMPLE_FLAG(base, PL_SAMPLE_BASE)
 const struct pl_option pl_sampling_options[] = {
 	{ "freq", 'F', "HZ", "samples a second, or max; 4000 by default", set_frequency, AT(sampling) },
 	{ "count", 'c', "N", "sample every Nth event", set_period, AT(sampling) },
-	{ "call-graph", 0, "MODE", "stacks by fp, as -g, or by dwarf[,BYTES]", set_call_graph,
+	{ "call-graph", 0, "MODE", "in place of -g's whole stacks: fp, or dwarf[,BYTES]", set_call_graph,
 	  offsetof(struct pl_live_options, config) },
 	SAMPLE_FLAG("data", 'd', "add the data's address and source", add_data),
 	SAMPLE_FLAG("weight", 'W', "add the sample's weights", add_weight),

@@ -63,6 +63,10 @@ struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *na
 
 	event->role = role;
 	event->fields = fields;
+	if (options->max_frames && options->method == PL_STACK_WHOLE) {
+		event->stack_copier = PL_COPIED_BY_BPF;
+		event->attr.sample_max_stack = options->max_user_frames;
+	}
 	pl_catalog_add_id(codegen->catalog, event,
 			  PL_ID_OWN | (role == PL_ROLE_PRINT ? PL_ID_PRINT : 0) | event->index);
 	return event;
@@ -80,6 +84,7 @@ static struct pl_channel *add(struct pl_codegen *codegen, struct pl_event *event
 	if (event->attr.sample_type & PERF_SAMPLE_IP)
 		channel->id |= PL_ID_WITH_IP;
 	g_ptr_array_add(codegen->channels, channel);
+	codegen->copies_stacks |= event->stack_copier == PL_COPIED_BY_BPF;
 	if (options->filter && !pl_filter_record_code(options->filter, event, &channel->filter, error))
 		return NULL;
 	if (channel->filter)
@@ -125,6 +130,21 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 
 	event->attr.config = id;
 	return pl_event_set_format(codegen->catalog, event, format, error) ? add(codegen, event, options, error) : NULL;
+}
+
+struct pl_channel *pl_channel_of_samples(struct pl_codegen *codegen, struct pl_event *event,
+					 const struct pl_type *source)
+{
+	const struct pl_channel_options options = { .max_frames = MIN(event->attr.sample_max_stack ?: PL_MAX_FRAMES,
+								      PL_MAX_FRAMES) };
+
+	event->stack_copier = PL_COPIED_BY_BPF;
+	pl_catalog_add_id(codegen->catalog, event, PL_ID_OWN | event->index);
+
+	struct pl_channel *channel = add(codegen, event, &options, NULL);
+
+	channel->layout = pl_record_layout_new(codegen->catalog->types, source);
+	return channel;
 }
 
 u64 pl_codegen_filtered(const struct pl_codegen *codegen, const struct pl_event *event)

@@ -12,8 +12,10 @@
 struct pl_filter;
 
 struct pl_channel_options {
-	u32 max_frames;	     /* 0 for no stacks */
-	u32 user_stack_size; /* to copy for DWARF unwinding */
+	u32 max_frames;	     /* that the kernel walks; 0 for no stacks */
+	u32 max_user_frames; /* that the reader unwinds; 0 for its own limit */
+	enum pl_stack_method method;
+	u32 user_stack_size; /* with PL_STACK_BY_DWARF */
 	const struct pl_filter *filter;
 	bool roots_only; /* for a script: it leaves out the targets' descendants */
 };
@@ -41,7 +43,9 @@ struct pl_codegen {
 	bool measure;
 	struct pl_preempt_count preempt_count; /* known only with -a */
 	bool allow_unsafe;
-	bool times_calls; /* a timer is kept in the runtime's map of calls */
+	bool copies_stacks;  /* for the reader to unwind */
+	bool has_copied_ids; /* and such a stack can get an id */
+	bool times_calls;    /* a timer is kept in the runtime's map of calls */
 };
 
 void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog);
@@ -58,6 +62,10 @@ struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *
 /* A copy of a kernel tracepoint's record. */
 struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,
 					    const struct pl_channel_options *options, GError **error);
+
+/* Sends the struct @source under the catalog's @event, which is a sampled one. The reader gives it that layout. */
+struct pl_channel *pl_channel_of_samples(struct pl_codegen *codegen, struct pl_event *event,
+					 const struct pl_type *source);
 
 /* An event that only user space writes. */
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,

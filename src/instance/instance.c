@@ -10,6 +10,9 @@
 #include "object/map_memory.h"
 
 #define CALL_MASK 0xffff0000
+#define DEFAULT_KEYS 4096
+#define MAX_STACK_KEYS 131072
+#define ROOM_FOR_STACK_KEYS (16 * 1024 * 1024)
 
 static void free_output(void *data)
 {
@@ -92,6 +95,12 @@ bool pl_instance_has_stacks(const struct pl_instance *instance)
 	return instance->takes_stacks || instance->options.max_frames;
 }
 
+bool pl_instance_has_copied_ids(const struct pl_instance *instance)
+{
+	return instance->options.method != PL_STACK_BY_FRAME_POINTERS &&
+	       pl_instance_calls(instance, PL_CALL_ID(PL_CALL_STACK, PL_STACK_USER), CALL_MASK | PL_STACK_USER);
+}
+
 static const struct pl_type *type_of(const struct pl_instance *instance, const struct pl_declaration *declaration,
 				     GError **error)
 {
@@ -114,6 +123,8 @@ static struct pl_channel *add_text_channel(struct pl_instance *instance, const c
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 	struct pl_channel_options options = { .filter = instance->options.filter };
 
+	if (role == PL_ROLE_PRINT)
+		options = instance->options;
 	pl_fields_add(&fields, role == PL_ROLE_PRINT ? "text" : "name", &pl_type_string);
 	if (role == PL_ROLE_COUNTER)
 		pl_fields_add(&fields, "value", &pl_type_s64);
@@ -225,6 +236,20 @@ static bool is_no_symbol(void *data, const struct pl_member *leaf)
 	return leaf->type->hint != PL_HINT_SYMBOL;
 }
 
+static bool is_no_stack(void *data, const struct pl_member *leaf)
+{
+	return leaf->type->hint != PL_HINT_STACK;
+}
+
+/* Whole stacks are many, and one can have several ids. So they get more room than the header's default. */
+static u32 room_for_keys(const struct pl_instance *instance, const struct pl_table *table, u32 max_keys)
+{
+	if (max_keys != DEFAULT_KEYS || pl_type_walk_leaves(table->key, false, is_no_stack, NULL) ||
+	    !pl_instance_has_copied_ids(instance))
+		return max_keys;
+	return CLAMP(ROOM_FOR_STACK_KEYS / (table->key->size + value_size_of(table)), DEFAULT_KEYS, MAX_STACK_KEYS);
+}
+
 static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *declared, enum pl_map_kind kind,
 			      GError **error)
 {
@@ -255,7 +280,7 @@ static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *
 		instance->has_symbol_keys |= !pl_type_walk_leaves(table->key, false, is_no_symbol, NULL);
 		map.type = BPF_MAP_TYPE_HASH;
 		map.key_size = table->key->size;
-		map.entries = max_keys;
+		map.entries = room_for_keys(instance, table, max_keys);
 	}
 	table->map = add_map(instance, map, NULL, error);
 	return table->map != NULL;
@@ -334,12 +359,20 @@ static void declare_stacks(struct pl_instance *instance)
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 
 	instance->takes_stacks = pl_instance_calls(instance, PL_CALL_ID(PL_CALL_STACK, 0), CALL_MASK);
-	if (!(instance->takes_stacks || instance->has_symbol_keys) || codegen->stacks)
+	if (!(instance->takes_stacks || instance->has_symbol_keys))
 		return;
-	pl_fields_add(&fields, "id", &pl_type_u64);
-	codegen->stacks =
-		pl_channel_new(codegen, PL_STACK_EVENT, PL_ROLE_MAP, pl_fields_finish(&fields, codegen->catalog->types),
-			       &(struct pl_channel_options){ .max_frames = PL_MAX_FRAMES }, NULL);
+	if (!codegen->stacks) {
+		const struct pl_channel_options options = { .max_frames = PL_MAX_FRAMES,
+							    .method = PL_STACK_BY_FRAME_POINTERS };
+
+		pl_fields_add(&fields, "id", &pl_type_u64);
+		codegen->stacks = pl_channel_new(codegen, PL_STACK_EVENT, PL_ROLE_MAP,
+						 pl_fields_finish(&fields, codegen->catalog->types), &options, NULL);
+	}
+	if (pl_instance_has_copied_ids(instance)) {
+		codegen->copies_stacks = codegen->has_copied_ids = true;
+		codegen->stacks->event->stack_copier = PL_COPIED_BY_BPF;
+	}
 }
 
 static const struct pl_table *table_of(const struct pl_instance *instance, const struct pl_map *map)

@@ -82,6 +82,8 @@ bool pl_instance_declare(struct pl_instance *instance, GError **error);
 bool pl_instance_owns_map(const struct pl_instance *instance, const struct pl_map *map);
 /* Whether it takes stacks, or sends to any event that has one. */
 bool pl_instance_has_stacks(const struct pl_instance *instance);
+/* Whether it takes the ids of user stacks that the reader unwinds. */
+bool pl_instance_has_copied_ids(const struct pl_instance *instance);
 /* pl_asm_calls() for all of the script's code. */
 bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask);
 /* "SYSTEM:@name". The caller frees it. */

@@ -44,19 +44,23 @@ static void configure(struct pl_runtime *runtime, const struct pl_runtime_sizes 
 	map_definition(runtime, "roots")->entries = MAX(sizes->roots, 1);
 	map_definition(runtime, "known_stacks")->entries = MAX(sizes->stacks, 1);
 	map_definition(runtime, "calls")->entries = MAX(sizes->calls, 1);
+	map_definition(runtime, "languages")->entries = sizes->copies_stacks ? PL_MAX_LANGUAGE_PROCESSES : 1;
+	map_definition(runtime, "python_threads")->entries = sizes->copies_stacks ? PL_PYTHON_KNOWN_THREADS : 1;
+	map_definition(runtime, "python_codes")->entries = sizes->copies_stacks ? PL_PYTHON_KNOWN_CODES : 1;
+	map_definition(runtime, "stack_memo")->entries = sizes->has_memo ? PL_MEMO_BUCKETS : 1;
+	map_definition(runtime, "code_sizes")->entries = sizes->has_memo ? PL_CODE_SIZE_SLOTS : 1;
 	config->wake_up_step = smallest_ring / PL_WAKE_UPS_PER_LAP;
 	memcpy(variable(runtime, "config"), config, sizeof(*config));
 }
 
-static bool share_state(struct pl_runtime *runtime, GError **error)
+void *pl_runtime_share(const struct pl_runtime *runtime, const char *name, size_t size, GError **error)
 {
-	void *state = mmap(NULL, sizeof(*runtime->state), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   pl_script_map_fd(runtime->script, "script.bss"), 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, pl_script_map_fd(runtime->script, name), 0);
 
-	if (state == MAP_FAILED)
-		return pl_fail_errno(error, errno, "cannot share memory with the BPF programs");
-	runtime->state = state;
-	return true;
+	if (memory != MAP_FAILED)
+		return memory;
+	pl_fail_errno(error, errno, "cannot share memory with the BPF programs");
+	return NULL;
 }
 
 static void find_routines(struct pl_runtime *runtime)
@@ -71,17 +75,19 @@ static bool load(struct pl_runtime *runtime, const struct pl_runtime_sizes *size
 	const struct pl_embedded *file = pl_embedded_find("runtime.o");
 	g_autoptr(GBytes) elf = g_bytes_new_static(file->data, file->size);
 
-	if (!pl_kernel_layout_read(&runtime->config.kernel, runtime->kernel_btf, runtime->tracefs, error))
+	if (!pl_kernel_layout_read(&runtime->config.kernel, runtime->kernel_btf, runtime->tracefs, sizes->copies_stacks,
+				   error))
 		return false;
 	runtime->script = pl_script_open("probelet's runtime", elf, error);
 	if (!runtime->script)
 		return false;
 	runtime->script->hides_lines = true;
 	configure(runtime, sizes);
-	if (!pl_script_load(runtime->script, error) || !share_state(runtime, error))
+	if (!pl_script_load(runtime->script, error))
 		return false;
 	find_routines(runtime);
-	return true;
+	runtime->state = pl_runtime_share(runtime, "script.bss", sizeof(*runtime->state), error);
+	return runtime->state;
 }
 
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
@@ -91,6 +97,7 @@ struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const 
 
 	*runtime = (struct pl_runtime){
 		.config = *config,
+		.sizes = *sizes,
 		.kernel_btf = kernel_btf,
 		.tracefs = tracefs,
 		.fds = g_array_new(false, false, sizeof(int)),

@@ -13,8 +13,17 @@ struct pl_task_hook {
 	int raw, twin;
 };
 
+struct pl_runtime_sizes {
+	u32 roots;
+	u32 stacks;
+	u32 calls;
+	bool copies_stacks;
+	bool has_memo; /* a copied stack can get an id */
+};
+
 struct pl_runtime {
 	struct pl_runtime_config config;
+	struct pl_runtime_sizes sizes;
 	struct pl_script *script;
 	struct pl_routines routines;
 	struct pl_runtime_state *state;
@@ -24,12 +33,6 @@ struct pl_runtime {
 	struct pl_task_hook forks, execs;
 };
 
-struct pl_runtime_sizes {
-	u32 roots;
-	u32 stacks;
-	u32 calls;
-};
-
 /*
  * Fills in @config's kernel layout. @tracefs is NULL, unless the hooks are to get twins.
  * It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.
@@ -37,3 +40,5 @@ struct pl_runtime_sizes {
 struct pl_runtime *pl_runtime_new(const struct pl_runtime_config *config, const struct pl_runtime_sizes *sizes,
 				  const struct btf *kernel_btf, struct pl_tracefs *tracefs, GError **error);
 void pl_runtime_free(struct pl_runtime *runtime);
+/* Maps the values of the array @name, or gives NULL. The caller unmaps them. */
+void *pl_runtime_share(const struct pl_runtime *runtime, const char *name, size_t size, GError **error);

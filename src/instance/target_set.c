@@ -56,6 +56,16 @@ static bool attach_hook(struct pl_runtime *runtime, struct pl_task_hook *hook, c
 	return keep(runtime, pl_tracepoint_link(runtime->tracefs, system, name, hook->twin, error)) >= 0;
 }
 
+static bool watch_mappings(struct pl_runtime *runtime, GError **error)
+{
+	int hook = load_hook(runtime, runtime->routines.on_new_mapping, BPF_TRACE_RAW_TP,
+			     pl_btf_tracepoint_id(runtime->kernel_btf, "vm_unmapped_area"), error);
+
+	if (hook < 0)
+		return false;
+	return keep(runtime, bpf_raw_tracepoint_open(NULL, hook)) >= 0 || fail_attach(error);
+}
+
 static bool visit_tasks(int link, GError **error)
 {
 	pl_autofd int iterator = bpf_iter_create(link);
@@ -81,6 +91,8 @@ bool pl_runtime_mark_tasks(struct pl_runtime *runtime, const pid_t *ids, u32 cou
 			 "task", "task_newtask", error) ||
 	    !attach_hook(runtime, &runtime->execs, runtime->routines.on_exec, runtime->routines.on_exec_record, "sched",
 			 "sched_process_exec", error))
+		return false;
+	if (runtime->sizes.has_memo && !watch_mappings(runtime, error))
 		return false;
 
 	int marker = load_hook(runtime, runtime->routines.mark_existing, BPF_TRACE_ITER, iterator_id, error);

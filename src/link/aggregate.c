@@ -183,18 +183,3 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 	pl_asm_return(code, 0);
 	return code;
 }
-
-const struct pl_asm *pl_aggregate_stack(const struct pl_caller *caller, u32 parts)
-{
-	struct pl_asm *code = pl_linker_function(caller, NULL, "stack id %u", parts);
-
-	if (code->ops->len)
-		return code;
-	pl_linker_stack(caller->linker, code, pl_linker_keep_context(caller, code), parts, PL_MAX_FRAMES);
-	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
-	pl_asm_set(code, BPF_REG_2, parts);
-	pl_asm_set(code, BPF_REG_3, caller->linker->codegen->stacks->id);
-	pl_asm_inline(code, caller->linker->routines->stack_id, NULL, NULL);
-	pl_asm_exit(code);
-	return code;
-}

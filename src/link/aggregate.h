@@ -5,5 +5,3 @@
 
 /* (const key *, u64 value, bool negative) */
 const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const struct pl_table *table);
-/* () -> the current stack's id */
-const struct pl_asm *pl_aggregate_stack(const struct pl_caller *caller, u32 parts);

@@ -159,24 +159,3 @@ void pl_linker_pass_context(struct pl_asm *code, s16 context)
 	if (context)
 		pl_asm_load(code, 8, BPF_REG_5, PL_FP, context);
 }
-
-void pl_linker_stack(struct pl_linker *linker, struct pl_asm *code, s16 context, u32 parts, u32 max_frames)
-{
-	pl_linker_region(linker, code, sizeof(struct pl_callchain), "stack %u", parts);
-	if (!context) {
-		linker->early_frames[parts] = MAX(linker->early_frames[parts], max_frames);
-		return;
-	}
-	pl_asm_mov(code, BPF_REG_9, BPF_REG_0);
-	pl_asm_load(code, 8, BPF_REG_1, PL_FP, context);
-	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
-	pl_asm_set(code, BPF_REG_3, parts);
-	pl_asm_set(code, BPF_REG_4, max_frames);
-	if (linker->call_role == PL_CALL_ROLE_ENTRY && parts & PL_STACK_USER)
-		pl_asm_call(code, linker->routines->take_entry_stack);
-	else if (linker->call_role == PL_CALL_ROLE_RETURN && parts & PL_STACK_USER)
-		pl_asm_call(code, linker->routines->take_return_stack);
-	else
-		pl_asm_call(code, linker->routines->take_stack);
-	pl_asm_mov(code, BPF_REG_0, BPF_REG_9);
-}

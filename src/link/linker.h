@@ -31,7 +31,8 @@ struct pl_linker {
 	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
 	GHashTable *regions;   /* struct pl_region, by name */
 	struct pl_asm *owners; /* gives the owners of those slots */
-	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER) + 1]; /* by parts: what to take in advance */
+	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER | PL_STACK_COPIED) +
+			 1]; /* by parts: what to take in advance */
 };
 
 /* Where a generated function is called from. */
@@ -63,5 +64,3 @@ bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error)
 s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code);
 /* Passes that on to the next generated function. */
 void pl_linker_pass_context(struct pl_asm *code, s16 context);
-/* Sets r0 to a struct pl_callchain of the current stack. It keeps r6 to r8. */
-void pl_linker_stack(struct pl_linker *linker, struct pl_asm *code, s16 context, u32 parts, u32 max_frames);

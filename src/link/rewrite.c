@@ -8,6 +8,7 @@
 #include "link/memory.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
+#include "link/stacks.h"
 
 #define OLD_OUTPUT_HELPER 23
 /* The reverse of PL_CALL_ID(). */
@@ -160,7 +161,7 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 	case PL_CALL_STACK:
 		if (!number || number > (PL_STACK_KERNEL | PL_STACK_USER))
 			return false;
-		call_generated(rewriter, code, pl_aggregate_stack(&rewriter->caller, number));
+		call_generated(rewriter, code, pl_stacks_id(&rewriter->caller, number));
 		break;
 	default:
 		if (!declared || !fits(kind, declared))

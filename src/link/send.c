@@ -8,6 +8,7 @@
 
 #include "arch/arch.h"
 #include "link/memory.h"
+#include "link/stacks.h"
 
 #define RAW BPF_REG_6
 #define SIZE BPF_REG_7
@@ -21,18 +22,13 @@
 static void prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
 {
 	struct pl_linker *linker = caller->linker;
-	/* The kernel's stack at a system call's tracepoint is always the same. */
-	u32 parts = linker->in_syscall ? 0 : PL_STACK_KERNEL;
 
-	/* A copy of the user stack takes the place of its frames. */
-	if (PL_USER_STACK_OF_ID(channel->id) == 0)
-		parts |= PL_STACK_USER;
 	if (caller->announces) {
 		pl_asm_set(code, BPF_REG_1, channel->id);
 		pl_asm_call(code, linker->routines->announce);
 	}
 	if (channel->max_frames) {
-		pl_linker_stack(linker, code, context, parts, channel->max_frames);
+		pl_stacks_take_for(linker, code, context, channel);
 		pl_asm_mov(code, BPF_REG_4, BPF_REG_0);
 	} else {
 		pl_asm_set(code, BPF_REG_4, 0);
@@ -327,6 +323,9 @@ const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct 
 
 	if (code->ops->len)
 		return code;
+
+	s16 context = pl_linker_keep_context(caller, code);
+
 	for (u32 i = 0; i < format->argument_count; i++)
 		max_size += format->pieces[i].letter == 's' ? PL_PRINT_MAX_STRING : 0;
 	pl_asm_mov(code, SOURCE, BPF_REG_1);
@@ -338,7 +337,7 @@ const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct 
 		if (format->pieces[i].letter == 's')
 			append_text(caller->linker, code, PL_PRINT_MAX_STRING, 0);
 	}
-	send_raw(caller, code, print->channel, 0);
+	send_raw(caller, code, print->channel, context);
 	return code;
 }
 

@@ -4,6 +4,7 @@
 #include "link/rewrite.h"
 #include "link/send.h"
 #include "probe/syscall.h"
+#include "link/stacks.h"
 
 enum pl_admission pl_admission_of(const struct pl_link_input *input)
 {
@@ -150,7 +151,7 @@ static void fetch(struct pl_wrapper *wrapper)
 
 	for (u32 parts = 0; parts < G_N_ELEMENTS(linker->early_frames); parts++)
 		if (linker->early_frames[parts])
-			pl_linker_stack(linker, code, wrapper->context, parts, linker->early_frames[parts]);
+			pl_stacks_take(linker, code, wrapper->context, parts, linker->early_frames[parts]);
 	if (site->own_record)
 		make_record(wrapper, &context);
 	if (site->scratch_size) {

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "base/types.h"
+#include "model/catalog.h"
 
 enum pl_target_kind {
 	PL_TARGET_ALL,	     /* everything but probelet itself */
@@ -27,8 +27,9 @@ struct pl_target {
 struct pl_sampling {
 	u64 frequency;
 	u64 period;
-	u64 sample_type;     /* PERF_SAMPLE_ bits to add */
-	u32 user_stack_size; /* bytes to copy for DWARF unwinding; 0 for frame pointers */
+	u64 sample_type; /* PERF_SAMPLE_ bits to add */
+	enum pl_stack_method stack_method;
+	u32 user_stack_size; /* with PL_STACK_BY_DWARF */
 };
 
 /* What a signal handler or another thread may ask of a running session. */

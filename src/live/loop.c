@@ -7,9 +7,12 @@
 #include "live/target.h"
 #include "live/wakers.h"
 #include "stream/statistics.h"
+#include "live/stacks/unwinding.h"
 
 /* The longest that a record waits for its round, while the rings are too empty to wake anyone. */
 #define ROUND_EVERY (40 * PL_MILLISECOND)
+/* With copied stacks, for what a round has held back: the mapping of an interpreter must be acted on at once. */
+#define QUICK_ROUND_EVERY (3 * PL_MILLISECOND)
 #define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
 #define COUNT_STATISTICS_EVERY PL_SECOND
 #define CHECK_TARGETS_EVERY (100 * PL_MILLISECOND)
@@ -34,7 +37,8 @@ struct pl_loop {
 	struct pl_target_watch *targets;
 	struct pl_synthetic filtered_counts;
 	struct pl_merge merge;
-	bool filters_here; /* and not only in the kernel */
+	struct pl_unwinding *unwinding; /* may be NULL */
+	bool filters_here;		/* and not only in the kernel */
 
 	pl_snapshot_fn on_snapshot;
 	void *snapshot_data;
@@ -99,6 +103,11 @@ void pl_loop_set_producers(struct pl_loop *loop, struct pl_producer *const *prod
 	loop->filters_here = pl_sample_filters_need_records(loop->filters);
 }
 
+void pl_loop_set_unwinding(struct pl_loop *loop, struct pl_unwinding *unwinding)
+{
+	loop->unwinding = unwinding;
+}
+
 bool pl_loop_start(struct pl_loop *loop, GError **error)
 {
 	if (loop->state != NOT_STARTED)
@@ -140,6 +149,8 @@ static void count_statistics(struct pl_loop *loop)
 
 		producer->count(producer, loop->outcome.statistics);
 	}
+	if (loop->unwinding && loop->state == RUNNING)
+		pl_unwinding_count(loop->unwinding, loop->outcome.statistics);
 }
 
 const GArray *pl_loop_count(struct pl_loop *loop)
@@ -200,10 +211,19 @@ static u64 deadline(const struct pl_loop *loop)
 	return loop->config->timeout_ns ? loop->outcome.start_time + loop->config->timeout_ns : UINT64_MAX;
 }
 
+static u64 time_between_rounds(const struct pl_loop *loop)
+{
+	if (!loop->unwinding)
+		return ROUND_EVERY;
+	if (!loop->merge.horizon)
+		return 0;
+	return loop->merge.has_held_back ? QUICK_ROUND_EVERY : ROUND_EVERY;
+}
+
 static void wait_for_round(struct pl_loop *loop)
 {
 	u64 now = pl_clock_now();
-	u64 due = MIN(loop->round_time + ROUND_EVERY, deadline(loop));
+	u64 due = MIN(loop->round_time + time_between_rounds(loop), deadline(loop));
 	bool is_ending = loop->outcome.was_stopped || pl_live_interrupted(loop->config);
 
 	pl_wakers_wait(&loop->wakers, is_ending || due < now ? 0 : due - now);
@@ -234,18 +254,19 @@ static void queue_filtered_counts(struct pl_loop *loop, u64 now)
 	}
 }
 
-/* The filters can be asked only when every record has been through them. */
+/* The filters and the unwinding can be asked only when every record has been through them. */
 static void begin_last_counts(struct pl_loop *loop)
 {
 	loop->state = LAST_COUNTS;
+	if (loop->unwinding)
+		pl_unwinding_count(loop->unwinding, loop->outcome.statistics);
+	pl_statistics_say(loop->outcome.statistics, loop->notes);
 	queue_filtered_counts(loop, pl_clock_now());
 	pl_merge_begin_round(&loop->merge, UINT64_MAX, UINT64_MAX);
 }
 
 static void begin_last_round(struct pl_loop *loop)
 {
-	GArray *statistics = loop->outcome.statistics;
-
 	loop->state = LAST_ROUND;
 	for (guint i = loop->producers->len; i-- > 0;) {
 		struct pl_producer *producer = loop->producers->pdata[i];
@@ -254,8 +275,7 @@ static void begin_last_round(struct pl_loop *loop)
 	}
 	count_statistics(loop);
 	if (loop->on_stop)
-		loop->on_stop(loop->stop_data, statistics);
-	pl_statistics_say(statistics, loop->notes);
+		loop->on_stop(loop->stop_data, loop->outcome.statistics);
 	poll_producers(loop, pl_clock_now());
 	if (loop->child && loop->outcome.was_started && !pl_live_command_knows(loop->config))
 		pl_child_terminate(loop->child);
@@ -313,7 +333,8 @@ static G_GNUC_NO_INLINE enum pl_next after_round(struct pl_loop *loop, GError **
 enum pl_next pl_loop_next(struct pl_loop *loop, const struct perf_event_header **record, GError **error)
 {
 	for (;;) {
-		*record = pl_merge_next(&loop->merge);
+		*record = loop->unwinding ? pl_unwinding_next(loop->unwinding, &loop->merge)
+					  : pl_merge_next(&loop->merge);
 		if (G_UNLIKELY(!*record)) {
 			enum pl_next next = after_round(loop, error);
 

@@ -11,6 +11,7 @@
 #include "stream/source.h"
 
 struct pl_loop;
+struct pl_unwinding;
 
 /* Hears of @count calls of snapshot() or requests, the first at @time, before the loop gives any later record. */
 typedef void (*pl_snapshot_fn)(void *data, u64 time, u64 count);
@@ -35,6 +36,8 @@ void pl_loop_free(struct pl_loop *loop);
 
 /* Once, when they are ready to start. They start in this order, and stop in reverse. */
 void pl_loop_set_producers(struct pl_loop *loop, struct pl_producer *const *producers, guint count);
+/* All records then pass through @unwinding, which the loop borrows. */
+void pl_loop_set_unwinding(struct pl_loop *loop, struct pl_unwinding *unwinding);
 void pl_loop_on_snapshot(struct pl_loop *loop, pl_snapshot_fn on_snapshot, void *data);
 void pl_loop_on_stop(struct pl_loop *loop, pl_stop_fn on_stop, void *data);
 

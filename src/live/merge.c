@@ -26,20 +26,23 @@ static inline void sift_down(struct pl_merge *merge, guint place, struct pl_merg
 	heap[place] = head;
 }
 
-static inline bool peek(const struct pl_merge *merge, struct pl_feed *feed, struct pl_merge_head *head)
+static inline bool peek(struct pl_merge *merge, struct pl_feed *feed, struct pl_merge_head *head)
 {
 	u64 time = 0;
 	const struct perf_event_header *record = feed->peek(feed, &time);
 
 	*head = (struct pl_merge_head){ time, record, feed };
-	return record && time <= merge->horizon;
+	if (G_LIKELY(record && time <= merge->horizon))
+		return true;
+	merge->has_held_back |= record != NULL;
+	return false;
 }
 
 void pl_merge_begin_round(struct pl_merge *merge, u64 now, u64 limit)
 {
 	merge->horizon = limit;
 	merge->count = 0;
-	merge->given = false;
+	merge->given = merge->has_held_back = false;
 	for (guint i = 0; i < merge->feeds->len; i++) {
 		struct pl_feed *feed = merge->feeds->pdata[i];
 		u64 complete = feed->poll(feed, now);

@@ -12,8 +12,9 @@ struct pl_merge_head {
 struct pl_merge {
 	GPtrArray *feeds;
 	struct pl_merge_head *heap;
-	guint count; /* of feeds that have more for this round */
-	bool given;  /* the top of the heap has been handed out */
+	guint count;	    /* of feeds that have more for this round */
+	bool given;	    /* the top of the heap has been handed out */
+	bool has_held_back; /* a feed has a record for a later round */
 	u64 horizon;
 };
 

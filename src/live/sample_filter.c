@@ -6,10 +6,12 @@
 #include "kernel/rights.h"
 #include "live/bpf/script_set.h"
 #include "probe/sample.h"
+#include "live/bpf/stack_events.h"
 
 struct event_filter {
 	struct pl_filter_chain *chain;	/* NULL when there is no program of ours */
 	struct pl_predicate *user_part; /* NULL when the kernel decides alone */
+	bool has_filters_in_c;
 	u64 dropped_here;
 	u64 reported;
 };
@@ -116,7 +118,10 @@ static bool add_sampled_programs(struct pl_sample_filters *filters, const GPtrAr
 		if (!pl_rights_check_bpf(error) || !open_chain(own, false, error) ||
 		    !pl_sample_site_add(programs->pdata[i], event, sampling_access(filters), own->chain, error))
 			return false;
-	return true;
+	own->has_filters_in_c = programs->len > 0;
+	if (!pl_stack_events_take_samples(filters->scripts, event))
+		return true;
+	return open_chain(own, false, error) && pl_stack_events_add_samples(filters->scripts, event, own->chain, error);
 }
 
 static bool add_sampled_expressions(struct pl_sample_filters *filters, const struct pl_filter *filter,
@@ -201,6 +206,23 @@ bool pl_sample_filters_add(struct pl_sample_filters *filters, const struct pl_fi
 		    !add_scripted_expressions(filters, filter, scripted->pdata[i], error))
 			return false;
 	return true;
+}
+
+bool pl_sample_filters_add_none(struct pl_sample_filters *filters, const GPtrArray *sampled, GError **error)
+{
+	g_autoptr(GPtrArray) programs = g_ptr_array_new();
+
+	for (guint i = 0; i < sampled->len; i++)
+		if (!add_sampled_programs(filters, programs, sampled->pdata[i], error))
+			return false;
+	return true;
+}
+
+bool pl_sample_filters_read_samples(const struct pl_sample_filters *filters, const struct pl_event *event)
+{
+	const struct event_filter *own = g_hash_table_lookup(filters->by_event, event);
+
+	return own && own->has_filters_in_c;
 }
 
 bool pl_sample_filters_attach(struct pl_sample_filters *filters, const struct pl_event *event, int fd, GError **error)

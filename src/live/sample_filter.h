@@ -21,6 +21,10 @@ void pl_sample_filters_free(struct pl_sample_filters *filters);
  */
 bool pl_sample_filters_add(struct pl_sample_filters *filters, const struct pl_filter *filter, const GPtrArray *sampled,
 			   const GPtrArray *scripted, GError **error);
+/* For the sampled events of an option that has no filter, since their stacks may need a program too. */
+bool pl_sample_filters_add_none(struct pl_sample_filters *filters, const GPtrArray *sampled, GError **error);
+/* Whether a filter in C may read any part of @event's samples. */
+bool pl_sample_filters_read_samples(const struct pl_sample_filters *filters, const struct pl_event *event);
 /* For every descriptor of a sampled event, right after it is opened. The scripts must be loaded. */
 bool pl_sample_filters_attach(struct pl_sample_filters *filters, const struct pl_event *event, int fd, GError **error);
 

@@ -17,6 +17,8 @@
 #include "spec/filter.h"
 #include "spec/script_path.h"
 #include "symbols/build_id.h"
+#include "live/bpf/stack_events.h"
+#include "live/stacks/unwinding.h"
 
 struct pl_session {
 	struct pl_source source;
@@ -29,6 +31,7 @@ struct pl_session {
 	struct pl_scripts *scripts;
 	struct pl_perf_events perf;
 	struct pl_sample_filters *sample_filters;
+	struct pl_unwinding *unwinding; /* NULL when no stack is copied */
 	struct pl_loop *loop;
 };
 
@@ -129,6 +132,7 @@ void pl_session_free(struct pl_session *session)
 		return;
 	pl_child_free(session->child);
 	pl_loop_free(session->loop);
+	pl_unwinding_free(session->unwinding);
 	pl_perf_events_clear(&session->perf);
 	pl_sample_filters_free(session->sample_filters);
 	pl_scripts_free(session->scripts);
@@ -154,9 +158,9 @@ static bool parse_filter(struct pl_session *session, const GPtrArray *texts, str
 }
 
 static bool add_spec(struct pl_session *session, const struct pl_event_spec *spec, const struct pl_filter *filter,
-		     const char *cgroup, GError **error)
+		     const char *cgroup, bool is_bpf, GError **error)
 {
-	bool is_bpf = pl_script_set_takes(spec, filter);
+	const struct pl_kernel_event_request request = { spec, pl_stack_method_of(spec, session->config), cgroup };
 
 	if (spec->leader && (is_bpf || pl_script_set_takes(spec->leader, filter)))
 		return pl_fail_span(error, is_bpf ? spec->span : spec->leader->span,
@@ -166,11 +170,22 @@ static bool add_spec(struct pl_session *session, const struct pl_event_spec *spe
 				    "-G does not apply to a script or a filtered tracepoint; "
 				    "use --filter 'cgroup == NAME'");
 	if (!is_bpf)
-		return pl_kernel_events_add(&session->perf.samples, session->config, session->tracefs,
-					    &(struct pl_kernel_event_request){ spec, cgroup }, error);
+		return pl_kernel_events_add(&session->perf.samples, session->config, session->tracefs, &request, error);
 	if (!pl_script_set_add(pl_scripts_set(session->scripts), spec, filter, error))
 		return pl_features_blame(error);
 	return true;
+}
+
+static bool is_in_group(const struct pl_event_spec *const *specs, guint count, guint index)
+{
+	return specs[index]->leader || (index + 1 < count && specs[index + 1]->leader);
+}
+
+/* A tracepoint that BPF copies only for its stack keeps the period that the kernel's samples have. */
+static void add_periods(const GPtrArray *events, guint first)
+{
+	for (guint i = first; i < events->len; i++)
+		((struct pl_event *)events->pdata[i])->attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
 static bool add_specs(struct pl_session *session, const struct pl_event_spec *const *specs, guint count,
@@ -185,15 +200,21 @@ static bool add_specs(struct pl_session *session, const struct pl_event_spec *co
 		return false;
 	for (guint i = 0; i < count; i++) {
 		guint first = events->len;
+		bool is_for_stacks = !filter && !cgroup && !is_in_group(specs, count, i) &&
+				     pl_stack_events_take_tracepoints(pl_scripts_set(session->scripts), specs[i]);
+		bool is_bpf = is_for_stacks || pl_script_set_takes(specs[i], filter);
 
-		if (!add_spec(session, specs[i], filter, cgroup, error))
+		if (!add_spec(session, specs[i], filter, cgroup, is_bpf, error))
 			return false;
+		if (is_for_stacks)
+			add_periods(events, first);
 		for (guint j = first; j < events->len; j++)
-			g_ptr_array_add(pl_script_set_takes(specs[i], filter) ? scripted : sampled, events->pdata[j]);
+			g_ptr_array_add(is_bpf ? scripted : sampled, events->pdata[j]);
 	}
-	if (filter && !pl_sample_filters_add(session->sample_filters, filter, sampled, scripted, error))
-		return pl_features_blame(error);
-	return true;
+	if (!filter)
+		return pl_sample_filters_add_none(session->sample_filters, sampled, error);
+	return pl_sample_filters_add(session->sample_filters, filter, sampled, scripted, error) ||
+	       pl_features_blame(error);
 }
 
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error)
@@ -257,6 +278,17 @@ static bool check_output(const struct pl_session *session, GError **error)
 	return pl_script_set_check_output(pl_scripts_set(session->scripts), output, error);
 }
 
+static bool start_unwinding(struct pl_session *session, GError **error)
+{
+	const struct pl_catalog *catalog = session->source.catalog;
+
+	if (!pl_catalog_has_copier(catalog, PL_COPIED_BY_BPF) && !pl_catalog_has_copier(catalog, PL_COPIED_BY_KERNEL))
+		return true;
+	session->unwinding = pl_unwinding_new(pl_scripts_set(session->scripts), session->notes, error);
+	pl_loop_set_unwinding(session->loop, session->unwinding);
+	return session->unwinding;
+}
+
 bool pl_session_prepare(struct pl_session *session, GError **error)
 {
 	const struct pl_live_config *config = session->config;
@@ -279,6 +311,8 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 	const char *command_name = session->child ? pl_child_name(session->child) : NULL;
 
 	if (!pl_perf_events_open(&session->perf, command_pid(session), command_name, error))
+		return false;
+	if (!start_unwinding(session, error))
 		return false;
 
 	/* The perf side comes first, so that every task has a name before a script's event needs it. */
@@ -313,7 +347,11 @@ const GArray *pl_session_count(struct pl_session *session)
 
 void pl_session_put_maps(struct pl_session *session, struct pl_buffer *records)
 {
-	pl_scripts_put_maps(session->scripts, records);
+	g_auto(pl_buffer) rows = {};
+
+	pl_scripts_put_maps(session->scripts, session->unwinding ? &rows : records);
+	if (session->unwinding)
+		pl_unwinding_settle_maps(session->unwinding, &rows, records);
 }
 
 u64 pl_session_reached(const struct pl_session *session)

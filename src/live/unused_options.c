@@ -62,7 +62,7 @@ void pl_note_unused_options(const struct pl_live_config *config, const struct pl
 		{ "--clang-path", config->clang_path && !has.has_source, NO_SOURCE },
 		{ "--clang-opt", config->clang_opts && !has.has_source, NO_SOURCE },
 		{ "-g", config->stacks && !has.has_stacks,
-		  "it adds a stack to an EVENT or a sample, and there are none; a map's key can have user_stack()" },
+		  "it adds a stack to an EVENT, a print() or a sample, and there are none; a map's key can have user_stack()" },
 		{ "-m", config->ring_size && !has_rings, "no events are sent" },
 		{ "-F", sampling->frequency && !has.takes_frequency,
 		  "it is for sampled events without a rate of their own; a tracepoint records every hit" },

@@ -17,6 +17,7 @@ struct pl_catalog *pl_catalog_new(void)
 	catalog->events = g_ptr_array_new_with_free_func(free_event);
 	catalog->types = pl_types_new();
 	catalog->build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	catalog->jit_maps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
 	catalog->by_id = g_hash_table_new(NULL, NULL);
 	return catalog;
 }
@@ -29,6 +30,7 @@ void pl_catalog_free(struct pl_catalog *catalog)
 	pl_types_free(catalog->types);
 	pl_host_clear(&catalog->host);
 	g_hash_table_unref(catalog->build_ids);
+	g_hash_table_unref(catalog->jit_maps);
 	g_hash_table_unref(catalog->by_id);
 	g_free(catalog);
 }
@@ -84,4 +86,12 @@ bool pl_catalog_is_system_wide(const struct pl_catalog *catalog)
 	if (g_str_has_prefix(catalog->host.recorder_version ?: "", "probelet"))
 		return !last->inherit;
 	return !pl_catalog_event(catalog, 0)->attr.enable_on_exec && !names_tasks(catalog->host.command_line);
+}
+
+bool pl_catalog_has_copier(const struct pl_catalog *catalog, enum pl_stack_copier copier)
+{
+	for (u32 i = 0; i < catalog->events->len; i++)
+		if (pl_catalog_event(catalog, i)->stack_copier == copier)
+			return true;
+	return false;
 }

@@ -27,6 +27,20 @@ enum pl_role {
 /* A byte of padding in the raw record of a print(). It is 1 when an argument put a line break into the text. */
 #define PL_PRINT_BREAKS_LINE 8
 
+/* How the user part of a stack is found. */
+enum pl_stack_method {
+	PL_STACK_WHOLE, /* unwound from a copy while recording */
+	PL_STACK_BY_FRAME_POINTERS,
+	PL_STACK_BY_DWARF, /* the copy is recorded, and unwound when it is read */
+};
+
+/* In a live run, who makes the copy for PL_STACK_WHOLE. An event's attr describes its samples after the unwinding. */
+enum pl_stack_copier {
+	PL_NOT_COPIED,
+	PL_COPIED_BY_KERNEL,
+	PL_COPIED_BY_BPF,
+};
+
 struct pl_event {
 	u32 index;  /* in the catalog */
 	char *name; /* "sched:sched_switch", "writes:big_write", "cpu-clock" */
@@ -36,6 +50,7 @@ struct pl_event {
 	/* A struct laid over the raw record, without the common_ fields. NULL when the event has no typed payload. */
 	const struct pl_type *fields;
 	char *format; /* the kernel's tracepoint format; NULL for an event of ours, whose format follows from @fields */
+	enum pl_stack_copier stack_copier;
 };
 
 struct pl_catalog {
@@ -43,6 +58,7 @@ struct pl_catalog {
 	struct pl_types *types;
 	struct pl_host host;
 	GHashTable *build_ids; /* path to struct pl_build_id; the kernel's is PL_KERNEL_FILE */
+	GHashTable *jit_maps;  /* pid to GBytes: the names of generated code that a recording has kept */
 	GHashTable *by_id;     /* private */
 };
 
@@ -63,6 +79,8 @@ const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 
 /* Whether its events are those of every task, and not of a command or of chosen ones. */
 bool pl_catalog_is_system_wide(const struct pl_catalog *catalog);
 
+bool pl_catalog_has_copier(const struct pl_catalog *catalog, enum pl_stack_copier copier);
+
 struct pl_event *pl_catalog_add(struct pl_catalog *catalog, const char *name, const struct perf_event_attr *attr);
 void pl_catalog_add_id(struct pl_catalog *catalog, struct pl_event *event, u64 id);
 /* Keeps a kernel tracepoint's @format, and sets the event's fields from it. */
@@ -74,6 +92,12 @@ const struct pl_type *pl_type_from_format(struct pl_types *types, const char *fo
 static inline bool pl_event_is_bpf_output(const struct pl_event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
+}
+
+/* Whether a sample stands for a period of some counter, where a trace event stands for itself. */
+static inline bool pl_event_is_profile(const struct pl_event *event)
+{
+	return !event->fields && event->attr.type != PERF_TYPE_TRACEPOINT && !pl_event_is_bpf_output(event);
 }
 
 /* Whether any of its samples can be an event: it is no map, and no dummy that only brings names and mappings. */

@@ -361,6 +361,14 @@ G_GNUC_NO_INLINE static bool decode_side_band(const struct perf_event_header *re
 		take_task(&cursor, &item->sample);
 		take_mmap(&cursor, record, &item->mmap);
 		break;
+	case PL_RECORD_FRAME:
+		item->kind = PL_ITEM_FRAME;
+		item->frame.address = pl_take_u64(&cursor);
+		item->frame.line = pl_take_u32(&cursor);
+		pl_take_u32(&cursor);
+		item->frame.name = pl_take_string(&cursor);
+		item->frame.file = pl_take_string(&cursor);
+		break;
 	case PERF_RECORD_CGROUP:
 		item->kind = PL_ITEM_CGROUP;
 		item->cgroup.id = pl_take_u64(&cursor);

@@ -17,6 +17,18 @@
 #define PL_READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define PL_READ_EXTRAS (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
+/*
+ * Two kinds of entry in a call chain are no addresses of code. They lie where no process can map anything. One ends a
+ * stack that could not be followed to its root. The others are an interpreter's frames, each of which a
+ * PL_RECORD_FRAME has defined before.
+ */
+#define PL_TRUNCATED_ADDRESS (UINT64_C(0x7e) << 56)
+#define PL_FRAME_ADDRESS_OF(hash) (PL_TRUNCATED_ADDRESS | (hash) >> 8 | 1)
+#define PL_IS_MADE_UP_ADDRESS(address) ((address) >> 56 == PL_TRUNCATED_ADDRESS >> 56)
+/* probelet's own, and so hidden from perf. It has a kernel record's trailer, and the last number that those could take.
+ */
+#define PL_RECORD_FRAME 63
+
 struct pl_registers {
 	u64 abi;	   /* PERF_SAMPLE_REGS_ABI_NONE when there are none */
 	u64 mask;	   /* by the numbers of <asm/perf_regs.h> */
@@ -81,12 +93,9 @@ static inline bool pl_sample_has_payload(const struct pl_sample *sample)
 	       (pl_event_is_bpf_output(event) || sample->raw_size > sizeof(u32));
 }
 
-/* Whether it stands for a period of some counter, where a trace event stands for itself. */
 static inline bool pl_sample_is_profile(const struct pl_sample *sample)
 {
-	const struct pl_event *event = sample->event;
-
-	return !event->fields && event->attr.type != PERF_TYPE_TRACEPOINT && !pl_event_is_bpf_output(event);
+	return pl_event_is_profile(sample->event);
 }
 
 enum pl_item_kind {
@@ -99,6 +108,7 @@ enum pl_item_kind {
 	PL_ITEM_EXIT,
 	PL_ITEM_MMAP, /* MMAP and MMAP2 */
 	PL_ITEM_CGROUP,
+	PL_ITEM_FRAME,
 	PL_ITEM_OTHER, /* only @record, and what @sample says of its time and place */
 };
 
@@ -115,6 +125,13 @@ struct pl_mmap {
 	u64 generation;
 	u32 protection;
 	u32 flags;
+};
+
+/* A line of Python. */
+struct pl_defined_frame {
+	u64 address;
+	u32 line; /* 0 when it is not known */
+	const char *name, *file;
 };
 
 struct pl_task;
@@ -142,6 +159,7 @@ struct pl_item {
 			const char *path;
 		} cgroup;
 		struct pl_mmap mmap;
+		struct pl_defined_frame frame;
 	};
 };
 

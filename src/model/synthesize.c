@@ -35,6 +35,16 @@ static void put_mmap(struct pl_buffer *out, const struct pl_mmap *mmap)
 	put_name(out, mmap->path);
 }
 
+static void put_frame(struct pl_buffer *out, const struct pl_defined_frame *frame)
+{
+	pl_put_binary(out, u64, frame->address);
+	pl_put_binary(out, u32, frame->line);
+	pl_put_binary(out, u32, 0); /* the language, of which there is one */
+	pl_put(out, frame->name, strlen(frame->name) + 1);
+	pl_put(out, frame->file, strlen(frame->file) + 1);
+	pl_put_repeated(out, 0, -out->length % sizeof(u64));
+}
+
 static void put_trailer(struct pl_buffer *out, const struct pl_sample *sample, u64 id)
 {
 	u64 has = sample->event->attr.sample_id_all ? sample->event->attr.sample_type : 0;
@@ -85,6 +95,9 @@ static struct perf_event_header put_body(struct pl_buffer *out, const struct pl_
 			.type = PERF_RECORD_MMAP2,
 			.misc = item->sample.cpumode | (item->mmap.build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0),
 		};
+	case PL_ITEM_FRAME:
+		put_frame(out, &item->frame);
+		return (struct perf_event_header){ .type = PL_RECORD_FRAME };
 	case PL_ITEM_CGROUP:
 		pl_put_binary(out, u64, item->cgroup.id);
 		put_name(out, item->cgroup.path);

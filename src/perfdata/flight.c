@@ -210,7 +210,7 @@ static void drop_oldest(struct pl_flight *flight)
 	    !pl_record_decode(flight->catalog, record, &item, NULL))
 		return;
 	pl_tasks_update(flight->tasks, &item);
-	if (pl_item_defines_stack(&item))
+	if (pl_item_is_definition(&item))
 		pl_tasks_keep_stack(flight->tasks, &item);
 }
 

@@ -69,7 +69,8 @@ enum pl_feature {
 	PL_FEATURE_COMPRESSED = 27,
 	PL_FEATURE_CLOCK_DATA = 29,
 	PL_FEATURE_LAST_KNOWN = 34,
-	/* These are ours, and stand only in the catalog's extension. */
+	PL_FEATURE_JIT_MAPS = 255, /* ours: the last that a file's header has room for */
+	/* These are ours too, and stand only in the catalog's extension. */
 	PL_FEATURE_BOOT_ID = 256,
 	PL_FEATURE_PID_NAMESPACE = 257,
 	PL_FEATURE_EVENTS = 258,

@@ -10,6 +10,7 @@
 #include "perfdata/tracing_data.h"
 #include "spec/event.h"
 #include "spec/event_names.h"
+#include "perfdata/jit_maps.h"
 
 #define FIRST_MAGIC UINT64_C(0x454c494646524550) /* "PERFFILE", before Linux 3.4 */
 #define MAX_ATTR_SIZE 4096
@@ -191,6 +192,8 @@ static bool take_feature(struct pl_header_reader *reader, u64 feature, struct pl
 		return pl_tracing_data_take(body, reader->catalog, error);
 	if (feature == PL_FEATURE_BUILD_ID)
 		pl_build_ids_take(body, reader->catalog->build_ids);
+	else if (feature == PL_FEATURE_JIT_MAPS)
+		pl_jit_maps_take(body, reader->catalog->jit_maps);
 	else if (feature == PL_FEATURE_EVENT_DESC)
 		take_names(body, reader->catalog);
 	else
@@ -200,15 +203,20 @@ static bool take_feature(struct pl_header_reader *reader, u64 feature, struct pl
 	return true;
 }
 
-static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl_file_section section, GError **error)
+static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl_file_section section, bool is_ours,
+			 GError **error)
 {
 	g_autofree void *memory = NULL;
 	g_autoptr(GError) problem = NULL;
+	bool is_wanted = is_ours || feature <= PL_FEATURE_EVENT_DESC || feature == PL_FEATURE_CLOCK_DATA;
 	struct pl_cursor body;
 
+	/* Our catalog has said all the rest. */
+	if (is_ours && feature != PL_FEATURE_JIT_MAPS)
+		return true;
 	reader->has_data_files |= feature == PL_FEATURE_DIR_FORMAT;
-	reader->unknown_features += feature > PL_FEATURE_LAST_KNOWN;
-	if (!section.size || (feature > PL_FEATURE_EVENT_DESC && feature != PL_FEATURE_CLOCK_DATA))
+	reader->unknown_features += feature > PL_FEATURE_LAST_KNOWN && !is_wanted;
+	if (!section.size || !is_wanted)
 		return true;
 	if (!read_section(reader, section, &memory, &body, error))
 		return false;
@@ -217,7 +225,7 @@ static bool read_feature(struct pl_header_reader *reader, u32 feature, struct pl
 	return true;
 }
 
-bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool takes_them, GError **error)
+bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool is_ours, GError **error)
 {
 	const struct pl_file_header *header = &reader->header;
 	struct pl_file_section table = { header->data.offset + header->data.size, 0 };
@@ -240,7 +248,7 @@ bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, boo
 
 		if (!fits(section, file_size))
 			reader->is_cut = true;
-		else if (takes_them && !read_feature(reader, feature, section, is_sound ? error : NULL))
+		else if (!read_feature(reader, feature, section, is_ours, is_sound ? error : NULL))
 			is_sound = false;
 	}
 	return is_sound;

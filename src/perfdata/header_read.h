@@ -20,9 +20,9 @@ struct pl_header_reader {
 
 /* Reads the header at the start of the input. What is no perf.data is named for what it is. */
 bool pl_header_read_start(struct pl_header_reader *reader, GError **error);
-/* File mode. The second only checks that the features are there unless @takes_them. It goes on past a bad one. */
+/* File mode. In a file that @is_ours, the second takes only what the catalog lacks. It goes on past a bad feature. */
 bool pl_header_read_attrs(struct pl_header_reader *reader, u64 file_size, GError **error);
-bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool takes_them, GError **error);
+bool pl_header_read_features(struct pl_header_reader *reader, u64 file_size, bool is_ours, GError **error);
 /* Learns from the body of an ATTR, EVENT_UPDATE or FEATURE record. It ignores the others. */
 bool pl_header_take_record(struct pl_header_reader *reader, u32 type, struct pl_cursor *body, GError **error);
 /* Names the events that still have no name, and checks that their samples can be told apart. */

@@ -155,7 +155,7 @@ void pl_header_put_start(struct pl_buffer *out, const struct pl_description *des
 
 void pl_header_put_end(struct pl_buffer *out, const struct pl_description *description, struct pl_file_header *header)
 {
-	struct pl_file_section sections[PL_FEATURE_LAST_KNOWN + 1];
+	struct pl_file_section sections[PL_FEATURE_LAST_KNOWN + 2];
 	g_auto(pl_buffer) bodies = {};
 	u64 data_end = pl_buffer_position(out);
 	size_t count = 0;
@@ -169,6 +169,11 @@ void pl_header_put_end(struct pl_buffer *out, const struct pl_description *descr
 			continue;
 		header->features[0] |= UINT64_C(1) << feature;
 		sections[count++] = (struct pl_file_section){ start, bodies.length - start };
+	}
+	if (description->jit_maps.length) {
+		header->features[PL_FEATURE_JIT_MAPS / 64] |= UINT64_C(1) << PL_FEATURE_JIT_MAPS % 64;
+		sections[count++] = (struct pl_file_section){ bodies.length, description->jit_maps.length };
+		pl_put(&bodies, description->jit_maps.data, description->jit_maps.length);
 	}
 	for (size_t i = 0; i < count; i++)
 		sections[i].offset += data_end + count * sizeof(*sections);

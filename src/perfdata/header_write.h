@@ -8,6 +8,7 @@ struct pl_description {
 	struct perf_event_attr *attrs; /* by event, as perf is to see them */
 	GHashTable *build_ids;
 	int compression;
+	struct pl_buffer jit_maps; /* the body of that feature */
 };
 
 /* A batch of records that is compressed together is smaller than this. */

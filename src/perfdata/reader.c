@@ -379,7 +379,7 @@ static bool read_descriptions(struct reader *reader, GError **error)
 		reader->first = next == PL_NEXT_RECORD ? record : NULL;
 	}
 	if (!head->is_pipe_mode)
-		pl_header_read_features(head, reader->source.size, !reader->is_ours, &reader->failure);
+		pl_header_read_features(head, reader->source.size, reader->is_ours, &reader->failure);
 	if (head->has_data_files && reader->directory < 0)
 		return pl_fail(error, PL_ERROR_DATA, "%s is only a part of a recording; name the folder that holds it",
 			       reader->name);

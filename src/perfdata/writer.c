@@ -11,6 +11,7 @@
 #include "stream/stack_ids.h"
 #include "stream/statistics.h"
 #include "stream/tasks.h"
+#include "perfdata/jit_maps.h"
 
 #define LISTS_BEFORE_RAW (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
 /* How far the last rows of the maps, and the records that go with them, may take a recording past max_size. */
@@ -29,6 +30,7 @@ struct pl_writer {
 	struct marking *markings; /* by event */
 	struct pl_file_writer *output;
 	struct pl_build_id_injector *injector;
+	struct pl_jit_keeper *jit_keeper;
 	struct pl_tasks *tasks; /* only when it switches */
 	struct pl_summary summary;
 	u64 earlier_size; /* of the finished files */
@@ -94,6 +96,8 @@ void pl_writer_free(struct pl_writer *writer)
 		return;
 	pl_file_writer_free(writer->output);
 	pl_build_id_injector_free(writer->injector);
+	pl_jit_keeper_free(writer->jit_keeper);
+	pl_buffer_clear(&writer->description.jit_maps);
 	pl_tasks_free(writer->tasks);
 	g_clear_pointer(&writer->description.build_ids, g_hash_table_unref);
 	g_free(writer->description.attrs);
@@ -146,7 +150,8 @@ static bool start_file(struct pl_writer *writer, GError **error)
 
 		if (pl_record_decode(writer->description.catalog, record, &item, NULL))
 			list_mapping(writer, &item);
-		if (!append(writer, record, record->type == PERF_RECORD_SAMPLE, error))
+		if (!append(writer, record, record->type == PERF_RECORD_SAMPLE || record->type == PL_RECORD_FRAME,
+			    error))
 			return false;
 	}
 	writer->switch_position =
@@ -163,7 +168,7 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 
 	*description = (struct pl_description){ catalog, pl_stored_attrs(catalog),
 						g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-						writer->options.compression };
+						.compression = writer->options.compression };
 	writer->markings = g_new0(struct marking, catalog->events->len);
 	for (u32 i = 0; i < catalog->events->len; i++) {
 		u64 has = description->attrs[i].sample_type;
@@ -176,6 +181,7 @@ bool pl_writer_start(struct pl_writer *writer, const struct pl_catalog *catalog,
 				(1 + __builtin_popcountll(has & PL_SAMPLE_WORDS)) * sizeof(u64) + sizeof(u32);
 	}
 	writer->injector = catalog->host.is_live ? pl_build_id_injector_new(writer->notes) : NULL;
+	writer->jit_keeper = catalog->host.is_live ? pl_jit_keeper_new(writer->notes) : NULL;
 	writer->tasks = switches(&writer->options) ? pl_tasks_new(catalog) : NULL;
 	return start_file(writer, error);
 }
@@ -211,9 +217,26 @@ static void remove_oldest(struct pl_writer *writer)
 	pl_outfile_remove_beside(writer->output->file, path);
 }
 
+static void gather_jit_maps(struct pl_writer *writer)
+{
+	struct pl_buffer *maps = &writer->description.jit_maps;
+	u64 max_size = writer->options.max_size;
+
+	maps->length = 0;
+	if (writer->jit_keeper)
+		pl_jit_keeper_put(writer->jit_keeper, maps);
+	else
+		pl_jit_maps_put(maps, writer->description.catalog->jit_maps);
+	if (maps->length && max_size && pl_writer_size(writer) + maps->length > max_size + CLOSING_ROOM) {
+		pl_note(writer->notes, "the perf maps of JIT compilers were left out, to keep to --max-size");
+		maps->length = 0;
+	}
+}
+
 static bool finish_file(struct pl_writer *writer, GError **error)
 {
 	g_hash_table_foreach(writer->description.catalog->build_ids, list_build_id, writer->description.build_ids);
+	gather_jit_maps(writer);
 	if (!store_statistics(writer, error) || !pl_file_writer_finish(writer->output, error))
 		return false;
 	if (writer->options.max_files)
@@ -296,12 +319,14 @@ static bool write_other(struct pl_writer *writer, const struct perf_event_header
 		writer->unsaved_rows += item.kind == PL_ITEM_SAMPLE && !pl_item_defines_stack(&item);
 		return true;
 	}
-	if (writer->tasks && pl_item_defines_stack(&item))
+	if (writer->tasks && pl_item_is_definition(&item))
 		pl_tasks_keep_stack(writer->tasks, &item);
-	if (item.kind == PL_ITEM_SAMPLE)
+	if (item.kind == PL_ITEM_SAMPLE || item.kind == PL_ITEM_FRAME)
 		return append(writer, record, true, error);
 	if (writer->injector)
 		pl_build_id_inject(writer->injector, &item);
+	if (writer->jit_keeper)
+		pl_jit_keeper_see(writer->jit_keeper, &item);
 	list_mapping(writer, &item);
 	if (writer->tasks)
 		pl_tasks_update(writer->tasks, &item);

@@ -178,6 +178,16 @@ bool pl_sample_sites_add_before(const GPtrArray *probes, struct pl_event *event,
 	return true;
 }
 
+struct pl_site *pl_sample_recorder_add(struct pl_probe *probe, const struct pl_event *event,
+				       struct pl_filter_chain *chain)
+{
+	struct pl_site *site = pl_site_add(probe, &in_chain, "sample:%s", event->name);
+
+	site->attr.type = BPF_PROG_TYPE_PERF_EVENT;
+	add_data(site, chain)->position = pl_filter_chain_add_recorder(chain);
+	return site;
+}
+
 bool pl_probe_is_sample_filter(const struct pl_probe *probe)
 {
 	return pl_probe_is(probe, "sample_filter") || pl_probe_section_target(probe, "perf_event");

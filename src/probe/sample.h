@@ -15,3 +15,6 @@ bool pl_sample_site_add(struct pl_probe *probe, struct pl_event *event, const st
 /* The same for all @probes of the tracepoint @event, whose @recorder then runs only for the hits that pass. */
 bool pl_sample_sites_add_before(const GPtrArray *probes, struct pl_event *event, struct pl_site *recorder,
 				struct pl_filter_chain *chain, GError **error);
+/* The last site of a sampled @event's @chain. It tells the kernel to drop each sample, and so must send its own. */
+struct pl_site *pl_sample_recorder_add(struct pl_probe *probe, const struct pl_event *event,
+				       struct pl_filter_chain *chain);

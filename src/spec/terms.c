@@ -20,7 +20,7 @@ static const struct {
 	[PL_OPTION_INHERIT] = { "inherit", .max = 1 },
 };
 
-static const char *const call_graphs[] = { "fp", "dwarf", "no", NULL };
+static const char *const call_graphs[] = { "whole", "fp", "dwarf", "no", NULL };
 
 /* Perf's terms that have no counterpart here. */
 static const struct {
@@ -171,7 +171,7 @@ static bool check_option(enum pl_event_option option, const struct pl_term *term
 	if (!term->value && option != PL_OPTION_TIME && option != PL_OPTION_INHERIT)
 		return pl_fail_span(error, term->key_span, "'%s' needs '=' and a value", key);
 	if (option == PL_OPTION_CALL_GRAPH && !g_strv_contains(call_graphs, term->value))
-		return pl_fail_span(error, term->value_span, "call-graph is 'fp', 'dwarf' or 'no'");
+		return pl_fail_span(error, term->value_span, "call-graph is 'whole', 'fp', 'dwarf' or 'no'");
 	if (option == PL_OPTION_NAME && !*term->value)
 		return pl_fail_span(error, term->value_span, "the name is empty");
 	if (!options[option].is_text &&

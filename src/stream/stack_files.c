@@ -11,6 +11,7 @@
 #include "stream/stack_kernel.h"
 #include "symbols/debug_file.h"
 #include "symbols/jit.h"
+#include "symbols/debuginfod.h"
 
 #define MAX_NOTES 10
 #define JIT_RECHECK_MICROSECONDS 100000
@@ -21,6 +22,7 @@ struct jit_map {
 	struct pl_symbol_table *symbols;
 	off_t size;
 	s64 next_check;
+	bool is_kept; /* by the recording */
 };
 
 struct pl_stack_files {
@@ -30,14 +32,16 @@ struct pl_stack_files {
 	GHashTable *binaries; /* struct pl_mapped_file to struct pl_binary, or to NULL */
 	GHashTable *jit_maps; /* by pid */
 	GStringChunk *jit_names;
+	u32 parts; /* enum pl_binary_part: what to read of each file */
 	u32 missing;
 };
 
 /* What is known of the file that is wanted. */
 struct search {
-	const struct pl_host *host;
+	const struct pl_catalog *catalog;
 	const struct pl_mapped_file *file;
 	u64 time;
+	bool may_fetch;
 	bool saw_other_build;
 };
 
@@ -49,6 +53,15 @@ static void free_jit_map(void *data)
 	g_free(map);
 }
 
+/* To unwind a copy of the stack, or to tell whether a link register holds a caller. */
+static bool needs_frame_rules(const struct pl_catalog *catalog)
+{
+	for (u32 i = 0; i < catalog->events->len; i++)
+		if (pl_catalog_event(catalog, i)->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
+			return true;
+	return false;
+}
+
 struct pl_stack_files *pl_stack_files_new(const struct pl_catalog *catalog, const struct pl_tasks *tasks,
 					  struct pl_notes *notes)
 {
@@ -57,10 +70,16 @@ struct pl_stack_files *pl_stack_files_new(const struct pl_catalog *catalog, cons
 	files->catalog = catalog;
 	files->tasks = tasks;
 	files->notes = notes;
+	files->parts = PL_BINARY_SYMBOLS | (needs_frame_rules(catalog) ? PL_BINARY_FRAMES : 0);
 	files->binaries = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pl_binary_free);
 	files->jit_maps = g_hash_table_new_full(NULL, NULL, NULL, free_jit_map);
 	files->jit_names = g_string_chunk_new(4096);
 	return files;
+}
+
+void pl_stack_files_read_lines(struct pl_stack_files *files)
+{
+	files->parts |= PL_BINARY_LINES;
 }
 
 void pl_stack_files_free(struct pl_stack_files *files)
@@ -71,22 +90,11 @@ void pl_stack_files_free(struct pl_stack_files *files)
 	g_free(files);
 }
 
-bool pl_mapped_file_is_anonymous(const struct pl_mapped_file *file)
-{
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-						"[heap]", "[stack",    "[anon" };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(file->path, prefixes[i]))
-			return true;
-	return g_str_has_prefix(file->path, "/memfd:") && !file->build_id.size;
-}
-
 /* Without a build id: the same inode, not reused since, and not written to after it was sampled. */
 static bool is_untouched(const struct search *search, int fd)
 {
 	const struct pl_mapped_file *file = search->file;
-	const struct pl_host *host = search->host;
+	const struct pl_host *host = &search->catalog->host;
 	struct stat status;
 	long generation = 0;
 
@@ -120,9 +128,15 @@ static struct pl_binary *find_copy(struct search *search, const char *path)
 	g_autofree char *perf_cache = g_build_filename(pl_home_directory(), ".debug", NULL);
 	g_autofree char *perf_directory = pl_build_id_path(perf_cache, &search->file->build_id);
 	g_autofree char *perfs = g_build_filename(perf_directory, "elf", NULL);
+	struct pl_binary *binary = verify(search, pl_binary_open_through(ours, path, 0, NULL))
+					   ?: verify(search, pl_binary_open_through(perfs, path, 0, NULL));
 
-	return verify(search, pl_binary_open_through(ours, path, 0, NULL))
-		       ?: verify(search, pl_binary_open_through(perfs, path, 0, NULL));
+	if (binary || !search->may_fetch)
+		return binary;
+
+	g_autofree char *fetched = pl_debuginfod_fetch(PL_DEBUGINFOD_PROGRAM, &search->file->build_id);
+
+	return fetched ? verify(search, pl_binary_open_through(fetched, path, 0, NULL)) : NULL;
 }
 
 static struct pl_binary *find_file(struct search *search, const struct pl_mapping *mapping, s32 pid)
@@ -144,14 +158,38 @@ static struct pl_binary *find_file(struct search *search, const struct pl_mappin
 
 /* The vDSO is in no file. This process has the running kernel's, for 64-bit programs. */
 static struct pl_binary *find_vdso(struct search *search, const struct pl_mapping *mapping,
-				   const struct pl_stack_files *files)
+				   const struct pl_tasks *tasks)
 {
 	if (mapping->file->build_id.size)
 		return verify(search, pl_binary_open_vdso()) ?: find_copy(search, mapping->file->path);
 	search->saw_other_build = true;
-	return mapping->start > UINT32_MAX && pl_kernel_is_recorded_build(files->catalog, files->tasks)
+	return mapping->start > UINT32_MAX && pl_kernel_is_recorded_build(search->catalog, tasks)
 		       ? pl_binary_open_vdso()
 		       : NULL;
+}
+
+static bool is_vdso(const struct pl_mapped_file *file)
+{
+	return strcmp(file->path, "[vdso]") == 0;
+}
+
+static bool is_elf_image(const struct pl_mapped_file *file)
+{
+	return is_vdso(file) || (file->path[0] == '/' && !pl_mapped_file_is_anonymous(file));
+}
+
+static struct pl_binary *find_image(struct search *search, const struct pl_tasks *tasks,
+				    const struct pl_mapping *mapping, s32 pid)
+{
+	return is_vdso(mapping->file) ? find_vdso(search, mapping, tasks) : find_file(search, mapping, pid);
+}
+
+struct pl_binary *pl_mapping_open(const struct pl_catalog *catalog, const struct pl_tasks *tasks,
+				  const struct pl_mapping *mapping, s32 pid)
+{
+	struct search search = { .catalog = catalog, .file = mapping->file };
+
+	return is_elf_image(mapping->file) ? find_image(&search, tasks, mapping, pid) : NULL;
 }
 
 static void note_missing(struct pl_stack_files *files, const struct search *search)
@@ -171,32 +209,23 @@ static void note_missing(struct pl_stack_files *files, const struct search *sear
 		pl_note(files->notes, "%s has changed since it was recorded, so its addresses have no symbols", path);
 }
 
-/* To unwind a copy of the stack, or to tell whether a link register holds a caller. */
-static bool needs_frame_rules(const struct pl_catalog *catalog)
-{
-	for (u32 i = 0; i < catalog->events->len; i++)
-		if (pl_catalog_event(catalog, i)->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER))
-			return true;
-	return false;
-}
-
 struct pl_binary *pl_stack_files_binary(struct pl_stack_files *files, const struct pl_mapping *mapping, s32 pid,
 					u64 time)
 {
 	const struct pl_mapped_file *file = mapping->file;
-	struct search search = { .host = &files->catalog->host, .file = file, .time = time };
+	struct search search = { .catalog = files->catalog, .file = file, .time = time };
 	struct pl_binary *binary = NULL;
 
 	if (g_hash_table_lookup_extended(files->binaries, file, NULL, (void **)&binary))
 		return binary;
-
-	bool is_vdso = strcmp(file->path, "[vdso]") == 0;
-
-	if (is_vdso || (file->path[0] == '/' && !pl_mapped_file_is_anonymous(file))) {
-		binary = is_vdso ? find_vdso(&search, mapping, files) : find_file(&search, mapping, pid);
+	if (!g_hash_table_size(files->binaries) && pl_debuginfod_is_wanted(files->notes))
+		files->parts |= PL_BINARY_FROM_SERVERS;
+	if (is_elf_image(file)) {
+		search.may_fetch = files->parts & PL_BINARY_FROM_SERVERS;
+		binary = find_image(&search, files->tasks, mapping, pid);
 		/* A recording can name more files than a process may keep open. */
 		if (binary)
-			pl_binary_detach(binary, needs_frame_rules(files->catalog));
+			pl_binary_detach(binary, files->parts);
 		else
 			note_missing(files, &search);
 	}
@@ -204,8 +233,19 @@ struct pl_binary *pl_stack_files_binary(struct pl_stack_files *files, const stru
 	return binary;
 }
 
+static int open_jit_map(const struct pl_tasks *tasks, s32 pid)
+{
+	int fd = pl_jit_map_open(pid);
+
+	for (const struct pl_mapping *mapping = pl_tasks_mapping_after(tasks, pid, 0); mapping && fd < 0;
+	     mapping = pl_tasks_mapping_after(tasks, pid, mapping->end))
+		if (pl_path_is_jitdump(mapping->file->path))
+			fd = pl_jitdump_open(mapping->file->path, pid);
+	return fd;
+}
+
 /* A running program adds to its map. Reading it again may take a tenth of the time, and no more. */
-static void refresh_jit_map(struct jit_map *map, s32 pid)
+static void refresh_jit_map(struct jit_map *map, const struct pl_tasks *tasks, s32 pid)
 {
 	s64 start = g_get_monotonic_time();
 	struct stat status;
@@ -213,7 +253,7 @@ static void refresh_jit_map(struct jit_map *map, s32 pid)
 	if (start < map->next_check)
 		return;
 
-	pl_autofd int fd = pl_jit_map_open(pid);
+	pl_autofd int fd = open_jit_map(tasks, pid);
 
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != map->size) {
 		pl_symbol_table_free(map->symbols);
@@ -229,13 +269,16 @@ void pl_stack_files_jit(struct pl_stack_files *files, s32 pid, u64 address, stru
 
 	if (!map) {
 		g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
+		GBytes *kept = g_hash_table_lookup(files->catalog->jit_maps, GINT_TO_POINTER(pid));
 
 		map = g_new0(struct jit_map, 1);
+		map->symbols = kept ? pl_jit_map_parse(kept) : NULL;
+		map->is_kept = kept;
 		map->name = g_string_chunk_insert(files->jit_names, path);
 		g_hash_table_insert(files->jit_maps, GINT_TO_POINTER(pid), map);
 	}
-	if (!map->symbols || !pl_symbol_table_at(map->symbols, address))
-		refresh_jit_map(map, pid);
+	if (!map->is_kept && (!map->symbols || !pl_symbol_table_at(map->symbols, address)))
+		refresh_jit_map(map, files->tasks, pid);
 	if (!map->symbols)
 		return;
 	frame->dso = map->name;

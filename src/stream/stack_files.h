@@ -9,10 +9,13 @@ struct pl_stack_files;
 
 struct pl_stack_files *pl_stack_files_new(const struct pl_catalog *catalog, const struct pl_tasks *tasks,
 					  struct pl_notes *notes);
+/* Before the first file is needed. */
+void pl_stack_files_read_lines(struct pl_stack_files *files);
 void pl_stack_files_free(struct pl_stack_files *files);
 
-/* Whether @file stands for memory that a program filled itself. */
-bool pl_mapped_file_is_anonymous(const struct pl_mapped_file *file);
+/* Opens the very build that is behind a @mapping of process @pid, or gives NULL. The caller frees it. */
+struct pl_binary *pl_mapping_open(const struct pl_catalog *catalog, const struct pl_tasks *tasks,
+				  const struct pl_mapping *mapping, s32 pid);
 /*
  * The file behind a @mapping that process @pid had at @time, which may be 0. NULL, with a note the first time, when
  * that build of it is nowhere to be found.

@@ -6,16 +6,19 @@ struct pl_stack_ids {
 	size_t frame_count;
 };
 
-static unsigned int hash_frame(const void *frame)
+static unsigned int hash_frame(const void *data)
 {
-	return g_int64_hash(&((const struct pl_frame *)frame)->ip);
+	const struct pl_frame *frame = data;
+
+	return g_int64_hash(&frame->ip) ^ g_direct_hash(frame->symbol) ^ frame->line;
 }
 
 static gboolean same_frame(const void *left, const void *right)
 {
 	const struct pl_frame *a = left, *b = right;
 
-	return a->ip == b->ip && a->symbol == b->symbol && a->offset == b->offset && a->dso == b->dso;
+	return a->ip == b->ip && a->symbol == b->symbol && a->offset == b->offset && a->dso == b->dso &&
+	       a->file == b->file && a->line == b->line && a->kind == b->kind;
 }
 
 struct pl_stack_ids *pl_stack_ids_new(void)

@@ -7,8 +7,8 @@
 #include "stream/stack.h"
 
 /* Stacks past either limit are not kept. */
-#define PL_MAX_STACK_IDS 65536
-#define PL_MAX_STACK_ID_FRAMES (4 * 1024 * 1024)
+#define PL_MAX_STACK_IDS 131072
+#define PL_MAX_STACK_ID_FRAMES (8 * 1024 * 1024)
 
 struct pl_stack_ids;
 
@@ -19,6 +19,12 @@ static inline bool pl_item_defines_stack(const struct pl_item *item)
 {
 	return item->kind == PL_ITEM_SAMPLE && item->sample.event->role == PL_ROLE_MAP &&
 	       !strcmp(item->sample.event->name, PL_STACK_EVENT);
+}
+
+/* Whether later records need it for as long as its process lives. */
+static inline bool pl_item_is_definition(const struct pl_item *item)
+{
+	return item->kind == PL_ITEM_FRAME || pl_item_defines_stack(item);
 }
 
 void pl_stack_ids_define(struct pl_stack_ids *ids, struct pl_stacks *stacks, const struct pl_sample *sample);

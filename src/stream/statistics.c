@@ -47,6 +47,13 @@ static const struct {
 	[PL_STATISTIC_SKIPPED_DUMPS] = { "skipped_dumps", NULL,
 					 "intervals passed without the maps, because giving those takes too long; raise --interval" },
 	[PL_STATISTIC_UNSAVED_ROWS] = { "unsaved_rows", NULL, "rows of maps were left out, to keep to --max-size" },
+	[PL_STATISTIC_TRUNCATED_STACKS] = { "truncated_stacks", NULL,
+					    "of the user stacks could not be followed to the end, and show [truncated] there" },
+	[PL_STATISTIC_UNREAD_PYTHON_STACKS] = { "unread_python_stacks", NULL,
+						"of the stacks in Python have only native frames: the interpreter had just started or was between two frames, or BPF could not be used" },
+	[PL_STATISTIC_ADDED_ROWS] = { "added_rows", NULL,
+				      "rows turned out to have the stack of another row, and their values were added to its own\n"
+				      "if the values are no counts, use STATS, or give the script the term call-graph=fp" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)

@@ -72,6 +72,8 @@ static enum pl_next take_record(struct pl_stream *stream, GError **error)
 		return PL_NEXT_ERROR;
 	}
 	item->task = pl_tasks_update(stream->tasks, item);
+	if (item->kind == PL_ITEM_FRAME)
+		pl_stacks_define_frame(stream->stacks, &item->frame);
 	if (pl_item_defines_stack(item))
 		pl_stack_ids_define(stream->stack_ids, stream->stacks, &item->sample);
 	return item->kind != PL_ITEM_MMAP || pl_tasks_check(stream->tasks, error) ? PL_NEXT_RECORD : PL_NEXT_ERROR;
@@ -115,6 +117,7 @@ bool pl_stream_run(struct pl_stream *stream, struct pl_sink *sink, GError **erro
 				return false;
 			break;
 		case PL_NEXT_END:
+			pl_stacks_note_unnamed(stream->stacks);
 			return sink->finish(sink, &stream->summary, error);
 		case PL_NEXT_ERROR:
 			stream->summary.cut = true;

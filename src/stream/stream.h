@@ -23,6 +23,9 @@ static inline void pl_sink_free(struct pl_sink *sink)
 typedef struct pl_sink pl_sink;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_sink, pl_sink_free)
 
+/* A sink that feeds two others, which it borrows. */
+struct pl_sink *pl_sink_pair_new(struct pl_sink *first, struct pl_sink *second);
+
 struct pl_stream {
 	struct pl_source *source;
 	const struct pl_catalog *catalog;

@@ -1,5 +1,7 @@
 #include "stream/tasks.h"
 
+#include <sys/mman.h>
+
 #include "model/synthesize.h"
 
 #define MAX_PROCESS_MAPPINGS (256 * 1024)
@@ -13,7 +15,10 @@ struct process {
 	s32 pid;
 	unsigned int threads;
 	struct pl_mappings *mappings;
-	struct pl_buffer stacks; /* records that mean something only with those mappings */
+	u64 version;			/* of those */
+	bool is_new_program;		/* and has mapped no code yet */
+	u64 program_start, program_end; /* of the program's own code, if its start was seen */
+	struct pl_buffer stacks;	/* records that mean something only with those mappings */
 };
 
 struct thread {
@@ -33,9 +38,21 @@ struct pl_tasks {
 	struct pl_mapping_store store;
 	GQueue just_ended, ended;
 	u64 ends;
+	u64 versions;
 	struct thread *latest;
 	size_t largest_space;
 };
+
+bool pl_path_is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+						"[heap]", "[stack",    "[anon",		 "/memfd:" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(path, prefixes[i]))
+			return true;
+	return false;
+}
 
 static unsigned int hash_file(const void *data)
 {
@@ -95,20 +112,35 @@ static void count_use(struct pl_mapping_store *store, const struct pl_mapped_fil
 static void unmap_all(struct pl_tasks *tasks, struct process *process)
 {
 	pl_buffer_clear(&process->stacks);
+	process->version = process->program_start = process->program_end = 0;
+	process->is_new_program = true;
 	pl_mappings_release(&tasks->store, g_steal_pointer(&process->mappings));
+}
+
+/* Some programs move their own code to huge pages. It keeps its addresses, so the file still describes it. */
+static bool is_remapped_text(const struct process *process, const struct pl_mmap *mmap)
+{
+	return mmap->start >= process->program_start && mmap->start < process->program_end &&
+	       mmap->size <= process->program_end - mmap->start && pl_path_is_anonymous(mmap->path);
 }
 
 static void map(struct pl_tasks *tasks, struct process *process, const struct pl_mmap *mmap)
 {
 	u64 end = mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start);
 
-	if (end == mmap->start)
+	if (end == mmap->start || is_remapped_text(process, mmap))
 		return;
+	if (process->is_new_program && mmap->protection & PROT_EXEC && !pl_path_is_anonymous(mmap->path)) {
+		process->is_new_program = false;
+		process->program_start = mmap->start;
+		process->program_end = end;
+	}
 
 	const struct pl_mapping mapping = { mmap->start,      end,	   mmap->offset,
 					    mmap->protection, mmap->flags, intern_file(tasks, process->pid, mmap) };
 
 	pl_mappings_add(&tasks->store, &process->mappings, &mapping);
+	process->version = ++tasks->versions;
 	tasks->largest_space = MAX(tasks->largest_space, pl_mappings_count(process->mappings));
 }
 
@@ -214,8 +246,12 @@ static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item 
 	if (parent && parent->task.is_named)
 		set_name(thread, parent->task.comm);
 	/* Perf sets this flag on the forks that it makes up for tasks that were already running. */
-	if (pid == tid && origin && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC))
+	if (pid == tid && origin && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
 		thread->process->mappings = pl_mappings_share(origin->mappings);
+		thread->process->version = origin->version;
+		thread->process->program_start = origin->program_start;
+		thread->process->program_end = origin->program_end;
+	}
 	return thread;
 }
 
@@ -326,6 +362,13 @@ const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s3
 	const struct process *process = find_process(tasks, pid);
 
 	return process ? pl_mappings_after(process->mappings, address) : NULL;
+}
+
+u64 pl_tasks_mappings_version(const struct pl_tasks *tasks, s32 pid)
+{
+	const struct process *process = find_process(tasks, pid);
+
+	return process ? process->version : 0;
 }
 
 const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32 pid, u64 address)

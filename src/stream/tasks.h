@@ -24,6 +24,15 @@ struct pl_mapped_file {
 	bool is_found;
 };
 
+/* Whether a mapping's name stands for memory that a program filled itself. */
+bool pl_path_is_anonymous(const char *path);
+
+/* A library can be loaded from such memory too. */
+static inline bool pl_mapped_file_is_anonymous(const struct pl_mapped_file *file)
+{
+	return !file->build_id.size && pl_path_is_anonymous(file->path);
+}
+
 struct pl_task {
 	s32 pid;
 	s32 tid;
@@ -40,7 +49,8 @@ void pl_tasks_free(struct pl_tasks *tasks);
 /* Learns from any item, and returns its task. */
 const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item);
 
-/* Has pl_tasks_synthesize() repeat a sample that defines a stack, for as long as its process keeps its mappings. */
+/* Has pl_tasks_synthesize() repeat a record that defines a stack or a frame, for as long as its process keeps its
+ * mappings. */
 void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item);
 
 /* Fails once the records have described more mappings than a real machine has. */
@@ -53,6 +63,8 @@ const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32
 const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id);
 /* The first of a process's mappings that ends after @address. */
 const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s32 pid, u64 address);
+/* Two processes or moments with the same number have the same mappings. 0 stands for none. */
+u64 pl_tasks_mappings_version(const struct pl_tasks *tasks, s32 pid);
 
 struct pl_buffer;
 

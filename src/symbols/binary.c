@@ -9,6 +9,9 @@
 #include "base/fd.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_table.h"
+#include "symbols/lines.h"
+#include "symbols/mini_debug.h"
 
 #define MAX_CACHED_FRAMES 8192
 
@@ -21,11 +24,14 @@ struct pl_binary {
 	GArray *segments; /* GElf_Phdr */
 
 	/* Each of the rest is read when first needed. */
-	bool sought_debug_file, sought_dwarf;
+	bool may_fetch;
+	bool sought_debug_file, sought_dwarf, sought_go_table;
 	struct pl_elf_file debug_file;
 	struct pl_symbol_table *symbols;
 	GMappedFile *contents;
+	struct pl_go_table *go_table;
 	Dwarf *dwarf;
+	struct pl_lines *lines;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	GHashTable *frames; /* address to Dwarf_Frame, or to NULL */
 };
@@ -94,6 +100,8 @@ void pl_binary_free(struct pl_binary *binary)
 		return;
 	g_clear_pointer(&binary->frames, g_hash_table_unref);
 	g_clear_pointer(&binary->contents, g_mapped_file_unref);
+	pl_go_table_free(binary->go_table);
+	pl_lines_free(binary->lines);
 	dwarf_cfi_end(binary->eh_frame);
 	dwarf_end(binary->dwarf);
 	pl_symbol_table_free(binary->symbols);
@@ -146,10 +154,32 @@ static Elf *elf_with(struct pl_binary *binary, const char *name)
 {
 	if (pl_elf_section(binary->file.elf, name))
 		return binary->file.elf;
-	if (!binary->sought_debug_file)
-		pl_debug_file_open(&binary->debug_file, binary->file.elf, binary->path, binary->pid);
+	if (!binary->sought_debug_file &&
+	    !pl_debug_file_open(&binary->debug_file, binary->file.elf, binary->path, binary->pid) && binary->may_fetch)
+		pl_debug_file_fetch(&binary->debug_file, &binary->build_id);
 	binary->sought_debug_file = true;
 	return pl_elf_section(binary->debug_file.elf, name) ? binary->debug_file.elf : NULL;
+}
+
+const struct pl_go_table *pl_binary_go_table(struct pl_binary *binary)
+{
+	if (!binary->sought_go_table)
+		binary->go_table = pl_go_table_read(binary->file.elf);
+	binary->sought_go_table = true;
+	return binary->go_table;
+}
+
+static void add_stripped_symbols(struct pl_binary *binary, Elf *elf)
+{
+	struct pl_go_table *go_table = pl_go_table_read(elf);
+
+	pl_add_elf_symbols(binary->symbols, elf, ".dynsym");
+	pl_add_mini_debug_symbols(binary->symbols, elf);
+	if (binary->image)
+		pl_add_vdso_symbols(binary->symbols, elf);
+	if (go_table)
+		pl_go_table_add_symbols(go_table, binary->symbols);
+	pl_go_table_free(go_table);
 }
 
 struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary)
@@ -164,11 +194,8 @@ struct pl_symbol_table *pl_binary_symbols(struct pl_binary *binary)
 				    .elf = binary->image ? NULL : elf_begin(binary->file.fd, ELF_C_READ, NULL) };
 	Elf *elf = own.elf ?: binary->file.elf;
 
-	if (!pl_add_elf_symbols(binary->symbols, in_debug_file ? binary->debug_file.elf : elf, ".symtab")) {
-		pl_add_elf_symbols(binary->symbols, elf, ".dynsym");
-		if (binary->image)
-			pl_add_vdso_symbols(binary->symbols, elf);
-	}
+	if (!pl_add_elf_symbols(binary->symbols, in_debug_file ? binary->debug_file.elf : elf, ".symtab"))
+		add_stripped_symbols(binary, elf);
 	pl_add_plt_symbols(binary->symbols, elf);
 	pl_symbol_table_seal(binary->symbols);
 	return binary->symbols;
@@ -189,14 +216,21 @@ Dwarf *pl_binary_dwarf(struct pl_binary *binary)
 	return binary->dwarf;
 }
 
-static void load_frames(struct pl_binary *binary)
+const struct pl_source_place *pl_binary_lines_at(struct pl_binary *binary, u64 address)
+{
+	if (!binary->lines)
+		binary->lines = pl_lines_new(pl_binary_dwarf(binary));
+	return pl_lines_at(binary->lines, address);
+}
+
+static void load_frames(struct pl_binary *binary, bool from_debug_frame)
 {
 	if (binary->frames)
 		return;
 	binary->frames = g_hash_table_new_full(NULL, NULL, NULL, free);
 	binary->eh_frame = dwarf_getcfi_elf(binary->file.elf);
 	/* Opening the debug information is slow, and most files have no use for it here. */
-	if (elf_with(binary, ".debug_frame") || elf_with(binary, ".zdebug_frame"))
+	if (from_debug_frame && (elf_with(binary, ".debug_frame") || elf_with(binary, ".zdebug_frame")))
 		binary->debug_frame = dwarf_getcfi(pl_binary_dwarf(binary));
 }
 
@@ -204,7 +238,7 @@ Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address)
 {
 	Dwarf_Frame *frame = NULL;
 
-	load_frames(binary);
+	load_frames(binary, true);
 	if (g_hash_table_lookup_extended(binary->frames, GSIZE_TO_POINTER(address), NULL, (void **)&frame))
 		return frame;
 	if (dwarf_cfi_addrframe(binary->eh_frame, address, &frame) != 0 &&
@@ -216,11 +250,26 @@ Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address)
 	return frame;
 }
 
-void pl_binary_detach(struct pl_binary *binary, bool frames)
+/* libelf reads a section when it is first asked for. */
+static void load_for_unwinding(struct pl_binary *binary)
 {
-	pl_binary_symbols(binary);
-	if (frames)
-		load_frames(binary);
+	static const char *const sections[] = { ".dynamic", ".init_array", ".fini_array" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+		elf_getdata(pl_elf_section(binary->file.elf, sections[i]), NULL);
+	/* Go's own table says all that its large .debug_frame does. */
+	load_frames(binary, !pl_binary_go_table(binary));
+}
+
+void pl_binary_detach(struct pl_binary *binary, u32 parts)
+{
+	binary->may_fetch = parts & PL_BINARY_FROM_SERVERS;
+	if (parts & PL_BINARY_SYMBOLS)
+		pl_binary_symbols(binary);
+	if (parts & PL_BINARY_LINES)
+		pl_binary_dwarf(binary);
+	if (parts & PL_BINARY_FRAMES)
+		load_for_unwinding(binary);
 	if (!binary->dwarf)
 		pl_elf_file_close(&binary->debug_file);
 	pl_elf_file_detach(&binary->debug_file);

@@ -1,6 +1,6 @@
 /*
  * An ELF file together with its separate debug file. Addresses are the ones it was linked at. Only regular files are
- * ever opened, so a path from a recording cannot block or touch a device; nothing is executed or downloaded.
+ * ever opened, so a path from a recording cannot block or touch a device; nothing is executed.
  */
 #pragma once
 
@@ -12,6 +12,8 @@
 #include "symbols/table.h"
 
 struct pl_binary;
+struct pl_go_table;
+struct pl_source_place;
 
 /* Opens @path as process @pid sees it, inside its mount namespace. With @pid 0, as this process does. */
 struct pl_binary *pl_binary_open(const char *path, pid_t pid, GError **error);
@@ -48,8 +50,20 @@ bool pl_binary_thread_variable(struct pl_binary *binary, const char *name, u64 *
 Dwarf *pl_binary_dwarf(struct pl_binary *binary);
 /* The rule for finding the caller of the code at @address, or NULL. It is valid until the next call. */
 Dwarf_Frame *pl_binary_frame(struct pl_binary *binary, u64 address);
-/* Reads the symbols, and with @frames the rules for unwinding, and closes the files: nothing else can be read then. */
-void pl_binary_detach(struct pl_binary *binary, bool frames);
+/* NULL unless it is Go's. */
+const struct pl_go_table *pl_binary_go_table(struct pl_binary *binary);
+/* As pl_lines_at(). */
+const struct pl_source_place *pl_binary_lines_at(struct pl_binary *binary, u64 address);
+
+enum pl_binary_part {
+	PL_BINARY_SYMBOLS = 1,
+	PL_BINARY_FRAMES = 2, /* the rules for unwinding */
+	PL_BINARY_LINES = 4,
+	PL_BINARY_FROM_SERVERS = 8, /* a debug file may be fetched for those */
+};
+
+/* Reads the @parts, and closes the files: nothing else can be read then. */
+void pl_binary_detach(struct pl_binary *binary, u32 parts);
 
 bool pl_binary_has_code_at(const struct pl_binary *binary, u64 address);
 /* What the file holds from @address to the end of its segment, which is *@size bytes; or NULL. */

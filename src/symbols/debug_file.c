@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "symbols/debuginfod.h"
+
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
 char *pl_build_id_path(const char *directory, const struct pl_build_id *id)
@@ -67,4 +69,11 @@ bool pl_debug_file_open(struct pl_elf_file *debug, Elf *elf, const char *path, p
 		    (pid != 0 && open_matching(debug, places->pdata[i], 0, &id, checksum)))
 			return true;
 	return false;
+}
+
+bool pl_debug_file_fetch(struct pl_elf_file *debug, const struct pl_build_id *id)
+{
+	g_autofree char *path = pl_debuginfod_fetch(PL_DEBUGINFOD_DEBUG_FILE, id);
+
+	return path && open_matching(debug, path, 0, id, 0);
 }

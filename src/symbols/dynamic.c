@@ -82,6 +82,20 @@ bool pl_dynamic_find(const struct pl_binary *binary, const char *name, struct pl
 	return false;
 }
 
+u64 pl_dynamic_find_defined(const struct pl_binary *binary, const char *name, u64 *size)
+{
+	struct table symbols = open_table(binary, ".dynsym");
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getsym(symbols.data, i, &symbol); i++) {
+		if (symbol.st_shndx != SHN_UNDEF && g_strcmp0(function_of(&symbols, &symbol).name, name) == 0) {
+			*size = symbol.st_size;
+			return symbol.st_value;
+		}
+	}
+	return 0;
+}
+
 /* The number by which the file's symbols refer to @version, or 0. */
 static u32 version_number(const struct pl_binary *binary, const char *version)
 {
@@ -152,6 +166,25 @@ bool pl_dynamic_is_stub(const struct pl_binary *binary, u64 address)
 		if (holds(binary, sections[i], address))
 			return true;
 	return false;
+}
+
+static void add_array(GArray *addresses, const struct pl_binary *binary, const char *name)
+{
+	Elf_Data *array = open_table(binary, name).data;
+
+	if (array && array->d_buf)
+		g_array_append_vals(addresses, array->d_buf, array->d_size / sizeof(u64));
+}
+
+GArray *pl_dynamic_initializers(const struct pl_binary *binary)
+{
+	const u64 single[] = { pl_dynamic_value(binary, DT_INIT), pl_dynamic_value(binary, DT_FINI) };
+	GArray *addresses = g_array_new(false, false, sizeof(u64));
+
+	g_array_append_vals(addresses, single, G_N_ELEMENTS(single));
+	add_array(addresses, binary, ".init_array");
+	add_array(addresses, binary, ".fini_array");
+	return addresses;
 }
 
 bool pl_binary_is_program(const struct pl_binary *binary)

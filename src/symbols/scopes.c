@@ -75,8 +75,7 @@ Dwarf_Die pl_die_origin(Dwarf_Die *die)
 	return origin;
 }
 
-/* The compiler leaves out the mangled name of a C++ function that other files cannot call. */
-static char *qualified_name(Dwarf_Die *die)
+char *pl_die_qualified_name(Dwarf_Die *die)
 {
 	Dwarf_Die origin = pl_die_origin(die), *scopes = NULL;
 	GString *name = g_string_new(dwarf_diename(die));
@@ -122,7 +121,7 @@ bool pl_die_matches(Dwarf_Die *die, const char *pattern)
 	if (!pl_name_matches(pattern, name) && !may_end_in(pattern, name))
 		return false;
 
-	g_autofree char *qualified = qualified_name(die);
+	g_autofree char *qualified = pl_die_qualified_name(die);
 
 	return pl_name_matches(pattern, qualified);
 }

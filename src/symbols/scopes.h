@@ -34,6 +34,8 @@ Dwarf_Die pl_die_origin(Dwarf_Die *die);
 bool pl_die_matches(Dwarf_Die *die, const char *pattern);
 /* Its mangled name, or NULL. */
 const char *pl_die_linkage_name(Dwarf_Die *die);
+/* With its namespaces and classes, for a C++ function that has no mangled name. The caller frees it. */
+char *pl_die_qualified_name(Dwarf_Die *die);
 /* A constant attribute, or @otherwise. */
 u64 pl_die_number(Dwarf_Die *die, unsigned int attribute, u64 otherwise);
 /* Its type, without typedefs and qualifiers. False for void. */

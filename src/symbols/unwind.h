@@ -1,26 +1,55 @@
-/* Walks from a frame to its caller over a sample's copy of the user stack. It allocates nothing. */
+/* Walks from a frame to its caller over a copy of the user stack. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "arch/arch.h"
+#include "symbols/unwind_rule.h"
 
-struct pl_unwinder {
-	u64 ip;
-	bool is_return; /* @ip follows a call, so the code that is running is just before it */
-	/* Private. */
-	u64 registers[PL_MAX_REGISTERS];
-	u64 known;
-	const u8 *stack;
-	u64 stack_start;
-	u64 stack_size;
+struct pl_stack_piece {
+	u64 address, size;
+	const u8 *bytes;
 };
 
-/* @values has one register for each bit of perf's @mask. @stack was copied from the stack pointer up. */
-bool pl_unwind_start(struct pl_unwinder *unwinder, u64 mask, const u64 *values, const u8 *stack, size_t stack_size);
-/* These return false at the outermost frame, and where the caller is beyond the copy. */
-bool pl_unwind_step(struct pl_unwinder *unwinder, Dwarf_Frame *rule);
-bool pl_unwind_step_by_frame_pointer(struct pl_unwinder *unwinder);
+/* A word that the walk's course depended on. */
+struct pl_unwind_input {
+	bool is_register;
+	bool is_pointer; /* into the stack; otherwise it is a return address */
+	u64 place;	 /* the register's DWARF number, or the word's address */
+	u64 value;
+};
 
-/* Whether, where @rule applies, the function has left its return address in the register with this DWARF @number. */
-bool pl_unwind_returns_through(Dwarf_Frame *rule, int number);
+/* Where a frame's value of a register is. It is read only if a rule needs it. */
+struct pl_saved_register {
+	enum {
+		PL_SAVED_UNKNOWN,
+		PL_SAVED_IN_REGISTER,
+		PL_SAVED_ON_STACK,
+		PL_SAVED_VALUE
+	} kind;
+	u64 word; /* the number of a register of the innermost frame, an address, or the value */
+};
+
+struct pl_unwinder {
+	u64 ip, sp;
+	bool is_return; /* @ip follows a call, so the code that is running is just before it */
+	/* The caller sets these. */
+	const struct pl_stack_piece *pieces;
+	size_t piece_count;
+	GArray *inputs; /* optional: gets each struct pl_unwind_input, in order */
+	/* Private. */
+	u64 innermost[PL_MAX_REGISTERS];
+	struct pl_saved_register registers[PL_MAX_REGISTERS];
+	bool came_by_frame_pointer;
+};
+
+enum pl_unwind_result {
+	PL_UNWOUND_CALLER,
+	PL_UNWOUND_ROOT, /* this frame has no caller */
+	PL_UNWOUND_LOST, /* it has one, which cannot be found */
+};
+
+/* @values has one register for each bit of perf's @mask. False without the two that every walk needs. */
+bool pl_unwind_start(struct pl_unwinder *unwinder, u64 mask, const u64 *values);
+/* The same from a struct pt_regs. */
+void pl_unwind_start_from_context(struct pl_unwinder *unwinder, const u64 *registers);
+/* @rule is the one at the unwinder's ip, or one byte earlier if that is a return address. */
+enum pl_unwind_result pl_unwind_step(struct pl_unwinder *unwinder, const struct pl_unwind_rule *rule);

@@ -11,7 +11,7 @@
 #include "routines/counters.h"
 
 struct pl_filter_chain {
-	/* Borrowed descriptors: the expression's, the filters in C, and a tracepoint's recorder. */
+	/* Borrowed descriptors: the expression's, the filters in C, and the recorder. */
 	int programs[1 + PL_CHAIN_MAX_FILTERS + 1];
 	u32 length;
 	int expression; /* -1 without one */

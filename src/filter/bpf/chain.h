@@ -17,7 +17,7 @@ void pl_filter_chain_free(struct pl_filter_chain *chain);
 
 /* Makes room for a filter in C, and gives its @position. */
 bool pl_filter_chain_add(struct pl_filter_chain *chain, u32 *position, GError **error);
-/* The same for a tracepoint's last program. Returns its position. */
+/* The same for a last program that sends the samples. Returns its position. */
 u32 pl_filter_chain_add_recorder(struct pl_filter_chain *chain);
 /* Every position needs this before the chain is linked. The chain only borrows @fd. */
 void pl_filter_chain_set_program(struct pl_filter_chain *chain, u32 position, int fd);

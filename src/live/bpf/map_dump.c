@@ -11,6 +11,7 @@
 #include "live/bpf/map_iterator.h"
 #include "live/bpf/ring.h"
 #include "model/value.h"
+#include "model/synthesize.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
@@ -28,7 +29,8 @@ struct __attribute__((packed)) shown_stats {
 };
 
 struct row {
-	const u8 *key, *value;
+	const u8 *key;
+	u8 *value;
 	__int128 weight;
 };
 
@@ -127,6 +129,7 @@ struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct p
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 
 	dump->codegen = instance->codegen;
+	dump->script_path = instance->script->path;
 	dump->table = table;
 	dump->iterator = -1;
 	if (!find_types(dump, instance, error))
@@ -173,7 +176,7 @@ void pl_map_dump_use_iterator(struct pl_map_dump *dump, const struct btf *kernel
 	dump->iterator = pl_map_iterator_open(dump->table->map, stride_of(dump->table->map), kernel_btf);
 }
 
-static __int128 fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
+static void fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
 {
 	struct shown_stats stats = { 0 };
 	u64 highest = 0, lowest = 0;
@@ -189,32 +192,53 @@ static __int128 fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
 		stats.min = (s64)(~lowest ^ SIGN_BIT);
 	}
 	memcpy(shown, &stats, sizeof(stats));
-	return stats.sum;
 }
 
-/* Turns a value as the kernel keeps it into the one to show, in place, and returns what to sort it by. */
-static __int128 fold(const struct pl_map_dump *dump, u8 *value, u32 cpus)
+/* For counts and histograms. */
+static void add_words(u8 *to, const u8 *from, u32 size)
+{
+	for (u32 at = 0; at < size; at += sizeof(u64)) {
+		u64 sum, other;
+
+		memcpy(&sum, to + at, sizeof(sum));
+		memcpy(&other, from + at, sizeof(other));
+		sum += other;
+		memcpy(to + at, &sum, sizeof(sum));
+	}
+}
+
+/* Turns a value as the kernel keeps it into the one to show, in place. */
+static void fold(const struct pl_map_dump *dump, u8 *value, u32 cpus)
 {
 	u32 size = dump->table->map->value_size;
+
+	if (dump->table->kind == PL_MAP_KIND_STATS) {
+		fold_stats((const void *)value, cpus, value);
+		return;
+	}
+	for (size_t cpu = 1; cpu < cpus; cpu++) {
+		if (dump->table->kind == PL_MAP_KIND_HASH)
+			memmove(value + cpu * size, value + cpu * PL_ROUND_UP(size, 8), size);
+		else
+			add_words(value, value + cpu * size, size);
+	}
+}
+
+/* What to sort a shown value by. */
+static __int128 weight_of(const struct pl_map_dump *dump, const u8 *value)
+{
+	struct pl_value number = pl_value_of(dump->value, value, dump->value->size);
 	__int128 total = 0;
 
 	if (dump->table->kind == PL_MAP_KIND_STATS)
-		return fold_stats((const void *)value, cpus, value);
-	if (dump->table->kind == PL_MAP_KIND_HASH) {
-		struct pl_value number = pl_value_of(dump->value, value, size);
+		return ((const struct shown_stats *)value)->sum;
+	if (pl_type_is_integer(dump->value))
+		return pl_map_is_array(dump->table->map) ? 0 : (__int128)pl_value_int128(&number);
+	for (u32 at = 0; dump->table->kind != PL_MAP_KIND_HASH && at < dump->value->size; at += sizeof(u64)) {
+		u64 count;
 
-		for (u32 cpu = 1; cpu < cpus; cpu++)
-			memmove(value + (size_t)cpu * size, value + (size_t)cpu * PL_ROUND_UP(size, 8), size);
-		return pl_type_is_integer(dump->value) && !pl_map_is_array(dump->table->map)
-			       ? (__int128)pl_value_int128(&number)
-			       : 0;
-	}
-	for (u32 word = 0; word < size / 8; word++) {
-		s64 *counts = (s64 *)(void *)value + word;
-
-		for (u32 cpu = 1; cpu < cpus; cpu++)
-			*counts = (s64)((u64)*counts + counts[cpu * size / 8]);
-		total += *counts;
+		memcpy(&count, value + at, sizeof(count));
+		total += count;
 	}
 	return total;
 }
@@ -245,8 +269,26 @@ static bool is_blank(const struct pl_map_dump *dump, const u8 *value)
 	return true;
 }
 
-static void write_rows(const struct pl_map_dump *dump, const GArray *rows, u64 time, struct pl_buffer *out)
+/* Leaves out the blank ones, and sorts the rest. */
+static GArray *rows_to_show(const struct pl_map_dump *dump, const GArray *all)
 {
+	GArray *rows = g_array_new(false, false, sizeof(struct row));
+
+	for (guint i = 0; i < all->len; i++) {
+		struct row row = g_array_index(all, struct row, i);
+
+		row.weight = weight_of(dump, row.value);
+		if (!is_blank(dump, row.value))
+			g_array_append_val(rows, row);
+	}
+	if (dump->key)
+		g_array_sort_with_data(rows, by_weight, (void *)dump->key);
+	return rows;
+}
+
+static void write_rows(const struct pl_map_dump *dump, const GArray *all, u64 time, struct pl_buffer *out)
+{
+	g_autoptr(GArray) rows = rows_to_show(dump, all);
 	const struct pl_table *table = dump->table;
 	struct row_head head = {
 		table->kind, 0,		 rows->len,  0, pl_counter_read(&dump->codegen->counters, table->dropped),
@@ -299,14 +341,75 @@ bool pl_map_dump_write(const struct pl_map_dump *dump, u64 time, struct pl_buffe
 	if (count < 0)
 		return pl_fail_errno(error, errno, "cannot read the map %s", dump->event->name);
 	for (u32 i = 0; i < count; i++) {
-		struct row row = { keys + (size_t)i * map->key_size, values + i * stride,
-				   fold(dump, values + i * stride, cpus) };
+		struct row row = { keys + (size_t)i * map->key_size, values + i * stride, 0 };
 
-		if (!is_blank(dump, row.value))
-			g_array_append_val(rows, row);
+		fold(dump, row.value, cpus);
+		g_array_append_val(rows, row);
 	}
-	if (dump->key)
-		g_array_sort_with_data(rows, by_weight, (void *)dump->key);
 	write_rows(dump, rows, time, out);
 	return true;
+}
+
+static const struct row_head *head_of(const struct perf_event_header *row)
+{
+	return (const void *)(pl_own_sample_raw(row) + PL_RAW_HEADER_SIZE);
+}
+
+bool pl_map_dump_is_last_row(const struct perf_event_header *row)
+{
+	return head_of(row)->row + 1 >= head_of(row)->rows;
+}
+
+static void add_stats(struct shown_stats *to, const struct shown_stats *from)
+{
+	if (!from->count)
+		return;
+	to->min = to->count ? MIN(to->min, from->min) : from->min;
+	to->max = to->count ? MAX(to->max, from->max) : from->max;
+	to->count += from->count;
+	to->sum += from->sum;
+}
+
+static void add_value(const struct pl_map_dump *dump, u8 *to, const u8 *from)
+{
+	if (dump->table->kind == PL_MAP_KIND_STATS) {
+		add_stats((void *)to, (const void *)from);
+	} else if (dump->table->kind == PL_MAP_KIND_HASH) {
+		unsigned __int128 sum = weight_of(dump, to) + (unsigned __int128)weight_of(dump, from);
+
+		memcpy(to, &sum, dump->value->size);
+	} else {
+		add_words(to, from, dump->value->size);
+	}
+}
+
+u64 pl_map_dump_merge(const struct pl_map_dump *dump, struct pl_buffer *records, struct pl_buffer *out)
+{
+	const struct perf_event_header *first = (const void *)records->data;
+	bool is_hash = dump->table->kind == PL_MAP_KIND_HASH;
+
+	if (!dump->key || !head_of(first)->rows || (is_hash && !pl_type_is_integer(dump->value))) {
+		pl_put(out, records->data, records->length);
+		return 0;
+	}
+
+	g_autoptr(GHashTable) values =
+		g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct row));
+
+	pl_record_for_each(record, records) {
+		u8 *raw = pl_own_sample_raw(record);
+		struct row row = { raw + dump->key_offset, raw + dump->value_offset, 0 };
+		g_autoptr(GBytes) key = g_bytes_new_static(row.key, dump->key->size);
+		u8 *earlier = g_hash_table_lookup(values, key);
+
+		if (earlier) {
+			add_value(dump, earlier, row.value);
+		} else {
+			g_hash_table_insert(values, g_steal_pointer(&key), row.value);
+			g_array_append_val(rows, row);
+		}
+	}
+	write_rows(dump, rows, pl_record_time(dump->codegen->catalog, first), out);
+	return is_hash ? head_of(first)->rows - rows->len : 0;
 }

@@ -14,7 +14,7 @@
 #define LAST_SETTLE_TIME_WITH_SPARES (100 * PL_MILLISECOND)
 #define PREFETCH_DISTANCE 512
 
-/* A sample with neither an ip nor a call chain: the shortest kind, and the one that print() and the maps use. */
+/* A sample with neither an ip nor a call chain: the shortest kind, and the one that the maps use. */
 struct plain_sample {
 	struct pl_ring_sample_start start;
 	struct pl_ring_sample_origin origin;
@@ -86,7 +86,7 @@ static bool has_ip(const struct perf_event_header *sample)
 
 static struct pl_ring_sample_origin *origin_of(struct perf_event_header *record)
 {
-	if (G_UNLIKELY(record->type != PERF_RECORD_SAMPLE))
+	if (G_UNLIKELY(record->type == PERF_RECORD_COMM))
 		return &((struct pl_ring_comm *)record)->origin;
 
 	u64 *after_start = (u64 *)((struct pl_ring_sample_start *)record + 1);
@@ -194,38 +194,60 @@ u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu,
 	return sample->raw;
 }
 
-/* The text is made at the buffer's start, and the record after it. */
-static const struct perf_event_header *printed(struct pl_script_ring *ring, const struct plain_sample *sent)
+u8 *pl_own_sample_raw(const struct perf_event_header *sample)
+{
+	return ((struct plain_sample *)sample)->raw;
+}
+
+/* A print() has an ip exactly when it has a call chain. */
+static const u32 *raw_size_of_print(struct perf_event_header *record)
+{
+	const u64 *word = (const u64 *)(origin_of(record) + 1);
+
+	return (const u32 *)(has_ip(record) ? word + 1 + *word : word);
+}
+
+/* The same record, with text in place of the arguments. The text is made at the buffer's start, and the record after
+ * it. */
+static const struct perf_event_header *printed(struct pl_script_ring *ring, struct perf_event_header *sent)
 {
 	const u32 text_offset = PL_RAW_HEADER_SIZE + sizeof(u32);
+	const u32 *sent_size = raw_size_of_print(sent);
+	const u8 *arguments = (const u8 *)(sent_size + 1), *tail = arguments + *sent_size;
+	size_t head_size = (const u8 *)sent_size - (const u8 *)sent, tail_size = (const u8 *)sent + sent->size - tail;
 	struct pl_buffer *buffer = &ring->synthesized;
 	u32 format;
 
-	memcpy(&format, sent->raw + 8, sizeof(format));
+	memcpy(&format, arguments + 8, sizeof(format));
 	buffer->length = 0;
 
 	bool breaks_line =
-		pl_print_format_apply(ring->codegen->formats->pdata[format], sent->raw + PL_RAW_HEADER_SIZE, buffer);
-	u32 length = buffer->length, locator = (length + 1) << 16 | text_offset;
-	size_t start = PL_ROUND_UP(length + 1, 8);
+		pl_print_format_apply(ring->codegen->formats->pdata[format], arguments + PL_RAW_HEADER_SIZE, buffer);
+	u32 length = MIN(buffer->length, PL_MAX_RECORD_SIZE - head_size - tail_size - 2 * text_offset);
+	u32 locator = (length + 1) << 16 | text_offset;
+	size_t start = PL_ROUND_UP(buffer->length + 1, 8),
+	       raw_room = PL_ROUND_UP(sizeof(u32) + text_offset + length + 1, 8);
 
-	pl_put_repeated(buffer, '\0', start - length);
+	pl_put_repeated(buffer, '\0', start - buffer->length);
+	pl_put(buffer, sent, head_size);
+	pl_put_binary(buffer, u32, raw_room - sizeof(u32));
+	pl_put_repeated(buffer, '\0', raw_room - sizeof(u32));
+	pl_put(buffer, tail, tail_size);
 
-	u8 *raw = pl_put_own_sample(buffer, sent->start.id, sent->origin.task, sent->origin.time, sent->origin.cpu,
-				    text_offset + length + 1);
+	struct perf_event_header *record = (void *)(buffer->data + start);
+	u8 *raw = (u8 *)record + head_size + sizeof(u32);
 
-	memcpy(raw, sent->raw, 8);
+	record->size = buffer->length - start;
+	memcpy(raw, arguments, 8);
 	raw[PL_PRINT_BREAKS_LINE] = breaks_line;
 	memcpy(raw + PL_RAW_HEADER_SIZE, &locator, sizeof(locator));
 	memcpy(raw + text_offset, buffer->data, length);
-	return (const void *)(buffer->data + start);
+	return record;
 }
 
 static bool is_print(const struct perf_event_header *record)
 {
-	const struct pl_ring_sample_start *start = (const void *)record;
-
-	return start->id & PL_ID_PRINT && record->type == PERF_RECORD_SAMPLE && !has_ip(record);
+	return ((const struct pl_ring_sample_start *)record)->id & PL_ID_PRINT && record->type == PERF_RECORD_SAMPLE;
 }
 
 static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time)
@@ -255,7 +277,7 @@ static const struct perf_event_header *ring_peek(struct pl_feed *feed, u64 *time
 	}
 	*time = origin->time;
 	if (G_UNLIKELY(is_print(record)))
-		return printed(ring, (const struct plain_sample *)record);
+		return printed(ring, record);
 	return record;
 }
 

@@ -40,3 +40,5 @@ void pl_script_rings_clear(struct pl_script_rings *rings);
 
 /* Appends a sample with no task's name and no stack, up to its raw record of @raw_size zeroes, which it returns. */
 u8 *pl_put_own_sample(struct pl_buffer *out, u64 id, u64 ids, u64 time, u32 cpu, u32 raw_size);
+/* The raw record of such a sample. */
+u8 *pl_own_sample_raw(const struct perf_event_header *sample);

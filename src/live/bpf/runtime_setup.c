@@ -6,19 +6,20 @@
 #include "kernel/memory.h"
 #include "kernel/procfs.h"
 #include "link/linker.h"
+#include "stream/stack_ids.h"
 
 #define MIB (1024 * 1024)
 #define DEFAULT_RING (16 * MIB)
+#define RING_FOR_STACKS (32 * MIB)
 #define ALL_DEFAULT_RINGS (256 * MIB)
 #define SMALLEST_DEFAULT_RING MIB
 #define LARGEST_RING (256 * MIB)
-#define MAX_STACKS 32768
 #define MAX_OPEN_CALLS 262144
 #define MAX_LOOPING_CALLS 16384
 
 static u64 ring_size(const struct pl_script_set *set, u32 ring_count)
 {
-	u64 size = DEFAULT_RING;
+	u64 size = set->codegen->copies_stacks ? RING_FOR_STACKS : DEFAULT_RING;
 
 	/* Scripts that only fill maps send nothing. */
 	if (!set->codegen->channels->len)
@@ -131,7 +132,9 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 	};
 	const struct pl_runtime_sizes sizes = {
 		.roots = env->pids->len,
-		.stacks = codegen->stacks ? MAX_STACKS : 0,
+		.stacks = codegen->stacks ? PL_MAX_STACK_IDS : 0,
+		.copies_stacks = codegen->copies_stacks,
+		.has_memo = codegen->has_copied_ids,
 		.calls = call_records(set, programs),
 	};
 	bool needs_twins = env->avoids_raw_tracepoints || any_site(programs, is_on_fork_or_exec);

@@ -46,6 +46,8 @@ static bool read_options(const struct pl_script_set *set, const struct pl_event_
 	if (!pl_event_attr_set_stacks(spec, set->config, &attr, error))
 		return false;
 	*options = (struct pl_channel_options){ .user_stack_size = MIN(attr.sample_stack_user, PL_MAX_USER_STACK),
+						.method = pl_stack_method_of(spec, set->config),
+						.max_user_frames = attr.sample_max_stack,
 						.filter = filter };
 	if (attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		options->max_frames = attr.sample_max_stack ?: PL_MAX_FRAMES;
@@ -215,7 +217,7 @@ static bool add_tracepoints(struct pl_script_set *set, const struct pl_event_spe
 
 	struct pl_instance *instance = pl_instance_new(set->codegen, NULL, NULL, spec, options);
 	struct pl_probe *probe = pl_probe_new(spec->label, spec->label);
-	bool has_filters_in_c = options->filter->scripts->len > 0;
+	bool has_filters_in_c = options->filter && options->filter->scripts->len > 0;
 
 	probe->body = set->keep_all;
 	g_ptr_array_add(instance->probes, probe);

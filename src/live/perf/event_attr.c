@@ -131,6 +131,17 @@ static void set_rate(const struct pl_event_spec *spec, const struct pl_sampling 
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+enum pl_stack_method pl_stack_method_of(const struct pl_event_spec *spec, const struct pl_live_config *config)
+{
+	const struct pl_term *mode = spec->options[PL_OPTION_CALL_GRAPH];
+
+	if (!mode || !strcmp(mode->value, "no"))
+		return config->sampling.stack_method;
+	if (!strcmp(mode->value, "whole"))
+		return PL_STACK_WHOLE;
+	return !strcmp(mode->value, "dwarf") ? PL_STACK_BY_DWARF : PL_STACK_BY_FRAME_POINTERS;
+}
+
 bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
 			      struct perf_event_attr *attr, GError **error)
 {
@@ -138,9 +149,9 @@ bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_
 	const struct pl_term *size = spec->options[PL_OPTION_STACK_SIZE];
 	const struct pl_term *depth = spec->options[PL_OPTION_MAX_STACK];
 	bool stacks = mode ? strcmp(mode->value, "no") != 0 : config->stacks || depth;
-	bool dwarf = mode ? !strcmp(mode->value, "dwarf") : config->sampling.user_stack_size;
+	enum pl_stack_method method = pl_stack_method_of(spec, config);
 
-	if (size && !dwarf)
+	if (size && method != PL_STACK_BY_DWARF)
 		return pl_fail_span(error, size->key_span, "stack-size needs call-graph=dwarf");
 	if (size && (!size->number || size->number > PL_USER_STACK_MAX))
 		return pl_fail_span(error, size->value_span, "stack-size must be from 1 to %d", PL_USER_STACK_MAX);
@@ -150,7 +161,9 @@ bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_
 		return true;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = option_or(spec, PL_OPTION_MAX_STACK, 0);
-	if (!dwarf) {
+	if (method == PL_STACK_WHOLE)
+		return true;
+	if (method == PL_STACK_BY_FRAME_POINTERS) {
 		/* A leaf function keeps its caller in the link register, where the kernel's walk does not look. */
 		if (pl_machine.has_link_register)
 			attr->sample_type |= PERF_SAMPLE_REGS_USER;

@@ -17,7 +17,8 @@ struct perf_event_attr pl_dummy_attr(void);
 bool pl_event_attr(const struct pl_event_spec *spec, const struct pl_live_config *config, struct perf_event_attr *attr,
 		   GError **error);
 
-/* Only the part of that which concerns stacks. */
+enum pl_stack_method pl_stack_method_of(const struct pl_event_spec *spec, const struct pl_live_config *config);
+/* Only the part of the attr that concerns stacks. */
 bool pl_event_attr_set_stacks(const struct pl_event_spec *spec, const struct pl_live_config *config,
 			      struct perf_event_attr *attr, GError **error);
 

@@ -54,7 +54,8 @@ static void add_sideband_event(struct pl_perf_events *perf)
 		const struct pl_event *event = pl_catalog_event(catalog, i);
 
 		attr.mmap = attr.mmap || has_addresses(event);
-		attr.mmap_data |= !!(event->attr.sample_type & PERF_SAMPLE_ADDR);
+		/* To unwind, stock perf looks for a file's tables in its mappings of data. */
+		attr.mmap_data |= !!(event->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER));
 		attr.cgroup |= !!(event->attr.sample_type & PERF_SAMPLE_CGROUP);
 	}
 	attr.mmap2 = attr.mmap;

@@ -11,8 +11,11 @@
 #include "live/perf/ring.h"
 #include "symbols/build_id.h"
 #include "symbols/kallsyms.h"
+#include "stream/tasks.h"
+#include "symbols/binary.h"
 
 #define COMM_SIZE 16
+#define MAX_PROGRAM_SIZE (UINT64_C(1) << 31)
 
 static struct pl_item item_about(enum pl_item_kind kind, const struct pl_event *event, pid_t pid, pid_t tid)
 {
@@ -62,10 +65,47 @@ static void find_build_id(pid_t tid, struct pl_mmap *mapping)
 		pl_build_id_of_file(named, &mapping->build_id);
 }
 
+/* The first mapping of a process's program, or of what is left of it. */
+struct program {
+	char *path;
+	struct pl_mmap first;
+};
+
+/*
+ * Some programs move their own code to huge pages, at the same addresses. This describes such a @mapping as the part of
+ * the file that it was.
+ */
+static void restore_text(pid_t tid, const struct program *program, struct pl_mmap *mapping)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+	g_autoptr(pl_binary) binary =
+		program->first.path ? pl_binary_open_through(link, program->path, tid, NULL) : NULL;
+	u64 first_address, offset;
+
+	if (!binary || !pl_binary_address_of(binary, program->first.offset, &first_address))
+		return;
+
+	u64 address = mapping->start - program->first.start + first_address;
+
+	if (!pl_binary_has_code_at(binary, address) || !pl_binary_offset_of(binary, address, &offset))
+		return;
+
+	struct pl_mmap restored = program->first;
+
+	restored.start = mapping->start;
+	restored.size = mapping->size;
+	restored.offset = offset;
+	restored.protection = mapping->protection;
+	restored.build_id = *pl_binary_build_id(binary);
+	*mapping = restored;
+}
+
 /* False when the thread shows no mappings, as a main thread does that has ended before the others. */
 static bool describe_mappings(struct pl_synthetic *out, const struct pl_event *event, pid_t pid, pid_t tid)
 {
 	g_autofree char *text = pl_sysfile_read("/proc/%d/maps", tid);
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid), *path = g_file_read_link(link, NULL);
+	struct program program = { .path = path };
 	char *rest = text;
 
 	for (const char *line; (line = strsep(&rest, "\n"));) {
@@ -76,7 +116,12 @@ static bool describe_mappings(struct pl_synthetic *out, const struct pl_event *e
 
 		bool is_code = item.mmap.protection & PROT_EXEC;
 
-		if (is_code && item.mmap.inode)
+		if (!program.first.path && !g_strcmp0(item.mmap.path, path))
+			program.first = item.mmap;
+		if (is_code && item.mmap.start - program.first.start < MAX_PROGRAM_SIZE &&
+		    pl_path_is_anonymous(item.mmap.path))
+			restore_text(tid, &program, &item.mmap);
+		if (is_code && item.mmap.inode && !item.mmap.build_id.size)
 			find_build_id(tid, &item.mmap);
 		if (is_code || event->attr.mmap_data)
 			pl_synthetic_add(out, &item);

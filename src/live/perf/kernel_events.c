@@ -40,6 +40,8 @@ static struct pl_perf_event *add_event(struct pl_perf_set *set, const struct pl_
 		event->event->attr.enable_on_exec = false;
 	}
 	event->spec = request->spec;
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && request->stack_method == PL_STACK_WHOLE)
+		event->event->stack_copier = PL_COPIED_BY_KERNEL;
 	if (request->cgroup)
 		event->cgroup_fd = open_cgroup(request->cgroup, error);
 	return !request->cgroup || event->cgroup_fd >= 0 ? event : NULL;

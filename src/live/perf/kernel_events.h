@@ -9,7 +9,8 @@ struct pl_event_spec;
 
 struct pl_kernel_event_request {
 	const struct pl_event_spec *spec; /* must outlive the set. A glob stands for every tracepoint that matches */
-	const char *cgroup;		  /* may be NULL */
+	enum pl_stack_method stack_method;
+	const char *cgroup; /* may be NULL */
 };
 
 bool pl_kernel_events_add(struct pl_perf_set *set, const struct pl_live_config *config, struct pl_tracefs *tracefs,

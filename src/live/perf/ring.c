@@ -209,6 +209,9 @@ struct pl_perf_ring *pl_perf_ring_new(const struct pl_catalog *catalog, int cpu,
 
 	attr.watermark = true;
 	attr.wakeup_watermark = MIN(size / 4, UINT32_MAX);
+	/* BPF can read an interpreter's frames only once the reader has seen that it is mapped. */
+	if (is_sideband && pl_catalog_has_copier(catalog, PL_COPIED_BY_BPF))
+		attr.wakeup_watermark = 1;
 
 	pl_autofd int fd = pl_perf_open(&attr, 0, cpu, "a perf buffer", error);
 

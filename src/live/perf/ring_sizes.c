@@ -9,6 +9,7 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define SAMPLE_RING (8 * MIB)
+#define RING_FOR_STACKS (16 * MIB)
 #define ALL_SAMPLE_RINGS (256 * MIB)
 #define SIDEBAND_RING (512 * KIB)
 /* Also the size for a CPU that is offline, and may never run. */
@@ -43,9 +44,9 @@ static bool add_rings(struct pl_perf_set *set, const struct plan *plan, const GA
 	return true;
 }
 
-static u64 default_size(guint cpu_count)
+static u64 default_size(const struct pl_catalog *catalog, guint cpu_count)
 {
-	u64 size = SAMPLE_RING;
+	u64 size = pl_catalog_has_copier(catalog, PL_COPIED_BY_KERNEL) ? RING_FOR_STACKS : SAMPLE_RING;
 
 	while (size > MIB && size * cpu_count > ALL_SAMPLE_RINGS)
 		size /= 2;
@@ -77,7 +78,8 @@ bool pl_make_rings(const struct pl_live_config *config, struct pl_perf_set *samp
 		return false;
 
 	const GArray *cpus = config->target.cpus;
-	u64 wanted = samples->events->len ? config->ring_size ?: default_size((cpus ?: online)->len) : 0;
+	u64 wanted =
+		samples->events->len ? config->ring_size ?: default_size(samples->catalog, (cpus ?: online)->len) : 0;
 	struct plan plan = { present, online, wanted, MAX(SIDEBAND_RING, config->ring_size / 8) };
 
 	while (!config->ring_size && !pl_memory_fits(bytes_of(&plan, cpus)) && shrink(&plan, false))

@@ -5,6 +5,10 @@
 #include "base/fd.h"
 #include "kernel/perf.h"
 #include "live/sample_filter.h"
+#include "arch/arch.h"
+#include "live/perf/event_attr.h"
+
+#define COPIES_IN_RING 256
 
 static void free_event(void *element)
 {
@@ -52,11 +56,29 @@ struct pl_perf_event *pl_perf_set_add(struct pl_perf_set *set, const char *name,
 	return event;
 }
 
+/* A sample takes the copy's full size in the ring, however little of the stack is in use. */
+static void ask_for_stack_copy(const struct pl_perf_set *set, struct perf_event_attr *attr)
+{
+	u64 ring_size = 0;
+
+	for (guint i = 0; i < set->rings->len; i++)
+		ring_size = MAX(ring_size, ((const struct pl_perf_ring *)set->rings->pdata[i])->size);
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = pl_register_mask();
+	attr->sample_stack_user =
+		CLAMP(ring_size / COPIES_IN_RING, MIN(PL_USER_STACK_DEFAULT, ring_size / 8), PL_USER_STACK_MAX);
+}
+
 static int open_event(const struct pl_perf_set *set, const struct pl_perf_event *event, pid_t task, int cpu)
 {
 	struct perf_event_attr attr = event->event->attr;
 	bool in_cgroup = event->cgroup_fd >= 0;
 
+	if (event->event->stack_copier == PL_COPIED_BY_KERNEL)
+		ask_for_stack_copy(set, &attr);
+	if (event->event->stack_copier == PL_COPIED_BY_BPF &&
+	    !pl_sample_filters_read_samples(set->filters, event->event))
+		attr.sample_type &= ~(u64)PERF_SAMPLE_CALLCHAIN;
 	attr.read_format = set->read_format;
 	return pl_perf_try_open(&attr, in_cgroup ? event->cgroup_fd : task, cpu,
 				event->leader ? event->leader->latest_fd : -1, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
@@ -142,7 +164,7 @@ bool pl_perf_set_catalogue(struct pl_perf_set *set, GError **error)
 		pl_catalog_add_id(set->catalog, instance_at(set, i)->event->event, id_of(instance_at(set, i)->fd));
 	set->is_catalogued = true;
 	for (guint i = 0; i < set->events->len; i++)
-		if (!((struct pl_perf_event *)set->events->pdata[i])->event->ids->len)
+		if (((struct pl_perf_event *)set->events->pdata[i])->latest_fd < 0)
 			return pl_fail(error, PL_ERROR_SYSTEM, "the target exited before probelet could attach to it");
 	return true;
 }

@@ -95,6 +95,7 @@ static void put_callchain(struct pl_buffer *out, struct pl_stacks *stacks, const
 			pl_put_text(out, ",\"dso\":");
 			pl_put_json_text(out, slash ? slash + 1 : frame->dso);
 		}
+		pl_print_json_source(out, frame);
 		pl_put_char(out, '}');
 		if (count)
 			pl_put_char(out, ',');

@@ -29,11 +29,33 @@ static inline void put_name(struct pl_buffer *out, const char *key, const char *
 		pl_put_text(out, "null");
 }
 
+void pl_print_json_source(struct pl_buffer *out, const struct pl_frame *frame)
+{
+	static const char *const kinds[] = {
+		[PL_FRAME_NATIVE] = "",
+		[PL_FRAME_INLINED] = ",\"inlined\":true",
+		[PL_FRAME_PYTHON] = ",\"language\":\"python\"",
+		[PL_FRAME_TRUNCATED] = ",\"truncated\":true",
+	};
+
+	if (frame->file) {
+		put_name(out, ",\"file\":", frame->file);
+		put_number(out, ",\"line\":", frame->line, frame->line);
+	}
+	pl_put_text(out, kinds[frame->kind]);
+}
+
+static void put_place(struct pl_buffer *out, const struct pl_frame *frame)
+{
+	put_name(out, ",\"symbol\":", frame->symbol);
+	put_name(out, ",\"dso\":", frame->dso);
+	pl_print_json_source(out, frame);
+}
+
 void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame)
 {
 	put_address(printer->out, "{\"ip\":", frame->ip);
-	put_name(printer->out, ",\"symbol\":", frame->symbol);
-	put_name(printer->out, ",\"dso\":", frame->dso);
+	put_place(printer->out, frame);
 	pl_put_char(printer->out, '}');
 }
 
@@ -99,6 +121,11 @@ static void print_sample(struct pl_printer *printer, const struct pl_item *item)
 	pl_print_json_payload(printer, sample);
 	if (sample->has & PERF_SAMPLE_IP)
 		put_address(out, ",\"ip\":", sample->ip);
+	if (sample->has & PERF_SAMPLE_IP && pl_sample_is_profile(sample)) {
+		struct pl_frame frame = pl_stacks_of_ip(printer->stream->stacks, sample);
+
+		put_place(out, &frame);
+	}
 	if (sample->has & PERF_SAMPLE_ADDR)
 		put_address(out, ",\"addr\":", sample->addr);
 	if (sample->has & PERF_SAMPLE_PERIOD || pl_sample_is_profile(sample))

@@ -171,14 +171,24 @@ void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame)
 	const char *symbol = frame->symbol ?: "[unknown]";
 	const char *file = frame->dso ?: "[unknown]";
 
+	if (frame->kind == PL_FRAME_INLINED || frame->kind == PL_FRAME_PYTHON)
+		file = frame->kind == PL_FRAME_INLINED ? "inlined" : "python";
 	pl_put_escaped(out, symbol, strlen(symbol));
-	if (frame->symbol) {
+	if (frame->kind == PL_FRAME_TRUNCATED)
+		return;
+	if (frame->symbol && frame->kind == PL_FRAME_NATIVE) {
 		pl_put_text(out, "+0x");
 		pl_put_hex(out, frame->offset, 0);
 	}
 	pl_put_text(out, " (");
 	pl_put_escaped(out, file, strlen(file));
 	pl_put_char(out, ')');
+	if (frame->file) {
+		pl_put_char(out, ' ');
+		pl_put_escaped(out, frame->file, strlen(frame->file));
+		pl_put_char(out, ':');
+		pl_put_unsigned(out, frame->line);
+	}
 }
 
 void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *frame)

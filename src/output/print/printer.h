@@ -42,6 +42,8 @@ void pl_print_stack_frame(struct pl_printer *printer, const struct pl_frame *fra
 
 /* IP addresses, symbols and system calls are strings, and a stack is a list. Other hints leave the exact number. */
 void pl_print_json_value(struct pl_printer *printer, const struct pl_value *value);
+/* The members for its source line and its kind, each after a comma. */
+void pl_print_json_source(struct pl_buffer *out, const struct pl_frame *frame);
 void pl_print_json_frame(struct pl_printer *printer, const struct pl_frame *frame);
 /* A list of {"ip","symbol","dso"}, innermost first. */
 void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sample);

@@ -71,25 +71,30 @@ static u32 *find_slot(const struct pl_call_tree *tree, u32 parent, const struct 
 	return &tree->slots[at];
 }
 
-void pl_call_path_add(struct pl_call_path *path, enum pl_call_kind kind, const char *text)
+u32 pl_call_tree_child(struct pl_call_tree *tree, u32 parent, enum pl_call_kind kind, const char *text)
 {
-	struct pl_call_tree *tree = path->tree;
 	bool has_room = tree->nodes->len < PL_CALL_TREE_LIMIT;
-
-	if (path->is_cut)
-		return;
-
-	struct pl_call_node child = { .name = find_name(tree, kind, text, has_room), .parent = path->node };
+	struct pl_call_node child = { .name = find_name(tree, kind, text, has_room), .parent = parent };
 	u32 *slot = find_slot(tree, child.parent, child.name);
 
 	if (!*slot && has_room) {
 		*slot = tree->nodes->len;
 		g_array_append_val(tree->nodes, child);
 	}
-	path->is_cut = !*slot;
-	tree->cut += path->is_cut;
-	if (*slot)
-		count(path, *slot);
+	return *slot;
+}
+
+void pl_call_path_add(struct pl_call_path *path, enum pl_call_kind kind, const char *text)
+{
+	if (path->is_cut)
+		return;
+
+	u32 child = pl_call_tree_child(path->tree, path->node, kind, text);
+
+	path->is_cut = child == PL_CALL_ROOT;
+	path->tree->cut += path->is_cut;
+	if (!path->is_cut)
+		count(path, child);
 }
 
 static int compare_names(const void *left, const void *right, void *tree)
@@ -117,14 +122,18 @@ void pl_call_tree_link(struct pl_call_tree *tree)
 
 void pl_call_tree_weigh(struct pl_call_tree *tree)
 {
-	pl_call_node(tree, PL_CALL_ROOT)->weight = (double)pl_call_node(tree, PL_CALL_ROOT)->samples;
+	struct pl_call_node *root = pl_call_node(tree, PL_CALL_ROOT);
+
+	root->weight = tree->is_weighted ? root->period : (double)root->samples;
 	for (u32 i = 1; i < tree->nodes->len; i++) {
 		struct pl_call_node *node = pl_call_node(tree, i);
 		const struct pl_call_node *parent = pl_call_node(tree, node->parent);
 
-		if (node->parent != PL_CALL_ROOT)
-			node->is_uneven = parent->is_uneven;
-		if (node->parent == PL_CALL_ROOT || !node->is_uneven)
+		if (node->parent != PL_CALL_ROOT || tree->is_weighted)
+			node->is_uneven = tree->is_weighted || parent->is_uneven;
+		if (tree->is_weighted)
+			node->weight = node->period;
+		else if (node->parent == PL_CALL_ROOT || !node->is_uneven)
 			node->weight = (double)node->samples;
 		else
 			node->weight = parent->weight * node->period / parent->period;

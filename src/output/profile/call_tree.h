@@ -10,6 +10,7 @@ enum pl_call_kind {
 	PL_CALL_HEADING, /* an event or a command */
 	PL_CALL_USER,
 	PL_CALL_KERNEL,
+	PL_CALL_PYTHON,
 	PL_CALL_KIND_COUNT,
 };
 
@@ -29,8 +30,9 @@ struct pl_call_node {
 };
 
 struct pl_call_tree {
-	GArray *nodes; /* struct pl_call_node; a parent comes before its children */
-	u64 cut;       /* samples whose path ends early, because the tree was full */
+	GArray *nodes;	  /* struct pl_call_node; a parent comes before its children */
+	u64 cut;	  /* samples whose path ends early, because the tree was full */
+	bool is_weighted; /* the periods are amounts in their own right, even where they are all the same */
 	/* Private. */
 	GHashTable *names[PL_CALL_KIND_COUNT];
 	u32 *slots;
@@ -43,6 +45,9 @@ static inline struct pl_call_node *pl_call_node(const struct pl_call_tree *tree,
 {
 	return &g_array_index(tree->nodes, struct pl_call_node, index);
 }
+
+/* Finds or adds a node, and counts nothing. PL_CALL_ROOT when the tree is full. */
+u32 pl_call_tree_child(struct pl_call_tree *tree, u32 parent, enum pl_call_kind kind, const char *text);
 
 /* One sample on its way down from the root. */
 struct pl_call_path {

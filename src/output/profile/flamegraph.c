@@ -1,6 +1,9 @@
 #include "output/profile/flamegraph.h"
 
+#include <math.h>
+
 #include "base/escape.h"
+#include "output/profile/labels.h"
 
 #define ROW_HEIGHT 18
 #define HEAD_HEIGHT 60
@@ -99,7 +102,7 @@ static void put_percent(struct pl_buffer *out, const char *format, double percen
 	pl_put_char(out, '%');
 }
 
-/* Warm for user code and blue for the kernel's. A name keeps its shade from one graph to the next. */
+/* Warm for user code, green for Python and blue for the kernel's. A name keeps its shade from one graph to the next. */
 static void put_colour(struct pl_buffer *out, enum pl_call_kind kind, const char *name)
 {
 	u32 shade = g_str_hash(name) * 2654435761U >> 24;
@@ -108,15 +111,38 @@ static void put_colour(struct pl_buffer *out, enum pl_call_kind kind, const char
 		pl_put_text(out, "#d8d8d8");
 	else if (kind == PL_CALL_KERNEL)
 		pl_put_format(out, "#%02x%02xf0", 120 + shade / 6, 180 + shade / 8);
+	else if (kind == PL_CALL_PYTHON)
+		pl_put_format(out, "#%02x%02x78", 130 + shade / 6, 205 + shade / 8);
 	else
 		pl_put_format(out, "#fa%02x%02x", 140 + shade / 3, 80 + shade % 32);
 }
 
-/* Each frame is an svg element of its own, which clips its label. */
-static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, const struct pl_call_node *top,
-		      double start, u32 y)
+/* Red for a share that has grown, and blue for one that has shrunk. A change of a fifth of all samples is the deepest.
+ */
+static void put_change_colour(struct pl_buffer *out, double change)
 {
+	u32 pale = 240 - (u32)(150 * sqrt(MIN(5 * fabs(change), 1)));
+
+	pl_put_format(out, change > 0 ? "#f0%02x%02x" : "#%02x%02xf0", pale, pale);
+}
+
+/* How much the node's share of its event has grown. */
+static double change_of(const struct pl_flamegraph *graph, u32 index)
+{
+	const struct pl_call_node *node = pl_call_node(graph->tree, index), *event = node;
+
+	while (event->parent != PL_CALL_ROOT)
+		event = pl_call_node(graph->tree, event->parent);
+	return node->period / event->period - graph->old_shares[index];
+}
+
+/* Each frame is an svg element of its own, which clips its label. */
+static void put_frame(struct pl_buffer *out, const struct pl_flamegraph *graph, u32 index, double start, u32 y)
+{
+	const struct pl_call_node *node = pl_call_node(graph->tree, index),
+				  *top = pl_call_node(graph->tree, graph->top);
 	const char *name = node == top ? "all" : node->name->text;
+	g_autofree char *amount = pl_amount_text(node->samples, node->period, graph->unit);
 	double share = 100 * node->weight / top->weight;
 
 	pl_put_text(out, "<svg x=\"");
@@ -129,10 +155,20 @@ static void put_frame(struct pl_buffer *out, const struct pl_call_node *node, co
 	put_number(out, "%.12g", node->weight);
 	pl_put_format(out, "\"%s><title>", share < NARROWEST_LABELLED ? " class=\"narrow\"" : "");
 	put_xml(out, name);
-	pl_put_format(out, " (%" PRIu64 " sample%s, ", node->samples, node->samples == 1 ? "" : "s");
+	pl_put_text(out, " (");
+	put_xml(out, amount);
+	pl_put_text(out, ", ");
 	put_percent(out, "%.2f", share);
+	if (graph->old_shares) {
+		pl_put_text(out, ", ");
+		put_number(out, "%+.2f", 100 * change_of(graph, index));
+		pl_put_text(out, " points");
+	}
 	pl_put_text(out, ")</title><rect width=\"100%\" height=\"100%\" fill=\"");
-	put_colour(out, node == top ? PL_CALL_HEADING : node->name->kind, name);
+	if (graph->old_shares)
+		put_change_colour(out, change_of(graph, index));
+	else
+		put_colour(out, node == top ? PL_CALL_HEADING : node->name->kind, name);
 	pl_put_text(out, "\"/><text x=\"3\" y=\"13\">");
 	put_xml(out, name);
 	pl_put_text(out, "</text></svg>\n");
@@ -156,17 +192,18 @@ static u32 count_rows(const struct pl_call_tree *tree, u32 top)
 	return rows;
 }
 
-static void put_frames(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, u32 rows)
+static void put_frames(struct pl_buffer *out, const struct pl_flamegraph *graph, u32 rows)
 {
+	const struct pl_call_tree *tree = graph->tree;
 	g_autofree double *starts = g_new0(double, rows + 1); /* of the next frame in each row */
-	u32 index = top, depth = 0;
+	u32 index = graph->top, depth = 0;
 
 	do {
 		const struct pl_call_node *node = pl_call_node(tree, index);
-		bool drawn = is_drawn(node, pl_call_node(tree, top));
+		bool drawn = is_drawn(node, pl_call_node(tree, graph->top));
 
 		if (drawn) {
-			put_frame(out, node, pl_call_node(tree, top), starts[depth], (rows - 1 - depth) * ROW_HEIGHT);
+			put_frame(out, graph, index, starts[depth], (rows - 1 - depth) * ROW_HEIGHT);
 			starts[depth + 1] = starts[depth];
 		}
 		starts[depth] += node->weight;
@@ -191,9 +228,9 @@ static void put_head(struct pl_buffer *out, const char *title)
 		"</g>\n");
 }
 
-void pl_put_flamegraph(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, const char *title)
+void pl_put_flamegraph(struct pl_buffer *out, const struct pl_flamegraph *graph)
 {
-	u32 rows = count_rows(tree, top);
+	u32 rows = count_rows(graph->tree, graph->top);
 
 	pl_put_format(out,
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -202,8 +239,8 @@ void pl_put_flamegraph(struct pl_buffer *out, const struct pl_call_tree *tree, u
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
 		      "<svg id=\"frames\" x=\"1%%\" y=\"%u\" width=\"98%%\" height=\"%u\">\n",
 		      HEAD_HEIGHT + (rows + 1) * ROW_HEIGHT, style, HEAD_HEIGHT, rows * ROW_HEIGHT);
-	put_frames(out, tree, top, rows);
+	put_frames(out, graph, rows);
 	pl_put_text(out, "</svg>\n");
-	put_head(out, title);
+	put_head(out, graph->title);
 	pl_put_format(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 }

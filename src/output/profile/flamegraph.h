@@ -4,5 +4,13 @@
 #include "base/buffer.h"
 #include "output/profile/call_tree.h"
 
-/* @top is the node that stands for all samples. */
-void pl_put_flamegraph(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top, const char *title);
+struct pl_flamegraph {
+	const struct pl_call_tree *tree;
+	u32 top; /* the node that stands for all samples */
+	const char *title;
+	const char *unit; /* of the weights; NULL for samples */
+	const double
+		*old_shares; /* optional: by node, the share of its event that it had before. It decides the colour */
+};
+
+void pl_put_flamegraph(struct pl_buffer *out, const struct pl_flamegraph *graph);

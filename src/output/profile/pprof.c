@@ -12,6 +12,7 @@
 #include "base/escape.h"
 #include "output/profile/protobuf.h"
 #include "stream/statistics.h"
+#include "symbols/build_id.h"
 
 #define TABLE_BUDGET (16 * 1024 * 1024)
 #define ENTRY_OVERHEAD 48 /* of the allocator and the hash table */
@@ -28,6 +29,8 @@ enum {
 	PROFILE_STRING = 6,
 	PROFILE_TIME = 9,
 	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
 	PROFILE_COMMENT = 13,
 	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 	VALUE_TYPE_NAME = 1,
@@ -41,20 +44,27 @@ enum {
 	MAPPING_ID = 1,
 	MAPPING_LIMIT = 3,
 	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
 	LOCATION_ID = 1,
 	LOCATION_MAPPING = 2,
 	LOCATION_ADDRESS = 3,
 	LOCATION_LINE = 4,
 	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
 };
 
+/* A function is one too, with only its symbol and its source file. */
 struct location {
 	u64 ip;
 	const char *symbol;
-	const char *dso;
+	const char *file;
+	u64 line;
 	u64 id;
 };
 
@@ -83,7 +93,7 @@ struct pprof {
 	u32 column_count;
 	GHashTable *strings;   /* text to its number */
 	GHashTable *mappings;  /* a frame's dso to its id */
-	GHashTable *functions; /* a frame's symbol to its id */
+	GHashTable *functions; /* struct location */
 	GHashTable *locations;
 	GHashTable *totals;
 	size_t table_bytes;
@@ -91,11 +101,14 @@ struct pprof {
 	u64 last_id;
 	u64 first_time, last_time;
 	const struct pl_event *first_event;
+	u64 first_period;
 };
 
 static guint hash_location(const void *key)
 {
-	return g_int64_hash(&((const struct location *)key)->ip);
+	const struct location *location = key;
+
+	return g_int64_hash(&location->ip) ^ g_direct_hash(location->symbol) ^ location->line;
 }
 
 static gboolean same_location(const void *a, const void *b)
@@ -155,63 +168,74 @@ static u64 string_number(struct pprof *pprof, const char *text)
 	return pprof->string_count++;
 }
 
-/* The id that @table has for @name, or else a new one. */
-static bool find_id(struct pprof *pprof, GHashTable *table, const char *name, u64 *id)
-{
-	*id = GPOINTER_TO_SIZE(g_hash_table_lookup(table, name));
-	if (*id)
-		return true;
-	*id = ++pprof->last_id;
-	g_hash_table_insert(table, (void *)name, GSIZE_TO_POINTER(*id));
-	return false;
-}
-
 /* One mapping stands for a file in every process. It tells pprof not to look for names by itself. */
-static u64 mapping_id(struct pprof *pprof, const char *dso)
+static u64 mapping_id(struct pprof *pprof, const struct pl_frame *frame)
 {
-	u64 id;
+	const char *dso = frame->dso ?: "[unknown]";
+	const struct pl_build_id *build_id =
+		frame->build_id ?: g_hash_table_lookup(pprof->stream->catalog->build_ids, dso);
+	u64 id = GPOINTER_TO_SIZE(g_hash_table_lookup(pprof->mappings, dso));
 
-	if (find_id(pprof, pprof->mappings, dso, &id))
+	if (id)
 		return id;
+
+	g_autofree char *build = build_id ? pl_build_id_text(build_id) : NULL;
+
+	id = ++pprof->last_id;
+	g_hash_table_insert(pprof->mappings, (void *)dso, GSIZE_TO_POINTER(id));
 	pl_protobuf_number(&pprof->message, MAPPING_ID, id);
 	pl_protobuf_number(&pprof->message, MAPPING_LIMIT, UINT64_MAX);
 	pl_protobuf_number(&pprof->message, MAPPING_FILE, string_number(pprof, dso));
+	pl_protobuf_number(&pprof->message, MAPPING_BUILD_ID, string_number(pprof, build ?: ""));
 	pl_protobuf_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+	pl_protobuf_number(&pprof->message, MAPPING_HAS_FILES, true);
+	pl_protobuf_number(&pprof->message, MAPPING_HAS_LINES, true);
 	end_message(pprof, PROFILE_MAPPING);
 	return id;
 }
 
-static u64 function_id(struct pprof *pprof, const char *symbol)
+static u64 function_id(struct pprof *pprof, const struct pl_frame *frame)
 {
-	u64 id;
+	struct location function = { .symbol = frame->symbol, .file = frame->file };
+	const struct location *known = g_hash_table_lookup(pprof->functions, &function);
 
-	if (find_id(pprof, pprof->functions, symbol, &id))
-		return id;
-	pl_protobuf_number(&pprof->message, FUNCTION_ID, id);
-	pl_protobuf_number(&pprof->message, FUNCTION_NAME, string_number(pprof, symbol));
+	if (known)
+		return known->id;
+	function.id = ++pprof->last_id;
+	g_hash_table_add(pprof->functions, g_memdup2(&function, sizeof(function)));
+	pl_protobuf_number(&pprof->message, FUNCTION_ID, function.id);
+	pl_protobuf_number(&pprof->message, FUNCTION_NAME, string_number(pprof, frame->symbol));
+	pl_protobuf_number(&pprof->message, FUNCTION_FILE, string_number(pprof, frame->file ?: ""));
 	end_message(pprof, PROFILE_FUNCTION);
-	return id;
+	return function.id;
 }
 
-static u64 location_id(struct pprof *pprof, const struct pl_frame *frame)
+/* One address: the last of the @count frames, and before it those that are inlined into it. */
+static u64 location_id(struct pprof *pprof, const struct pl_frame *frames, size_t count)
 {
-	struct location location = { frame->ip, frame->symbol, frame->dso, 0 };
+	const struct pl_frame *frame = &frames[count - 1];
+	struct location location = { frame->ip, frame->symbol, frame->dso, frame->line, 0 };
 	const struct location *known = g_hash_table_lookup(pprof->locations, &location);
 
 	if (known)
 		return known->id;
 
-	u64 mapping = mapping_id(pprof, frame->dso ?: "[unknown]");
-	u64 function = frame->symbol ? function_id(pprof, frame->symbol) : 0;
+	u64 mapping = mapping_id(pprof, frame);
+	g_autofree u64 *functions = g_new(u64, count);
 
+	for (size_t i = 0; i < count; i++)
+		functions[i] = frames[i].symbol ? function_id(pprof, &frames[i]) : 0;
 	location.id = ++pprof->last_id;
 	g_hash_table_add(pprof->locations, g_memdup2(&location, sizeof(location)));
 	pprof->table_bytes += sizeof(location) + ENTRY_OVERHEAD;
 	pl_protobuf_number(&pprof->message, LOCATION_ID, location.id);
 	pl_protobuf_number(&pprof->message, LOCATION_MAPPING, mapping);
 	pl_protobuf_number(&pprof->message, LOCATION_ADDRESS, frame->ip);
-	if (function) {
-		pl_protobuf_number(&pprof->part, LINE_FUNCTION, function);
+	for (size_t i = 0; i < count; i++) {
+		if (!functions[i])
+			continue;
+		pl_protobuf_number(&pprof->part, LINE_FUNCTION, functions[i]);
+		pl_protobuf_number(&pprof->part, LINE_NUMBER, frames[i].line);
 		pl_protobuf_move(&pprof->message, LOCATION_LINE, &pprof->part);
 	}
 	end_message(pprof, PROFILE_LOCATION);
@@ -261,10 +285,14 @@ static struct total *total_of(struct pprof *pprof, const struct pl_item *item)
 	const struct pl_frame *frames = pl_stacks_of_sample(pprof->stream->stacks, sample, &depth);
 	struct total *key = (void *)pl_buffer_reserve(&pprof->key, sizeof(*key) + depth * sizeof(u64));
 
-	*key = (struct total){ .depth = depth, .event = sample->event->index, .pid = sample->pid, .tid = sample->tid };
+	*key = (struct total){ .event = sample->event->index, .pid = sample->pid, .tid = sample->tid };
 	key->comm = string_number(pprof, item->task->comm);
-	for (size_t i = 0; i < depth; i++)
-		key->locations[i] = location_id(pprof, &frames[i]);
+	for (size_t first = 0, i = 0; i < depth; i++) {
+		if (frames[i].kind == PL_FRAME_INLINED)
+			continue;
+		key->locations[key->depth++] = location_id(pprof, &frames[first], i + 1 - first);
+		first = i + 1;
+	}
 
 	struct total *total = g_hash_table_lookup(pprof->totals, key);
 
@@ -297,11 +325,32 @@ static bool pprof_item(struct pl_sink *sink, const struct pl_item *item, GError 
 	} else if (sample->event->index < pprof->first_event->index) {
 		pprof->first_event = sample->event;
 	}
+	if (sample->event == pprof->first_event)
+		pprof->first_period = sample->period ?: 1;
 	pprof->first_time = MIN(pprof->first_time, sample->time);
 	pprof->last_time = MAX(pprof->last_time, sample->time);
 	if (pprof->table_bytes > TABLE_BUDGET)
 		put_totals(pprof);
 	return pl_buffer_check(pprof->out, error);
+}
+
+static bool is_software(const struct pl_event *event, u64 config)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+static const char *unit_of(const struct pl_event *event)
+{
+	return is_software(event, PERF_COUNT_SW_CPU_CLOCK) || is_software(event, PERF_COUNT_SW_TASK_CLOCK)
+		       ? "nanoseconds"
+		       : "count";
+}
+
+static void put_value_type(struct pprof *pprof, u32 field, const char *name, const char *unit)
+{
+	pl_protobuf_number(&pprof->message, VALUE_TYPE_NAME, string_number(pprof, name));
+	pl_protobuf_number(&pprof->message, VALUE_TYPE_UNIT, string_number(pprof, unit));
+	end_message(pprof, field);
 }
 
 static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary, GError **error)
@@ -323,6 +372,8 @@ static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary,
 	if (pprof->first_event) {
 		pl_protobuf_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE,
 				   string_number(pprof, pprof->first_event->name));
+		put_value_type(pprof, PROFILE_PERIOD_TYPE, pprof->first_event->name, unit_of(pprof->first_event));
+		pl_protobuf_number(profile, PROFILE_PERIOD, pprof->first_period);
 		pl_protobuf_number(profile, PROFILE_DURATION, pprof->last_time - pprof->first_time);
 		if (host->has_clock)
 			pl_protobuf_number(profile, PROFILE_TIME,
@@ -350,30 +401,17 @@ static void pprof_free(struct pl_sink *sink)
 	g_free(pprof);
 }
 
-static void add_column(struct pprof *pprof, const char *name, const char *unit)
-{
-	pl_protobuf_number(&pprof->message, VALUE_TYPE_NAME, string_number(pprof, name));
-	pl_protobuf_number(&pprof->message, VALUE_TYPE_UNIT, string_number(pprof, unit));
-	end_message(pprof, PROFILE_SAMPLE_TYPE);
-	pprof->column_count++;
-}
-
-static bool is_software(const struct pl_event *event, u64 config)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
-}
-
 static void add_columns(struct pprof *pprof, const struct pl_event *event)
 {
-	bool is_clock = is_software(event, PERF_COUNT_SW_CPU_CLOCK) || is_software(event, PERF_COUNT_SW_TASK_CLOCK);
 	g_autofree char *samples = g_strconcat(event->name, "_samples", NULL);
 
 	pprof->columns[event->index] = UINT32_MAX;
 	if (!pl_event_has_events(event))
 		return;
 	pprof->columns[event->index] = pprof->column_count;
-	add_column(pprof, samples, "count");
-	add_column(pprof, event->name, is_clock ? "nanoseconds" : "count");
+	put_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
+	put_value_type(pprof, PROFILE_SAMPLE_TYPE, event->name, unit_of(event));
+	pprof->column_count += 2;
 }
 
 struct pl_sink *pl_pprof_sink_new(struct pl_buffer *out, struct pl_stream *stream)
@@ -387,13 +425,14 @@ struct pl_sink *pl_pprof_sink_new(struct pl_buffer *out, struct pl_stream *strea
 		.columns = g_new(u32, stream->catalog->events->len),
 		.strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.mappings = g_hash_table_new(NULL, NULL),
-		.functions = g_hash_table_new(NULL, NULL),
+		.functions = g_hash_table_new_full(hash_location, same_location, g_free, NULL),
 		.locations = g_hash_table_new_full(hash_location, same_location, g_free, NULL),
 		.totals = g_hash_table_new_full(hash_total, same_total, g_free, NULL),
 	};
 	if (deflateInit2(&pprof->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		g_error("out of memory"); /* as GLib's allocations do */
+	pl_stacks_ask_for(stream->stacks, PL_DETAIL_LINES);
 	string_number(pprof, "");
 	for (u32 i = 0; i < stream->catalog->events->len; i++)
 		add_columns(pprof, pl_catalog_event(stream->catalog, i));

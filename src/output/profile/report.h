@@ -1,13 +1,20 @@
-/* The outputs of "report": where the samples fell, as a table, as folded stacks or as a flame graph. */
+/*
+ * The outputs of "report". One reader turns a stream into stacks with weights (weighted_stacks.h), and a view shows
+ * those: as a table, as a tree of callers or callees, as folded stacks or as a flame graph.
+ */
 #pragma once
 
 #include "base/buffer.h"
-#include "stream/stream.h"
+#include "output/print/lines.h"
 
 enum pl_report_column {
 	PL_REPORT_COMMAND,
 	PL_REPORT_FILE,
 	PL_REPORT_SYMBOL,
+	PL_REPORT_LINE,
+	PL_REPORT_THREAD,
+	PL_REPORT_PID,
+	PL_REPORT_CPU,
 	PL_REPORT_COLUMN_COUNT,
 };
 
@@ -18,9 +25,52 @@ struct pl_report_columns {
 
 /* Reads a list such as "comm,symbol" into a struct pl_report_columns; it fits struct pl_option. */
 bool pl_set_report_columns(void *field, const char *argument, GError **error);
+bool pl_report_has_column(const struct pl_report_columns *columns, enum pl_report_column column);
 
-/* These borrow their arguments. A table for each event; with no @columns, it has them all. */
-struct pl_sink *pl_report_table_new(struct pl_buffer *out, struct pl_stream *stream,
-				    const struct pl_report_columns *columns);
+/* All zero is the table of all samples. */
+struct pl_report_options {
+	/* What to read. */
+	const char *map;
+	const char *weight; /* a field */
+	const char *callers_of, *callees_of;
+	/* How to show it. */
+	struct pl_report_columns columns;
+	bool children;
+	bool compares; /* an older recording comes first */
+	bool lines;
+	enum pl_format format;
+};
+
+struct pl_weighted_stack {
+	const char *source; /* the event or the map */
+	const char *unit;   /* the field or the map that @weight is from; NULL when that is the sample's period */
+	const struct pl_item *item;    /* NULL for a row of a map */
+	const char *heading;	       /* the command, or the rest of the row's key; may be NULL */
+	const struct pl_frame *frames; /* the one nearest the root of a tree comes last */
+	size_t frame_count;
+	u64 weight;
+	bool is_old; /* from the recording that is compared with */
+};
+
+struct pl_report_view {
+	void (*add)(struct pl_report_view *view, const struct pl_weighted_stack *stack);
+	bool (*finish)(struct pl_report_view *view, struct pl_stream *stream, GError **error);
+	void (*free)(struct pl_report_view *view);
+	bool needs_callers; /* otherwise it gets only the innermost frame */
+};
+
+static inline void pl_report_view_free(struct pl_report_view *view)
+{
+	view->free(view);
+}
+
+typedef struct pl_report_view pl_report_view;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_report_view, pl_report_view_free)
+
+/* These borrow their arguments. */
+struct pl_report_view *pl_report_table_new(struct pl_buffer *out, const struct pl_report_options *options);
+/* For callers_of and callees_of. */
+struct pl_report_view *pl_report_tree_new(struct pl_buffer *out, const struct pl_report_options *options);
 /* One of @folded and @flamegraph may be NULL. */
-struct pl_sink *pl_report_stacks_new(struct pl_buffer *folded, struct pl_buffer *flamegraph, struct pl_stream *stream);
+struct pl_report_view *pl_report_stacks_new(struct pl_buffer *folded, struct pl_buffer *flamegraph,
+					    const struct pl_report_options *options);

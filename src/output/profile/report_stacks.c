@@ -1,47 +1,62 @@
+/* Folded stacks and flame graphs. */
 #include "base/escape.h"
 #include "output/profile/flamegraph.h"
-#include "output/profile/report.h"
+#include "output/profile/labels.h"
 #include "stream/statistics.h"
 
 /* The tree's levels are the event, the command, and then the frames from the outermost. */
 struct profile {
-	struct pl_sink sink;
+	struct pl_report_view view;
 	struct pl_buffer *folded, *flamegraph;
-	struct pl_stream *stream;
+	const struct pl_report_options *options;
 	struct pl_call_tree tree;
-	bool has_stacks;
+	GArray *old; /* double: by node, the periods of the recording that is compared with */
+	char *unit;
+	GString *label;
 };
 
-static void add_frame(struct pl_call_path *path, const struct pl_frame *frame)
+/* These count nothing in the tree, so a stack that has gone is not drawn. */
+static u32 add_old(struct profile *profile, u32 parent, enum pl_call_kind kind, const char *text, u64 weight)
 {
-	const char *name = frame->symbol ?: frame->dso ?: "[unknown]";
-	char bracketed[256];
+	u32 node = pl_call_tree_child(&profile->tree, parent, kind, text);
 
-	if (!frame->symbol && name[0] == '/') {
-		g_snprintf(bracketed, sizeof(bracketed), "[%s]", strrchr(name, '/') + 1);
-		name = bracketed;
-	}
-	pl_call_path_add(path, frame->is_kernel ? PL_CALL_KERNEL : PL_CALL_USER, name);
+	g_array_set_size(profile->old, profile->tree.nodes->len);
+	g_array_index(profile->old, double, node) += (double)weight;
+	return node;
 }
 
-static bool add_item(struct pl_sink *sink, const struct pl_item *item, GError **error)
+static void add_old_stack(struct profile *profile, const struct pl_weighted_stack *stack)
 {
-	struct profile *profile = pl_container_of(sink, struct profile, sink);
-	const struct pl_sample *sample = &item->sample;
-	size_t count;
+	u32 node = add_old(profile, PL_CALL_ROOT, PL_CALL_HEADING, stack->source, stack->weight);
 
-	if (!pl_item_is_event(item))
-		return true;
+	/* Two builds of a program often have two names, so a comparison leaves out the command. */
+	for (size_t i = stack->frame_count; node && i-- > 0;)
+		node = add_old(profile, node, pl_call_kind_of(&stack->frames[i]),
+			       pl_frame_label(&stack->frames[i], profile->options->lines, profile->label),
+			       stack->weight);
+}
 
-	const struct pl_frame *frames = pl_stacks_of_sample(profile->stream->stacks, sample, &count);
-	struct pl_call_path path = pl_call_path_start(&profile->tree, sample->period ?: 1);
+static void add_stack(struct pl_report_view *view, const struct pl_weighted_stack *stack)
+{
+	struct profile *profile = pl_container_of(view, struct profile, view);
+	const struct pl_report_options *options = profile->options;
 
-	profile->has_stacks |= pl_sample_has_stack(sample);
-	pl_call_path_add(&path, PL_CALL_HEADING, sample->event->name);
-	pl_call_path_add(&path, PL_CALL_HEADING, item->task->comm);
-	while (count-- > 0)
-		add_frame(&path, &frames[count]);
-	return true;
+	if (!stack->frame_count && (options->callers_of || options->callees_of))
+		return;
+	if (stack->is_old) {
+		add_old_stack(profile, stack);
+		return;
+	}
+
+	struct pl_call_path path = pl_call_path_start(&profile->tree, stack->weight);
+
+	profile->unit = profile->unit ?: g_strdup(stack->unit);
+	pl_call_path_add(&path, PL_CALL_HEADING, stack->source);
+	if (stack->heading && !options->compares)
+		pl_call_path_add(&path, PL_CALL_HEADING, stack->heading);
+	for (size_t i = stack->frame_count; i-- > 0;)
+		pl_call_path_add(&path, pl_call_kind_of(&stack->frames[i]),
+				 pl_frame_label(&stack->frames[i], options->lines, profile->label));
 }
 
 static void put_folded(struct pl_buffer *out, const struct pl_call_tree *tree, u32 top)
@@ -68,14 +83,19 @@ static void put_folded(struct pl_buffer *out, const struct pl_call_tree *tree, u
 }
 
 /* A picture travels without the notes, so it says itself what is missing. */
-static char *title_of(const struct pl_call_tree *tree, u32 top, const struct pl_summary *summary)
+static char *title_of(const struct profile *profile, u32 top, const struct pl_summary *summary)
 {
-	u64 samples = pl_call_node(tree, PL_CALL_ROOT)->samples;
-	GString *title = g_string_new(NULL);
+	const struct pl_report_options *options = profile->options;
+	const struct pl_call_node *root = pl_call_node(&profile->tree, PL_CALL_ROOT);
+	g_autofree char *amount = pl_amount_text(root->samples, root->period, profile->unit);
+	GString *title = g_string_new(amount);
 
-	g_string_printf(title, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
 	if (top)
-		g_string_append_printf(title, " of %s", pl_call_node(tree, top)->name->text);
+		g_string_append_printf(title, " of %s", pl_call_node(&profile->tree, top)->name->text);
+	if (options->callers_of)
+		g_string_append_printf(title, "; callers of %s", options->callers_of);
+	if (options->compares)
+		g_string_append(title, "; red grew, blue shrank");
 	if (summary->lost)
 		g_string_append_printf(title, "; %" PRIu64 " lost", summary->lost);
 	for (guint i = 0; summary->statistics && i < summary->statistics->len; i++) {
@@ -87,19 +107,37 @@ static char *title_of(const struct pl_call_tree *tree, u32 top, const struct pl_
 	return g_string_free(title, false);
 }
 
-static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GError **error)
+/* By node, its share of its event in the old recording. */
+static double *old_shares(struct profile *profile)
 {
-	struct profile *profile = pl_container_of(sink, struct profile, sink);
+	const struct pl_call_tree *tree = &profile->tree;
+	const double *old = (const double *)g_array_set_size(profile->old, tree->nodes->len)->data;
+	double *shares = g_new(double, tree->nodes->len);
+
+	shares[PL_CALL_ROOT] = 1;
+	for (u32 i = 1; i < tree->nodes->len; i++) {
+		u32 parent = pl_call_node(tree, i)->parent;
+
+		if (parent == PL_CALL_ROOT)
+			shares[i] = old[i] ? 1 : 0;
+		else
+			shares[i] = old[parent] ? shares[parent] * old[i] / old[parent] : 0;
+	}
+	return shares;
+}
+
+static bool finish(struct pl_report_view *view, struct pl_stream *stream, GError **error)
+{
+	struct profile *profile = pl_container_of(view, struct profile, view);
 	struct pl_call_tree *tree = &profile->tree;
 	const struct pl_call_node *root = pl_call_node(tree, PL_CALL_ROOT);
 
-	if (root->samples && !profile->has_stacks)
-		pl_note(profile->stream->notes, "these samples have no stacks; record them with -g");
 	if (tree->cut)
-		pl_note(profile->stream->notes,
+		pl_note(stream->notes,
 			"there are too many different stacks, so those of %" PRIu64
 			" samples end early; narrow the report with --time or --filter",
 			tree->cut);
+	tree->is_weighted = profile->unit;
 	pl_call_tree_link(tree);
 	pl_call_tree_weigh(tree);
 
@@ -107,37 +145,44 @@ static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GErro
 	u32 top = pl_call_node(tree, root->first_child)->next_sibling ? PL_CALL_ROOT : root->first_child;
 
 	if (profile->flamegraph) {
-		g_autofree char *title = title_of(tree, top, summary);
+		g_autofree char *title = title_of(profile, top, &stream->summary);
+		g_autofree double *shares = profile->options->compares ? old_shares(profile) : NULL;
 
-		pl_put_flamegraph(profile->flamegraph, tree, top, title);
+		pl_put_flamegraph(profile->flamegraph,
+				  &(struct pl_flamegraph){ tree, top, title, profile->unit, shares });
 		if (!pl_buffer_flush(profile->flamegraph, error))
 			return false;
 	}
-	if (profile->folded)
-		put_folded(profile->folded, tree, top);
 	if (!profile->folded)
 		return true;
+	put_folded(profile->folded, tree, top);
 	return pl_buffer_flush(profile->folded, error);
 }
 
-static void free_profile(struct pl_sink *sink)
+static void free_profile(struct pl_report_view *view)
 {
-	struct profile *profile = pl_container_of(sink, struct profile, sink);
+	struct profile *profile = pl_container_of(view, struct profile, view);
 
 	pl_call_tree_clear(&profile->tree);
+	g_array_unref(profile->old);
+	g_free(profile->unit);
+	g_string_free(profile->label, true);
 	g_free(profile);
 }
 
-struct pl_sink *pl_report_stacks_new(struct pl_buffer *folded, struct pl_buffer *flamegraph, struct pl_stream *stream)
+struct pl_report_view *pl_report_stacks_new(struct pl_buffer *folded, struct pl_buffer *flamegraph,
+					    const struct pl_report_options *options)
 {
 	struct profile *profile = g_new(struct profile, 1);
 
 	*profile = (struct profile){
-		.sink = { .item = add_item, .finish = finish, .free = free_profile },
+		.view = { add_stack, finish, free_profile, .needs_callers = true },
 		.folded = folded,
 		.flamegraph = flamegraph,
-		.stream = stream,
+		.options = options,
+		.old = g_array_new(false, true, sizeof(double)),
+		.label = g_string_new(NULL),
 	};
 	pl_call_tree_init(&profile->tree);
-	return &profile->sink;
+	return &profile->view;
 }

@@ -1,0 +1,120 @@
+#include "link/stacks.h"
+
+/* The routines of a copied stack take the call chain and their room. Here the first is kept in r9. */
+#define CHAIN BPF_REG_9
+
+void pl_stacks_take(struct pl_linker *linker, struct pl_asm *code, s16 context, u32 parts, u32 max_frames)
+{
+	bool walks_user_frames = (parts & (PL_STACK_USER | PL_STACK_COPIED)) == PL_STACK_USER;
+
+	pl_linker_region(linker, code, sizeof(struct pl_callchain), "stack %u", parts);
+	if (!context) {
+		linker->early_frames[parts] = MAX(linker->early_frames[parts], max_frames);
+		return;
+	}
+	pl_asm_mov(code, CHAIN, BPF_REG_0);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, context);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_3, parts);
+	pl_asm_set(code, BPF_REG_4, max_frames);
+	if (linker->call_role == PL_CALL_ROLE_ENTRY && walks_user_frames)
+		pl_asm_call(code, linker->routines->take_entry_stack);
+	else if (linker->call_role == PL_CALL_ROLE_RETURN && walks_user_frames)
+		pl_asm_call(code, linker->routines->take_return_stack);
+	else
+		pl_asm_call(code, linker->routines->take_stack);
+	pl_asm_mov(code, BPF_REG_0, CHAIN);
+}
+
+static void find_room(struct pl_linker *linker, struct pl_asm *code)
+{
+	pl_linker_region(linker, code, sizeof(struct pl_stack_room), "stack copy");
+}
+
+/* The routines are called one after the other, and not by each other, because the kernel limits the depth of calls. */
+static void call_with_room(struct pl_linker *linker, struct pl_asm *code, const struct pl_asm *routine, u64 third)
+{
+	find_room(linker, code);
+	pl_asm_mov(code, BPF_REG_1, CHAIN);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_3, third);
+	pl_asm_call(code, routine);
+}
+
+/* With the call chain in r0. Jumps to @nothing_to_copy if the chain is complete as it is. */
+static void read_user_state(struct pl_linker *linker, struct pl_asm *code, pl_label nothing_to_copy)
+{
+	u32 flags = 0;
+
+	if (linker->call_role == PL_CALL_ROLE_ENTRY)
+		flags = PL_USER_AT_ENTRY;
+	if (linker->call_role == PL_CALL_ROLE_RETURN)
+		flags = PL_USER_AT_RETURN;
+	pl_asm_mov(code, CHAIN, BPF_REG_0);
+	call_with_room(linker, code, linker->routines->read_user_state, flags);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, nothing_to_copy);
+	call_with_room(linker, code, linker->routines->read_python_frames, 0);
+}
+
+void pl_stacks_take_for(struct pl_linker *linker, struct pl_asm *code, s16 context, const struct pl_channel *channel)
+{
+	/* The kernel's stack at a system call's tracepoint is always the same. */
+	u32 parts = linker->in_syscall ? 0 : PL_STACK_KERNEL;
+
+	if (channel->event->stack_copier == PL_NOT_COPIED) {
+		/* For --call-graph dwarf, the record itself has the user stack. */
+		parts |= PL_USER_STACK_OF_ID(channel->id) != 0 ? 0 : PL_STACK_USER;
+		pl_stacks_take(linker, code, context, parts, channel->max_frames);
+		return;
+	}
+
+	pl_label complete = pl_asm_label(code);
+
+	pl_stacks_take(linker, code, context, parts | PL_STACK_USER | PL_STACK_COPIED, channel->max_frames);
+	read_user_state(linker, code, complete);
+	call_with_room(linker, code, linker->routines->send_user_stack, 0);
+	pl_asm_place(code, complete);
+	pl_asm_mov(code, BPF_REG_0, CHAIN);
+}
+
+/* With the call chain in r0. Returns the id from the function, unless the chain is complete without a copy. */
+static void return_copied_id(struct pl_linker *linker, struct pl_asm *code)
+{
+	const struct pl_routines *routines = linker->routines;
+	pl_label complete = pl_asm_label(code), made = pl_asm_label(code), done = pl_asm_label(code);
+
+	read_user_state(linker, code, complete);
+	call_with_room(linker, code, routines->recall_stack_id, 0);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
+	call_with_room(linker, code, routines->make_stack_id, 0);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, made);
+	call_with_room(linker, code, routines->send_user_stack, 0);
+	call_with_room(linker, code, routines->define_copied_stack, linker->codegen->stacks->id);
+	pl_asm_place(code, made);
+	find_room(linker, code);
+	pl_asm_load(code, 8, BPF_REG_0, BPF_REG_0, offsetof(struct pl_stack_room, id));
+	pl_asm_place(code, done);
+	pl_asm_exit(code);
+	pl_asm_place(code, complete);
+	pl_asm_mov(code, BPF_REG_0, CHAIN);
+}
+
+const struct pl_asm *pl_stacks_id(const struct pl_caller *caller, u32 parts)
+{
+	struct pl_linker *linker = caller->linker;
+	struct pl_asm *code = pl_linker_function(caller, NULL, "stack id %u", parts);
+
+	if (code->ops->len)
+		return code;
+	if (parts & PL_STACK_USER && pl_instance_has_copied_ids(linker->instance))
+		parts |= PL_STACK_COPIED;
+	pl_stacks_take(linker, code, pl_linker_keep_context(caller, code), parts, PL_MAX_FRAMES);
+	if (parts & PL_STACK_COPIED)
+		return_copied_id(linker, code);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_2, parts);
+	pl_asm_set(code, BPF_REG_3, linker->codegen->stacks->id);
+	pl_asm_call(code, linker->routines->stack_id);
+	pl_asm_exit(code);
+	return code;
+}
