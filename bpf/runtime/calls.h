@@ -6,6 +6,9 @@
  */
 #pragma once
 
+/* How many return addresses the kernel replaces in one thread. */
+#define KERNEL_RETURN_DEPTH 64
+
 struct pl_map_definition SEC("maps") calls = { BPF_MAP_TYPE_LRU_HASH, sizeof(struct pl_call_key), sizeof(u64) };
 
 /* The kernel has saved them for the probe, so they are also its context. */
@@ -57,28 +60,32 @@ static __always_inline struct pl_call_key key_of(const struct pl_call_key *call,
 /* At a first instruction: whether a call has just begun, and not come back here in a loop. */
 ROUTINE u64 enter_call(u64 *registers, const struct pl_call_key *call, u64 owner, u64 cookie)
 {
-	struct pl_call_key loop = key_of(call, owner, PL_CALL_RECORD_LOOP);
+	struct pl_call_key jump = key_of(call, owner, PL_CALL_RECORD_JUMP);
 
-	if (cookie & PL_COOKIE_LOOPS && !bpf_map_delete_elem(&calls, &loop))
+	if (cookie & PL_COOKIE_LOOPS && !bpf_map_delete_elem(&calls, &jump))
 		return PL_CALL_IGNORE;
 	return PL_CALL_RUN;
 }
 
-/* The program that a probe has beside its body. The cookie says what is at the place. */
+/*
+ * Runs in a probe's follower: the hidden site that records calls as they begin, and the jumps that they make to first
+ * instructions. The cookie says what is at the place.
+ */
 ROUTINE u64 follow_call(u64 *registers, const struct pl_call_key *call, u64 owner, u64 cookie)
 {
-	struct pl_call_key loop = key_of(call, owner, PL_CALL_RECORD_LOOP);
+	struct pl_call_key jump = key_of(call, owner, PL_CALL_RECORD_JUMP);
 	struct pl_call_key open = key_of(call, owner, PL_CALL_RECORD_OPEN);
 	u64 value = 0;
 
-	if (cookie & PL_COOKIE_BACK_EDGE) {
-		bpf_map_update_elem(&calls, &loop, &value, BPF_ANY);
+	if (cookie & PL_COOKIE_NOT_TAKEN)
+		bpf_map_delete_elem(&calls, &jump);
+	/* If the call did not jump here, another one has its place on the stack, so it has ended without a return. */
+	if (cookie & PL_COOKIE_SHARED_ENTRY && bpf_map_delete_elem(&calls, &jump))
+		bpf_map_delete_elem(&calls, &open);
+	if (cookie & PL_COOKIE_EDGE)
+		bpf_map_update_elem(&calls, &jump, &value, BPF_ANY);
+	if (cookie & (PL_COOKIE_NOT_TAKEN | PL_COOKIE_SHARED_ENTRY | PL_COOKIE_EDGE))
 		return PL_CALL_IGNORE;
-	}
-	if (cookie & PL_COOKIE_LOOP_END) {
-		bpf_map_delete_elem(&calls, &loop);
-		return PL_CALL_IGNORE;
-	}
 	if (enter_call(registers, call, owner, cookie) == PL_CALL_IGNORE)
 		return PL_CALL_IGNORE;
 	value = return_address(registers);
@@ -115,6 +122,18 @@ ROUTINE u64 return_from_call(u64 *registers, const struct pl_call_key *call, u64
 	return leave_call(registers, call, owner, cookie);
 }
 
+static __always_inline bool is_in_other_program(u64 cookie)
+{
+	return cookie & PL_COOKIE_KNOWN_PROGRAMS && target_flags(current_tid()) & PL_TASK_OTHER_PROGRAM;
+}
+
+static __always_inline bool has_most_pending_returns(void)
+{
+	const void *probes = config.kernel.task_probes ? FIELD(void *, bpf_get_current_task_btf(), task_probes) : NULL;
+
+	return probes && read_kernel(probes, config.kernel.probes_depth, 4) >= KERNEL_RETURN_DEPTH;
+}
+
 /* A session's program runs at a tail jump, where it says whether the kernel is to probe the return, and then there. */
 ROUTINE u64 step_session(u64 *registers, struct pl_call_key *call, u64 owner, u64 cookie)
 {
@@ -127,7 +146,7 @@ ROUTINE u64 step_session(u64 *registers, struct pl_call_key *call, u64 owner, u6
 
 	if (!bpf_map_lookup_elem(&calls, &open) && !may_be_inherited(cookie))
 		return PL_CALL_IGNORE;
-	if (!(cookie & PL_COOKIE_KNOWN_PROGRAMS) || !(target_flags(current_tid()) & PL_TASK_OTHER_PROGRAM))
+	if (!is_in_other_program(cookie) && !has_most_pending_returns())
 		return PL_CALL_PROBE_RETURN;
 	bpf_map_delete_elem(&calls, &open);
 	return PL_CALL_UNSEEN;

@@ -87,8 +87,8 @@ static __always_inline bool send_python_code(struct pl_stack_room *room)
 	room->cursor =
 		PL_PYTHON_BYTES_DATA + smaller(read_user_word(table + PL_PYTHON_LENGTH), PL_PYTHON_MAX_LINE_TABLE);
 
-	struct pl_python_code *code =
-		start_stack_record(&ticket, PL_RECORD_PYTHON_CODE, (sizeof(*code) + READ_ONCE(room->cursor) + 7) & ~7);
+	struct pl_python_code *code = start_stack_record(room, &ticket, PL_RECORD_PYTHON_CODE,
+							 (sizeof(*code) + READ_ONCE(room->cursor) + 7) & ~7);
 
 	if (!code)
 		return false;

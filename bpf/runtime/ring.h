@@ -328,7 +328,7 @@ ROUTINE long count_lost(long errnum)
 }
 
 /* Sends a raw record that stands ready. Of a typed one, the common fields are not read. */
-ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *stack)
+static __always_inline long send_raw(u64 id, const u8 *data, u64 size, const struct pl_callchain *stack)
 {
 	u64 skipped = id & PL_ID_UNTYPED ? 0 : 8;
 	struct pl_ticket ticket;
@@ -350,6 +350,27 @@ ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *s
 	bpf_probe_read_kernel(raw + skipped, size, data + skipped);
 	publish(&ticket);
 	return 0;
+}
+
+ROUTINE long send(u64 id, const u8 *data, u64 size, const struct pl_callchain *stack)
+{
+	return send_raw(id, data, size, stack);
+}
+
+/* Tells the compiler that a sample has an ip, and no stack memory in it. The code then needs less stack of its own. */
+static __always_inline u64 without_own_copy(u64 id)
+{
+	return (id & ~PL_ID_WITH_USER_STACK(PL_ID_STACK_WORDS_MASK * 8)) | PL_ID_WITH_IP;
+}
+
+ROUTINE void *begin_after_copy(struct pl_ticket *ticket, u64 id, u32 raw_size, const struct pl_callchain *stack)
+{
+	return stack ? start_sample(ticket, without_own_copy(id), raw_size, stack, true) : NULL;
+}
+
+ROUTINE long send_after_copy(u64 id, const u8 *data, u64 size, const struct pl_callchain *stack)
+{
+	return stack ? send_raw(without_own_copy(id), data, size, stack) : 0;
 }
 
 /* Sends the current task's name where the kernel's own records do not, because they follow only the targets. */

@@ -116,7 +116,7 @@ struct pl_kernel_layout {
 	u32 task_flags, task_thread_pointer, task_alternate_stack, task_alternate_size;
 	u32 memory_stack, memory_code_start, memory_code_end, memory_heap_start, memory_heap_end, memory_code_pages;
 	/* These are 0 in a kernel without user probes. */
-	u32 task_probes, probes_returns, probes_address, probes_step_address;
+	u32 task_probes, probes_returns, probes_depth, probes_address, probes_step_address;
 	u32 return_sp, return_address, return_next;
 	u32 pid_level, pid_numbers, upid_size, upid_number, upid_namespace;
 	u32 task_abi_word, compat_mask;
@@ -235,7 +235,7 @@ struct pl_call_key {
 
 enum pl_call_record {
 	PL_CALL_RECORD_OPEN, /* the call has not returned. The value is its return address */
-	PL_CALL_RECORD_LOOP, /* it is about to jump back to its first instruction */
+	PL_CALL_RECORD_JUMP, /* it is about to jump to a first instruction: its own, or that of a tail call */
 	PL_CALL_RECORD_TIMER,
 	PL_CALL_RECORD_KINDS,
 };
@@ -262,10 +262,11 @@ enum pl_call_verdict {
 #define PL_COOKIE_FUNCTION(cookie) ((cookie) >> 32 & PL_COOKIE_FUNCTION_MASK)
 #define PL_COOKIE(entry, place) ((u64)((entry)&PL_COOKIE_FUNCTION_MASK) << 32 | (u32)((entry) - (place)))
 
-#define PL_COOKIE_LOOPS (1ULL << 56)	 /* an entry that its function jumps back to */
-#define PL_COOKIE_BACK_EDGE (1ULL << 57) /* such a jump */
-#define PL_COOKIE_LOOP_END (1ULL << 58)	 /* where it goes on when it is not taken */
-#define PL_COOKIE_OWN (1ULL << 59)	 /* a return instruction of the function itself */
+#define PL_COOKIE_SHARED_ENTRY (1ULL << 55) /* of another function, which this one jumps to and returns from */
+#define PL_COOKIE_LOOPS (1ULL << 56)	    /* an entry that its function jumps back to */
+#define PL_COOKIE_EDGE (1ULL << 57)	    /* a jump to either */
+#define PL_COOKIE_NOT_TAKEN (1ULL << 58)    /* where such a jump goes on when it is not taken */
+#define PL_COOKIE_OWN (1ULL << 59)	    /* a return instruction of the function itself */
 #define PL_COOKIE_KNOWN_PROGRAMS \
 	(1ULL << 60) /* a tail jump that is safe to follow only in the first targets' programs */
 

@@ -162,7 +162,8 @@ struct pl_stack_range {
  */
 struct pl_stack_room {
 	struct pl_user_state state;
-	u64 ip, sp, thread_pointer, cookie;
+	u64 ids, ip, sp, thread_pointer, cookie;
+	u64 time, size, state_size;	 /* of the record that is being sent */
 	struct pl_stack_range ranges[2]; /* what is left to copy */
 	struct pl_language language;
 	u64 cursor, hash, id;

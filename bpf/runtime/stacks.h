@@ -108,7 +108,7 @@ ROUTINE void take_return_stack(void *context, struct pl_callchain *stack, u32 pa
 static __always_inline bool send_definition(const struct pl_callchain *stack, u64 id, u64 event_id)
 {
 	struct pl_ticket ticket;
-	u8 *fields = start_sample(&ticket, event_id, PL_RAW_HEADER_SIZE + 8, stack, false);
+	u8 *fields = start_sample(&ticket, without_own_copy(event_id), PL_RAW_HEADER_SIZE + 8, stack, false);
 
 	if (!fields)
 		return false;

@@ -28,15 +28,16 @@ static __always_inline u64 smaller(u64 a, u64 b)
 }
 
 /* Starts a record of stack_copy.h. A result other than NULL must be published. */
-static __always_inline void *start_stack_record(struct pl_ticket *ticket, enum pl_stack_record type, u32 size)
+static __always_inline void *start_stack_record(struct pl_stack_room *room, struct pl_ticket *ticket,
+						enum pl_stack_record type, u32 size)
 {
-	u64 ids = ids_of(bpf_get_current_task_btf()), time;
-	struct pl_ring_sample_start *start = (void *)reserve(ticket, bpf_get_smp_processor_id(), size, &time);
+	struct pl_ring_sample_start *start = (void *)reserve(ticket, bpf_get_smp_processor_id(), size, &room->time);
 
 	if (!start)
 		return NULL;
-	start->header.word = record_header(type, 0, size);
-	*(struct pl_ring_sample_origin *)(start + 1) = (struct pl_ring_sample_origin){ .task = ids, .time = time };
+	start->header.word = record_header(type, 0, READ_ONCE(ticket->size));
+	*(struct pl_ring_sample_origin *)(start + 1) =
+		(struct pl_ring_sample_origin){ .task = room->ids, .time = room->time };
 	return start;
 }
 
@@ -75,7 +76,7 @@ static __always_inline void undo_user_probes(struct pl_stack_room *room, const v
 /* A child runs its parent's program until it calls exec, and the reader may not have heard of it yet. */
 static __always_inline void find_language(struct pl_stack_room *room, const void *task)
 {
-	u32 pid = ids_of(task);
+	u32 pid = room->ids;
 	const struct pl_language *language = bpf_map_lookup_elem(&languages, &pid);
 
 	if (!language && FIELD(u32, FIELD(void *, task, task_leader), task_flags) & PF_FORKNOEXEC) {
@@ -170,6 +171,7 @@ ROUTINE u64 read_user_state(struct pl_callchain *stack, struct pl_stack_room *ro
 
 	u64 main_top = FIELD(u64, memory, memory_stack);
 
+	room->ids = ids_of(task);
 	room->thread_pointer = FIELD(u64, task, task_thread_pointer);
 	room->state.program =
 		pl_mix(main_top, FIELD(u64, task, task_exec_id) << 32 | FIELD(u32, task, task_tgid), PL_ID_MULTIPLIER);
@@ -211,15 +213,15 @@ static long send_piece(u32 index, struct pl_stack_room **holder)
 		room->ranges[1].end = 0;
 	}
 
-	u64 size = smaller(room->ranges[0].end - room->ranges[0].start, PL_STACK_PIECE);
-	u64 state_size = 0;
-
-	if (room->ranges[0].start + size >= room->ranges[0].end && room->ranges[1].start >= room->ranges[1].end)
-		state_size = __builtin_offsetof(struct pl_user_state, python) +
-			     room->state.python_count * sizeof(struct pl_python_frame);
+	room->size = smaller(room->ranges[0].end - room->ranges[0].start, PL_STACK_PIECE);
+	room->state_size = 0;
+	if (room->ranges[0].start + room->size >= room->ranges[0].end && room->ranges[1].start >= room->ranges[1].end)
+		room->state_size = __builtin_offsetof(struct pl_user_state, python) +
+				   room->state.python_count * sizeof(struct pl_python_frame);
 
 	struct pl_stack_piece_record *record =
-		start_stack_record(&ticket, PL_RECORD_STACK_PIECE, sizeof(*record) + state_size + size);
+		start_stack_record(room, &ticket, PL_RECORD_STACK_PIECE,
+				   sizeof(*record) + READ_ONCE(room->state_size) + READ_ONCE(room->size));
 
 	if (!record) {
 		room->cookie = 0;
@@ -227,12 +229,12 @@ static long send_piece(u32 index, struct pl_stack_room **holder)
 	}
 	record->cookie = room->cookie;
 	record->address = room->ranges[0].start;
-	record->size = size;
-	record->state_size = state_size;
-	room->ranges[0].start += size;
-	/* Read back, so that the verifier sees their bounds. */
-	size = READ_ONCE(record->size);
-	state_size = READ_ONCE(record->state_size);
+	record->size = room->size;
+	record->state_size = room->state_size;
+	room->ranges[0].start += room->size;
+
+	u64 size = READ_ONCE(room->size), state_size = READ_ONCE(room->state_size);
+
 	if (size <= PL_STACK_PIECE && state_size <= sizeof(room->state)) {
 		u8 *bytes = (u8 *)(record + 1) + state_size;
 
@@ -240,11 +242,8 @@ static long send_piece(u32 index, struct pl_stack_room **holder)
 		if (bpf_probe_read_user(bytes, size, (void *)record->address))
 			copy_by_pages(room, record, bytes);
 	}
-
-	bool is_last = READ_ONCE(record->state_size);
-
 	publish(&ticket);
-	return is_last;
+	return READ_ONCE(room->state_size) != 0;
 }
 
 /* After read_user_state(). Without room for the copy, the call chain gets the cookie 0, and ends early. */

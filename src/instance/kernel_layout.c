@@ -80,6 +80,7 @@ static void read_user_probe_structs(const struct btf *btf, struct pl_kernel_layo
 	const struct btf_type *pending = pl_btf_struct(btf, "return_instance");
 
 	if (pl_btf_member_offset(btf, probes, "return_instances", &layout->probes_returns) &&
+	    pl_btf_member_offset(btf, probes, "depth", &layout->probes_depth) &&
 	    pl_btf_member_offset(btf, probes, "vaddr", &layout->probes_address) &&
 	    pl_btf_member_offset(btf, probes, "xol_vaddr", &layout->probes_step_address) &&
 	    pl_btf_member_offset(btf, pending, "stack", &layout->return_sp) &&
@@ -116,11 +117,11 @@ static bool read_records(struct pl_tracefs *tracefs, struct pl_kernel_layout *la
 }
 
 bool pl_kernel_layout_read(struct pl_kernel_layout *layout, const struct btf *btf, struct pl_tracefs *tracefs,
-			   bool has_stacks, GError **error)
+			   bool with_user_probes, GError **error)
 {
 	if (!read_structs(btf, layout, error))
 		return false;
-	if (has_stacks)
+	if (with_user_probes)
 		read_user_probe_structs(btf, layout);
 	if (!tracefs)
 		return true;

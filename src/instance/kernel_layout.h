@@ -9,4 +9,4 @@ struct btf;
 
 /* Without @tracefs, the offsets in records are left out. */
 bool pl_kernel_layout_read(struct pl_kernel_layout *layout, const struct btf *btf, struct pl_tracefs *tracefs,
-			   bool has_stacks, GError **error);
+			   bool with_user_probes, GError **error);

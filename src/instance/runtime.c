@@ -75,8 +75,8 @@ static bool load(struct pl_runtime *runtime, const struct pl_runtime_sizes *size
 	const struct pl_embedded *file = pl_embedded_find("runtime.o");
 	g_autoptr(GBytes) elf = g_bytes_new_static(file->data, file->size);
 
-	if (!pl_kernel_layout_read(&runtime->config.kernel, runtime->kernel_btf, runtime->tracefs, sizes->copies_stacks,
-				   error))
+	if (!pl_kernel_layout_read(&runtime->config.kernel, runtime->kernel_btf, runtime->tracefs,
+				   sizes->copies_stacks || sizes->calls, error))
 		return false;
 	runtime->script = pl_script_open("probelet's runtime", elf, error);
 	if (!runtime->script)

@@ -35,6 +35,16 @@ static void prepare(const struct pl_caller *caller, struct pl_asm *code, const s
 	}
 }
 
+/* Inlining is faster. But the routine's variables would then take up stack while a user stack is being copied too. */
+static void use_routine(struct pl_asm *code, const struct pl_channel *channel, const struct pl_asm *routine,
+			const struct pl_asm *after_copy)
+{
+	if (channel->event->stack_copier == PL_COPIED_BY_BPF)
+		pl_asm_call(code, after_copy);
+	else
+		pl_asm_inline(code, routine, NULL, NULL);
+}
+
 /* Sets RAW to scratch memory and SIZE to @size. As in a sample, the record starts 4 bytes past a word. */
 static void stage(struct pl_linker *linker, struct pl_asm *code, u32 size, u32 max_size)
 {
@@ -65,7 +75,7 @@ static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const 
 	pl_asm_set(code, BPF_REG_1, needs_common_fields ? channel->id : channel->id | PL_ID_UNTYPED);
 	pl_asm_mov(code, BPF_REG_2, RAW);
 	pl_asm_mov(code, BPF_REG_3, SIZE);
-	pl_asm_inline(code, caller->linker->routines->send, NULL, NULL);
+	use_routine(code, channel, caller->linker->routines->send, caller->linker->routines->send_after_copy);
 	pl_asm_exit(code);
 }
 
@@ -181,7 +191,7 @@ static void send_directly(const struct pl_caller *caller, struct pl_asm *code, c
 	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
 	pl_asm_set(code, BPF_REG_2, channel->id);
 	pl_asm_set(code, BPF_REG_3, channel->layout->max_size);
-	pl_asm_inline(code, caller->linker->routines->begin, NULL, NULL);
+	use_routine(code, channel, caller->linker->routines->begin, caller->linker->routines->begin_after_copy);
 	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, lost);
 	pl_asm_mov(code, RAW, BPF_REG_0);
 	pl_asm_load(code, 8, SOURCE, PL_FP, source);

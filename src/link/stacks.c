@@ -59,7 +59,9 @@ static void read_user_state(struct pl_linker *linker, struct pl_asm *code, pl_la
 void pl_stacks_take_for(struct pl_linker *linker, struct pl_asm *code, s16 context, const struct pl_channel *channel)
 {
 	/* The kernel's stack at a system call's tracepoint is always the same. */
-	u32 parts = linker->in_syscall ? 0 : PL_STACK_KERNEL;
+	bool in_syscall =
+		linker->in_syscall || (channel->event->format && g_str_has_prefix(channel->event->name, "syscalls:"));
+	u32 parts = in_syscall ? 0 : PL_STACK_KERNEL;
 
 	if (channel->event->stack_copier == PL_NOT_COPIED) {
 		/* For --call-graph dwarf, the record itself has the user stack. */

@@ -275,6 +275,10 @@ static bool check_output(const struct pl_session *session, GError **error)
 		return true;
 	if (session->child && !pl_check_not_input(pl_child_path(session->child), output, "the command", error))
 		return false;
+	for (char **word = session->child ? session->config->target.command + 1 : NULL; word && *word; word++)
+		if (g_file_test(*word, G_FILE_TEST_IS_REGULAR) &&
+		    !pl_check_not_input(*word, output, "an argument of the command", error))
+			return false;
 	return pl_script_set_check_output(pl_scripts_set(session->scripts), output, error);
 }
 

@@ -14,6 +14,7 @@
 #include "symbols/debuginfod.h"
 
 #define MAX_NOTES 10
+#define MAX_ANCESTORS 8
 #define JIT_RECHECK_MICROSECONDS 100000
 #define DELETED " (deleted)"
 
@@ -139,7 +140,8 @@ static struct pl_binary *find_copy(struct search *search, const char *path)
 	return fetched ? verify(search, pl_binary_open_through(fetched, path, 0, NULL)) : NULL;
 }
 
-static struct pl_binary *find_file(struct search *search, const struct pl_mapping *mapping, s32 pid)
+static struct pl_binary *find_file(struct search *search, const struct pl_tasks *tasks,
+				   const struct pl_mapping *mapping, s32 pid)
 {
 	g_autofree char *path = g_strdup(mapping->file->path);
 	g_autofree char *link =
@@ -153,6 +155,11 @@ static struct pl_binary *find_file(struct search *search, const struct pl_mappin
 	if (!binary && pid > 0)
 		binary = verify(search, pl_binary_open(path, pid, NULL))
 				 ?: verify(search, pl_binary_open_through(link, path, pid, NULL));
+	/* A short-lived process in a container is gone by now, but what started it shares its files. */
+	for (int i = 0;
+	     i < MAX_ANCESTORS && !binary && search->catalog->host.is_live && (pid = pl_tasks_parent(tasks, pid)) > 0;
+	     i++)
+		binary = verify(search, pl_binary_open(path, pid, NULL));
 	return binary || !mapping->file->build_id.size ? binary : find_copy(search, path);
 }
 
@@ -181,7 +188,7 @@ static bool is_elf_image(const struct pl_mapped_file *file)
 static struct pl_binary *find_image(struct search *search, const struct pl_tasks *tasks,
 				    const struct pl_mapping *mapping, s32 pid)
 {
-	return is_vdso(mapping->file) ? find_vdso(search, mapping, tasks) : find_file(search, mapping, pid);
+	return is_vdso(mapping->file) ? find_vdso(search, mapping, tasks) : find_file(search, tasks, mapping, pid);
 }
 
 struct pl_binary *pl_mapping_open(const struct pl_catalog *catalog, const struct pl_tasks *tasks,

@@ -31,9 +31,9 @@ static const struct {
 					     "records of tasks and mappings were lost, so names may be missing or out of date\n"
 					     "give each CPU larger buffers with -m" },
 	[PL_STATISTIC_UNRETURNED_CALLS] = { "unreturned_calls", NULL,
-					    "calls did not return: they were left by an exception, a longjmp or an exit, or still ran at the end" },
+					    "of the calls showed no return: an exception, a longjmp, an exit or a tail call left them, or they still ran at the end" },
 	[PL_STATISTIC_UNSEEN_RETURNS] = { "unseen_returns", NULL,
-					  "returns were not seen, because only the kernel's return probe would have, in a program that it might break\n"
+					  "of the returns were not seen: only the kernel's return probe would have, and it might break that program or was 64 calls deep\n"
 					  "trace that program itself, or accept the risk with --unsafe" },
 	[PL_STATISTIC_UNPROBED_PROCESSES] = { "unprobed_processes", NULL,
 					      "processes ran without the user probes, because the target's program showed no sign that it starts any\n"

@@ -13,6 +13,7 @@
 
 struct process {
 	s32 pid;
+	s32 parent; /* 0 when it is not known */
 	unsigned int threads;
 	struct pl_mappings *mappings;
 	u64 version;			/* of those */
@@ -245,6 +246,8 @@ static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item 
 
 	if (parent && parent->task.is_named)
 		set_name(thread, parent->task.comm);
+	if (pid == tid)
+		thread->process->parent = item->parent.pid;
 	/* Perf sets this flag on the forks that it makes up for tasks that were already running. */
 	if (pid == tid && origin && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
 		thread->process->mappings = pl_mappings_share(origin->mappings);
@@ -362,6 +365,13 @@ const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s3
 	const struct process *process = find_process(tasks, pid);
 
 	return process ? pl_mappings_after(process->mappings, address) : NULL;
+}
+
+s32 pl_tasks_parent(const struct pl_tasks *tasks, s32 pid)
+{
+	const struct process *process = find_process(tasks, pid);
+
+	return process ? process->parent : 0;
 }
 
 u64 pl_tasks_mappings_version(const struct pl_tasks *tasks, s32 pid)

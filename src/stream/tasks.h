@@ -63,6 +63,8 @@ const struct pl_mapping *pl_tasks_find_mapping(const struct pl_tasks *tasks, s32
 const char *pl_tasks_cgroup(const struct pl_tasks *tasks, u64 id);
 /* The first of a process's mappings that ends after @address. */
 const struct pl_mapping *pl_tasks_mapping_after(const struct pl_tasks *tasks, s32 pid, u64 address);
+/* The process that started it, or 0. */
+s32 pl_tasks_parent(const struct pl_tasks *tasks, s32 pid);
 /* Two processes or moments with the same number have the same mappings. 0 stands for none. */
 u64 pl_tasks_mappings_version(const struct pl_tasks *tasks, s32 pid);
 

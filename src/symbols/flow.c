@@ -32,8 +32,9 @@ struct walk {
 	bool is_go;
 	bool has_landing_pads; /* the file has code that only an exception or a panic leads to */
 	GPtrArray *parts;
-	GArray *pending;   /* u64 */
-	GHashTable *sizes; /* of the instructions so far, by address */
+	GArray *pending;      /* u64 */
+	GHashTable *run_into; /* the functions that are reached without a jump */
+	GHashTable *sizes;    /* of the instructions so far, by address */
 };
 
 static bool decode(const struct walk *walk, u64 address, struct pl_instruction *instruction)
@@ -133,18 +134,25 @@ static u64 after_nops(const struct walk *walk, u64 address)
 	return address;
 }
 
+static bool starts_other_function(const struct walk *walk, const struct part *part, u64 address)
+{
+	if (address == walk->entry || (is_in(part, address) && address != part->extent.start))
+		return false;
+	return pl_extent_at(walk->binary, address).start == address && !is_cold_piece(walk, address);
+}
+
 /* @end is the address after the jump. */
 static void follow_jump(struct walk *walk, const struct part *part, u64 end, const struct pl_instruction *jump,
 			u64 target)
 {
 	u64 address = end - jump->size;
+	struct pl_edge edge = { address, target, jump->kind == PL_INSTRUCTION_BRANCH ? after_nops(walk, end) : 0 };
 
 	/* A jump through the loader's tables is a new call, even of this function. */
-	if (jump->target == walk->entry && (part->is_own || is_cold_piece(walk, address))) {
-		struct pl_back_edge edge = { address, jump->kind == PL_INSTRUCTION_BRANCH ? after_nops(walk, end) : 0 };
-
+	if (jump->target == walk->entry && (part->is_own || is_cold_piece(walk, address)))
 		g_array_append_val(walk->flow->back_edges, edge);
-	}
+	else if (walk->follows_jumps && starts_other_function(walk, part, target))
+		g_array_append_val(walk->flow->tail_edges, edge);
 	if (!is_in(part, target))
 		add_callee(walk, part, target);
 	g_array_append_val(walk->pending, target);
@@ -190,7 +198,10 @@ static void follow_computed_jump(struct walk *walk, struct part *part, u64 addre
 		g_array_append_vals(walk->flow->tail_jumps, &(struct pl_tail_jump){ .address = address }, 1);
 }
 
-/* @sum is the register that last got the sum of two others, if it still holds that. */
+/*
+ * @sum is the register that last got the sum of two others, if it still holds that. A switch adds its table's address
+ * to an entry of it: "add %rdx,%rax; jmp *%rax".
+ */
 static void visit_jump(struct walk *walk, struct part *part, u64 address, const struct pl_instruction *jump, u32 sum)
 {
 	struct pl_tail_jump tail = { address, callee_of(walk, part, jump) };
@@ -246,8 +257,10 @@ static void read_straight(struct walk *walk, struct part *part, u64 address)
 
 		/* A call that ends a function does not return. Assembly code may run on into the next function. */
 		if (address == part->extent.end) {
-			if (!is_after_call)
+			if (!is_after_call) {
 				g_array_append_val(walk->pending, address);
+				g_hash_table_add(walk->run_into, GSIZE_TO_POINTER(address));
+			}
 			return;
 		}
 		if (g_hash_table_size(walk->sizes) == MAX_INSTRUCTIONS || !decode(walk, address, &instruction)) {
@@ -306,7 +319,8 @@ static struct walk start_walk(struct pl_binary *binary, u64 entry, bool follow_j
 	*flow = (struct pl_flow){
 		.returns = g_array_new(false, false, sizeof(struct pl_return)),
 		.tail_jumps = g_array_new(false, false, sizeof(struct pl_tail_jump)),
-		.back_edges = g_array_new(false, false, sizeof(struct pl_back_edge)),
+		.back_edges = g_array_new(false, false, sizeof(struct pl_edge)),
+		.tail_edges = g_array_new(false, false, sizeof(struct pl_edge)),
 		.callees = g_array_new(false, false, sizeof(u64)),
 	};
 	return (struct walk){
@@ -319,6 +333,7 @@ static struct walk start_walk(struct pl_binary *binary, u64 entry, bool follow_j
 		.has_landing_pads = is_go || pl_elf_section(pl_binary_elf(binary), ".gcc_except_table"),
 		.parts = g_ptr_array_new_with_free_func(g_free),
 		.pending = g_array_append_val(g_array_new(false, false, sizeof(u64)), entry),
+		.run_into = g_hash_table_new(NULL, NULL),
 		.sizes = g_hash_table_new(NULL, NULL),
 	};
 }
@@ -337,6 +352,14 @@ static void read_all(struct walk *walk)
 
 static struct pl_flow *end_walk(struct walk *walk)
 {
+	GArray *edges = walk->flow->tail_edges;
+
+	/* Edges serve to tell all the ways into a function from its other calls, which is not possible for these. */
+	for (guint i = edges->len; i-- > 0;)
+		if (g_hash_table_contains(walk->run_into,
+					  GSIZE_TO_POINTER(g_array_index(edges, struct pl_edge, i).target)))
+			g_array_remove_index(edges, i);
+	g_hash_table_unref(walk->run_into);
 	pl_decoder_free(walk->decoder);
 	g_ptr_array_unref(walk->parts);
 	g_array_unref(walk->pending);
@@ -357,6 +380,7 @@ void pl_flow_free(struct pl_flow *flow)
 	g_array_unref(flow->returns);
 	g_array_unref(flow->tail_jumps);
 	g_array_unref(flow->back_edges);
+	g_array_unref(flow->tail_edges);
 	g_array_unref(flow->callees);
 	g_free(flow);
 }

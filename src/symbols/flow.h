@@ -18,15 +18,17 @@ struct pl_tail_jump {
 	struct pl_linked_function callee; /* all zero when it is not known */
 };
 
-struct pl_back_edge {
-	u64 address;
+/* A jump to the first instruction of a function. */
+struct pl_edge {
+	u64 address, target;
 	u64 not_taken; /* where it goes on if it is conditional; else 0 */
 };
 
 struct pl_flow {
 	GArray *returns;    /* struct pl_return */
 	GArray *tail_jumps; /* struct pl_tail_jump */
-	GArray *back_edges; /* struct pl_back_edge */
+	GArray *back_edges; /* struct pl_edge: to this function's own */
+	GArray *tail_edges; /* struct pl_edge: to that of another one whose returns are listed */
 	GArray *callees;    /* u64: the functions of this file that its own code calls or jumps to */
 	bool is_incomplete; /* some of its code could not be read, so the lists may lack entries */
 };

@@ -131,20 +131,22 @@ char *pl_name_without_arguments(const char *name)
 	return g_strchomp(g_string_free(plain, false));
 }
 
-static char *without_abi_tags(const char *name)
+static char *without_tags(const char *name)
 {
 	GString *plain = g_string_new(NULL);
 
 	while (*name) {
 		if (g_str_has_prefix(name, "[abi:") && strchr(name, ']'))
 			name = strchr(name, ']') + 1;
+		else if ((g_str_has_prefix(name, "[go.shape.") || g_str_has_prefix(name, "[...]")) && strchr(name, ']'))
+			name = strrchr(name, ']') + 1;
 		else
 			g_string_append_c(plain, *name++);
 	}
 	return g_string_free(plain, false);
 }
 
-/* People leave out ABI tags, and often a template's arguments. */
+/* People leave out ABI tags, and often the arguments of a template or of a generic in Go. */
 static bool readable_name_matches(const char *pattern, const char *name)
 {
 	if (spelling_matches(pattern, name))
@@ -152,7 +154,7 @@ static bool readable_name_matches(const char *pattern, const char *name)
 	if (!strpbrk(name, "[<"))
 		return false;
 
-	g_autofree char *untagged = without_abi_tags(name);
+	g_autofree char *untagged = without_tags(name);
 	g_autofree char *bare = pl_name_without_arguments(untagged);
 
 	return spelling_matches(pattern, untagged) || spelling_matches(pattern, bare);

@@ -18,7 +18,9 @@ static const struct {
 			  "system popen wordexp" },
 	{ PL_TRAIT_EXECS, "execl execle execlp execv execve execveat execvp execvpe fexecve" },
 	/* What it loads may do either. */
-	{ PL_TRAIT_FORKS | PL_TRAIT_EXECS, "dlopen dlmopen" },
+	{ PL_TRAIT_FORKS | PL_TRAIT_EXECS | PL_TRAIT_LOADS_CODE, "dlopen dlmopen" },
+	{ PL_TRAIT_LOADS_CODE, "dlsym dlvsym" },
+	{ PL_TRAIT_HOOKS_STDIO, "fopencookie register_printf_specifier register_printf_function" },
 	{ PL_TRAIT_ENDS_THREADS, "pthread_exit thrd_exit" },
 };
 

@@ -197,6 +197,6 @@ def test_no_module_of_the_machines_glibc_is_loaded(host, script, tmp_path, argum
                     reason="dpkg leaves out /usr/share/doc here")
 def test_the_licences_of_what_is_linked_in_go_with_it():
     text = PORTABLE.with_suffix(".licences").read_text()
-    for source in "glibc glib2.0 elfutils libbpf libtraceevent libiberty capstone libzstd zlib pcre2".split():
+    for source in "glibc glib2.0 elfutils libbpf libtraceevent libiberty capstone libzstd xz-utils zlib pcre2".split():
         assert f"from the source package {source}\n" in text
     assert "GNU LESSER GENERAL PUBLIC LICENSE" in text and (ROOT / "LICENSE").read_text() in text

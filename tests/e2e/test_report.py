@@ -114,7 +114,12 @@ def test_a_recording_without_samples(host):
 
 
 @pytest.mark.parametrize("arguments, message", [
-    (["--sort", "pid"], "choose from command, file and symbol"),
+    (["--sort", "parent"], "choose from command, file, symbol, line, thread, pid and cpu"),
+    (["--children", "--folded"], "--children is for the table"),
+    (["--children", "--no-children"], "either --children or --no-children"),
+    (["--callers", "a", "--callees", "b"], "either --callers or --callees"),
+    (["--format", "json", "--folded"], "--format json is for the table"),
+    (["--diff", "old.data", "--folded"], "--diff gives a table"),
     (["--sort", "file,dso"], "given twice"),
     (["--sort", "file", "--folded"], "--sort shapes the table"),
     (["--flamegraph", "perf.data"], "would replace perf.data"),

@@ -247,3 +247,53 @@ def test_a_timer_between_two_go_functions_follows_the_goroutine(host, compiled):
         UPROBE("./app", main.shut, long n) { emit(hit, "long enough", timer_stop(held) >= n * 1000000); }
     """), "--", "./app")
     assert values(output, "long enough") == [1] * 20
+
+
+@pytest.mark.arch("x86_64")
+def test_a_call_that_was_left_does_not_take_the_return_of_another(host, compiled):
+    """Both functions end in a jump to one callee, and are called from one place."""
+    (host.folder / "app.c").write_text("""
+        #include <setjmp.h>
+        jmp_buf back;
+        __attribute__((noipa)) long callee(long leave) { if (leave) longjmp(back, 1); return 7; }
+        __attribute__((noipa)) long leaves(void) { return callee(1); }
+        __attribute__((noipa)) long returns(void) { return callee(0); }
+        long (*volatile functions[])(void) = { leaves, returns };
+        int main(void) { for (volatile int i = 0; i < 20; i++) if (!setjmp(back)) functions[i % 2](); }
+    """)
+    host.run("gcc", "-O2", "-g", "app.c", "-o", "app")
+    output = host.json("run", compiled(HEAD + hit("URETPROBE", "leaves") + hit("URETPROBE", "returns")), "--", "./app")
+    assert (values(output, "leaves"), values(output, "returns")) == ([], [7] * 10)
+    assert statistics(output) == {"unreturned_calls": 10}
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("source, reason", [
+    ("void *plugin() { return dlopen(0, 0); } long through() { return pointer(); }", "loads code of any kind"),
+    ("void hook() { fopencookie(0, 0, {}); throw 1; } long through() { return ftell(stdin); }", "uses exceptions"),
+])
+def test_a_tail_call_into_code_that_is_not_known_is_refused(host, compiled, source, reason):
+    (host.folder / "app.cc").write_text(f"""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        long (*volatile pointer)();
+        extern "C" {{ {source} }}
+        int main() {{}}
+    """)
+    host.run("g++" if "throw" in source else "gcc", "-O2", "-g", "app.cc", "-o", "app")
+    refused = host.probelet("run", compiled(HEAD + hit("URETPROBE", "through")), "--", "./app", check=False)
+    assert refused.status == 1 and reason in refused.stderr
+
+
+@pytest.mark.arch("x86_64")
+def test_tail_calls_past_the_kernels_depth_are_counted(host, compiled):
+    (host.folder / "app.c").write_text("""
+        long (*volatile pointer)(long);
+        __attribute__((noipa)) long walk(long depth) { return pointer(depth); }
+        long step(long depth) { return depth ? 1 + walk(depth - 1) : 0; }
+        int main(void) { pointer = step; return walk(99) != 99; }
+    """)
+    host.run("gcc", "-O2", "-g", "app.c", "-o", "app")
+    output = host.json("run", compiled(HEAD + hit("URETPROBE", "walk")), "--", "./app")
+    assert values(output, "walk") == list(range(36, 100))
+    assert statistics(output) in ({"unseen_returns": 36}, {"unreturned_calls": 36})

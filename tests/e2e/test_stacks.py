@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from rig import ROOT
+
 FAULTS = ["-e", "page-faults", "-c", "1", "-d", "--filter", "addr >= 0x20000000 && addr < 0x30000000"]
 KNOWN = {"main", "middle", "leaf", "compare", "library_entry", "library_leaf"}
 OWN = [("leaf", "middle", "main"), ("library_leaf", "library_entry", "middle", "main")]
@@ -71,14 +73,51 @@ def test_cxx_and_rust_names_are_demangled(host, app):
     assert leaves(host.json("script")) == ["shop::Basket<int>::add", "shop::basket::add", "shop::till::ring"]
 
 
-def test_generated_code_is_named_by_its_perf_map(host, app):
+def test_generated_code_is_named_by_its_perf_map_after_that_is_gone(host, app):
     pid = int(host.probelet("record", "-g", *FAULTS, "--", "./app", "jit", env={"JIT_NAME": "JS:*run app.js:3"}).stdout)
-    try:
-        stack = host.json("script").events[0]["stack"]
-    finally:
-        host.run("rm", f"/tmp/perf-{pid}.map")
+    host.run("rm", f"/tmp/perf-{pid}.map")
+    stack = host.json("script").events[0]["stack"]
     assert [frame["symbol"] for frame in stack[:3]] == ["JS:*run app.js:3", "run_generated_code", "main"]
     assert stack[0]["dso"] == f"/tmp/perf-{pid}.map"
+    assert "run_generated_code" in host.run("perf", "script", "-i", "perf.data").stdout
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("has_dump", [True, False])
+def test_generated_code_is_named_by_a_jitdump_or_gets_advice(host, has_dump):
+    host.probelet("record", "-e", "cpu-clock:u", "--", "/usr/bin/python3", ROOT / "tests/programs/jitdump.py",
+                  int(has_dump))
+    host.sh("rm -f jit-*.dump")
+    result = host.probelet("report", "--sort", "symbol")
+    assert result.lines[2].split()[-1] == ("moved_loop" if has_dump else "[unknown]")
+    assert ("start node with --perf-basic-prof" in result.stderr) == (not has_dump)
+
+
+@pytest.mark.arch("x86_64")
+def test_minidebuginfo_names_a_stripped_program(host, app):
+    host.sh("objcopy --only-keep-debug app mini; objcopy -S -K leaf -K middle -K main mini; xz mini; strip app;"
+            "objcopy --add-section .gnu_debugdata=mini.xz app; rm mini.xz")
+    host.probelet("record", "-g", *FAULTS, "--", "./app", "faults", "./libstacks.so")
+    assert [names(event) for event in host.json("script").events[:2]] == OWN
+
+
+@pytest.mark.arch("x86_64")
+def test_debuginfod_gives_what_is_missing(host, app):
+    build_id = host.run("readelf", "-n", app).stdout.split("Build ID: ")[1].split()[0]
+    served = f"server/buildid/{build_id}"
+    host.sh(f"mkdir -p {served}; objcopy --only-keep-debug app {served}/debuginfo; strip app;"
+            f"cp app {served}/executable")
+    host.probelet("record", "-g", *FAULTS, "--", "./app", "faults", "./libstacks.so")
+    host.run("rm", app)
+    assert names(host.json("script").events[0]) == ()
+    output = host.json("script", "--lines", env={"DEBUGINFOD_URLS": f"file://{host.folder}/server",
+                                                 "DEBUGINFOD_CACHE_PATH": host.folder / "fetched"})
+    assert names(output.events[0]) == OWN[0] and output.events[0]["stack"][0]["file"].endswith("stacks.c")
+
+
+def test_a_sample_has_its_symbol_without_a_stack(host, app):
+    host.probelet("record", *FAULTS, "--", "./app", "faults", "./libstacks.so")
+    assert [event["symbol"] for event in host.json("script").events] == ["leaf", "library_leaf", "leaf"]
 
 
 def test_the_vdso_has_symbols(host, app):

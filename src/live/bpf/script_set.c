@@ -388,6 +388,9 @@ bool pl_script_set_check_output(const struct pl_script_set *set, const char *pat
 		    !pl_check_not_input(instance->spec->name, path, "the script", error))
 			return false;
 	}
+	if (g_str_has_suffix(path, ".h") && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s is a header, which a script may include; name another file for the output", path);
 	if (strcmp(path, "-") != 0 && pl_user_probes_file(set->env, path))
 		return pl_fail(error, PL_ERROR_USAGE, "%s is a probed file; name another file for the output", path);
 	return true;

@@ -94,6 +94,7 @@ static void read_file(struct pl_code_files *files, struct pl_code_file *file, s3
 {
 	g_free((char *)file->identity.path);
 	file->identity = *mapping->file;
+	file->identity.pid = pid;
 	file->identity.path = g_strdup(mapping->file->path);
 	file->binary = pl_mapping_open(files->catalog, files->tasks, mapping, pid);
 	if (file->binary && !pl_binary_is_native(file->binary))
@@ -136,7 +137,8 @@ static struct pl_code_file *open_file(struct pl_code_files *files, s32 pid, cons
 		file->rules = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		read_file(files, file, pid, mapping);
 		g_hash_table_insert(files->files, &file->identity, file);
-	} else if (!file->binary && strcmp(file->identity.path, mapping->file->path) != 0) {
+	} else if (!file->binary && file->identity.pid != pid) {
+		/* Another process may have it within reach. */
 		read_file(files, file, pid, mapping);
 	}
 	file->last_use = ++files->uses;

@@ -110,12 +110,14 @@ G_GNUC_NO_INLINE static void print_dump(struct pl_buffer *out, const struct pl_s
 	}
 }
 
-/* Whether a line could pass for a loss, or for an event. The cheap tests come first. */
+/* Whether a line could pass for a loss, an event or a note. The cheap tests come first. */
 static bool looks_like_own_line(const char *line, size_t length)
 {
 	bool may_be_loss = length > strlen("LOST ") && memcmp(line, "LOST ", strlen("LOST ")) == 0;
 	bool may_be_event = length > TID_END && line[COMM_COLUMNS] == ' ' && g_ascii_isdigit(line[TID_END - 1]);
 
+	if (length >= strlen("probelet: ") && memcmp(line, "probelet: ", strlen("probelet: ")) == 0)
+		return true;
 	if (!may_be_loss && !may_be_event)
 		return false;
 

@@ -9,7 +9,7 @@
 
 #include "runtime/shared.h"
 
-#define EDGE(flow, i) (&g_array_index((flow)->back_edges, struct pl_back_edge, i))
+#define EDGE(edges, i) (&g_array_index(edges, struct pl_edge, i))
 #define RETURN(flow, i) (&g_array_index((flow)->returns, struct pl_return, i))
 #define TAIL_JUMP(flow, i) (&g_array_index((flow)->tail_jumps, struct pl_tail_jump, i))
 
@@ -30,6 +30,7 @@ static struct pl_flow *read_flow(const struct pl_user_probe *user, const struct 
 	if (flow->is_incomplete) {
 		g_array_set_size(flow->returns, 0);
 		g_array_set_size(flow->tail_jumps, 0);
+		g_array_set_size(flow->tail_edges, 0);
 		g_array_append_vals(flow->tail_jumps, &(struct pl_tail_jump){ .address = place->address }, 1);
 	}
 	return flow;
@@ -75,7 +76,7 @@ char *pl_user_call_obstacle(const struct pl_user_probe *user, const struct pl_pl
 	bool is_broken = is_broken_by_probe(user, place->address);
 
 	for (guint i = 0; flow && i < flow->back_edges->len; i++)
-		is_broken |= is_broken_by_probe(user, EDGE(flow, i)->not_taken);
+		is_broken |= is_broken_by_probe(user, EDGE(flow->back_edges, i)->not_taken);
 	if (is_broken && !user->env->allow_unsafe)
 		return g_strdup("the kernel would take a probed vector instruction for a jump, and break the program\n"
 				"probe a later instruction, with FUNCTION+OFFSET");
@@ -111,29 +112,52 @@ static struct pl_site *site_in_role(const struct function *function, enum pl_cal
 	return site;
 }
 
-static bool is_back_edge(const struct pl_flow *flow, u64 address)
+static void add_flags(GHashTable *places, u64 address, u64 flags)
 {
-	for (guint i = 0; i < flow->back_edges->len; i++)
-		if (EDGE(flow, i)->address == address)
-			return true;
-	return false;
+	void *key = GSIZE_TO_POINTER(address);
+
+	if (address)
+		g_hash_table_insert(places, key,
+				    GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(places, key)) | flags));
 }
 
-/* A back edge announces the next hit of the entry. If it is not taken, the next instruction withdraws that. */
-static bool watch_loops(const struct function *function, GError **error)
+/* An edge announces the next hit of its target. If it is not taken, the next instruction withdraws that. */
+static void add_edge(GHashTable *places, const struct pl_edge *edge)
+{
+	add_flags(places, edge->address, PL_COOKIE_EDGE);
+	add_flags(places, edge->not_taken, PL_COOKIE_NOT_TAKEN);
+}
+
+static bool can_watch_target(const struct function *function, u64 target)
+{
+	const GArray *edges = function->flow->tail_edges;
+
+	for (guint i = 0; i < edges->len; i++)
+		if (EDGE(edges, i)->target == target && is_broken_by_probe(function->user, EDGE(edges, i)->not_taken))
+			return false;
+	return !is_broken_by_probe(function->user, target);
+}
+
+/* One instruction can be several of these things, and the follower must then take them in order. */
+static bool watch_edges(const struct function *function, GError **error)
 {
 	const struct pl_flow *flow = function->flow;
+	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+	GHashTableIter iterator;
+	void *address, *flags;
 
-	for (guint i = 0; i < flow->back_edges->len; i++) {
-		const struct pl_back_edge *edge = EDGE(flow, i);
-		struct pl_site *follower = pl_user_follower(function->user);
-
-		if (!add_instruction(function, follower, edge->address, PL_COOKIE_BACK_EDGE, error))
-			return false;
-		if (edge->not_taken && !is_back_edge(flow, edge->not_taken) &&
-		    !add_instruction(function, follower, edge->not_taken, PL_COOKIE_LOOP_END, error))
-			return false;
+	for (guint i = 0; i < flow->back_edges->len; i++)
+		add_edge(places, EDGE(flow->back_edges, i));
+	for (guint i = 0; i < flow->tail_edges->len; i++) {
+		if (can_watch_target(function, EDGE(flow->tail_edges, i)->target)) {
+			add_edge(places, EDGE(flow->tail_edges, i));
+			add_flags(places, EDGE(flow->tail_edges, i)->target, PL_COOKIE_SHARED_ENTRY);
+		}
 	}
+	for (g_hash_table_iter_init(&iterator, places); g_hash_table_iter_next(&iterator, &address, &flags);)
+		if (!add_instruction(function, pl_user_follower(function->user), GPOINTER_TO_SIZE(address),
+				     GPOINTER_TO_SIZE(flags), error))
+			return false;
 	return true;
 }
 
@@ -144,7 +168,7 @@ static bool add_entry(const struct function *function, struct pl_site *site, GEr
 	site->call.has_loops |= has_loops;
 	if (!add_instruction(function, site, function->place->address, has_loops ? PL_COOKIE_LOOPS : 0, error))
 		return false;
-	return watch_loops(function, error);
+	return watch_edges(function, error);
 }
 
 /*

@@ -50,21 +50,42 @@ static u32 fatal_traits(const struct pl_program_files *files, const struct pl_li
 		return 0;
 	if (!home || !pl_binary_is_c_library(home) || is_among(CALLS_BACK, callee->name))
 		return BREAKS_ANYWHERE;
-	return pl_dynamic_find(home, callee->name, &exported) && exported.is_indirect ? 0 : BREAKS_IN_C_LIBRARY;
+	if (pl_dynamic_find(home, callee->name, &exported) && exported.is_indirect)
+		return 0;
+	return files->traits & PL_TRAIT_HOOKS_STDIO ? BREAKS_ANYWHERE : BREAKS_IN_C_LIBRARY;
 }
 
 static const char *describe_traits(u32 traits)
 {
 	if (traits & PL_TRAIT_UNWINDS)
 		return "uses exceptions or panics";
+	if (traits == PL_TRAIT_LOADS_CODE)
+		return "loads code of any kind while it runs";
 	return traits & PL_TRAIT_SWITCHES_STACKS ? "switches stacks" : "cancels threads";
 }
 
-/* NULL when @files have none of the traits that are fatal for @callee. */
-static char *find_danger(const struct pl_program_files *files, const struct pl_linked_function *callee)
+/* A running program shows what it has loaded. The C library's own pointers lead to its own code. */
+static bool may_reach_unloaded_code(const struct pl_user_probe *user, const struct pl_linked_function *callee)
 {
-	u32 fatal = fatal_traits(files, callee);
+	return !callee->name && !callee->is_indirect && !user->env->pids->len && !pl_binary_is_c_library(user->binary);
+}
 
+static bool may_take_backtrace(const struct pl_program_files *files, const struct pl_linked_function *callee)
+{
+	const struct pl_binary *home = callee->name ? pl_program_files_exporter(files, callee->name) : NULL;
+	struct pl_linked_function imported;
+
+	return home && !pl_binary_is_c_library(home) && pl_dynamic_find(home, "backtrace", &imported);
+}
+
+/* NULL when @files have none of the traits that are fatal for @callee. */
+static char *find_danger(const struct pl_user_probe *user, const struct pl_program_files *files,
+			 const struct pl_linked_function *callee)
+{
+	u32 fatal = fatal_traits(files, callee) | (may_reach_unloaded_code(user, callee) ? PL_TRAIT_LOADS_CODE : 0);
+
+	if (fatal && may_take_backtrace(files, callee))
+		return g_strdup("would cut short the backtraces that its library takes");
 	if (!(files->traits & fatal))
 		return NULL;
 
@@ -100,9 +121,9 @@ struct pl_kernel_return pl_kernel_return_judge(const struct pl_user_probe *user,
 	}
 	/* A running program shows what it has really loaded. */
 	if (!user->env->pids->len)
-		verdict.obstacle = find_danger(own_files(user), callee);
+		verdict.obstacle = find_danger(user, own_files(user), callee);
 	if (!verdict.obstacle && (is_library || user->env->pids->len))
-		verdict.obstacle = find_danger(pl_user_target_files(user->env), callee);
+		verdict.obstacle = find_danger(user, pl_user_target_files(user->env), callee);
 	verdict.only_known_programs = is_library && fatal_traits(own_files(user), callee);
 	if (!verdict.obstacle && verdict.only_known_programs && !reaches_only_known_programs(user))
 		verdict.obstacle =

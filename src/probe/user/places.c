@@ -64,8 +64,10 @@ static const char *obstacle_by_kind(const struct pl_user_probe *user, const stru
 {
 	if (place->is_entry && place->symbol->is_indirect)
 		return "it is an IFUNC, which only chooses among versions when the file is loaded; probe those, which the file's debug package names";
+	if (place->is_entry && !place->symbol->size && !pl_binary_has_code_at(user->binary, place->address))
+		return "it only marks the end of the code";
 	if (user->is_return && !place->is_entry)
-		return place->is_inlined ? "an inlined copy does not return"
+		return place->is_inlined ? "an inlined copy has no return instruction"
 					 : "a return probe needs a function's start";
 	if (user->is_return && strcmp(place->symbol->name, "_start") == 0)
 		return "it is not called, and never returns";
@@ -122,7 +124,8 @@ static void note_doubts(const struct pl_user_probe *user, const struct pl_place 
 			pl_user_holder(user, place), path);
 	/* What a library exports can be replaced by another, so it is not inlined. */
 	if (!place->has_scope && (place->symbol->binding == STB_LOCAL || !strstr(path, ".so")))
-		pl_note(user->env->notes, "%s has no debug information, so calls that were inlined are not seen", path);
+		pl_note(user->env->notes, "%s has no debug information%s, so calls that were inlined are not seen",
+			path, pl_binary_dwarf(user->binary) ? " for some of the functions" : "");
 }
 
 GArray *pl_user_places(struct pl_user_probe *user, const struct pl_section *wanted, GError **error)
