@@ -1,7 +1,8 @@
 # DESCRIPTION
 
-Ranks where a recording's samples fell, as a table, as folded stacks, or
-as a flame graph in one SVG file. A binary that changed since the recording
+Ranks where a recording's samples fell, as a table, as a tree of callers or
+callees, as folded stacks, or as a flame graph in one SVG file. It does the same
+for the stacks in a map, and compares two recordings. A binary that changed since the recording
 gives a warning, and no names.
 
 # EXAMPLES
@@ -9,6 +10,8 @@ gives a warning, and no names.
 ```
 probelet record -g -- ./server && probelet report
 probelet report --flamegraph profile.svg
+probelet report --callers malloc
+probelet report --diff old.data --children
 ```
 
 # SEE ALSO

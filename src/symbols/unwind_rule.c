@@ -137,7 +137,7 @@ static bool starts_initializer(const struct pl_binary *binary, u64 address)
 	g_autoptr(GArray) starts = pl_dynamic_initializers(binary);
 
 	for (guint i = 0; i < starts->len; i++)
-		if (g_array_index(starts, u64, i) == address)
+		if (address == g_array_index(starts, u64, i))
 			return true;
 	return false;
 }
@@ -157,13 +157,20 @@ static bool is_after_clone(struct pl_binary *binary, u64 address)
 
 static enum pl_rule_kind kind_without_table(struct pl_binary *binary, u64 address)
 {
+	u64 offset;
+
 	if (is_after_clone(binary, address))
 		return PL_RULE_AFTER_CLONE;
 	if (is_entry_code(binary, address))
 		return PL_RULE_ROOT;
 	if (pl_dynamic_is_stub(binary, address))
 		return kind_in_stub(binary, address);
-	return starts_initializer(binary, address) ? PL_RULE_NO_FRAME : PL_RULE_FRAME_POINTER;
+	if (starts_initializer(binary, address))
+		return PL_RULE_NO_FRAME;
+	/* On x86-64, these have a frame and leave the frame pointer alone. */
+	if (is_in_section(binary, ".init", address, &offset) || is_in_section(binary, ".fini", address, &offset))
+		return pl_machine.has_link_register ? PL_RULE_FRAME_POINTER : PL_RULE_UNKNOWN;
+	return PL_RULE_FRAME_POINTER;
 }
 
 struct pl_unwind_rule pl_unwind_rule_at(struct pl_binary *binary, u64 address)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "stream/stack_files.h"
+#include "symbols/dynamic.h"
 
 #define MAX_FILES 512
 #define MAX_RULES (128 * 1024)
@@ -111,6 +112,7 @@ static void read_file(struct pl_code_files *files, struct pl_code_file *file, s3
 	/* That maps the file, for the names of frozen modules. */
 	if (file->python.is_known)
 		pl_binary_bytes_at(file->binary, file->python.runtime, &size);
+	file->is_library = !pl_binary_is_program(file->binary);
 	file->is_go = pl_binary_is_go(file->binary);
 	pl_binary_detach(file->binary, PL_BINARY_FRAMES);
 }
@@ -195,6 +197,7 @@ static bool read_place(struct pl_code_files *files, s32 pid, u64 address, struct
 	}
 	address -= bias;
 	place->rule = rule_at(files, file, address);
+	place->is_in_library = file->is_library;
 	place->runs_python =
 		file->python.is_known && address >= file->python.loop_start && address < file->python.loop_end;
 	return true;

@@ -8,7 +8,7 @@
 struct pl_code_file {
 	struct pl_binary *binary; /* NULL when it could not be opened */
 	struct pl_python python;
-	bool is_go;
+	bool is_go, is_library;
 	/* Private. */
 	struct pl_mapped_file identity;
 	GHashTable *rules;
@@ -18,6 +18,7 @@ struct pl_code_file {
 struct pl_code_place {
 	struct pl_unwind_rule rule;
 	u32 file_hash;
+	bool is_in_library;
 	bool runs_python; /* it is in the bytecode loop of a version whose frames can be read */
 };
 

@@ -11,6 +11,8 @@ struct walk {
 };
 
 static const struct pl_user_state no_state;
+static const struct pl_unwind_rule at_call = { .kind = PL_RULE_NO_FRAME }, unknown = { .kind = PL_RULE_UNKNOWN },
+				   by_frame_pointer = { .kind = PL_RULE_FRAME_POINTER };
 
 void pl_user_chain_clear(struct pl_user_chain *chain)
 {
@@ -113,24 +115,41 @@ static bool restore_return_address(const struct walk *walk)
 	return false;
 }
 
-static const struct pl_code_place *find_place(const struct walk *walk)
+static const struct pl_code_place *find_place(const struct walk *walk, const struct pl_unwinder *unwinder)
 {
-	const struct pl_unwinder *unwinder = walk->unwinder;
-
 	return pl_code_files_find(walk->maker->files, (s32)walk->origin->task, walk->version,
 				  unwinder->ip - unwinder->is_return);
+}
+
+/*
+ * In a library, code without rules is mostly assembly, which may leave the frame pointer as its caller had it. With a
+ * return address on top of the stack it probably has, and following the frame pointer would skip that caller.
+ */
+static bool may_have_no_frame(const struct walk *walk)
+{
+	struct pl_unwinder trial = *walk->unwinder;
+
+	return pl_unwind_step(&trial, &at_call) == PL_UNWOUND_CALLER && find_place(walk, &trial);
+}
+
+static const struct pl_unwind_rule *choose_rule(const struct walk *walk, const struct pl_code_place *place, u32 flags)
+{
+	if (flags & (PL_USER_AT_ENTRY | PL_USER_AT_RETURN))
+		return &at_call;
+	if (place->rule.kind == PL_RULE_FRAME_POINTER && place->is_in_library && !pl_machine.has_link_register)
+		return may_have_no_frame(walk) ? &unknown : &by_frame_pointer;
+	return &place->rule;
 }
 
 /* Adds the unwinder's frame, and moves on to its caller. */
 static enum pl_unwind_result take_frame(struct walk *walk, bool is_innermost)
 {
-	static const struct pl_unwind_rule at_call = { .kind = PL_RULE_NO_FRAME };
 	struct pl_unwinder *unwinder = walk->unwinder;
 	u32 flags = is_innermost ? walk->state->flags : 0;
-	const struct pl_code_place *place = find_place(walk);
+	const struct pl_code_place *place = find_place(walk, unwinder);
 
 	if (!place && restore_return_address(walk))
-		place = find_place(walk);
+		place = find_place(walk, unwinder);
 	if (!place) {
 		/* Any other address that is no code is no frame either. */
 		if (is_innermost)
@@ -138,17 +157,19 @@ static enum pl_unwind_result take_frame(struct walk *walk, bool is_innermost)
 		return PL_UNWOUND_LOST;
 	}
 
-	const struct pl_unwind_rule *rule = flags & (PL_USER_AT_ENTRY | PL_USER_AT_RETURN) ? &at_call : &place->rule;
+	/* Looking up another place may overwrite this one. */
+	const u32 file_hash = place->file_hash;
+	const bool runs_python = place->runs_python;
+	const struct pl_unwind_rule *rule = choose_rule(walk, place, flags);
 	u64 ip = unwinder->ip, sp = unwinder->sp;
 	bool is_return = unwinder->is_return && !rule->is_signal;
 	enum pl_unwind_result result = pl_unwind_step(unwinder, rule);
 
-	walk->chain->lacks_python |= place->runs_python && !walk->state->python_count && rule != &at_call;
-	if (result == PL_UNWOUND_CALLER && !rule->is_signal &&
-	    !add_python_of(walk, sp, unwinder->sp, place->runs_python))
+	walk->chain->lacks_python |= runs_python && !walk->state->python_count && rule != &at_call;
+	if (result == PL_UNWOUND_CALLER && !rule->is_signal && !add_python_of(walk, sp, unwinder->sp, runs_python))
 		return PL_UNWOUND_LOST;
 	if (!(flags & PL_USER_AT_RETURN))
-		add_native(walk->chain, ip, is_return, place->file_hash);
+		add_native(walk->chain, ip, is_return, file_hash);
 	return result;
 }
 
