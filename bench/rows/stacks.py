@@ -41,7 +41,7 @@ def stack_rate(bench: Bench) -> Iterator[Figure]:
         run = bench.run(*RECORD, "-g", "--", *DEEP_LOOP, calls, 100_000)
         return max(lost_in(run), calls - bench.take_samples())
 
-    yield Figure("lost or truncated", *bench.interleave(lost), "events", at_most=0)
+    yield Figure("lost or truncated", bench.interleave(lost)[0], "events", at_most=0)
 
 
 @row
@@ -56,7 +56,7 @@ def stack_map(bench: Bench) -> Iterator[Figure]:
         expect("its frames", len(first["key"] or []), 30)
         return 1e9 / run.call_ns
 
-    yield Figure("updates", *bench.interleave(rate), "a second", at_least=200_000)
+    yield Figure("updates", bench.interleave(rate)[0], "a second", at_least=200_000)
 
 
 @row
@@ -71,7 +71,8 @@ def stack_build(bench: Bench) -> Iterator[Figure]:
     whole, sizes, peaks = [], [], []
     for _ in range(bench.rounds):
         # The peak is read by the last step of the build, because that of "time" would be the compiler's.
-        bench.run(PROBELET, "record", "-g", "--", "sh", "-c", "make -B -j2 CC=gcc && grep VmHWM /proc/$PPID/status >peak")
+        build = "make -B -j2 CC=gcc && grep VmHWM /proc/$PPID/status >peak"
+        bench.run(PROBELET, "record", "-g", "--", "sh", "-c", build)
         peaks.append(int((bench.folder / "peak").read_text().split()[1]) * 1024 / 1e6)
         lines = bench.run(PROBELET, "script", "--format", "json").output.read_text().splitlines()[:-1]
         roots = [json.loads(line)["stack"][-1] for line in lines]

@@ -48,7 +48,7 @@ struct pl_stacks *pl_stacks_new(const struct pl_catalog *catalog, const struct p
 void pl_stacks_free(struct pl_stacks *stacks);
 /* Before the first address. It never lowers the detail. */
 void pl_stacks_ask_for(struct pl_stacks *stacks, enum pl_frame_detail detail);
-void pl_stacks_define_frame(struct pl_stacks *stacks, const struct pl_defined_frame *frame);
+void pl_stacks_define_frame(struct pl_stacks *stacks, const struct pl_defined_frame *defined);
 /* After the last sample: says how to get names, if most samples were in generated code that has none. */
 void pl_stacks_note_unnamed(const struct pl_stacks *stacks);
 

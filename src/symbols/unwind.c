@@ -343,6 +343,23 @@ static enum pl_unwind_result step_by_frame_pointer(struct pl_unwinder *unwinder)
 	return result;
 }
 
+static enum pl_unwind_result step_by_link_register(struct pl_unwinder *unwinder)
+{
+	u64 link, fp, recorded;
+
+	if (!load(unwinder, unwinder->registers[pl_machine.link_register], false, &link) ||
+	    !get_pointer(unwinder, pl_machine.fp, &fp))
+		return PL_UNWOUND_LOST;
+	if (load(unwinder, on_stack(fp + sizeof(u64)), false, &recorded) && recorded == link)
+		return step_by_frame_pointer(unwinder);
+
+	/* The frame record is the caller's, and so tells where the caller's frame is. */
+	enum pl_unwind_result result = return_to(unwinder, with_value(link), unwinder->sp);
+
+	unwinder->came_by_frame_pointer = true;
+	return result;
+}
+
 /* An innermost function may have no frame record, or not yet. Go keeps it at the top of the frame, or on arm64 below
  * it. */
 static enum pl_unwind_result step_in_go(struct pl_unwinder *unwinder, u64 size)
@@ -367,6 +384,8 @@ enum pl_unwind_result pl_unwind_step(struct pl_unwinder *unwinder, const struct 
 		return unwinder->is_return ? PL_UNWOUND_LOST : step_without_record(unwinder, 0);
 	case PL_RULE_AFTER_CLONE:
 		return step_after_clone(unwinder);
+	case PL_RULE_LINK_REGISTER:
+		return step_by_link_register(unwinder);
 	case PL_RULE_GO:
 		return step_in_go(unwinder, rule->offset);
 	case PL_RULE_SIGNAL:

@@ -12,6 +12,7 @@ enum pl_rule_kind {
 	PL_RULE_GENERAL,       /* any other rule of the table, which libdw has to give each time */
 	PL_RULE_NO_FRAME,      /* the return address is where the call left it */
 	PL_RULE_AFTER_CLONE,   /* the same in the parent, and the root in the child */
+	PL_RULE_LINK_REGISTER, /* that register still has the return address, whether or not there is a frame */
 	PL_RULE_GO,	       /* frame pointers, and for the innermost frame, its size */
 	PL_RULE_SIGNAL,	       /* as struct pl_arch describes it */
 	PL_RULE_UNKNOWN,

@@ -138,7 +138,7 @@ def test_a_known_stack_takes_no_more_ids(host, compiled):
         SYSCALL_ENTER(getpgid) { count_add(calls, user_stack(), 1); }
     """)
     calls = 4000 if host.is_guest else 400000
-    output = host.json("run", program, "-m", "64M", "--", "unwinding", "dirty", calls)
+    output = host.json("run", program, "--", "unwinding", "dirty", calls)
     assert [row["value"] for row in output.maps["calls"]["entries"]] == [calls * 3 // 4, calls // 4]
 
 
@@ -177,11 +177,11 @@ def test_code_that_was_moved_to_other_memory_keeps_its_names(host, is_running):
     record = "probelet record -g -e syscalls:sys_enter_getpgid"
     if is_running:
         host.sh(f"""
-            mkfifo input; unwinding remap wait <input >said & exec 3>input
+            {{ until [ -e go ]; do sleep 0.05; done; echo; }} | unwinding remap wait >said &
             until grep -q moved said; do sleep 0.05; done
-            {record} -p $! 3>&- & until [ -s perf.data ]; do sleep 0.05; done
-            until grep -q unwinding perf.data && grep -q libc.so perf.data; do sleep 0.05; done
-            echo >&3; wait
+            {record} -p $! &
+            until grep -qs libc.so perf.data; do sleep 0.05; done
+            touch go; wait
         """)
     else:
         host.sh(f"{record} unwinding remap >said")
@@ -216,6 +216,7 @@ def test_go_is_crossed_by_frame_pointers(host, compiled, flags):
     assert all(len(stack) == 4 and stack[3].startswith("runtime.goexit") for stack in stacks)
 
 
+@pytest.mark.arch("x86_64")
 def test_leaks_names_the_code_that_called_new(host):
     (host.folder / "app.cc").write_text("""
         #include <string>

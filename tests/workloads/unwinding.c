@@ -184,6 +184,16 @@ static FRAME void from_second(long number)
 	with_garbage(number);
 }
 
+/* The pause lets a tracer see both stacks before the rest of the calls. */
+static FRAME void call_with_garbage(long calls)
+{
+	for (long i = 0; i < calls; i++) {
+		(i % 4 ? from_first : from_second)(i);
+		if (i == 8 && calls > 1000)
+			sleep(1);
+	}
+}
+
 static double now(void)
 {
 	struct timespec time;
@@ -259,8 +269,8 @@ int main(int argc, char **argv)
 		recurse(atol(argv[2]));
 	if (!strcmp(mode, "pointer"))
 		by_pointer();
-	for (long i = 0; !strcmp(mode, "dirty") && i < atol(argv[2]); i++)
-		(i % 4 ? from_first : from_second)(i);
+	if (!strcmp(mode, "dirty"))
+		call_with_garbage(atol(argv[2]));
 	if (!strcmp(mode, "spin"))
 		spin(atol(argv[2]));
 	if (!strcmp(mode, "remap")) {

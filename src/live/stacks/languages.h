@@ -12,8 +12,8 @@ struct pl_languages *pl_languages_new(const struct pl_catalog *catalog, const st
 				      const struct pl_runtime *runtime, struct pl_notes *notes, GError **error);
 void pl_languages_free(struct pl_languages *languages);
 
-/* A pl_code_file_fn. */
-void pl_languages_see_file(void *languages, s32 pid, const struct pl_mapping *mapping, const struct pl_code_file *file,
+/* A pl_code_file_fn, whose @data is a struct pl_languages. */
+void pl_languages_see_file(void *data, s32 pid, const struct pl_mapping *mapping, const struct pl_code_file *file,
 			   u64 bias);
 /* Follows forks, execs, exits and mappings. The tasks must have seen @item. */
 void pl_languages_update(struct pl_languages *languages, struct pl_code_files *files, const struct pl_item *item);

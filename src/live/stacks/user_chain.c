@@ -11,8 +11,7 @@ struct walk {
 };
 
 static const struct pl_user_state no_state;
-static const struct pl_unwind_rule at_call = { .kind = PL_RULE_NO_FRAME }, unknown = { .kind = PL_RULE_UNKNOWN },
-				   by_frame_pointer = { .kind = PL_RULE_FRAME_POINTER };
+static const struct pl_unwind_rule at_call = { .kind = PL_RULE_NO_FRAME };
 
 void pl_user_chain_clear(struct pl_user_chain *chain)
 {
@@ -122,22 +121,30 @@ static const struct pl_code_place *find_place(const struct walk *walk, const str
 }
 
 /*
- * In a library, code without rules is mostly assembly, which may leave the frame pointer as its caller had it. With a
- * return address on top of the stack it probably has, and following the frame pointer would skip that caller.
+ * Code without rules may leave the frame pointer as its caller had it, and following that would skip the caller. What
+ * is in the place of a return address tells more. The vDSO of arm64 is such code, and so is much assembly in libraries.
  */
-static bool may_have_no_frame(const struct walk *walk)
+static const struct pl_unwind_rule *rule_without_table(const struct walk *walk, struct pl_code_place own)
 {
+	static const struct pl_unwind_rule by_frame_pointer = { .kind = PL_RULE_FRAME_POINTER };
+	static const struct pl_unwind_rule by_link = { .kind = PL_RULE_LINK_REGISTER },
+					   unknown = { .kind = PL_RULE_UNKNOWN };
 	struct pl_unwinder trial = *walk->unwinder;
+	const struct pl_code_place *caller =
+		pl_unwind_step(&trial, &at_call) == PL_UNWOUND_CALLER ? find_place(walk, &trial) : NULL;
 
-	return pl_unwind_step(&trial, &at_call) == PL_UNWOUND_CALLER && find_place(walk, &trial);
+	/* Had the function made a call, its link register would point into itself. */
+	if (pl_machine.has_link_register)
+		return caller && caller->file_hash != own.file_hash ? &by_link : &by_frame_pointer;
+	return caller && own.is_in_library ? &unknown : &by_frame_pointer;
 }
 
 static const struct pl_unwind_rule *choose_rule(const struct walk *walk, const struct pl_code_place *place, u32 flags)
 {
 	if (flags & (PL_USER_AT_ENTRY | PL_USER_AT_RETURN))
 		return &at_call;
-	if (place->rule.kind == PL_RULE_FRAME_POINTER && place->is_in_library && !pl_machine.has_link_register)
-		return may_have_no_frame(walk) ? &unknown : &by_frame_pointer;
+	if (place->rule.kind == PL_RULE_FRAME_POINTER && !walk->unwinder->is_return)
+		return rule_without_table(walk, *place);
 	return &place->rule;
 }
 
