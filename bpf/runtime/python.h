@@ -7,6 +7,7 @@
 #define PTHREAD_SIZE 4096
 /* Since 3.14, a frame's references keep flags in these. */
 #define REFERENCE_FLAGS 3
+#define MIXED_WORDS 32
 
 /* Both are caches, in which a newcomer takes the place of whatever was there. */
 struct pl_map_definition SEC("maps") python_threads = { BPF_MAP_TYPE_ARRAY, sizeof(u32), sizeof(u64) };
@@ -84,16 +85,16 @@ static __always_inline bool send_python_code(struct pl_stack_room *room)
 	u64 table = object_word(room, layout->line_table);
 	struct pl_ticket ticket;
 
-	room->cursor =
+	room->table_size =
 		PL_PYTHON_BYTES_DATA + smaller(read_user_word(table + PL_PYTHON_LENGTH), PL_PYTHON_MAX_LINE_TABLE);
 
 	struct pl_python_code *code = start_stack_record(room, &ticket, PL_RECORD_PYTHON_CODE,
-							 (sizeof(*code) + READ_ONCE(room->cursor) + 7) & ~7);
+							 (sizeof(*code) + READ_ONCE(room->table_size) + 7) & ~7);
 
 	if (!code)
 		return false;
 
-	u64 table_size = READ_ONCE(room->cursor);
+	u64 table_size = READ_ONCE(room->table_size);
 
 	code->start.id = room->id;
 	if (table_size <= PL_PYTHON_BYTES_DATA + PL_PYTHON_MAX_LINE_TABLE)
@@ -105,19 +106,48 @@ static __always_inline bool send_python_code(struct pl_stack_room *room)
 	return true;
 }
 
-/* Sets room->id. Another code object may get the address of one that was freed, so its members count too. */
+/* Mixes the start of a str or bytes object into room->id. Its contents begin at @start. */
+static __noinline void mix_contents(struct pl_stack_room *room, u64 object, u32 start)
+{
+	u64 *words = room->page;
+
+	/* The object may be the last thing in its mapping. */
+	if (bpf_probe_read_user(words, MIXED_WORDS * sizeof(u64), (void *)object))
+		bpf_probe_read_user(words, (-object % PL_STACK_PAGE) % (MIXED_WORDS * sizeof(u64)), (void *)object);
+
+	u64 end = start + words[PL_PYTHON_LENGTH / sizeof(u64)], id = pl_mix(room->id, end, PL_ID_MULTIPLIER);
+
+	/* Without branches: the sign of the difference clears each word that is not part of the contents. */
+#pragma nounroll
+	for (u64 at = PL_PYTHON_BYTES_DATA; at < MIXED_WORDS * sizeof(u64); at += sizeof(u64)) {
+		s64 left = at - end;
+
+		barrier_var(left);
+		id = pl_mix(id, words[at / sizeof(u64)] & left >> 63, PL_ID_MULTIPLIER);
+	}
+	room->id = id;
+}
+
+/*
+ * Sets room->id. The next code object often gets the address of one that was freed, and so do its members. Since 3.12
+ * each has a number of its own. Before that, only its names and its lines tell them apart.
+ */
 static __always_inline bool identify_python_code(struct pl_stack_room *room, u64 code)
 {
 	const struct pl_python_layout *layout = &room->language.python;
-	u64 id = pl_mix(room->state.program, code, PL_ID_MULTIPLIER);
 
 	if (!read_object(room, code, layout->bytecode))
 		return false;
-	id = pl_mix(id, object_word(room, PL_PYTHON_LENGTH), PL_ID_MULTIPLIER);
-	id = pl_mix(id, object_word(room, layout->first_line), PL_ID_MULTIPLIER);
-	id = pl_mix(id, object_word(room, layout->name), PL_ID_MULTIPLIER);
-	id = pl_mix(id, object_word(room, layout->file), PL_ID_MULTIPLIER);
-	room->id = pl_mix(id, object_word(room, layout->line_table), PL_ID_MULTIPLIER) | 1;
+	room->id = pl_mix(room->state.program, code, PL_ID_MULTIPLIER);
+	room->id = pl_mix(room->id, object_word(room, layout->first_line), PL_ID_MULTIPLIER);
+	if (layout->version) {
+		room->id = pl_mix(room->id, object_word(room, layout->version), PL_ID_MULTIPLIER);
+	} else {
+		mix_contents(room, object_word(room, layout->line_table), PL_PYTHON_BYTES_DATA);
+		mix_contents(room, object_word(room, layout->name), layout->ascii_text);
+		mix_contents(room, object_word(room, layout->file), layout->ascii_text);
+	}
+	room->id |= 1;
 
 	u32 slot = (room->id >> 32) % PL_PYTHON_KNOWN_CODES;
 	u64 *known = bpf_map_lookup_elem(&python_codes, &slot);

@@ -10,8 +10,16 @@
 #define PL_STACK_COPIED 4
 /* No context of the kernel's, but in their range. */
 #define PL_CONTEXT_COPIED ((u64)-4000)
-/* PERF_CONTEXT_USER, the innermost address, PL_CONTEXT_COPIED, and the cookie or 0. */
-#define PL_COPY_ENTRIES 4
+
+/* How such a call chain ends. */
+struct pl_copy_entries {
+	u64 context; /* PERF_CONTEXT_USER */
+	u64 ip;
+	u64 mark;   /* PL_CONTEXT_COPIED */
+	u64 cookie; /* 0 if the copy found no room */
+};
+
+#define PL_COPY_ENTRIES (sizeof(struct pl_copy_entries) / sizeof(u64))
 
 #define PL_STACK_PAGE 4096
 #define PL_STACK_PIECE (48 * 1024)
@@ -74,6 +82,7 @@ struct pl_python_layout {
 	/* The first frame of a call from C has at least that value in that byte. Since 3.12 it runs no code. */
 	u16 entry_byte, entry_value, entry_runs_code;
 	u16 first_line, file, name, line_table, first_traceable, bytecode; /* PyCodeObject */
+	u16 version;							   /* of a code object; 0 before 3.12 */
 	u16 ascii_text, other_text;					   /* PyASCIIObject, PyCompactUnicodeObject */
 };
 
@@ -126,6 +135,7 @@ struct pl_code_size {
 #define PL_MAX_MEMO_STEPS 4096
 #define PL_MEMO_BUCKET_OF(key) ((key) >> 32 & (PL_MEMO_BUCKETS - 1))
 
+#define PL_MEMO_IS_ID 1
 #define PL_STEP_IN_REGISTER                                                                                         \
 	2		     /* the place is an index into the registers, and not a distance from the stack pointer \
 			      */
@@ -158,7 +168,8 @@ struct pl_stack_range {
 	u64 start, end;
 };
 
-/* Scratch memory. The loops keep their variables here, where they take no stack and the verifier does not track them.
+/*
+ * Scratch memory. The loops keep their variables here, where they take no stack and the verifier does not track them.
  */
 struct pl_stack_room {
 	struct pl_user_state state;
@@ -166,7 +177,12 @@ struct pl_stack_room {
 	u64 time, size, state_size;	 /* of the record that is being sent */
 	struct pl_stack_range ranges[2]; /* what is left to copy */
 	struct pl_language language;
-	u64 cursor, hash, id;
+	u64 hash, id;
+	/* Each loop has its own. */
+	union {
+		u64 pending_return, copied, go_frame, table_size, range_start;
+	};
+	u64 go_top;
 	u64 interpreter, thread, frame, c_frame, previous, position, is_entry, last_entry;
 	u8 object[PL_PYTHON_OBJECT_ROOM + sizeof(u64)];
 	u64 code_start, code_end, heap_start, heap_end;

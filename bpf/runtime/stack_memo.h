@@ -106,7 +106,7 @@ static long follow_memo(u32 index, struct pl_stack_room **holder)
 	u64 step = READ_ONCE(room->id), word = 0;
 	u64 place = (s64)step >> PL_STEP_PLACE_SHIFT;
 
-	if (!step || step & 1)
+	if (!step || step & PL_MEMO_IS_ID)
 		return 1;
 	barrier_var(place);
 	if (!(step & PL_STEP_IN_REGISTER))
@@ -131,7 +131,7 @@ ROUTINE u64 recall_stack_id(struct pl_callchain *stack, struct pl_stack_room *ro
 	room->state.root = room->hash;
 	room->page_address = 1;
 	bpf_loop(PL_MAX_MEMO_STEPS, follow_memo, &room, 0);
-	return room->id & 1 ? room->id : 0;
+	return room->id & PL_MEMO_IS_ID ? room->id : 0;
 }
 
 static __always_inline bool is_within(u64 address, u64 start, u64 end)
@@ -151,7 +151,7 @@ static __always_inline bool may_be_code(const struct pl_stack_room *room, u64 ad
 static long mix_stack_word(u32 index, struct pl_stack_room **holder)
 {
 	struct pl_stack_room *room = *holder;
-	u64 address = room->cursor + (u64)index * sizeof(u64);
+	u64 address = room->range_start + (u64)index * sizeof(u64);
 	u64 word = stack_word(room, address) & PL__ARCH_CODE_ADDRESS_MASK;
 
 	if (may_be_code(room, word))
@@ -161,7 +161,7 @@ static long mix_stack_word(u32 index, struct pl_stack_room **holder)
 
 static __always_inline void mix_range(struct pl_stack_room *room, const struct pl_stack_range *range)
 {
-	room->cursor = range->start;
+	room->range_start = range->start;
 	if (range->end > range->start)
 		bpf_loop((range->end - range->start) / sizeof(u64), mix_stack_word, &room, 0);
 }
@@ -182,7 +182,7 @@ ROUTINE u64 make_stack_id(struct pl_callchain *stack, struct pl_stack_room *room
 #endif
 	mix_range(room, &room->ranges[0]);
 	mix_range(room, &room->ranges[1]);
-	room->id = room->hash | 1;
+	room->id = room->hash | PL_MEMO_IS_ID;
 	if (bpf_map_lookup_elem(&known_stacks, &room->id))
 		return false;
 	if (!bpf_map_update_elem(&known_stacks, &room->id, &unused, BPF_ANY))

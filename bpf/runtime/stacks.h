@@ -81,8 +81,10 @@ ROUTINE void take_entry_stack(void *context, struct pl_callchain *stack, u32 par
 	u64 *entries = stack->entries, caller = return_address(context);
 	u64 count = take_part(context, entries, PERF_CONTEXT_USER, max_frames, BPF_F_USER_STACK);
 
-	/* The entries are the marker, the ip, and the callers. To insert one, the walk is repeated one entry further
-	 * on. */
+	/*
+	 * The entries are the marker, the ip, and the callers. To insert one, the walk is repeated one entry further
+	 * on.
+	 */
 	if (count && caller && max_frames > 1 && (count == 2 || entries[2] != caller)) {
 		u64 ip = entries[1];
 

@@ -44,14 +44,14 @@ static __always_inline void *start_stack_record(struct pl_stack_room *room, stru
 static long copy_pending_return(u32 index, struct pl_stack_room **holder)
 {
 	struct pl_stack_room *room = *holder;
-	const void *pending = (void *)room->cursor;
+	const void *pending = (void *)room->pending_return;
 	struct pl_pending_return *copy = &room->state.returns[index % PL_MAX_PENDING_RETURNS];
 
 	if (!pending)
 		return 1;
 	copy->sp = read_kernel(pending, config.kernel.return_sp, 8);
 	copy->address = read_kernel(pending, config.kernel.return_address, 8);
-	room->cursor = read_kernel(pending, config.kernel.return_next, 8);
+	room->pending_return = read_kernel(pending, config.kernel.return_next, 8);
 	room->state.return_count++;
 	return 0;
 }
@@ -69,7 +69,7 @@ static __always_inline void undo_user_probes(struct pl_stack_room *room, const v
 
 	if (into_step < MAX_INSTRUCTION_SIZE)
 		room->ip = read_kernel(probes, config.kernel.probes_address, 8) + into_step;
-	room->cursor = read_kernel(probes, config.kernel.probes_returns, 8);
+	room->pending_return = read_kernel(probes, config.kernel.probes_returns, 8);
 	bpf_loop(PL_MAX_PENDING_RETURNS, copy_pending_return, &room, 0);
 }
 
@@ -105,28 +105,28 @@ static long follow_go_frame(u32 index, struct pl_stack_room **holder)
 {
 	struct pl_stack_room *room = *holder;
 	struct pl_stack_range *other = &room->ranges[1];
-	u64 frame = room->cursor;
+	u64 frame = room->go_frame;
 
 	if (!frame)
 		return 1;
 	if (!other->start && frame - room->ranges[0].start < PL_MAX_STACK_COPY) {
-		room->hash = frame + GO_FRAME_RECORD;
+		room->go_top = frame + GO_FRAME_RECORD;
 	} else {
 		other->start = other->start ?: frame;
 		if (frame - other->start < PL_STACK_PIECE - GO_FRAME_RECORD)
 			other->end = frame + GO_FRAME_RECORD;
 	}
-	room->cursor = read_user_word(frame);
+	room->go_frame = read_user_word(frame);
 	return 0;
 }
 
 static __always_inline void find_go_ranges(struct pl_stack_room *room, const void *registers)
 {
-	room->cursor = FIELD(u64, registers, registers_fp);
-	room->hash = 0;
+	room->go_frame = FIELD(u64, registers, registers_fp);
+	room->go_top = 0;
 	bpf_loop(MAX_GO_FRAMES, follow_go_frame, &room, 0);
-	if (room->hash && !room->ranges[1].start)
-		room->ranges[0].end = room->hash;
+	if (room->go_top && !room->ranges[1].start)
+		room->ranges[0].end = room->go_top;
 }
 
 /* Of a stack whose end is not known, such as a coroutine's, one piece is copied. */
@@ -189,17 +189,17 @@ ROUTINE u64 read_user_state(struct pl_callchain *stack, struct pl_stack_room *ro
 /* A program may not take a page fault, and a stack has holes wherever a large variable has not been touched. */
 static __always_inline void copy_by_pages(struct pl_stack_room *room, struct pl_stack_piece_record *record, u8 *bytes)
 {
-	room->cursor = 0;
+	room->copied = 0;
 #pragma nounroll
 	for (int page = 0; page <= PL_STACK_PIECE / PL_STACK_PAGE; page++) {
-		u64 done = READ_ONCE(room->cursor), address = record->address + done;
+		u64 done = READ_ONCE(room->copied), address = record->address + done;
 		u64 size = smaller(PL_STACK_PAGE - address % PL_STACK_PAGE, record->size - done);
 
 		barrier_var(size);
 		if (done >= PL_STACK_PIECE || size > PL_STACK_PAGE)
 			break;
 		bpf_probe_read_user(bytes + done, size, (void *)address);
-		room->cursor = done + size;
+		room->copied = done + size;
 	}
 }
 
@@ -256,9 +256,7 @@ ROUTINE void send_user_stack(struct pl_callchain *stack, struct pl_stack_room *r
 
 	if (count > 1 + PL_MAX_FRAMES)
 		return;
-	stack->entries[count] = PERF_CONTEXT_USER;
-	stack->entries[count + 1] = room->ip;
-	stack->entries[count + 2] = PL_CONTEXT_COPIED;
-	stack->entries[count + 3] = room->cookie;
+	*(struct pl_copy_entries *)&stack->entries[count] =
+		(struct pl_copy_entries){ PERF_CONTEXT_USER, room->ip, PL_CONTEXT_COPIED, room->cookie };
 	stack->count = count + PL_COPY_ENTRIES;
 }

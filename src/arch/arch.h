@@ -66,7 +66,8 @@ struct pl_arch {
 	/* Whether a call leaves its return address in @link_register, and not on the stack. */
 	bool has_link_register;
 	u32 link_register;
-	/* Where the vDSO's return from a signal has no unwinding rules: its name, and where above sp the registers are.
+	/*
+	 * Where the vDSO's return from a signal has no unwinding rules: its name, and where above sp the registers are.
 	 */
 	const char *signal_return;
 	u32 signal_registers;

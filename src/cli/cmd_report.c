@@ -79,9 +79,12 @@ static bool feed(const struct settings *settings, const struct pl_input *input, 
 		 bool is_old, GError **error)
 {
 	g_autoptr(pl_sink) sink = pl_weighted_stacks_new(input->stream, &settings->report, view, is_old, error);
+	const struct pl_summary *summary = &input->stream->summary;
 
 	if (!sink || !pl_stream_run(input->stream, sink, error))
 		return false;
+	if (settings->old_path && (summary->lost || (summary->statistics && summary->statistics->len)))
+		pl_say(input->stream->notes, "in %s:", input->path);
 	pl_input_note_summary(input);
 	return true;
 }
@@ -97,6 +100,19 @@ static struct pl_outfile *open_picture(const char *path, const struct pl_input *
 	return pl_outfile_open(path, mode, PL_EXISTING_REPLACE, error);
 }
 
+static bool share_an_event(const struct pl_catalog *old, const struct pl_catalog *catalog)
+{
+	for (u32 i = 0; i < catalog->events->len; i++) {
+		const struct pl_event *event = pl_catalog_event(catalog, i);
+		bool is_map = event->role == PL_ROLE_MAP && strcmp(event->name, PL_STACK_EVENT) != 0;
+
+		for (u32 j = 0; (is_map || pl_event_has_events(event)) && j < old->events->len; j++)
+			if (strcmp(event->name, pl_catalog_event(old, j)->name) == 0)
+				return true;
+	}
+	return false;
+}
+
 static bool report(const struct settings *settings, const struct pl_input *input, GError **error)
 {
 	g_autoptr(pl_outfile) picture = NULL;
@@ -105,6 +121,9 @@ static bool report(const struct settings *settings, const struct pl_input *input
 
 	if (settings->old_path && !pl_input_open_like(&old, settings->old_path, input, error))
 		return false;
+	if (old.source && !share_an_event(old.source->catalog, input->source->catalog))
+		return pl_fail(error, PL_ERROR_USAGE, "%s and %s have no event in common; record both with the same -e",
+			       old.path, input->path);
 	if (settings->flamegraph) {
 		picture = open_picture(settings->flamegraph, input, &old, error);
 		if (!picture)

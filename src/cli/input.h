@@ -26,8 +26,10 @@ extern const struct pl_option pl_input_options[];
 /* A plain word in @arguments is taken as the file, like -i. */
 bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments, struct pl_notes *notes,
 		   GError **error);
-/* Another recording, with the --event and --filter of @model. Its times and tasks are others, so those options stay
- * out. */
+/*
+ * Another recording, with the --event and --filter of @model. Its times and tasks are others, so those options stay
+ * out.
+ */
 bool pl_input_open_like(struct pl_input *input, const char *path, const struct pl_input *model, GError **error);
 /* Notes that --top has no effect, if it was given for a recording without maps. */
 void pl_input_note_top(const struct pl_catalog *catalog, u64 top, struct pl_notes *notes);

@@ -75,7 +75,8 @@ struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script
 				    const struct pl_event_spec *spec, const struct pl_channel_options *options);
 void pl_instance_free(struct pl_instance *instance);
 
-/* Once the probes are resolved and the script is loaded: makes what it declares, and the channels of its sites' hits.
+/*
+ * Once the probes are resolved and the script is loaded: makes what it declares, and the channels of its sites' hits.
  */
 bool pl_instance_declare(struct pl_instance *instance, GError **error);
 /* Whether @map is an aggregate, whose layout is the loader's own. */

@@ -25,7 +25,8 @@
 #define PL_TRUNCATED_ADDRESS (UINT64_C(0x7e) << 56)
 #define PL_FRAME_ADDRESS_OF(hash) (PL_TRUNCATED_ADDRESS | (hash) >> 8 | 1)
 #define PL_IS_MADE_UP_ADDRESS(address) ((address) >> 56 == PL_TRUNCATED_ADDRESS >> 56)
-/* probelet's own, and so hidden from perf. It has a kernel record's trailer, and the last number that those could take.
+/*
+ * probelet's own, and so hidden from perf. It has a kernel record's trailer, and the last number that those could take.
  */
 #define PL_RECORD_FRAME 63
 
@@ -140,8 +141,10 @@ struct pl_item {
 	enum pl_item_kind kind;
 	u32 word_count; /* the decoder's: how many PL_SAMPLE_WORDS a sample of a common layout has, or else 0 */
 	const struct perf_event_header *record;
-	/* The other kinds fill event, cpumode, time and cpu. Their pid and tid are those of the task that they are
-	 * about. */
+	/*
+	 * The other kinds fill event, cpumode, time and cpu. Their pid and tid are those of the task that they are
+	 * about.
+	 */
 	struct pl_sample sample;
 	const struct pl_task *task; /* set by a stream, and then never NULL */
 	union {

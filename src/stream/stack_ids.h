@@ -1,4 +1,5 @@
-/* The stacks that scripts hold as ids. Each is resolved when it is defined, while its process still has its mappings.
+/*
+ * The stacks that scripts hold as ids. Each is resolved when it is defined, while its process still has its mappings.
  */
 #pragma once
 

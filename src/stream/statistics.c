@@ -50,7 +50,7 @@ static const struct {
 	[PL_STATISTIC_TRUNCATED_STACKS] = { "truncated_stacks", NULL,
 					    "of the user stacks could not be followed to the end, and show [truncated] there" },
 	[PL_STATISTIC_UNREAD_PYTHON_STACKS] = { "unread_python_stacks", NULL,
-						"of the stacks in Python have only native frames: the interpreter had just started or was between two frames, or BPF could not be used" },
+						"of the stacks in Python have only native frames: probelet had not noticed the interpreter yet, caught it between two frames, or could not use BPF" },
 	[PL_STATISTIC_ADDED_ROWS] = { "added_rows", NULL,
 				      "rows turned out to have the stack of another row, and their values were added to its own\n"
 				      "if the values are no counts, use STATS, or give the script the term call-graph=fp" },

@@ -49,8 +49,10 @@ void pl_tasks_free(struct pl_tasks *tasks);
 /* Learns from any item, and returns its task. */
 const struct pl_task *pl_tasks_update(struct pl_tasks *tasks, const struct pl_item *item);
 
-/* Has pl_tasks_synthesize() repeat a record that defines a stack or a frame, for as long as its process keeps its
- * mappings. */
+/*
+ * Has pl_tasks_synthesize() repeat a record that defines a stack or a frame, for as long as its process keeps its
+ * mappings.
+ */
 void pl_tasks_keep_stack(struct pl_tasks *tasks, const struct pl_item *item);
 
 /* Fails once the records have described more mappings than a real machine has. */

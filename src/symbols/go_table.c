@@ -62,6 +62,13 @@ static u32 function_word(const struct pl_go_table *table, u64 function, u32 numb
 	return pl_take_u32(&cursor);
 }
 
+static const char *name_of(const struct pl_go_table *table, u64 function)
+{
+	struct pl_cursor cursor = cursor_at(table, table->names + function_word(table, function, FUNCTION_NAME));
+
+	return pl_take_string(&cursor);
+}
+
 static bool read_header(struct pl_go_table *table)
 {
 	struct pl_cursor cursor = cursor_at(table, 0);
@@ -125,15 +132,16 @@ void pl_go_table_add_symbols(const struct pl_go_table *table, struct pl_symbol_t
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (u64 i = 0; i < table->function_count; i++) {
-		struct pl_cursor cursor = cursor_at(table, table->names + function_word(table, i, FUNCTION_NAME));
-		const char *name = pl_take_string(&cursor);
+		const char *name = name_of(table, i);
 		u64 start = start_of(table, i), end = start_of(table, i + 1);
 
 		if (!name[0] || end <= start)
 			continue;
 
-		/* The wrapper for the other calling convention has its function's name, and comes later. Generics share
-		 * theirs. */
+		/*
+		 * The wrapper for the other calling convention has its function's name, and comes later. Generics share
+		 * theirs.
+		 */
 		bool is_wrapper = !strchr(name, '[') && !g_hash_table_add(seen, (void *)name);
 		g_autofree char *wrapper = is_wrapper ? g_strconcat(name, ".wrapper", NULL) : NULL;
 
@@ -200,6 +208,7 @@ bool pl_go_table_frame(const struct pl_go_table *table, u64 address, struct pl_g
 
 	u32 kind_and_flags = function_word(table, low, FUNCTION_WORDS + (table->magic == MAGIC_1_20));
 
+	frame->name = name_of(table, low);
 	frame->is_root = kind_and_flags >> 8 & FLAG_TOP_FRAME;
 	return find_value(table, low, FUNCTION_STACK_SIZES, address, &frame->size) && frame->size >= 0;
 }

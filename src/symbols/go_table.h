@@ -14,6 +14,7 @@ void pl_go_table_free(struct pl_go_table *table);
 void pl_go_table_add_symbols(const struct pl_go_table *table, struct pl_symbol_table *symbols);
 
 struct pl_go_frame {
+	const char *name;
 	s32 size;     /* how far the function has lowered the stack pointer */
 	bool is_root; /* of a goroutine or a thread */
 };

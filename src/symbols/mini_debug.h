@@ -1,4 +1,5 @@
-/* MiniDebugInfo: the symbols that Fedora and its kin leave in a stripped file, as a compressed ELF file in a section.
+/*
+ * MiniDebugInfo: the symbols that Fedora and its kin leave in a stripped file, as a compressed ELF file in a section.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 #define THREAD_SINCE_3_13 .next_thread = 8, .pthread = 152, .tid = 160, .first_frame = 72
 #define FRAME_SINCE_3_12 .frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .entry_value = 3
 #define CODE_SINCE_3_12 \
-	.first_line = 68, .file = 112, .name = 128, .line_table = 136, .ascii_text = 40, .other_text = 56
+	.first_line = 68, .version = 92, .file = 112, .name = 128, .line_table = 136, .ascii_text = 40, .other_text = 56
 
 /* Since 3.13, _PyRuntime starts with a table of offsets, which has those that change between a version's releases. */
 #define DEBUG_TABLE_MAGIC "xdebugpy"

@@ -115,9 +115,9 @@ static bool push(struct evaluation *state, u64 value)
 }
 
 /* The operators that compilers and the C library use: for PLT stubs, realigned stacks and signal frames. */
-static bool combine(u8 operator, u64 * left, u64 right)
+static bool combine(u8 atom, u64 *left, u64 right)
 {
-	switch (operator) {
+	switch (atom) {
 	case DW_OP_plus:
 		*left += right;
 		return true;
@@ -215,7 +215,8 @@ static bool was_popped(const struct pl_unwinder *unwinder, u64 address)
 	return address < unwinder->sp && !piece_with(unwinder, address);
 }
 
-/* On arm64 a frame record is anywhere in its frame, so it does not give the caller's sp. The caller's own record does.
+/*
+ * On arm64 a frame record is anywhere in its frame, so it does not give the caller's sp. The caller's own record does.
  */
 static bool find_frame_address(const struct pl_unwinder *unwinder, const struct pl_unwind_rule *rule, u64 *cfa)
 {
@@ -360,8 +361,10 @@ static enum pl_unwind_result step_by_link_register(struct pl_unwinder *unwinder)
 	return result;
 }
 
-/* An innermost function may have no frame record, or not yet. Go keeps it at the top of the frame, or on arm64 below
- * it. */
+/*
+ * An innermost function may have no frame record, or not yet. Go keeps it at the top of the frame, or on arm64 below
+ * it.
+ */
 static enum pl_unwind_result step_in_go(struct pl_unwinder *unwinder, u64 size)
 {
 	u64 record = unwinder->sp + (pl_machine.has_link_register ? 0 : size) - sizeof(u64), fp;

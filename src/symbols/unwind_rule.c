@@ -11,6 +11,7 @@
 
 /* The code that the kernel starts makes its calls within so many bytes. */
 #define ENTRY_CODE_SIZE 64
+#define SIGNAL_RETURN_SIZE 8
 #define CLONE_GAP_SIZE 12
 /* In a stub of x86-64 that binds lazily, the code from here on has pushed a word. */
 #define STUB_PUSH_END 11
@@ -51,8 +52,10 @@ static bool make_plain(Dwarf_Frame *frame, struct pl_unwind_rule *rule)
 	rule->base = base;
 	rule->offset = (s32)offset;
 	for (u32 number = 0; number < pl_machine.register_count; number++) {
-		/* libdw calls some preserved registers undefined, and gives the stack pointer a rule that is always the
-		 * same. */
+		/*
+		 * libdw calls some preserved registers undefined, and gives the stack pointer a rule that is always the
+		 * same.
+		 */
 		enum saved saved = number == pl_machine.sp ? SAVED_NOWHERE : find_saved(frame, (int)number, &offset);
 
 		if (saved == SAVED_OTHERWISE ||
@@ -116,7 +119,7 @@ static bool is_signal_return(struct pl_binary *binary, u64 address)
 	if (!pl_machine.signal_return || strcmp(pl_binary_path(binary), "[vdso]") != 0)
 		return false;
 	return pl_dynamic_find(binary, pl_machine.signal_return, &function) &&
-	       address + 1 - function.address <= 2 * sizeof(u32);
+	       address + 1 - function.address <= SIGNAL_RETURN_SIZE + 1;
 }
 
 /* Of a program or of the loader, which needs no library. In a library, the entry point means nothing. */
@@ -173,14 +176,22 @@ static enum pl_rule_kind kind_without_table(struct pl_binary *binary, u64 addres
 	return PL_RULE_FRAME_POINTER;
 }
 
+static struct pl_unwind_rule rule_in_go(const struct pl_go_frame *frame)
+{
+	/* Go calls its signal handler a root too, but that one has interrupted something. */
+	if (frame->is_root)
+		return (struct pl_unwind_rule){ .kind = strstr(frame->name, "sigtramp") ? PL_RULE_UNKNOWN
+											: PL_RULE_ROOT };
+	return (struct pl_unwind_rule){ .kind = PL_RULE_GO, .offset = frame->size };
+}
+
 struct pl_unwind_rule pl_unwind_rule_at(struct pl_binary *binary, u64 address)
 {
 	const struct pl_go_table *go_table = pl_binary_go_table(binary);
 	struct pl_go_frame go_frame;
 
 	if (go_table && pl_go_table_frame(go_table, address, &go_frame))
-		return (struct pl_unwind_rule){ .kind = go_frame.is_root ? PL_RULE_ROOT : PL_RULE_GO,
-						.offset = go_frame.size };
+		return rule_in_go(&go_frame);
 	if (is_signal_return(binary, address))
 		return (struct pl_unwind_rule){ .kind = PL_RULE_SIGNAL, .is_signal = true };
 
@@ -188,6 +199,13 @@ struct pl_unwind_rule pl_unwind_rule_at(struct pl_binary *binary, u64 address)
 
 	if (frame)
 		return rule_from_table(binary, address, frame);
+
+	/* The return from a signal ends with its system call, during which the address is just past it. */
+	Dwarf_Frame *before = pl_binary_frame(binary, address - 1);
+	bool is_signal = false;
+
+	if (before && dwarf_frame_info(before, NULL, NULL, &is_signal) >= 0 && is_signal)
+		return rule_from_table(binary, address - 1, before);
 	return (struct pl_unwind_rule){ .kind = kind_without_table(binary, address) };
 }
 
@@ -200,7 +218,8 @@ bool pl_unwind_returns_through(Dwarf_Frame *rule, int number)
 		return false;
 	if (dwarf_frame_register(rule, number, storage, &ops, &count) != 0)
 		return false;
-	/* This is how libdw says "same value". With @ops set it would be "undefined", as in a thread's first function.
+	/*
+	 * This is how libdw says "same value". With @ops set it would be "undefined", as in a thread's first function.
 	 */
 	return count == 0 && !ops;
 }

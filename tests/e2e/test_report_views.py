@@ -137,6 +137,8 @@ def test_a_comparison(host, record):
     host.probelet("report", "--diff", "old.data", "--flamegraph", "out.svg")
     assert {"other (4 samples, 80.00%, +55.00 points)", "twice (1 sample, 20.00%, -55.00 points)",
             "main (5 samples, 100.00%, +0.00 points)"} <= set(titles(host.folder / "out.svg"))
+    host.probelet("record", "-o", "old.data", "true")
+    assert "have no event in common" in host.probelet("report", "--diff", "old.data", check=False).stderr
 
 
 def test_run_draws_where_a_program_waits(host):

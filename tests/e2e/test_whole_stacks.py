@@ -151,6 +151,21 @@ def test_samples_lead_through_stubs_the_vdso_and_signal_handlers(machine):
     assert any(stack[0]["dso"] == "[vdso]" for stack in spinning)
 
 
+def test_the_return_from_a_signal_has_its_callers(machine):
+    machine.probelet("record", "-g", "-e", "syscalls:sys_enter_rt_sigreturn", "unwinding", "shapes")
+    stacks = [own(event["stack"]) for event in machine.json("script").events]
+    assert stacks == [["raise_signals", "make_shapes", "main"]] * 2
+
+
+@pytest.mark.arch("x86_64")
+def test_a_user_without_rights_gets_them_too(host):
+    if int(host.run("cat", "/proc/sys/kernel/perf_event_paranoid").stdout) > 2:
+        pytest.skip("this kernel lets only root sample")
+    host.sh("setpriv --bounding-set=-all probelet record -g -F 999 unwinding spin 300")
+    stacks = [event["stack"] for event in host.json("script").events if "spin" in symbols(event["stack"])]
+    assert len(stacks) > 20 and {own(stack)[-1] for stack in stacks} == {"main"}
+
+
 def test_a_replaced_return_address_is_put_back(machine, compiled, workload):
     shutil.copy(workload("unwinding"), machine.folder)
     program = compiled("""

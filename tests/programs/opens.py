@@ -37,9 +37,14 @@ def through_c(path):
            key=lambda name: visit(name) or 0)
 
 
+def short_lived(path):
+    """Each code object gets the memory of the one before."""
+    exec(compile("\n\nvisit(path)", f"{path}.py", "exec"), {"visit": visit, "path": path})
+
+
 def run(name, calls):
     ways = [visit, Größe, through_c, lambda path: Größe.深い(path, 20), lambda path: list(generate(path)),
-            lambda path: exec("\n\nvisit(path)", {"visit": visit, "path": path})]
+            short_lived]
     for number in range(calls):
         ways[number % len(ways)](f"/absent/{name}/{number}")
 

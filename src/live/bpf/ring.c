@@ -207,8 +207,10 @@ static const u32 *raw_size_of_print(struct perf_event_header *record)
 	return (const u32 *)(has_ip(record) ? word + 1 + *word : word);
 }
 
-/* The same record, with text in place of the arguments. The text is made at the buffer's start, and the record after
- * it. */
+/*
+ * The same record, with text in place of the arguments. The text is made at the buffer's start, and the record after
+ * it.
+ */
 static const struct perf_event_header *printed(struct pl_script_ring *ring, struct perf_event_header *sent)
 {
 	const u32 text_offset = PL_RAW_HEADER_SIZE + sizeof(u32);

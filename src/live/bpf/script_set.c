@@ -346,8 +346,10 @@ static bool runs_outside_targets(const struct pl_script_set *set)
 	return false;
 }
 
-/* The kernel does not say which program printed. So --printk shows the targets' lines, or all if a probe runs in
- * others. */
+/*
+ * The kernel does not say which program printed. So --printk shows the targets' lines, or all if a probe runs in
+ * others.
+ */
 static bool add_printk(struct pl_script_set *set, GError **error)
 {
 	struct pl_instance *printk = new_embedded(set, "printk.o", NULL, &(struct pl_channel_options){ 0 }, error);

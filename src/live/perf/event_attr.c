@@ -224,6 +224,9 @@ void pl_event_attr_settle(struct perf_event_attr *attr, u32 modifiers, struct pl
 		pl_note(notes, "only user code is sampled: the kernel's needs root, or a kernel.perf_event_paranoid "
 			       "of 1 or less");
 	}
+	/* Newer kernels ask for the same right for the kernel's frames, although such a sample has none. */
+	if (attr->exclude_kernel && attr->sample_type & PERF_SAMPLE_CALLCHAIN && !pl_rights_has(CAP_PERFMON))
+		attr->exclude_callchain_kernel = true;
 	while (modifiers & PL_MODIFIER_MAX_PRECISE && attr->precise_ip && !opens(*attr))
 		attr->precise_ip--;
 }

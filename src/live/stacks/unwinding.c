@@ -144,8 +144,8 @@ static struct pl_cursor rest_of(const struct perf_event_header *record, const vo
 }
 
 /* The runtime has one layout, which shared.h shows. For a sampled event, its raw record holds only the period. */
-static struct sample take_apart_own(struct pl_unwinding *unwinding, const struct pl_event *event,
-				    const struct perf_event_header *record)
+static struct sample take_apart_from_bpf(struct pl_unwinding *unwinding, const struct pl_event *event,
+					 const struct perf_event_header *record)
 {
 	static const u64 one_hit = 1;
 	const size_t head_size =
@@ -158,12 +158,17 @@ static struct sample take_apart_own(struct pl_unwinding *unwinding, const struct
 		sample.rest = rest_of(record, after);
 	if (event->attr.sample_type & PERF_SAMPLE_PERIOD)
 		sample.period = has_raw ? &one_hit : after + (sizeof(u32) + PL_RAW_HEADER_SIZE) / sizeof(u64);
-	if (sample.entry_count < PL_COPY_ENTRIES || after[-2] != PL_CONTEXT_COPIED)
+	if (sample.entry_count < PL_COPY_ENTRIES)
+		return sample;
+
+	const struct pl_copy_entries *copy = (const struct pl_copy_entries *)after - 1;
+
+	if (copy->mark != PL_CONTEXT_COPIED)
 		return sample;
 	sample.entry_count -= PL_COPY_ENTRIES;
-	sample.user = pl_copies_find(unwinding->copies, after[-1]);
+	sample.user = pl_copies_find(unwinding->copies, copy->cookie);
 	if (!sample.user) {
-		pl_user_chain_make_truncated(&unwinding->chain, after[-3]);
+		pl_user_chain_make_truncated(&unwinding->chain, copy->ip);
 		sample.user = &unwinding->chain;
 	}
 	return sample;
@@ -189,8 +194,8 @@ static const void *start_of_copy(const struct pl_sample *decoded)
 }
 
 /* A 32-bit program keeps the kernel's walk of its frame pointers. */
-static struct sample take_apart_kernels(struct pl_unwinding *unwinding, const struct pl_sample *decoded,
-					const struct perf_event_header *record)
+static struct sample take_apart_from_kernel(struct pl_unwinding *unwinding, const struct pl_sample *decoded,
+					    const struct perf_event_header *record)
 {
 	const u8 *chain_end = (const u8 *)(decoded->callchain + decoded->callchain_count),
 		 *copy = start_of_copy(decoded);
@@ -245,9 +250,9 @@ static struct perf_event_header *put_with_chain(struct pl_unwinding *unwinding, 
 	struct sample sample;
 
 	if (event->stack_copier == PL_COPIED_BY_BPF)
-		sample = take_apart_own(unwinding, event, record);
+		sample = take_apart_from_bpf(unwinding, event, record);
 	else if (pl_record_decode(unwinding->catalog, record, &item, NULL))
-		sample = take_apart_kernels(unwinding, &item.sample, record);
+		sample = take_apart_from_kernel(unwinding, &item.sample, record);
 	else
 		return NULL;
 	return defines_known_stack(unwinding, &sample) ? NULL : put_sample(unwinding, &sample);
@@ -258,7 +263,8 @@ static bool holds_ids(const struct pl_unwinding *unwinding, const struct pl_even
 	return unwinding->identities && pl_identities_are_in(unwinding->identities, event);
 }
 
-/* These return whether @record goes on as it is. What takes its place, or must precede a later one, is in the output.
+/*
+ * These return whether @record goes on as it is. What takes its place, or must precede a later one, is in the output.
  */
 static bool take_sample(struct pl_unwinding *unwinding, const struct perf_event_header *record)
 {

@@ -8,10 +8,10 @@
 
 /* Starts zeroed, and can be used again. */
 struct pl_user_chain {
-	GArray *entries; /* u64, without the first PERF_CONTEXT_USER. Another one precedes an address that follows no
-			    call */
-	u64 ip;		 /* the innermost native frame */
-	u64 identity;	 /* a hash of the frames and their files */
+	/* Of u64, without the first PERF_CONTEXT_USER. Another one precedes each address that follows no call. */
+	GArray *entries;
+	u64 ip;	      /* the innermost native frame */
+	u64 identity; /* a hash of the frames and their files */
 	bool is_truncated, lacks_python;
 	/* For the memo, where the copy has a root. */
 	u64 root, sp;

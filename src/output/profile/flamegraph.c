@@ -117,7 +117,8 @@ static void put_colour(struct pl_buffer *out, enum pl_call_kind kind, const char
 		pl_put_format(out, "#fa%02x%02x", 140 + shade / 3, 80 + shade % 32);
 }
 
-/* Red for a share that has grown, and blue for one that has shrunk. A change of a fifth of all samples is the deepest.
+/*
+ * Red for a share that has grown, and blue for one that has shrunk. A change of a fifth of all samples is the deepest.
  */
 static void put_change_colour(struct pl_buffer *out, double change)
 {
