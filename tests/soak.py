@@ -62,7 +62,7 @@ def let_run(runs, seconds):
 def soak(seconds):
     Path("soak.c").write_text(SCRIPT)
     command = ["--", sys.executable, SELF, "churn"]
-    runs = {mode: subprocess.Popen([PROBELET, *arguments.split(), *command], stderr=open(f"{mode}.log", "w"))
+    runs = {mode: subprocess.Popen([PROBELET, *arguments.split(), *command], stderr=open(f"log.{mode}", "w"))
             for mode, arguments in MODES.items()}
     try:
         time.sleep(5)
@@ -73,7 +73,7 @@ def soak(seconds):
             process.terminate()
             process.wait()
     for mode in MODES:
-        print(f"{mode}: {early[mode]} KiB, then {late[mode]} KiB.", *Path(f"{mode}.log").read_text().splitlines()[-1:])
+        print(f"{mode}: {early[mode]} KiB, then {late[mode]} KiB.", *Path(f"log.{mode}").read_text().splitlines()[-1:])
     return all(late[mode] <= early[mode] + TOLERANCE_KIB for mode in MODES)
 
 
