@@ -10,7 +10,7 @@ gives a warning, and no names.
 ```
 probelet record -g -- ./server && probelet report
 probelet report --flamegraph profile.svg
-probelet report --callers malloc
+probelet report --callers write
 probelet report --diff old.data --children
 ```
 

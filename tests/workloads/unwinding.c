@@ -215,6 +215,9 @@ static FRAME void spin(long milliseconds)
 	for (double end = now() + milliseconds * 1e6; now() < end;)
 		for (int i = 0; i < 20; i++)
 			USE(pthread_getspecific(0));
+	/* No signal may come during the exit, when this function is no longer on the stack. */
+	signal(SIGALRM, SIG_IGN);
+	USE(milliseconds);
 }
 
 extern char etext[];
