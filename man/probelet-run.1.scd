@@ -5,6 +5,8 @@ events are printed in time order as they happen, and its maps when the run
 ends. An event that had to be dropped is counted and reported. With a script,
 *--help* lists that script's parameters.
 
+In place of _SCRIPT_, *-e* gives its text, and *-* reads it from standard input.
+
 A built-in script is compiled already, and needs no clang. With *--clang-path*
 or *--clang-opt* it is compiled again from its source.
 

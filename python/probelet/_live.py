@@ -64,11 +64,21 @@ class Run:
         self._trace.stop()
 
 
-def run(script: Path, command: Sequence[Path] | None = None, *, pid: int | None = None,
-        params: Mapping[str, int | str] | None = None, timeout: float | None = None, stacks: bool = False,
-        buffer_size: int | None = None) -> Run:
+def _name_or_text(script: Path | None, source: str | None) -> Path:
+    if script is not None and source is None:
+        return script
+    if script is None and source is not None:
+        # The library takes whatever ends in a line break for text.
+        return source + "\n"
+    raise TypeError("give either a script's name or source=")
+
+
+def run(script: Path | None = None, command: Sequence[Path] | None = None, *, source: str | None = None,
+        pid: int | None = None, params: Mapping[str, int | str] | None = None, timeout: float | None = None,
+        stacks: bool = False, buffer_size: int | None = None) -> Run:
     """
     Runs a script on `command`, on the process `pid`, or else on everything. Tracing and the command start now.
+    `source` is the text of a script that is in no file.
     `timeout` is in seconds, and `buffer_size` in bytes for each CPU.
     """
     if pid is not None and not 0 < pid < 2**31:
@@ -80,7 +90,7 @@ def run(script: Path, command: Sequence[Path] | None = None, *, pid: int | None 
     options = Options(size=ctypes.sizeof(Options), command=None if command is None else c_strings(command),
                       params=c_strings(settings), timeout_ns=int((timeout or 0) * 1e9), pid=pid or 0, stacks=stacks,
                       buffer_size=buffer_size or 0)
-    trace = Trace(library.probelet_start(c_string(script), options))
+    trace = Trace(library.probelet_start(c_string(_name_or_text(script, source)), options))
     library.probelet_private_begin(trace.handle)
     trace.check()
     return Run(trace)

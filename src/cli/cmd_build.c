@@ -5,11 +5,14 @@
 #include "spec/script_path.h"
 
 struct settings {
+	const char *text;
 	const char *output;
 	struct pl_compile_options compile;
 };
 
 static const struct pl_option options[] = {
+	{ "event", 'e', "TEXT", "the script itself, in place of a file's name", pl_set_text,
+	  offsetof(struct settings, text) },
 	{ "output", 'o', "FILE", "where the object goes; the default is the script's name with .o, here", pl_set_text,
 	  offsetof(struct settings, output) },
 	{ "clang-path", 0, "PROGRAM", "the clang to compile with", pl_set_text,
@@ -21,7 +24,7 @@ static const struct pl_option options[] = {
 
 static char *default_output(const char *script)
 {
-	g_autofree char *name = g_path_get_basename(script);
+	g_autofree char *name = g_path_get_basename(pl_script_title(script));
 
 	if (pl_script_is_source(name))
 		name[strlen(name) - 2] = 0;
@@ -62,9 +65,9 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 		pl_options_print_help(&pl_command_build, groups);
 		return true;
 	}
-	if (!arguments.operand || *arguments.rest)
+	if (!arguments.operand == !settings.text || *arguments.rest)
 		return pl_fail(error, PL_ERROR_USAGE, "build takes one script: probelet build SCRIPT.c -o FILE.o");
-	return build(arguments.operand, &settings, error);
+	return build(arguments.operand ?: settings.text, &settings, error);
 }
 
 const struct pl_command pl_command_build = {

@@ -8,8 +8,10 @@
 #include "spec/event.h"
 #include "cli/picture.h"
 #include "output/profile/weighted_stacks.h"
+#include "spec/script_path.h"
 
 struct run_options {
+	const char *script; /* from -e */
 	struct pl_line_options text;
 	const char *path;
 	GPtrArray *filters;
@@ -18,6 +20,18 @@ struct run_options {
 };
 
 #define AT(member) offsetof(struct run_options, member)
+
+static bool set_script(void *field, const char *argument, GError **error)
+{
+	if (*(const char **)field)
+		return pl_fail(error, PL_ERROR_USAGE, "run takes one script; put all the probes into one text");
+	return pl_set_text(field, argument, error);
+}
+
+static const struct pl_option text_options[] = {
+	{ "event", 'e', "TEXT", "the script itself, in place of a file's name", set_script, AT(script) },
+	{ 0 },
+};
 
 static const struct pl_option output_options[] = {
 	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(text.format) },
@@ -36,7 +50,7 @@ static bool print_parameters(const struct pl_event_spec *script, const struct pl
 	if (help)
 		printf("usage: probelet run %s [--param NAME=VALUE]... [OPTION...] [-- COMMAND...]\n\n%s\n"
 		       "'probelet run --help' lists the options.\n",
-		       script->name, help);
+		       pl_script_title(script->name), help);
 	return help;
 }
 
@@ -112,7 +126,7 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 	if (!arguments->operand)
 		return pl_fail(
 			error, PL_ERROR_USAGE,
-			"run needs a script: a FILE.c, a FILE.o, or a name that 'probelet list --scripts' shows");
+			"run needs a script: a FILE.c, a FILE.o, -e 'TEXT', or a name that 'probelet list --scripts' shows");
 
 	g_autoptr(pl_event_spec) script = pl_script_spec_parse(arguments->operand, error);
 
@@ -132,6 +146,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	g_auto(pl_live_options) live = { 0 };
 	struct run_options options = { .path = "-" };
 	const struct pl_option_group groups[] = {
+		{ "Text", text_options, &options },
 		{ "Script", pl_script_options, &live },
 		{ "Target", pl_target_options, &live },
 		{ "Output", output_options, &options },
@@ -144,6 +159,11 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 
 	if (!parsed)
 		return false;
+	if (options.script && arguments.operand)
+		return pl_fail(error, PL_ERROR_USAGE, "-e gives the script, so '%s' cannot; put -- before a command",
+			       arguments.operand);
+	if (options.script)
+		arguments.operand = options.script;
 	if (arguments.help && !arguments.operand) {
 		pl_options_print_help(&pl_command_run, groups);
 		return true;

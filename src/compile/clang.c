@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "compile/diagnostics.h"
 #include "compile/perfconfig.h"
+#include "spec/script_path.h"
 
 static const char *const fixed_flags[] = {
 	"--target=bpf",
@@ -157,6 +158,14 @@ static bool check_status(const struct pl_clang *clang, int status, const char *s
 
 static void add_source(GPtrArray *argv, const struct pl_headers *headers, const char *source)
 {
+	if (g_str_has_suffix(source, ".ll")) {
+		g_ptr_array_add(argv, g_strdup("-xir"));
+		g_ptr_array_add(argv, g_strdup_printf("/proc/self/fd/%d",
+						      GPOINTER_TO_INT(g_hash_table_lookup(headers->files, source))));
+		return;
+	}
+	if (!strcmp(source, PL_TEXT_PATH))
+		g_ptr_array_add(argv, g_strdup("-iquote."));
 	/* Clang looks for its input on the disk only, and for what is included in the overlay too. */
 	if (g_hash_table_contains(headers->files, source)) {
 		g_ptr_array_add(argv, g_strconcat("-include", source, NULL));
@@ -170,12 +179,14 @@ static void add_source(GPtrArray *argv, const struct pl_headers *headers, const 
 GBytes *pl_clang_run(const struct pl_clang *clang, struct pl_headers *headers, const char *const *step,
 		     const char *source, char **warnings, GError **error)
 {
+	const char *title = strcmp(source, PL_TEXT_PATH) != 0 ? source : "the " PL_UNNAMED_SCRIPT;
+
 	if (!clang->path) {
 		pl_fail(error, PL_ERROR_UNSUPPORTED,
 			"compiling %s needs clang 14 or newer, and there is no program '%s'\n"
 			"install it ('apt install clang'), name it with --clang-path, or run an object that "
 			"'probelet build' made elsewhere",
-			source, clang->name);
+			title, clang->name);
 		return NULL;
 	}
 
@@ -201,5 +212,5 @@ GBytes *pl_clang_run(const struct pl_clang *clang, struct pl_headers *headers, c
 		return NULL;
 	g_free(*warnings);
 	*warnings = pl_diagnostics_tidy(raw);
-	return check_status(clang, status, source, *warnings, error) ? contents_of(output, error) : NULL;
+	return check_status(clang, status, title, *warnings, error) ? contents_of(output, error) : NULL;
 }

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/stat.h>
+#include <fcntl.h>
 
 #include "base/embedded.h"
 #include "compile/cache.h"
@@ -10,8 +11,10 @@
 #include "compile/toolbox.h"
 #include "kernel/tracefs.h"
 #include "spec/script_path.h"
+#include "base/fd.h"
 
 #define MAX_FILE_MIB 64
+#define UTF8_MARK "\xef\xbb\xbf"
 
 static GBytes *read_file(const char *path, GError **error)
 {
@@ -159,8 +162,57 @@ static GBytes *toolbox_object(const char *name, const struct pl_compile_options 
 	return read_object(object_path, error);
 }
 
+static GBytes *compile_text(const char *text, const struct pl_compile_options *options, GError **error)
+{
+	/* Clang skips a byte order mark only at the very start. */
+	g_autofree char *source =
+		g_strconcat(PL_TEXT_START, text + (g_str_has_prefix(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0), NULL);
+
+	return compile(PL_TEXT_PATH, source, options, error);
+}
+
+static GString *read_stream(const char *path, GError **error)
+{
+	pl_autofd int fd =
+		strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	g_autoptr(GString) text = g_string_new(NULL);
+	char block[4096];
+	ssize_t size = -1;
+
+	while (fd >= 0 && text->len <= MAX_FILE_MIB << 20 &&
+	       (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)))) > 0)
+		g_string_append_len(text, block, size);
+	if (size < 0)
+		pl_fail(error, PL_ERROR_SCRIPT, "cannot read the script from %s: %s", path, g_strerror(errno));
+	else if (size > 0)
+		pl_fail(error, PL_ERROR_SCRIPT, "the script is too large: the limit is %d MiB", MAX_FILE_MIB);
+	else if (!text->len)
+		pl_fail(error, PL_ERROR_SCRIPT, "the script from %s is empty",
+			strcmp(path, "-") != 0 ? path : "standard input");
+	else
+		return g_steal_pointer(&text);
+	return NULL;
+}
+
+static GBytes *compile_stream(const char *path, const struct pl_compile_options *options, GError **error)
+{
+	g_autoptr(GString) text = read_stream(path, error);
+	g_autoptr(GBytes) bytes = text ? g_bytes_new(text->str, text->len) : NULL;
+
+	if (!bytes || is_bpf_object(bytes))
+		return g_steal_pointer(&bytes);
+	if (strlen(text->str) == text->len)
+		return compile_text(text->str, options, error);
+	pl_fail(error, PL_ERROR_SCRIPT, "the script has NUL bytes, and is no BPF object; save it as UTF-8");
+	return NULL;
+}
+
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
 {
+	if (pl_script_is_text(path))
+		return compile_text(path, options, error);
+	if (pl_script_is_stream(path))
+		return compile_stream(path, options, error);
 	if (pl_script_is_object(path))
 		return read_object(path, error);
 	if (pl_script_is_source(path)) {

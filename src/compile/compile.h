@@ -18,7 +18,7 @@ struct pl_compile_options {
 
 /*
  * Returns the ELF object for @path: a ".c" file is compiled, a ".o" or ".obj" file is read, and a bare name such as
- * "opens" is a built-in script, which is compiled already. The files that the binary carries are named as in
- * compile/headers.h, both in @path and in line information.
+ * "opens" is a built-in script, which is compiled already. @path may also be a stream, or the text itself. The files
+ * that the binary carries are named as in compile/headers.h, both in @path and in line information.
  */
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error);

@@ -43,7 +43,6 @@ static const struct {
 	{ TEXT_FROM_POINTER,
 	  "copy the text: take the event from scratch(), fill the field with read_user_str() or read_kernel_str(), and "
 	  "send it with submit()" },
-	{ "signed division", "cast both operands to an unsigned type" },
 	{ "too many args|defined with too many",
 	  "a BPF function takes at most five arguments; make it __always_inline" },
 	{ "byte order mark detected", "save the file as UTF-8" },

@@ -7,6 +7,9 @@
 #include "base/embedded.h"
 #include "base/error.h"
 
+/* Of a script that is in no file. */
+#define PL_TEXT_PATH PL_VIRTUAL_ROOT "/script.c"
+
 struct pl_headers {
 	GHashTable *files; /* descriptors by path */
 	int overlay;

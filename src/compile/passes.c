@@ -4,9 +4,12 @@
 
 #include "compile/kernel_types.h"
 #include "compile/member_hint.h"
+#include "compile/signed_division.h"
+#include "spec/script_path.h"
 
 #define PRELUDE PL_HEADER_DIRECTORY "/pl_prelude.h"
 #define VMLINUX PL_HEADER_DIRECTORY "/vmlinux.h"
+#define INTERMEDIATE PL_VIRTUAL_ROOT "/script.ll"
 #define VMLINUX_START "#pragma once\n#define __VMLINUX_H__\n"
 
 struct passes {
@@ -94,6 +97,8 @@ static bool find_dependencies(struct passes *passes, GError **error)
 
 	if (!pl_headers_put(passes->headers, VMLINUX, VMLINUX_START, error))
 		return false;
+	if (g_str_has_prefix(source, PL_TEXT_START))
+		source += strlen(PL_TEXT_START);
 	/* Saves a pass where the outcome is plain. */
 	passes->automatic = !strchr(source, '#') && !strstr(source, "section");
 	do {
@@ -163,6 +168,16 @@ static void declare_number_iterator(struct passes *passes)
 	g_hash_table_add(passes->dependencies->defined, g_strdup("bpf_iter_num"));
 }
 
+static bool generate_vmlinux(struct passes *passes, GError **error)
+{
+	g_autoptr(GString) types = g_string_new(VMLINUX_START);
+
+	depend_on(passes, PL_INPUT_KERNEL_TYPES, "");
+	if (!pl_kernel_types_declare(types, passes->dependencies, error))
+		return false;
+	return pl_headers_put(passes->headers, VMLINUX, types->str, error);
+}
+
 static bool generate_headers(struct passes *passes, GError **error)
 {
 	const struct pl_dependencies *dependencies = passes->dependencies;
@@ -175,15 +190,7 @@ static bool generate_headers(struct passes *passes, GError **error)
 	declare_number_iterator(passes);
 	if (!declare_tracepoints(passes, error))
 		return false;
-	if (g_strcmp0(dependencies->vmlinux, VMLINUX))
-		return true;
-
-	g_autoptr(GString) types = g_string_new(VMLINUX_START);
-
-	depend_on(passes, PL_INPUT_KERNEL_TYPES, "");
-	if (!pl_kernel_types_declare(types, dependencies, error))
-		return false;
-	return pl_headers_put(passes->headers, VMLINUX, types->str, error);
+	return g_strcmp0(dependencies->vmlinux, VMLINUX) || generate_vmlinux(passes, error);
 }
 
 static void suggest_members(struct passes *passes, GError *failure)
@@ -200,36 +207,92 @@ static void suggest_members(struct passes *passes, GError *failure)
 		pl_member_hint_add(failure, text);
 }
 
-static GBytes *compile(struct passes *passes, GError **error)
+/* @output is "-c" for an object, or "-S" for LLVM IR. */
+static GBytes *translate(struct passes *passes, const char *output, GError **error)
 {
-	static const char *const step[] = { "-c", "-include", PRELUDE, NULL };
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	g_strv_builder_add_many(builder, output, "-include", PRELUDE, NULL);
+	if (!strcmp(output, "-S"))
+		g_strv_builder_add(builder, "-emit-llvm");
 	/* New kernels have anonymous members with a tag, which plain C drops. */
-	static const char *const step_with_kernel_types[] = {
-		"-c", "-include", PRELUDE, "-fms-extensions", "-Wno-microsoft-anon-tag", NULL,
-	};
+	if (passes->uses_vmlinux)
+		g_strv_builder_add_many(builder, "-fms-extensions", "-Wno-microsoft-anon-tag", NULL);
 
-	passes->headers = pl_headers_new(error);
-	if (!passes->headers)
-		return NULL;
-	if (g_str_has_prefix(passes->build->path, PL_EXAMPLE_DIRECTORY "/") &&
-	    !pl_headers_put(passes->headers, passes->build->path, passes->build->source, error))
-		return NULL;
-	if (!find_dependencies(passes, error))
-		return NULL;
-	depend_on_files(passes);
-	if (!generate_headers(passes, error)) {
-		g_prefix_error(error, "%s: ", passes->build->path);
-		return NULL;
-	}
+	g_auto(GStrv) step = g_strv_builder_end(builder);
 
+	return run_clang(passes, (const char *const *)step, error);
+}
+
+static GBytes *translate_with_signed_division(struct passes *passes, GError **error)
+{
+	/* The code is optimised already, and a second time might bring the division back. */
+	static const char *const step[] = { "-c", "-Xclang", "-disable-llvm-passes", "-Wno-override-module", NULL };
+	g_autoptr(GBytes) code = translate(passes, "-S", error);
+	g_autofree char *replaced = code ? pl_signed_division_replace(code) : NULL;
+	g_autofree char *warnings = NULL;
+
+	if (!replaced || !pl_headers_put(passes->headers, INTERMEDIATE, replaced, error))
+		return NULL;
+	return pl_clang_run(passes->build->clang, passes->headers, step, INTERMEDIATE, &warnings, error);
+}
+
+/* The kernel's types take long to read, so a script that includes nothing gets them only when it fails without. */
+static bool may_lack_kernel_types(const struct passes *passes, const GError *failure)
+{
+	return passes->automatic && !passes->uses_vmlinux &&
+	       g_regex_match_simple("incomplete|undeclared identifier|unknown type name", failure->message, G_REGEX_RAW,
+				    0);
+}
+
+static void add_kernel_types(struct passes *passes)
+{
+	passes->uses_vmlinux = true;
+	passes->early_vmlinux = g_strdup(VMLINUX);
+	passes->dependencies->vmlinux = g_strdup(VMLINUX);
+}
+
+static GBytes *make_object(struct passes *passes, GError **error)
+{
 	GError *failure = NULL;
-	GBytes *object = run_clang(passes, passes->uses_vmlinux ? step_with_kernel_types : step, &failure);
+	GBytes *object = translate(passes, "-c", &failure);
 
+	if (!object && may_lack_kernel_types(passes, failure)) {
+		add_kernel_types(passes);
+		if (generate_vmlinux(passes, NULL)) {
+			g_clear_error(&failure);
+			object = translate(passes, "-c", &failure);
+		}
+	}
+	if (!object && pl_signed_division_was_refused(failure->message)) {
+		g_clear_error(&failure);
+		object = translate_with_signed_division(passes, &failure);
+	}
 	if (!object) {
 		suggest_members(passes, failure);
 		g_propagate_error(error, failure);
 	}
 	return object;
+}
+
+static GBytes *compile(struct passes *passes, GError **error)
+{
+	const char *path = passes->build->path;
+
+	passes->headers = pl_headers_new(error);
+	if (!passes->headers)
+		return NULL;
+	if (g_str_has_prefix(path, PL_VIRTUAL_ROOT "/") &&
+	    !pl_headers_put(passes->headers, path, passes->build->source, error))
+		return NULL;
+	if (!find_dependencies(passes, error))
+		return NULL;
+	depend_on_files(passes);
+	if (!generate_headers(passes, error)) {
+		g_prefix_error(error, "%s: ", strcmp(path, PL_TEXT_PATH) != 0 ? path : PL_UNNAMED_SCRIPT);
+		return NULL;
+	}
+	return make_object(passes, error);
 }
 
 GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/clang.h"
+#include "spec/script_path.h"
 
 /* What an object depends on, besides its source, the flags and the embedded headers. */
 enum pl_input_kind {
@@ -9,6 +10,9 @@ enum pl_input_kind {
 	PL_INPUT_TRACEPOINT,
 	PL_INPUT_KERNEL_TYPES,
 };
+
+/* What the source of a script that is in no file starts with, so that messages do not give it a path. */
+#define PL_TEXT_START "#line 1 \"" PL_UNNAMED_SCRIPT "\"\n"
 
 struct pl_compilation {
 	const char *path; /* of the source, for clang */

@@ -15,7 +15,7 @@ enum pl_event_kind {
 	PL_EVENT_BPF_OUTPUT, /* likewise */
 	PL_EVENT_BREAKPOINT, /* mem:ADDRESS[/LENGTH][:rwx] */
 	PL_EVENT_TRACEPOINT, /* @system:@name, and either may be a glob */
-	PL_EVENT_SCRIPT,     /* @name is a path, or with @is_builtin the NAME of "examples/NAME.c" */
+	PL_EVENT_SCRIPT,     /* @name is a path, the text itself, or with @is_builtin the NAME of "examples/NAME.c" */
 	/* Any other @name: a PMU (cpu/event=1/), an event that one lists, or trace's "open*", "!futex" and "%file". */
 	PL_EVENT_OTHER,
 };

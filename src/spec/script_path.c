@@ -86,3 +86,21 @@ size_t pl_script_path_length(const char *text, bool in_list)
 	}
 	return guess;
 }
+
+bool pl_script_is_text(const char *name)
+{
+	bool is_path =
+		pl_has_script_suffix(name) || (g_str_has_suffix(name, "/") && pl_script_path_length(name, false));
+
+	return !is_path && g_regex_match_simple("\\n$|\\)\\s*\\{|\\).*;|^\\s*[A-Z_]+\\s*\\(", name, G_REGEX_RAW, 0);
+}
+
+bool pl_script_is_stream(const char *name)
+{
+	return g_regex_match_simple("^(-|/dev/stdin|/(dev|proc/self)/fd/\\d+)$", name, G_REGEX_RAW, 0);
+}
+
+const char *pl_script_title(const char *name)
+{
+	return pl_script_is_text(name) || pl_script_is_stream(name) ? PL_UNNAMED_SCRIPT : name;
+}

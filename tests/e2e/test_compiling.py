@@ -202,7 +202,6 @@ def test_kernel_types_are_the_running_kernels(host, script):
     ("SYSCALL_ENTER(read) { return 0; }", "write 'return;'"),
     ('SYSCALL_ENTER(read) { printf("x"); }', "print() takes a format"),
     ("SYSCALL_ENTER(read, fd) {}", "needs a type"),
-    ('SYSCALL_ENTER(read, long a, long b) { print("%ld", a / b); }', "cast both operands"),
     ("SYSCALL_ENTER(read) { char big[600]; bpf_get_current_comm(big, 600); }", "512 bytes"),
     ('KPROBE(vfs_read, struct file *file) { print("%d", file->f_mode); }', "#include <vmlinux.h>"),
     ('TRACEPOINT(sched, sched_switch) { print("%d", args->prev_pi); }', "did you mean 'prev_pid'"),

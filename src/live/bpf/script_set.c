@@ -13,6 +13,7 @@
 #include "probe/tracepoint.h"
 #include "probe/user/user.h"
 #include "spec/filter.h"
+#include "spec/script_path.h"
 
 void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *config, struct pl_codegen *codegen,
 			struct pl_probe_env *env)
@@ -68,7 +69,7 @@ static struct pl_script *compile(const struct pl_live_config *config, const stru
 	const struct pl_compile_options options = { config->clang_path, config->clang_opts, tracefs, notes };
 	g_autoptr(GBytes) elf = pl_script_compile(spec->name, &options, error);
 
-	return elf ? pl_script_open(spec->name, elf, error) : NULL;
+	return elf ? pl_script_open(pl_script_title(spec->name), elf, error) : NULL;
 }
 
 char *pl_script_describe(const struct pl_live_config *config, const struct pl_event_spec *spec, struct pl_notes *notes,
