@@ -73,6 +73,7 @@ foreach path : run_command(glob, 'examples/*.c', 'bpf/doctor/*.c', check: true).
 	embedded_files += custom_target(output, input: root / path, output: output, depfile: output + '.d',
 		command: [compile_bpf, '-ffreestanding', '-fno-stack-protector', '-D__KERNEL__', '-Wno-unused-value',
 			'-Wno-pointer-sign', '-I', root / 'bpf/toolbox', '-include', 'tracepoints.h',
+			'-include', 'probelet/names.h',
 			'-fdebug-compilation-dir=.', '-fdebug-prefix-map=' + root / 'bpf=/probelet',
 			'-fdebug-prefix-map=' + root / 'src=/probelet/include',
 			'-fdebug-prefix-map=' + root / 'examples=/probelet/examples',

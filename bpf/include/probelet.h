@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* What a script can use; docs/scripts.md is the manual. For the kernel's types, include <vmlinux.h> as well. */
+/*
+ * What a script can use, together with <probelet/names.h>. docs/scripts.md is the manual. For the kernel's types,
+ * include <vmlinux.h> as well.
+ */
 #pragma once
 
 #include <probelet/base.h>
@@ -82,8 +85,12 @@ typedef pl_as_syscall as_syscall;
 
 #define SYSCALL_ENTER(name, ...) PL__PROBE("syscall_enter", #name, ##__VA_ARGS__)
 #define SYSCALL_EXIT(name, ...) PL__PROBE("syscall_exit", #name, ##__VA_ARGS__)
+#ifdef PL_HAS_PRELUDE
+#define TRACEPOINT(system, name) PL__TRACEPOINT(PL__JOIN(pl_probe_, __COUNTER__), #system ":" #name)
+#else
 #define TRACEPOINT(system, name) \
 	PL__STRUCT_PROBE("tracepoint", #system ":" #name, const struct pl_tp__##system##__##name *args)
+#endif
 #define RAW_TRACEPOINT(name, ...) PL__PROBE("raw_tracepoint", #name, ##__VA_ARGS__)
 #define KPROBE(function, ...) PL__PROBE("kprobe", #function, ##__VA_ARGS__)
 #define KRETPROBE(function, ...) PL__PROBE("kretprobe", #function, ##__VA_ARGS__)
@@ -128,9 +135,9 @@ typedef pl_as_syscall as_syscall;
 #define STATS(name, ...) PL__AGGREGATE((pl_stats__, name, PL_DECLARATION_STATS, 0), ##__VA_ARGS__)
 
 /* (name, value), or (name, key, value) */
-#define hist_add(name, ...) pl_hist__##name(__VA_ARGS__)
-#define count_add(name, ...) pl_counts__##name(__VA_ARGS__)
-#define stats_add(name, ...) pl_stats__##name(__VA_ARGS__)
+#define hist_add(name, ...) PL__ADD(__COUNTER__, pl_hist__##name, #name "\0" #__VA_ARGS__, __VA_ARGS__)
+#define count_add(name, ...) PL__ADD(__COUNTER__, pl_counts__##name, #name "\0" #__VA_ARGS__, __VA_ARGS__)
+#define stats_add(name, ...) PL__ADD(__COUNTER__, pl_stats__##name, #name "\0" #__VA_ARGS__, __VA_ARGS__)
 
 #define kernel_stack() PL__CALL(as_stack, PL_CALL_STACK, PL_STACK_KERNEL, void)()
 #define user_stack() PL__CALL(as_stack, PL_CALL_STACK, PL_STACK_USER, void)()
@@ -140,6 +147,12 @@ typedef pl_as_syscall as_syscall;
 #define timer_start(name) PL__CALL(void, PL_CALL_TIMER_START, pl_number__##name, void)()
 /* The nanoseconds since this thread's matching timer_start(), or -1 when there was none. */
 #define timer_stop(name) PL__CALL(s64, PL_CALL_TIMER_STOP, pl_number__##name, void)()
+
+/* What stands behind <probelet/names.h>. */
+#include <probelet/hints.h>
+#include <probelet/maps.h>
+#include <probelet/text.h>
+#include <probelet/values.h>
 
 #if __has_include(<probelet/sample.h>)
 #include <probelet/sample.h>

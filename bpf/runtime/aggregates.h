@@ -2,6 +2,8 @@
 /* The arithmetic of histograms and statistics. CPUs share the values, so every update is atomic. */
 #pragma once
 
+#include <probelet/abi.h>
+
 #define RAISE_ATTEMPTS 64
 #define SIGN_BIT (1ULL << 63)
 
@@ -36,11 +38,8 @@ ROUTINE u64 add_to_word(void *map, const void *key, u64 index, u64 amount)
 	return true;
 }
 
-/*
- * Bucket 0 is for negative values; any other value goes to 1 plus the number of its significant bits. @negative is 0 or
- * 1. It is a binary search without branches, which the verifier would follow one by one.
- */
-ROUTINE u64 power_bucket(u64 value, u64 negative)
+/* A binary search without branches, which the verifier would follow one by one. */
+static __always_inline u64 significant_bits(u64 value)
 {
 	u64 bits = 0;
 
@@ -57,11 +56,29 @@ ROUTINE u64 power_bucket(u64 value, u64 negative)
 		bits += shift;
 	}
 	/* What is left of the value is its highest bit, or 0. */
-	bits += value;
+	return bits + value;
+}
 
+/* Bucket 0 is for negative values; any other value goes to 1 plus the number of its significant bits. @negative is 0
+ * or 1. */
+ROUTINE u64 power_bucket(u64 value, u64 negative)
+{
 	u64 unless_negative = negative - 1;
 
-	return (1 + bits) & unless_negative;
+	return (1 + significant_bits(value)) & unless_negative;
+}
+
+/* A value keeps its highest PL_FINE_BITS + 1 bits. */
+ROUTINE u64 fine_bucket(u64 value, u64 negative)
+{
+	if (negative)
+		return 0;
+	if (value >> PL_FINE_RANGE_BITS)
+		return PL_FINE_BUCKETS - 1;
+
+	u64 dropped_bits = significant_bits(value >> (PL_FINE_BITS + 1));
+
+	return 1 + (dropped_bits << PL_FINE_BITS) + (value >> dropped_bits);
 }
 
 /* The first bucket is for values below @min, and the last for those from @max on. */
@@ -114,4 +131,40 @@ ROUTINE u64 add_to_stats(void *map, const void *key, u64 value, u64 negative)
 		__sync_fetch_and_add(&stats->sum_high, high);
 	__sync_fetch_and_add(&stats->count, 1);
 	return true;
+}
+
+/* These two give 0 for a key that is not there. */
+ROUTINE u64 get_count(void *map, const void *key, u64 part)
+{
+	u64 *count = bpf_map_lookup_elem(map, key);
+
+	if (!count)
+		return 0;
+	return part == PL_PART_taken_total ? __sync_lock_test_and_set(count, 0) : READ_ONCE(*count);
+}
+
+ROUTINE u64 get_statistic(void *map, const void *key, u64 part)
+{
+	const struct pl_stats *stats = bpf_map_lookup_elem(map, key);
+
+	if (!stats || !stats->count)
+		return 0;
+	if (part == PL_PART_min)
+		return ~stats->lowest ^ SIGN_BIT;
+	if (part == PL_PART_max)
+		return stats->highest ^ SIGN_BIT;
+	if (part == PL_PART_avg)
+		return stats->sum_low & SIGN_BIT ? -(-stats->sum_low / stats->count) : stats->sum_low / stats->count;
+	return part == PL_PART_sum ? stats->sum_low : stats->count;
+}
+
+static long delete_entry(void *map, const void *key, void *value, void *unused)
+{
+	bpf_map_delete_elem(map, key);
+	return 0;
+}
+
+ROUTINE u64 clear_map(void *map)
+{
+	return bpf_for_each_map_elem(map, delete_entry, NULL, 0);
 }

@@ -204,8 +204,14 @@ struct pl_reservation {
 };
 
 #define PL_MAX_LINEAR_BUCKETS 1000
-/* A linear histogram also has a bucket below its range, and one above. */
-#define PL_MAX_AGGREGATE_SIZE ((PL_MAX_LINEAR_BUCKETS + 2) * sizeof(u64))
+/*
+ * A fine histogram splits each power of two into 2^PL_FINE_BITS steps, up to 2^PL_FINE_RANGE_BITS. Like a linear one,
+ * it also has a bucket below its range and one above.
+ */
+#define PL_FINE_BITS 6
+#define PL_FINE_RANGE_BITS 44
+#define PL_FINE_BUCKETS (((PL_FINE_RANGE_BITS - PL_FINE_BITS + 1) << PL_FINE_BITS) + 2)
+#define PL_MAX_AGGREGATE_SIZE (PL_FINE_BUCKETS * sizeof(u64))
 #define PL_HIST_BUCKETS 66 /* negative values, 0, and each power of two */
 
 /* All zero is an empty one, which is why the extremes are kept as the largest of two unsigned mappings. */
@@ -221,6 +227,14 @@ struct pl_stats {
 struct pl_timer {
 	u64 next;
 	u64 starts[PL_TIMER_DEPTH];
+};
+
+#define PL_TIMER_VALUES 12
+
+/* That of a timed probe, which keeps arguments with each start. */
+struct pl_timer_with_values {
+	struct pl_timer timer;
+	u64 values[PL_TIMER_DEPTH][PL_TIMER_VALUES];
 };
 
 /* A call of a user function that is in progress: see calls.h. */

@@ -50,6 +50,62 @@ ROUTINE s64 stop_call_timer(const struct pl_call_key *call, u64 timer)
 	return took;
 }
 
+static __always_inline u64 *value_of_start(void *timers, u64 index, u64 starts_since)
+{
+	struct pl_timer_with_values *own = bpf_task_storage_get(timers, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!own || index >= PL_TIMER_VALUES)
+		return NULL;
+	return &own->values[(own->timer.next - starts_since) % PL_TIMER_DEPTH][index];
+}
+
+ROUTINE u64 keep_with_timer(void *timers, u64 index, u64 value)
+{
+	u64 *slot = value_of_start(timers, index, 1);
+
+	if (slot)
+		*slot = value;
+	return 0;
+}
+
+ROUTINE u64 take_from_timer(void *timers, u64 index)
+{
+	const u64 *slot = value_of_start(timers, index, 0);
+
+	return slot ? *slot : 0;
+}
+
+/* No place on a stack has these bits. */
+static __always_inline struct pl_call_key value_key(const struct pl_call_key *call, u64 timer, u64 index)
+{
+	struct pl_call_key key = key_of(call, timer, PL_CALL_RECORD_TIMER);
+
+	key.place ^= (index + 1) << 59;
+	return key;
+}
+
+/* Without its value, the call must not count as timed. Returns false then. */
+ROUTINE u64 keep_with_call_timer(const struct pl_call_key *call, u64 timer, u64 index, u64 value)
+{
+	struct pl_call_key key = value_key(call, timer, index);
+
+	if (!bpf_map_update_elem(&calls, &key, &value, BPF_ANY))
+		return true;
+	key = key_of(call, timer, PL_CALL_RECORD_TIMER);
+	bpf_map_delete_elem(&calls, &key);
+	return false;
+}
+
+ROUTINE u64 take_from_call_timer(const struct pl_call_key *call, u64 timer, u64 index)
+{
+	struct pl_call_key key = value_key(call, timer, index);
+	const u64 *kept = bpf_map_lookup_elem(&calls, &key);
+	u64 value = kept ? *kept : 0;
+
+	bpf_map_delete_elem(&calls, &key);
+	return value;
+}
+
 /* A goroutine's stack of starts has its depth at the place 0, and the starts from 1 on. */
 static __always_inline struct pl_call_key depth_key(const struct pl_call_key *call)
 {

@@ -234,7 +234,8 @@ static const char *number_type(const struct pl_type *type)
 static bool add_field(void *columns, const struct pl_member *leaf)
 {
 	const struct pl_type *type = leaf->type;
-	bool is_list = (type->kind == PL_TYPE_ARRAY && type->hint != PL_HINT_IPV6) || type->kind == PL_TYPE_SEQUENCE;
+	bool is_list =
+		(type->kind == PL_TYPE_ARRAY && !pl_hint_is_long_address(type->hint)) || type->kind == PL_TYPE_SEQUENCE;
 	const struct pl_type *element = is_list ? type->element : type;
 	struct column column = { FROM_BYTES, leaf->bit_offset / 8, type->size, .member = *leaf, .is_list = is_list };
 	bool is_port = element->hint == PL_HINT_PORT && element->size == sizeof(u16);

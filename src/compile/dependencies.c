@@ -8,7 +8,6 @@ struct scanner {
 	const char *previous[3]; /* tokens, the latest first */
 	bool in_enum;
 	int parentheses; /* open ones, inside that enum */
-	GStringChunk *tokens;
 };
 
 static bool in_users_file(const struct scanner *scanner)
@@ -100,6 +99,8 @@ static void take_token(struct scanner *scanner, const char *token)
 {
 	struct pl_dependencies *dependencies = scanner->dependencies;
 
+	if (in_users_file(scanner))
+		g_ptr_array_add(dependencies->tokens, (char *)token);
 	if (is_word(*token) && !g_ascii_isdigit(*token)) {
 		take_name(scanner, token);
 	} else if (*token == '{') {
@@ -146,7 +147,7 @@ static void take_line(struct scanner *scanner, const char *line)
 		while (*(line += strspn(line, " \t\r"))) {
 			const char *end = end_of_token(line);
 
-			take_token(scanner, g_string_chunk_insert_len(scanner->tokens, line, end - line));
+			take_token(scanner, g_string_chunk_insert_len(scanner->dependencies->texts, line, end - line));
 			line = end;
 		}
 	}
@@ -164,9 +165,10 @@ struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed)
 	size_t size;
 	const char *data = g_bytes_get_data(preprocessed, &size);
 	g_autofree char *text = g_strndup(size ? data : "", size);
-	g_autoptr(GStringChunk) tokens = g_string_chunk_new(1 << 16);
-	struct scanner scanner = { .dependencies = dependencies, .previous = { "", "", "" }, .tokens = tokens };
+	struct scanner scanner = { .dependencies = dependencies, .previous = { "", "", "" } };
 
+	dependencies->texts = g_string_chunk_new(1 << 16);
+	dependencies->tokens = g_ptr_array_new();
 	for (char *rest = text; rest;)
 		take_line(&scanner, strsep(&rest, "\n"));
 	g_free(scanner.file);
@@ -180,6 +182,8 @@ void pl_dependencies_free(struct pl_dependencies *dependencies)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
 		g_hash_table_unref(sets[i]);
+	g_ptr_array_unref(dependencies->tokens);
+	g_string_chunk_free(dependencies->texts);
 	g_free(dependencies->vmlinux);
 	g_free(dependencies);
 }
@@ -187,4 +191,9 @@ void pl_dependencies_free(struct pl_dependencies *dependencies)
 bool pl_dependencies_lack_tag(const struct pl_dependencies *dependencies, const char *tag)
 {
 	return g_hash_table_contains(dependencies->tags, tag) && !g_hash_table_contains(dependencies->defined, tag);
+}
+
+const char *pl_dependencies_token(const struct pl_dependencies *dependencies, guint index)
+{
+	return index < dependencies->tokens->len ? dependencies->tokens->pdata[index] : "";
 }

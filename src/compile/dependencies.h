@@ -13,6 +13,9 @@ struct pl_dependencies {
 	GHashTable *words;   /* all other names */
 	GHashTable *defined; /* tags and enumerators that the script or its headers define */
 
+	GPtrArray *tokens; /* const char *: all those of users' files, in order */
+	GStringChunk *texts;
+
 	char *vmlinux;	       /* the path of the vmlinux.h that it includes, or NULL */
 	bool has_uapi_types;   /* it includes user space's definitions of the kernel's types */
 	bool has_sections;     /* it has its own definition of SEC(), or a header's */
@@ -22,6 +25,8 @@ struct pl_dependencies {
 struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed);
 void pl_dependencies_free(struct pl_dependencies *dependencies);
 
+/* "" outside the tokens, also when @index has wrapped below 0. */
+const char *pl_dependencies_token(const struct pl_dependencies *dependencies, guint index);
 /* Whether the script uses this tag without defining it. */
 bool pl_dependencies_lack_tag(const struct pl_dependencies *dependencies, const char *tag);
 

@@ -12,10 +12,13 @@ static const struct {
 	const char *pattern;
 	const char *replacement;
 } rewordings[] = {
-	{ "use of undeclared identifier 'pl_number__(\\w+)'.*", "no EVENT() or TIMER() above is called '\\1'" },
-	{ UNDECLARED_FUNCTION "'pl_(hist|counts|stats)__(\\w+)'.*", "no \\U\\1\\E() above is called '\\2'" },
+	{ "use of undeclared identifier 'pl_number__(\\w+)'.*", "no EVENT(), TIMER() or map above is called '\\1'" },
+	{ UNDECLARED_FUNCTION "'pl_(hist|counts|stats)__(\\w+?)(?:__get)?'.*", "no \\U\\1\\E() above is called '\\2'" },
 	{ "void function 'pl_probe_\\w+' should not return a value.*",
 	  "a probe's body returns nothing; write 'return;'" },
+	{ "'(const )?struct pl_(args|tp)__pl_probe_\\d+'", "this probe's args" },
+	{ "use of undeclared identifier 'PL_PART_(\\w+)'.*",
+	  "stats_get() has count, sum, min, max and avg, and no '\\1'" },
 	{ "'struct pl_tp__(\\w+?)__(\\w+)'", "the tracepoint \\1:\\2" },
 	{ "^Error.*Unsupport signed division for DAG: .*?, ([^,]+?:\\d+:\\d+).*",
 	  "\\1: error: unsupported signed division" },
@@ -37,12 +40,17 @@ static const struct {
 	{ UNDECLARED_FUNCTION "'f?print[fk]'", "BPF has no C library; print() takes a format as printf() does" },
 	{ "built-in function '(mem|str)|" UNDECLARED_FUNCTION "'(mem|str)",
 	  "BPF has no C library. <string.h> has what works with a small, constant size; bpf_probe_read_kernel() copies "
-	  "any size, and bpf_strncmp() compares" },
+	  "any size, and <probelet.h> has strcmp()" },
 	{ "built-in function '__\\w+[sd]f", "BPF has no floating point; scale the values and use integers" },
 	{ "type name requires a specifier", "each parameter of a probe needs a type, as in (write, int fd)" },
 	{ TEXT_FROM_POINTER,
 	  "copy the text: take the event from scratch(), fill the field with read_user_str() or read_kernel_str(), and "
 	  "send it with submit()" },
+	{ "this probe's args",
+	  "'probelet list NAME' shows the arguments. With a glob or a list, args has only what all matches share" },
+	{ "'typeof' to bit-field", "cast a bit-field, as in (int)x.bits" },
+	{ "undeclared identifier 'args'",
+	  "a probe's body has args->NAME, unless the script has an args of its own anywhere" },
 	{ "too many args|defined with too many",
 	  "a BPF function takes at most five arguments; make it __always_inline" },
 	{ "byte order mark detected", "save the file as UTF-8" },

@@ -10,6 +10,7 @@
 #include "include/probelet/abi.h"
 #include "kernel/tracefs.h"
 #include "model/catalog.h"
+#include "spec/probe_target.h"
 
 char *pl_kernel_types_identity(void)
 {
@@ -213,7 +214,8 @@ static char *declare_field(const struct pl_member *field)
 			       type->size);
 }
 
-char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error)
+/* Each field's declaration. */
+static GPtrArray *list_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error)
 {
 	g_autofree char *format = pl_tracefs_format(tracefs, system, name, error);
 
@@ -223,16 +225,66 @@ char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const
 	struct pl_types *types = pl_types_new();
 	u32 id;
 	const struct pl_type *fields = pl_type_from_format(types, format, &id, error);
+	GPtrArray *list = fields ? g_ptr_array_new_with_free_func(g_free) : NULL;
+
+	for (u32 i = 0; fields && i < fields->count; i++)
+		g_ptr_array_add(list, declare_field(&fields->members[i]));
+	pl_types_free(types);
+	return list;
+}
+
+static char *in_braces(const GPtrArray *fields)
+{
 	GString *text = g_string_new("{");
 
-	for (u32 i = 0; fields && i < fields->count; i++) {
-		g_autofree char *field = declare_field(&fields->members[i]);
+	for (guint i = 0; i < fields->len; i++)
+		g_string_append_printf(text, " %s;", (char *)fields->pdata[i]);
+	return g_string_free(g_string_append(text, " }"), false);
+}
 
-		g_string_append_printf(text, " %s;", field);
+char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) fields = list_fields(tracefs, system, name, error);
+
+	return fields ? in_braces(fields) : NULL;
+}
+
+/* Keeps in *@common, which starts as NULL, only what @tracepoint has too. */
+static bool narrow_fields(struct pl_tracefs *tracefs, const char *tracepoint, GPtrArray **common, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(tracepoint, ":", 2);
+	g_autoptr(GPtrArray) fields = list_fields(tracefs, names[0], names[1], error);
+
+	if (!fields)
+		return false;
+	if (!*common)
+		*common = g_ptr_array_ref(fields);
+	for (guint i = (*common)->len; i--;)
+		if (!g_ptr_array_find_with_equal_func(fields, (*common)->pdata[i], g_str_equal, NULL))
+			g_ptr_array_remove_index(*common, i);
+	return true;
+}
+
+char *pl_tracepoints_common_fields(struct pl_tracefs *tracefs, const char *target, GError **error)
+{
+	g_auto(GStrv) targets = pl_probe_target_split(target);
+	g_autoptr(GPtrArray) common = NULL;
+	g_autoptr(GError) absent = NULL;
+
+	for (char **single = targets; *single; single++) {
+		g_autofree char *plain = pl_probe_target_plain(*single);
+		g_auto(GStrv) names = g_strsplit(plain, ":", 2);
+		g_autoptr(GPtrArray) matches = pl_tracefs_glob(tracefs, names[0], names[1], absent ? NULL : &absent);
+
+		for (guint i = 0; matches && i < matches->len; i++)
+			if (!narrow_fields(tracefs, matches->pdata[i], &common, error))
+				return NULL;
 	}
-	g_string_append(text, " }");
-	pl_types_free(types);
-	return g_string_free(text, !fields);
+	/* If only some are missing, the run says so. */
+	if (common)
+		return in_braces(common);
+	g_propagate_error(error, g_steal_pointer(&absent));
+	return NULL;
 }
 
 char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error)

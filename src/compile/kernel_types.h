@@ -24,5 +24,7 @@ bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *depe
 
 /* What TRACEPOINT()'s args has, on one line: "{ char comm[16]; int pid; }". */
 char *pl_tracepoint_fields(struct pl_tracefs *tracefs, const char *system, const char *name, GError **error);
+/* The same for a probe's @target with globs or a list: the fields that all its tracepoints have alike. */
+char *pl_tracepoints_common_fields(struct pl_tracefs *tracefs, const char *target, GError **error);
 /* The struct behind TRACEPOINT()'s args, given its @tag: "pl_tp__SYSTEM__NAME". */
 char *pl_tracepoint_declare(struct pl_tracefs *tracefs, const char *tag, GError **error);

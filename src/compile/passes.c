@@ -4,6 +4,8 @@
 
 #include "compile/kernel_types.h"
 #include "compile/member_hint.h"
+#include "compile/optional_names.h"
+#include "compile/probe_args.h"
 #include "compile/signed_division.h"
 #include "spec/script_path.h"
 
@@ -19,6 +21,7 @@ struct passes {
 	bool automatic;	     /* the script gets the header that it did not ask for */
 	char *early_vmlinux; /* included before anything else */
 	bool uses_vmlinux;
+	GHashTable *names;     /* those of <probelet/names.h> that it gets */
 	GString *declarations; /* generated for the script */
 	GVariantBuilder inputs;
 	char *warnings;
@@ -29,6 +32,7 @@ static void passes_clear(struct passes *passes)
 	g_clear_pointer(&passes->headers, pl_headers_free);
 	g_clear_pointer(&passes->dependencies, pl_dependencies_free);
 	g_free(passes->early_vmlinux);
+	g_hash_table_unref(passes->names);
 	g_string_free(passes->declarations, true);
 	g_variant_builder_clear(&passes->inputs);
 	g_free(passes->warnings);
@@ -40,6 +44,8 @@ static char *state_of(const struct pl_compilation *build, enum pl_input_kind kin
 		return pl_kernel_types_identity();
 	if (kind == PL_INPUT_TRACEPOINT)
 		return pl_tracepoint_declare(build->tracefs, name, NULL) ?: g_strdup("absent");
+	if (kind == PL_INPUT_TRACEPOINTS)
+		return pl_tracepoints_common_fields(build->tracefs, name, NULL) ?: g_strdup("absent");
 
 	g_autofree char *data = NULL;
 	size_t size;
@@ -60,6 +66,9 @@ static GBytes *run_clang(struct passes *passes, const char *const *step, GError 
 {
 	g_autoptr(GString) prelude = g_string_new(passes->declarations->str);
 
+	g_string_append(prelude, "#define PL_HAS_PRELUDE\n");
+	if (g_hash_table_size(passes->names))
+		pl_optional_names_define(passes->names, prelude);
 	/* These two would define again what vmlinux.h has. */
 	if (passes->uses_vmlinux)
 		g_string_append(prelude, "#define __LINUX_BPF_H__\n#define _LINUX_POSIX_TYPES_H\n");
@@ -82,6 +91,8 @@ static bool adapt_to_dependencies(struct passes *passes)
 		passes->automatic = true;
 		changed = true;
 	}
+	if (g_hash_table_contains(dependencies->files, PL_HEADER_DIRECTORY "/probelet.h"))
+		changed |= pl_optional_names_find(passes->names, dependencies);
 	passes->uses_vmlinux = dependencies->vmlinux != NULL;
 	if (dependencies->vmlinux && !passes->early_vmlinux && (dependencies->has_uapi_types || passes->automatic)) {
 		passes->early_vmlinux = g_canonicalize_filename(dependencies->vmlinux, NULL);
@@ -90,17 +101,31 @@ static bool adapt_to_dependencies(struct passes *passes)
 	return changed;
 }
 
+/* Text without macros and comments is much as the preprocessor would leave it. Looking at it first saves passes. */
+static void look_ahead(struct passes *passes)
+{
+	const char *source = passes->build->source;
+
+	if (g_str_has_prefix(source, PL_TEXT_START))
+		source += strlen(PL_TEXT_START);
+	passes->automatic = !strchr(source, '#') && !strstr(source, "section");
+	if (!passes->automatic || strstr(source, "/*") || strstr(source, "//") || strstr(source, "\\\n"))
+		return;
+
+	char *marked = g_strconcat("# 1 \"script\"\n", source, NULL);
+	g_autoptr(GBytes) text = g_bytes_new_take(marked, strlen(marked));
+	g_autoptr(pl_dependencies) dependencies = pl_dependencies_new(text);
+
+	pl_optional_names_find(passes->names, dependencies);
+}
+
 static bool find_dependencies(struct passes *passes, GError **error)
 {
 	static const char *const step[] = { "-E", "-dI", "-include", PRELUDE, NULL };
-	const char *source = passes->build->source;
 
 	if (!pl_headers_put(passes->headers, VMLINUX, VMLINUX_START, error))
 		return false;
-	if (g_str_has_prefix(source, PL_TEXT_START))
-		source += strlen(PL_TEXT_START);
-	/* Saves a pass where the outcome is plain. */
-	passes->automatic = !strchr(source, '#') && !strstr(source, "section");
+	look_ahead(passes);
 	do {
 		g_autoptr(GBytes) text = run_clang(passes, step, error);
 
@@ -158,6 +183,72 @@ static bool declare_tracepoints(struct passes *passes, GError **error)
 	return true;
 }
 
+/* For a glob, a list, and a tracepoint that may be missing. */
+static bool declare_own_struct(struct passes *passes, const struct pl_written_probe *probe, const char *tag,
+			       GError **error)
+{
+	g_autofree char *fields =
+		pl_tracepoints_common_fields(passes->build->tracefs, probe->target, probe->is_optional ? NULL : error);
+
+	if (!fields && !probe->is_optional)
+		return false;
+	g_variant_builder_add(&passes->inputs, "(u^ay^ay)", PL_INPUT_TRACEPOINTS, probe->target, fields ?: "absent");
+	g_string_append_printf(passes->declarations, "struct %s %s", tag, fields ?: "{");
+	/* The body of a missing probe still has to compile. Where the run finds it after all, it checks the types. */
+	for (guint i = 0; !fields && i < probe->members->len; i++)
+		g_string_append_printf(passes->declarations, " long %s;", (char *)probe->members->pdata[i]);
+	g_string_append_printf(passes->declarations, "%s __attribute__((preserve_access_index));\n",
+			       fields ? "" : " }");
+	return true;
+}
+
+/* The macro has named the struct after the probe's function. A single tracepoint's has a name that scripts may use. */
+static bool name_tracepoint_struct(struct passes *passes, const struct pl_written_probe *probe, GError **error)
+{
+	g_autofree char *tag = g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, probe->function, NULL);
+
+	g_hash_table_remove(passes->dependencies->tags, tag);
+	if (probe->is_optional || !g_regex_match_simple("^\\w+:\\w+$", probe->target, G_REGEX_RAW, 0))
+		return declare_own_struct(passes, probe, tag, error);
+
+	g_auto(GStrv) names = g_strsplit(probe->target, ":", 2);
+	char *shared_tag = g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, names[0], "__", names[1], NULL);
+
+	g_string_append_printf(passes->declarations, "#define %s %s\n", tag, shared_tag);
+	g_hash_table_add(passes->dependencies->tags, shared_tag);
+	return true;
+}
+
+static void add_kernel_types(struct passes *passes)
+{
+	passes->uses_vmlinux = true;
+	passes->early_vmlinux = g_strdup(VMLINUX);
+	passes->dependencies->vmlinux = g_strdup(VMLINUX);
+}
+
+static bool declare_args(struct passes *passes, GError **error)
+{
+	g_autoptr(GPtrArray) probes = pl_written_probes(passes->dependencies);
+	g_auto(pl_args_writer) writer = { .prelude = passes->declarations, .dependencies = passes->dependencies };
+
+	for (guint i = 0; i < probes->len; i++) {
+		struct pl_written_probe *probe = probes->pdata[i];
+
+		if (!strcmp(probe->kind, "tracepoint")) {
+			if (!name_tracepoint_struct(passes, probe, error))
+				return false;
+			continue;
+		}
+		if (!pl_optional_names_have_args(passes->names))
+			g_ptr_array_set_size(probe->members, 0);
+		if (!pl_args_define(&writer, probe, error))
+			return false;
+	}
+	if (writer.kernel_btf && !passes->uses_vmlinux)
+		add_kernel_types(passes);
+	return true;
+}
+
 /* bpf_for() needs this type to compile, and kernels before 6.4 do not have it. */
 static void declare_number_iterator(struct passes *passes)
 {
@@ -188,7 +279,7 @@ static bool generate_headers(struct passes *passes, GError **error)
 		g_string_append(passes->declarations, "struct bpf_map_def { unsigned int type, key_size, value_size, "
 						      "max_entries, map_flags; };\n");
 	declare_number_iterator(passes);
-	if (!declare_tracepoints(passes, error))
+	if (!declare_args(passes, error) || !declare_tracepoints(passes, error))
 		return false;
 	return g_strcmp0(dependencies->vmlinux, VMLINUX) || generate_vmlinux(passes, error);
 }
@@ -245,13 +336,6 @@ static bool may_lack_kernel_types(const struct passes *passes, const GError *fai
 				    0);
 }
 
-static void add_kernel_types(struct passes *passes)
-{
-	passes->uses_vmlinux = true;
-	passes->early_vmlinux = g_strdup(VMLINUX);
-	passes->dependencies->vmlinux = g_strdup(VMLINUX);
-}
-
 static GBytes *make_object(struct passes *passes, GError **error)
 {
 	GError *failure = NULL;
@@ -299,6 +383,7 @@ GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
 {
 	__attribute__((cleanup(passes_clear))) struct passes passes = {
 		.build = build,
+		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.declarations = g_string_new(NULL),
 		.inputs = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(uayay)")),
 	};

@@ -9,6 +9,7 @@ enum pl_input_kind {
 	PL_INPUT_FILE, /* also one that is absent, and that would have been included */
 	PL_INPUT_TRACEPOINT,
 	PL_INPUT_KERNEL_TYPES,
+	PL_INPUT_TRACEPOINTS, /* a probe's target */
 };
 
 /* What the source of a script that is in no file starts with, so that messages do not give it a path. */

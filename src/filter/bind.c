@@ -131,7 +131,11 @@ static struct pl_predicate *bind_ipv6(const struct binder *binder, const struct 
 
 	if (!is_equality(expr))
 		return REFUSE(binder, expr->op_span, "an IPv6 address takes == and !=");
-	if (!inet_pton(AF_INET6, expr->value, halves))
+
+	bool is_ipv4 = field->type->hint == PL_HINT_IP && !strchr(expr->value, ':');
+	g_autofree char *address = g_strconcat(is_ipv4 ? "::ffff:" : "", expr->value, NULL);
+
+	if (!inet_pton(AF_INET6, address, halves))
 		return REFUSE(binder, expr->value_span, "expected an IPv6 address, such as 2001:db8::1");
 
 	struct pl_predicate *both = pl_predicate_constant(kind == PL_PREDICATE_AND);
@@ -166,7 +170,7 @@ static struct pl_predicate *bind_field(const struct binder *binder, const struct
 
 	if (type->kind == PL_TYPE_CHARS || type->kind == PL_TYPE_STRING)
 		return bind_text(binder, expr, meaning);
-	if (type->hint == PL_HINT_IPV6 && type->size == sizeof(struct in6_addr))
+	if (pl_hint_is_long_address(type->hint) && type->size == sizeof(struct in6_addr))
 		return bind_ipv6(binder, expr, field);
 	if (pl_type_is_integer(type) && type->size && field->bit_offset % 8 + pl_datum_bits(&meaning->datum) <= 64)
 		return bind_number(binder, expr, meaning);

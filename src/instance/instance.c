@@ -8,9 +8,12 @@
 #include "kernel/memory.h"
 #include "kernel/rights.h"
 #include "object/map_memory.h"
+#include "object/inferred.h"
+#include "instance/call_names.h"
 
 #define CALL_MASK 0xffff0000
 #define DEFAULT_KEYS 4096
+#define DEFAULT_FINE_KEYS 512
 #define MAX_STACK_KEYS 131072
 #define ROOM_FOR_STACK_KEYS (16 * 1024 * 1024)
 
@@ -113,6 +116,8 @@ static const struct pl_type *type_of(const struct pl_instance *instance, const s
 		pl_fail(error, PL_ERROR_SCRIPT, "its type is missing; build the script with -g, and do not strip .BTF");
 	if (!type)
 		g_prefix_error(error, "%s: '%s': ", instance->script->path, declaration->text);
+	if (type && declaration->member_names)
+		return pl_inferred_name_members(instance->codegen->catalog->types, type, declaration);
 	return type;
 }
 
@@ -172,14 +177,21 @@ static struct pl_map *add_map(struct pl_instance *instance, struct pl_map wanted
 	return NULL;
 }
 
+static bool is_called(const struct pl_instance *instance, enum pl_call call, const struct pl_declared *declared)
+{
+	return pl_instance_calls(instance, PL_CALL_ID(call, declared->declaration->head.number), ~0U);
+}
+
 /* The kernel frees a thread's storage with the thread. It insists on knowing the types. */
 static bool add_thread_storage(struct pl_instance *instance, struct pl_declared *declared, GError **error)
 {
+	u32 value_size = is_called(instance, PL_CALL_TIMER_KEEP, declared) ? sizeof(struct pl_timer_with_values)
+									   : sizeof(struct pl_timer);
 	struct btf *btf = btf__new_empty();
 	int key = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
-	int value = btf__add_array(btf, key, key, sizeof(struct pl_timer) / sizeof(int));
+	int value = btf__add_array(btf, key, key, value_size / sizeof(int));
 	struct pl_map map = { (char *)declared->declaration->text, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int),
-			      .value_size = sizeof(struct pl_timer) };
+			      .value_size = value_size };
 	u32 size;
 	const void *types = btf__raw_data(btf, &size);
 
@@ -199,6 +211,9 @@ static bool declare_timer(struct pl_instance *instance, struct pl_declared *decl
 	declared->scope = pl_timer_scope_of(instance, declared);
 	if (declared->scope == PL_TIMER_OF_THREAD)
 		return add_thread_storage(instance, declared, error);
+	if (declared->scope == PL_TIMER_OF_GOROUTINE && is_called(instance, PL_CALL_TIMER_KEEP, declared))
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s: UPROBE_TIME() names a function twice; list each once",
+			       instance->script->path);
 	instance->codegen->times_calls = true;
 	return true;
 }
@@ -209,7 +224,8 @@ static struct pl_table *add_table(struct pl_instance *instance, const char *name
 
 	*table = (struct pl_table){ .name = name,
 				    .kind = kind,
-				    .dropped = pl_counter_new(&instance->codegen->counters) };
+				    .dropped = pl_counter_new(&instance->codegen->counters),
+				    .unreadable = pl_counter_new(&instance->codegen->counters) };
 	g_ptr_array_add(instance->tables, table);
 	return table;
 }
@@ -223,6 +239,8 @@ static u32 value_size_of(const struct pl_table *table)
 		return sizeof(struct pl_stats);
 	if (table->kind == PL_MAP_KIND_HIST)
 		return PL_HIST_BUCKETS * sizeof(u64);
+	if (table->kind == PL_MAP_KIND_FINE_HIST)
+		return PL_FINE_BUCKETS * sizeof(u64);
 	if (table->step <= 0 || table->max <= table->min)
 		return 0;
 
@@ -241,9 +259,14 @@ static bool is_no_stack(void *data, const struct pl_member *leaf)
 	return leaf->type->hint != PL_HINT_STACK;
 }
 
-/* Whole stacks are many, and one can have several ids. So they get more room than the header's default. */
+/*
+ * Whole stacks are many, and one can have several ids. So they get more room than the header's default. Fine histograms
+ * are large, and get less.
+ */
 static u32 room_for_keys(const struct pl_instance *instance, const struct pl_table *table, u32 max_keys)
 {
+	if (table->kind == PL_MAP_KIND_FINE_HIST && max_keys == DEFAULT_KEYS)
+		return DEFAULT_FINE_KEYS;
 	if (max_keys != DEFAULT_KEYS || pl_type_walk_leaves(table->key, false, is_no_stack, NULL) ||
 	    !pl_instance_has_copied_ids(instance))
 		return max_keys;
@@ -261,6 +284,7 @@ static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *
 
 	declared->table = table;
 	table->is_declared = true;
+	table->unit = declaration->unit;
 	table->min = values[1];
 	table->max = values[2];
 	table->step = values[3];
@@ -276,11 +300,16 @@ static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *
 		if (!table->key->size || table->key->size > PL_MAX_KEY_SIZE || max_keys > PL_MAX_KEYS)
 			return pl_fail(error, PL_ERROR_SCRIPT, "%s: '%s' may have up to %d keys, of 1 to %d bytes",
 				       instance->script->path, table->name, PL_MAX_KEYS, PL_MAX_KEY_SIZE);
-		table->unreadable = pl_counter_new(&instance->codegen->counters);
+		table->has_lone_key =
+			declaration->member_names && table->key->kind == PL_TYPE_STRUCT && table->key->count == 1;
 		instance->has_symbol_keys |= !pl_type_walk_leaves(table->key, false, is_no_symbol, NULL);
 		map.type = BPF_MAP_TYPE_HASH;
 		map.key_size = table->key->size;
 		map.entries = room_for_keys(instance, table, max_keys);
+	} else if (is_called(instance, PL_CALL_AGGREGATE_GET, declared) ||
+		   is_called(instance, PL_CALL_CLEAR, declared)) {
+		/* A probe cannot reach other CPUs' values. */
+		map.type = BPF_MAP_TYPE_HASH;
 	}
 	table->map = add_map(instance, map, NULL, error);
 	return table->map != NULL;
@@ -323,6 +352,8 @@ static bool declare(struct pl_instance *instance, struct pl_declared *declared, 
 		return declare_aggregate(instance, declared, PL_MAP_KIND_HIST, error);
 	case PL_DECLARATION_LINEAR_HIST:
 		return declare_aggregate(instance, declared, PL_MAP_KIND_LINEAR_HIST, error);
+	case PL_DECLARATION_FINE_HIST:
+		return declare_aggregate(instance, declared, PL_MAP_KIND_FINE_HIST, error);
 	case PL_DECLARATION_COUNTS:
 		return declare_aggregate(instance, declared, PL_MAP_KIND_COUNTS, error);
 	case PL_DECLARATION_STATS:
@@ -405,6 +436,21 @@ static void declare_plain_map(struct pl_instance *instance, struct pl_map *map)
 	}
 }
 
+static bool declare_call_names(struct pl_instance *instance, GError **error)
+{
+	if (!pl_instance_calls(instance, PL_CALL_ID(PL_CALL_PROBE_NAME, 0), ~0U))
+		return true;
+
+	const struct pl_map wanted = { "pl_call_names", BPF_MAP_TYPE_ARRAY, sizeof(u32),
+				       .value_size = sizeof(struct pl_call_names), .entries = 1 };
+	g_autofree struct pl_call_names *names = pl_call_names_new();
+
+	instance->call_names = add_map(instance, wanted, NULL, error);
+	if (instance->call_names && bpf_map_update_elem(instance->call_names->fd, &(u32){ 0 }, names, BPF_ANY))
+		return pl_fail_kernel(error, errno, "cannot store the system calls' names");
+	return instance->call_names;
+}
+
 static bool declare_script(struct pl_instance *instance, GError **error)
 {
 	for (guint index = 0; index < instance->script->declarations->len; index++) {
@@ -423,7 +469,8 @@ static bool declare_script(struct pl_instance *instance, GError **error)
 	for (guint i = 0; i < instance->script->maps->len; i++)
 		declare_plain_map(instance, instance->script->maps->pdata[i]);
 	declare_stacks(instance);
-	return declare_marks(instance, error);
+	instance->unreadable_values = pl_counter_new(&instance->codegen->counters);
+	return declare_call_names(instance, error) && declare_marks(instance, error);
 }
 
 static bool declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)

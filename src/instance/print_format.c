@@ -64,9 +64,18 @@ static const char *parse(struct pl_print_format *format, const char *at, u64 wid
 		}
 		if (count == format->argument_count)
 			return "has more conversions than arguments; write %% for a percent sign";
+		if (g_str_has_prefix(at, "%.*s")) {
+			if (count + 2 > format->argument_count)
+				return "needs a length and a string for %.*s";
+			format->pieces[count++] = (struct pl_print_piece){ g_strdup(literal->str), NULL, '*', 32 };
+			format->pieces[count++] = (struct pl_print_piece){ g_strdup(""), g_strdup("%s"), 's', 64 };
+			g_string_truncate(literal, 0);
+			at += strlen("%.*s");
+			continue;
+		}
 		at = parse_conversion(at, wide >> (format->argument_count - 1 - count) & 1, &format->pieces[count]);
 		if (!at)
-			return "has a conversion other than %d %i %u %x %X %o %c %s %p, or a width above 999";
+			return "has a conversion other than %d %i %u %x %X %o %c %s %.*s %p, or a width above 999";
 		format->pieces[count++].literal = g_strdup(literal->str);
 		g_string_truncate(literal, 0);
 	}
@@ -119,7 +128,7 @@ bool pl_print_format_apply(const struct pl_print_format *format, const u8 *data,
 			breaks_line |= (u8)value == '\n';
 			/* A NUL would end the text. */
 			out->length += (u8)value ? snprintf(at, MAX_PIECE, piece->conversion, (u8)value) : 0;
-		} else {
+		} else if (piece->letter != '*') {
 			out->length += snprintf(at, MAX_PIECE, piece->conversion, value);
 		}
 	}

@@ -8,8 +8,8 @@
 struct pl_print_piece {
 	char *literal;	  /* what comes before the conversion */
 	char *conversion; /* for the C library; NULL in the last piece */
-	char letter;
-	u8 bits; /* of the argument that count */
+	char letter;	  /* '*' for the length of a %.*s, which has no conversion */
+	u8 bits;	  /* of the argument that count */
 };
 
 struct pl_print_format {

@@ -117,7 +117,8 @@ static bool define_symbol(void *data, const struct pl_member *leaf)
 /* From the value in r2 and its sign in r3, sets VALUE to its bucket. It keeps r1. */
 static void find_bucket(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
 {
-	const struct pl_asm *routine = linker->routines->power_bucket;
+	const struct pl_asm *routine =
+		table->kind == PL_MAP_KIND_FINE_HIST ? linker->routines->fine_bucket : linker->routines->power_bucket;
 	s16 key = pl_asm_alloc(code, 8);
 
 	pl_asm_store(code, 8, PL_FP, key, BPF_REG_1);
@@ -167,7 +168,7 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 
 	pl_label done = pl_asm_label(code);
 
-	if (table->kind == PL_MAP_KIND_HIST || table->kind == PL_MAP_KIND_LINEAR_HIST) {
+	if (pl_map_kind_is_histogram(table->kind)) {
 		find_bucket(linker, code, table);
 	} else {
 		pl_asm_mov(code, VALUE, BPF_REG_2);
@@ -180,6 +181,38 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
 	pl_counter_increment(&linker->codegen->counters, code, table->dropped);
 	pl_asm_place(code, done);
+	pl_asm_return(code, 0);
+	return code;
+}
+
+const struct pl_asm *pl_aggregate_get(const struct pl_caller *caller, const struct pl_table *table)
+{
+	struct pl_linker *linker = caller->linker;
+	struct pl_asm *code = pl_linker_function(caller, table, "get %s", table->name);
+
+	if (code->ops->len)
+		return code;
+	pl_asm_mov(code, VALUE, BPF_REG_2);
+	prepare_key(linker, code, table);
+	pl_asm_map(code, BPF_REG_1, &table->map->fd);
+	pl_asm_mov(code, BPF_REG_2, KEY);
+	pl_asm_mov(code, BPF_REG_3, VALUE);
+	pl_asm_inline(code,
+		      table->kind == PL_MAP_KIND_STATS ? linker->routines->get_statistic : linker->routines->get_count,
+		      NULL, NULL);
+	pl_asm_exit(code);
+	return code;
+}
+
+const struct pl_asm *pl_aggregate_clear(const struct pl_caller *caller, const struct pl_table *table)
+{
+	struct pl_asm *code = pl_linker_function(caller, table, "clear %s", table->name);
+
+	if (code->ops->len)
+		return code;
+	pl_asm_map(code, BPF_REG_1, &table->map->fd);
+	/* The kernel wants one map for each call of the helper. */
+	pl_asm_inline(code, caller->linker->routines->clear_map, NULL, NULL);
 	pl_asm_return(code, 0);
 	return code;
 }

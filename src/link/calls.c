@@ -163,3 +163,56 @@ void pl_timer_add_stop(struct pl_linker *linker, struct pl_asm *code, const stru
 	call_with_key(linker, code, timer,
 		      timer->scope == PL_TIMER_OF_CALL ? routines->stop_call_timer : routines->stop_goroutine_timer);
 }
+
+/* Calls the @routine of a call's timer with the two arguments in r1 and r2, after the call's key and the timer. */
+static const struct pl_asm *pass_to_call_timer(const struct pl_caller *caller, const struct pl_declared *timer,
+					       const struct pl_asm *routine)
+{
+	struct pl_asm *code = pl_linker_function(caller, timer, "%s", routine->name);
+
+	if (code->ops->len)
+		return code;
+	caller->linker->times_calls = true;
+	pl_asm_mov(code, BPF_REG_6, BPF_REG_1);
+	pl_asm_mov(code, BPF_REG_7, BPF_REG_2);
+	find_key(caller->linker, code);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_asm_set(code, BPF_REG_2, timer->failed);
+	pl_asm_mov(code, BPF_REG_3, BPF_REG_6);
+	pl_asm_mov(code, BPF_REG_4, BPF_REG_7);
+	pl_asm_call(code, routine);
+	pl_asm_exit(code);
+	return code;
+}
+
+void pl_timer_add_keep(const struct pl_caller *caller, struct pl_asm *code, const struct pl_site *site,
+		       const struct pl_declared *timer)
+{
+	const struct pl_routines *routines = caller->linker->routines;
+
+	if (timer->scope == PL_TIMER_OF_THREAD) {
+		pl_asm_mov(code, BPF_REG_3, BPF_REG_2);
+		pl_asm_mov(code, BPF_REG_2, BPF_REG_1);
+		pl_asm_map(code, BPF_REG_1, &timer->map->fd);
+		pl_asm_call(code, routines->keep_with_timer);
+	} else if (site->call.role == PL_CALL_ROLE_ENTRY) {
+		pl_label kept = pl_asm_label(code);
+
+		pl_asm_call(code, pass_to_call_timer(caller, timer, routines->keep_with_call_timer));
+		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, kept);
+		pl_counter_increment(&caller->linker->codegen->counters, code, timer->failed);
+		pl_asm_place(code, kept);
+	}
+}
+
+void pl_timer_add_take(const struct pl_caller *caller, struct pl_asm *code, const struct pl_declared *timer)
+{
+	if (timer->scope == PL_TIMER_OF_THREAD) {
+		pl_asm_mov(code, BPF_REG_2, BPF_REG_1);
+		pl_asm_map(code, BPF_REG_1, &timer->map->fd);
+		pl_asm_call(code, caller->linker->routines->take_from_timer);
+	} else {
+		pl_asm_set(code, BPF_REG_2, 0);
+		pl_asm_call(code, pass_to_call_timer(caller, timer, caller->linker->routines->take_from_call_timer));
+	}
+}

@@ -12,3 +12,7 @@ void pl_calls_prepare_timers(const struct pl_wrapper *wrapper);
 void pl_timer_add_start(struct pl_linker *linker, struct pl_asm *code, const struct pl_site *site,
 			const struct pl_declared *timer);
 void pl_timer_add_stop(struct pl_linker *linker, struct pl_asm *code, const struct pl_declared *timer);
+/* The same for PL_CALL_TIMER_KEEP and PL_CALL_TIMER_KEPT. */
+void pl_timer_add_keep(const struct pl_caller *caller, struct pl_asm *code, const struct pl_site *site,
+		       const struct pl_declared *timer);
+void pl_timer_add_take(const struct pl_caller *caller, struct pl_asm *code, const struct pl_declared *timer);

@@ -4,6 +4,7 @@
 #include "link/wrapper.h"
 #include "probe/syscall.h"
 #include "syscall/table.h"
+#include "base/glob.h"
 
 /* The table's first row is for all sites together. Then each has its own. */
 #define TABLE_ROW PL_ROUND_UP(PL_SYSCALL_SLOTS, 8)
@@ -22,6 +23,17 @@ static const struct pl_link_input *input_at(const GArray *inputs, guint index)
 	return &g_array_index(inputs, struct pl_link_input, index);
 }
 
+static void select_call(const struct pl_syscall_site *syscall, const char *name, u8 *row)
+{
+	int native = pl_syscall_number(PL_ABI_NATIVE, name);
+	int compat = pl_syscall_number(PL_ABI_COMPAT, name);
+
+	if (native >= 0)
+		row[native] |= PL_SYSCALL_NATIVE;
+	if (compat >= 0 && !syscall->only_native)
+		row[compat] |= PL_SYSCALL_COMPAT;
+}
+
 static void select_calls(const struct pl_link_input *input, u8 *row)
 {
 	const struct pl_syscall_site *syscall = &input->site->syscall;
@@ -33,14 +45,13 @@ static void select_calls(const struct pl_link_input *input, u8 *row)
 			memset(row, PL_SYSCALL_NATIVE | PL_SYSCALL_COMPAT, PL_SYSCALL_SLOTS);
 		return;
 	}
-
-	int native = pl_syscall_number(PL_ABI_NATIVE, syscall->name);
-	int compat = pl_syscall_number(PL_ABI_COMPAT, syscall->name);
-
-	if (native >= 0)
-		row[native] |= PL_SYSCALL_NATIVE;
-	if (compat >= 0 && !syscall->only_native)
-		row[compat] |= PL_SYSCALL_COMPAT;
+	if (!pl_glob_has_wildcards(syscall->name)) {
+		select_call(syscall, syscall->name, row);
+		return;
+	}
+	for (const struct pl_syscall *call = pl_syscalls; call->name; call++)
+		if (pl_glob_match_string(syscall->name, call->name))
+			select_call(syscall, call->name, row);
 }
 
 static struct pl_private_map *new_table(const GArray *inputs)

@@ -29,7 +29,8 @@ static bool link_alone(struct pl_linked *linked, const struct pl_link_input *inp
 	pl_asm_store(code, 8, PL_FP, wrapper.context, BPF_REG_1);
 	if (site->reentrant && (site->preemptible || site->attr.flags & BPF_F_SLEEPABLE))
 		keep_task_stack(code);
-	pl_wrapper_check(&wrapper);
+	if (site->check != PL_CHECK_NEVER)
+		pl_wrapper_check(&wrapper);
 	pl_calls_check(&wrapper);
 	if (!pl_wrapper_run(&wrapper, error))
 		return false;

@@ -9,6 +9,7 @@
 #include "link/ringbuf.h"
 #include "link/send.h"
 #include "link/stacks.h"
+#include "link/probe_name.h"
 
 #define OLD_OUTPUT_HELPER 23
 /* The reverse of PL_CALL_ID(). */
@@ -18,6 +19,7 @@
 struct rewriter {
 	struct pl_caller caller;
 	const struct pl_site *site;
+	bool in_body;
 	s16 context;	 /* where the real one is; 0 in a function that lacks it */
 	s16 updated_map; /* where an update's map is kept during the call */
 	GError **error;
@@ -56,14 +58,17 @@ static void call_generated(const struct rewriter *rewriter, struct pl_asm *code,
 	pl_asm_call(code, function);
 }
 
-static const struct pl_asm *scratch_event(const struct pl_caller *caller, const struct pl_channel *channel)
+/* The struct of an event, or the key of a _by() call. */
+static const struct pl_asm *scratch_struct(const struct pl_caller *caller, const struct pl_declared *declared)
 {
-	struct pl_asm *code = pl_linker_function(caller, channel, "scratch %s", channel->event->name);
-	u32 size = channel->layout->source->size;
+	struct pl_asm *code = pl_linker_function(caller, declared, "scratch %s", declared->declaration->text);
+	const struct pl_type *type = declared->channel ? declared->channel->layout->source : declared->table->key;
+	u32 size = type ? type->size : 0;
 
 	if (code->ops->len)
 		return code;
-	pl_linker_region(caller->linker, code, size, "scratch %" PRIx64, channel->id);
+	pl_linker_region(caller->linker, code, PL_ROUND_UP(MAX(size, 1), 8), "scratch %u",
+			 declared->declaration->head.number);
 	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
 	pl_code_zero(code, BPF_REG_6, size);
 	pl_asm_mov(code, BPF_REG_0, BPF_REG_6);
@@ -79,14 +84,22 @@ static bool fits(enum pl_call kind, const struct pl_declared *declared)
 	switch (kind) {
 	case PL_CALL_SUBMIT:
 	case PL_CALL_EMIT:
-	case PL_CALL_SCRATCH:
 		return declaration == PL_DECLARATION_EVENT;
+	case PL_CALL_SCRATCH:
+		return declaration == PL_DECLARATION_EVENT || declared->table;
+	case PL_CALL_AGGREGATE_GET:
+		return declaration == PL_DECLARATION_COUNTS || declaration == PL_DECLARATION_STATS;
+	case PL_CALL_UNREADABLE_KEY:
+	case PL_CALL_CLEAR:
+		return declared->table;
 	case PL_CALL_PRINT:
 		return declaration == PL_DECLARATION_PRINT;
 	case PL_CALL_AGGREGATE:
 		return declared->table && declaration != PL_DECLARATION_HASH;
 	case PL_CALL_TIMER_START:
 	case PL_CALL_TIMER_STOP:
+	case PL_CALL_TIMER_KEEP:
+	case PL_CALL_TIMER_KEPT:
 		return declaration == PL_DECLARATION_TIMER;
 	default:
 		return false;
@@ -110,7 +123,7 @@ static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *cod
 		call_generated(rewriter, code, pl_send_struct(caller, declared->channel, true));
 		break;
 	case PL_CALL_SCRATCH:
-		call_generated(rewriter, code, scratch_event(caller, declared->channel));
+		call_generated(rewriter, code, scratch_struct(caller, declared));
 		break;
 	case PL_CALL_PRINT:
 		call_generated(rewriter, code, pl_send_print(caller, declared));
@@ -123,6 +136,21 @@ static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *cod
 		break;
 	case PL_CALL_TIMER_STOP:
 		pl_timer_add_stop(caller->linker, code, declared);
+		break;
+	case PL_CALL_TIMER_KEEP:
+		pl_timer_add_keep(caller, code, rewriter->site, declared);
+		break;
+	case PL_CALL_TIMER_KEPT:
+		pl_timer_add_take(caller, code, declared);
+		break;
+	case PL_CALL_AGGREGATE_GET:
+		call_generated(rewriter, code, pl_aggregate_get(caller, declared->table));
+		break;
+	case PL_CALL_CLEAR:
+		call_generated(rewriter, code, pl_aggregate_clear(caller, declared->table));
+		break;
+	case PL_CALL_UNREADABLE_KEY:
+		pl_counter_increment(&caller->linker->codegen->counters, code, declared->table->unreadable);
 		break;
 	default:
 		g_assert_not_reached();
@@ -152,6 +180,18 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 		break;
 	case PL_CALL_CURRENT_SYSCALL:
 		pl_asm_call(code, routines->current_syscall);
+		break;
+	case PL_CALL_READ:
+		if (pl_machine.has_pointer_tags)
+			pl_asm_untag(code, BPF_REG_3);
+		pl_asm_set(code, BPF_REG_4, number);
+		pl_asm_call(code, routines->read_key);
+		break;
+	case PL_CALL_UNREADABLE_VALUE:
+		pl_counter_increment(&instance->codegen->counters, code, instance->unreadable_values);
+		break;
+	case PL_CALL_MEMORY:
+		pl_linker_region(rewriter->caller.linker, code, PL_WORK_MEMORY_SIZE, "work");
 		break;
 	case PL_CALL_MARK:
 		if (number > PL_MARK_COUNTER)
@@ -342,6 +382,15 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 		adjust_arguments(rewriter, code, insn->imm);
 		return replace_helper(rewriter, code, insn->imm);
 	}
+	if (PL_CALL_KIND(insn->imm) == PL_CALL_PROBE_NAME) {
+		if (!rewriter->in_body)
+			refuse(rewriter, op,
+			       "current_probe() works only in a probe's own body; pass its text on from there");
+		else if (!pl_probe_name_add(&rewriter->caller, code, rewriter->site))
+			refuse(rewriter, op,
+			       "current_probe() cannot tell a glob's user functions apart; list their names, or use (as_symbol)bpf_get_func_ip(ctx)");
+		return true;
+	}
 	if (!add_own_call(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
 		refuse(rewriter, op,
 		       "this call needs a newer probelet; upgrade, or build the script again with this one");
@@ -352,6 +401,7 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 {
 	struct rewriter rewriter = *outer;
 
+	rewriter.in_body = is_body;
 	rewriter.context = rewriter.updated_map = 0;
 	rewriter.caller.has_context &= is_body;
 

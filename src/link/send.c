@@ -325,6 +325,21 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 	return code;
 }
 
+/* For %.*s: the text at r3, of at most as many bytes as the argument at @length says. */
+static void append_counted_text(struct pl_linker *linker, struct pl_asm *code, s16 length)
+{
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
+	point_at_end(code);
+	/* As in C, a negative length sets no limit. */
+	pl_asm_load(code, 4, BPF_REG_2, SOURCE, length);
+	pl_code_clamp(code, BPF_REG_2, PL_PRINT_MAX_STRING - 1);
+	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_2, 1);
+	pl_asm_call(code, linker->routines->read_text);
+	pl_code_clamp(code, BPF_REG_0, PL_PRINT_MAX_STRING);
+	take_appended(code, BPF_REG_0, 0);
+}
+
 const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct pl_declared *print)
 {
 	struct pl_asm *code = pl_linker_function(caller, NULL, "print %u", print->format);
@@ -344,7 +359,9 @@ const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct 
 	for (u32 i = 0; i < format->argument_count; i++) {
 		pl_asm_load(code, 8, BPF_REG_3, SOURCE, (s16)(i * 8));
 		pl_asm_store(code, 8, RAW, (s16)(PL_RAW_HEADER_SIZE + i * 8), BPF_REG_3);
-		if (format->pieces[i].letter == 's')
+		if (i && format->pieces[i - 1].letter == '*')
+			append_counted_text(caller->linker, code, (s16)((i - 1) * 8));
+		else if (format->pieces[i].letter == 's')
 			append_text(caller->linker, code, PL_PRINT_MAX_STRING, 0);
 	}
 	send_raw(caller, code, print->channel, context);

@@ -8,7 +8,7 @@
 
 enum pl_admission pl_admission_of(const struct pl_link_input *input)
 {
-	if (input->site->check == PL_CHECK_NONE)
+	if (input->site->check != PL_CHECK_TARGET)
 		return PL_ADMIT_ALWAYS;
 	if (input->site->probe->any_task)
 		return PL_ADMIT_BY_CPU;

@@ -44,6 +44,7 @@ enum pl_hint {
 	PL_HINT_STRING,	  /* on CHARS: declared with STRING(), so an event stores it as a PL_TYPE_STRING */
 	PL_HINT_BYTES,	  /* on STRUCT: declared with BYTES(), so an event stores it as a PL_TYPE_SEQUENCE */
 	PL_HINT_SYSCALL,  /* a native call's number, or PL_SYSCALL_32_BIT and a number of the 32-bit ABI */
+	PL_HINT_IP,	  /* as IPV6, but ::ffff:a.b.c.d reads as the IPv4 address */
 	PL_HINT_COUNT,
 };
 
@@ -89,6 +90,11 @@ const struct pl_type *pl_type_from_btf(struct pl_types *types, const struct btf 
 static inline bool pl_type_is_compound(const struct pl_type *type)
 {
 	return type->kind == PL_TYPE_STRUCT || type->kind == PL_TYPE_UNION;
+}
+
+static inline bool pl_hint_is_long_address(enum pl_hint hint)
+{
+	return hint == PL_HINT_IPV6 || hint == PL_HINT_IP;
 }
 
 /* Whether pl_value_int() reads it. */

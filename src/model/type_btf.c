@@ -2,6 +2,7 @@
 #include <bpf/btf.h>
 
 #include "model/type_check.h"
+#include "include/probelet/abi.h"
 
 #define HINT_PREFIX "pl_as_"
 /* Typedefs and qualifiers add steps that a tree does not have. */
@@ -17,21 +18,28 @@ struct converter {
 };
 
 static const char *const hint_names[] = {
-	[PL_HINT_HEX] = "hex",	       [PL_HINT_POINTER] = "pointer",	[PL_HINT_ERRNO] = "errno",
-	[PL_HINT_IPV4] = "ipv4",       [PL_HINT_IPV6] = "ipv6",		[PL_HINT_PORT] = "port",
-	[PL_HINT_SYMBOL] = "symbol",   [PL_HINT_DURATION] = "duration", [PL_HINT_SIZE] = "size",
-	[PL_HINT_STACK] = "stack",     [PL_HINT_STRING] = "string",	[PL_HINT_BYTES] = "bytes",
-	[PL_HINT_SYSCALL] = "syscall",
+	[PL_HINT_HEX] = "hex",	       [PL_HINT_POINTER] = "pointer",
+	[PL_HINT_ERRNO] = "errno",     [PL_HINT_IPV4] = "ipv4",
+	[PL_HINT_IPV6] = "ipv6",       [PL_HINT_PORT] = "port",
+	[PL_HINT_SYMBOL] = "symbol",   [PL_HINT_DURATION] = "duration",
+	[PL_HINT_SIZE] = "size",       [PL_HINT_STACK] = "stack",
+	[PL_HINT_STRING] = "string",   [PL_HINT_BYTES] = "bytes",
+	[PL_HINT_SYSCALL] = "syscall", [PL_HINT_IP] = "ip",
 };
 
 static const struct pl_type *convert(struct converter *converter, u32 id);
 
+/* The name may go on after "__". */
 static enum pl_hint hint_named(const char *name)
 {
-	if (g_str_has_prefix(name, HINT_PREFIX))
-		for (size_t hint = PL_HINT_NONE + 1; hint < G_N_ELEMENTS(hint_names); hint++)
-			if (!strcmp(name + strlen(HINT_PREFIX), hint_names[hint]))
-				return hint;
+	if (!g_str_has_prefix(name, HINT_PREFIX))
+		return PL_HINT_NONE;
+
+	g_auto(GStrv) parts = g_strsplit(name + strlen(HINT_PREFIX), "__", 2);
+
+	for (size_t hint = PL_HINT_NONE + 1; hint < G_N_ELEMENTS(hint_names); hint++)
+		if (!g_strcmp0(parts[0], hint_names[hint]))
+			return hint;
 	return PL_HINT_NONE;
 }
 
@@ -70,6 +78,8 @@ static void convert_enum(struct converter *converter, const struct btf_type *sou
 			continue;
 		}
 		values[i].name = name_at(converter, btf_enum(source)[i].name_off);
+		if (g_str_has_prefix(values[i].name, PL_ENUMERATOR_PREFIX))
+			values[i].name += strlen(PL_ENUMERATOR_PREFIX);
 		values[i].value = btf_enum(source)[i].val;
 		/* Clang before 15 records no sign, and a negative value is far likelier than one above INT_MAX. */
 		type->is_signed |= values[i].value < 0;
@@ -135,6 +145,9 @@ static bool convert_alias(struct converter *converter, const struct btf_type *so
 
 	if (!target)
 		return false;
+	/* as_ip is a struct around its bytes only so that C can assign it. */
+	if (hint_named(name) == PL_HINT_IP && target->kind == PL_TYPE_STRUCT && target->count == 1)
+		target = target->members[0].type;
 	*type = *target;
 	if (btf_is_typedef(source) && hint_named(name))
 		type->hint = hint_named(name);

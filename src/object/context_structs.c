@@ -27,7 +27,8 @@ static bool take(struct pl_script *script, const struct bpf_core_relo *relocatio
 	const struct btf_type *type = btf__type_by_id(btf, id);
 	const char *name = type ? btf__name_by_offset(btf, type->name_off) : "";
 
-	if (!g_str_has_prefix(name, PL_TRACEPOINT_STRUCT_PREFIX) && !g_str_has_prefix(name, "pl_sample"))
+	if (!g_str_has_prefix(name, PL_TRACEPOINT_STRUCT_PREFIX) && !g_str_has_prefix(name, "pl_sample") &&
+	    !g_str_has_prefix(name, "pl_args__"))
 		return false;
 
 	g_auto(GStrv) path = g_strsplit(btf__name_by_offset(btf, relocation->access_str_off) ?: "", ":", 0);

@@ -56,6 +56,13 @@ static int capture(struct bpf_program *program, struct bpf_prog_load_opts *optio
 	probe->body = pl_script_import(script, &relocated);
 	if (!probe->body)
 		return -ENOEXEC;
+	/* The probes that come from one list of names share a function. */
+	for (guint i = 0; i < script->probes->len; i++) {
+		struct pl_probe *other = script->probes->pdata[i];
+
+		if (!strcmp(other->function, probe->function))
+			other->body = probe->body;
+	}
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;
 	return bpf_program__set_insns(program, (struct bpf_insn *)pl_empty_program, G_N_ELEMENTS(pl_empty_program));

@@ -17,6 +17,15 @@ struct pl_probe *pl_probe_new(const char *script_path, const char *function)
 	return probe;
 }
 
+struct pl_probe *pl_probe_copy(const struct pl_probe *probe)
+{
+	struct pl_probe *copy = g_memdup2(probe, sizeof(*probe));
+
+	copy->kind = g_strdup(probe->kind);
+	copy->sites = g_ptr_array_new();
+	return copy;
+}
+
 void pl_probe_free(struct pl_probe *probe)
 {
 	g_ptr_array_unref(probe->sites);

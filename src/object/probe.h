@@ -17,6 +17,9 @@ struct pl_probe {
 	u32 argument_count;
 	const char *target;
 	bool any_task;
+	bool is_optional;
+	bool is_absent;	    /* optional, and not to be had here */
+	bool reads_strings; /* of a system call, at its entry */
 	/* Whether the program loads through its context pointer, or lets it go where that cannot be seen. */
 	bool reads_context;
 	u32 used_arguments; /* of a macro's probe: a bit for each that the body may read */
@@ -31,6 +34,8 @@ struct pl_probe {
 };
 
 struct pl_probe *pl_probe_new(const char *script_path, const char *function);
+/* Of a probe that is not resolved yet. */
+struct pl_probe *pl_probe_copy(const struct pl_probe *probe);
 void pl_probe_free(struct pl_probe *probe);
 
 /* The rest of a plain section that is @kind, or starts with @kind and a slash. Else NULL. */

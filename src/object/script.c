@@ -10,6 +10,7 @@
 #include "object/context_structs.h"
 #include "object/context_use.h"
 #include "object/object.h"
+#include "object/inferred.h"
 
 #define MAX_MACRO_ARGUMENTS 12
 
@@ -61,6 +62,9 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 	probe->btf = script->btf;
 	probe->section = section;
 	probe->any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG);
+	probe->is_optional = has_tag(script->btf, function, PL_OPTIONAL_TAG);
+	probe->is_absent = has_tag(script->btf, function, PL_ABSENT_TAG);
+	probe->reads_strings = has_tag(script->btf, function, PL_READS_STRINGS_TAG);
 	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
 	probe->used_arguments = pl_code_used_arguments(insns, symbol->st_size / sizeof(*insns));
 	g_ptr_array_add(script->probes, probe);
@@ -86,7 +90,7 @@ static bool add_declaration(struct pl_script *script, const Elf64_Sym *symbol, G
 	if (symbol->st_size <= sizeof(declaration.head) || end[-1])
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", script->path);
 	memcpy(&declaration.head, bytes, sizeof(declaration.head));
-	if (!declaration.head.kind || declaration.head.kind > PL_DECLARATION_TIMER)
+	if (!declaration.head.kind || declaration.head.kind > PL_DECLARATION_UNIT)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s was built by a newer probelet; upgrade, or build it again with this one",
 			       script->path);
@@ -119,6 +123,8 @@ static bool read_symbols(struct pl_script *script, GError **error)
 			return false;
 	}
 	g_array_sort(script->declarations, by_number);
+	if (!pl_inferred_declarations_settle(script, error))
+		return false;
 	if (!script->probes->len)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s has no probe; add one, such as SYSCALL_ENTER(openat) { ... }", script->path);

@@ -17,6 +17,10 @@ struct pl_declaration {
 	const char *text; /* the name, or print()'s format */
 	const char *help; /* of a PARAM */
 	u32 type_id;	  /* an event's struct or a key; 0 for none */
+	/* For the struct of show() or of a _by() call: a name for each member, and a bit for each that is computed. */
+	const char *member_names; /* with commas between them; NULL in any other declaration */
+	u32 computed_members;
+	enum pl_hint unit; /* of an aggregate's values */
 };
 
 struct pl_map {

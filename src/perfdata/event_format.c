@@ -82,7 +82,7 @@ static void add_bytes(struct maker *maker, const char *name, u32 offset, u32 siz
 	g_autofree char *suffix = g_strdup_printf("[%u]", size);
 
 	declare(maker, "u8", name, suffix, offset, size, false);
-	if (hint == PL_HINT_IPV4 || hint == PL_HINT_IPV6) {
+	if (hint == PL_HINT_IPV4 || pl_hint_is_long_address(hint)) {
 		pl_put_text(&maker->text, hint == PL_HINT_IPV4 ? "%pI4" : "%pI6c");
 		pl_put_format(&maker->arguments, ", REC->%s", name);
 	} else {
@@ -161,7 +161,7 @@ static void add_field(struct maker *maker, const char *name, const struct pl_mem
 		pl_put_text(&maker->text, "%s");
 		pl_put_format(&maker->arguments, ", %s", value);
 	} else if ((type->hint == PL_HINT_IPV4 && type->size == 4) ||
-		   (type->hint == PL_HINT_IPV6 && type->size == 16)) {
+		   (pl_hint_is_long_address(type->hint) && type->size == 16)) {
 		add_bytes(maker, name, offset, type->size, type->hint);
 	} else if ((type->kind == PL_TYPE_ARRAY ? type->element : type)->size > sizeof(u64)) {
 		add_bytes(maker, name, offset, type->size, PL_HINT_NONE);

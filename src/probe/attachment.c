@@ -1,5 +1,8 @@
 #include "probe/attachment.h"
 
+#include <bpf/bpf.h>
+#include <errno.h>
+
 #include "base/fd.h"
 
 const struct pl_attach_method pl_attach_nowhere = { 0 };
@@ -29,4 +32,12 @@ bool pl_attachment_keep(struct pl_attachment *attachment, int fd)
 		return false;
 	g_array_append_val(attachment->fds, fd);
 	return true;
+}
+
+void pl_attachment_run(const struct pl_attachment *attachment, struct pl_notes *notes)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+
+	if (bpf_prog_test_run_opts(attachment->program_fd, &options))
+		pl_note(notes, "cannot run %s: %s", attachment->site->name, g_strerror(errno));
 }

@@ -35,10 +35,11 @@ struct pl_attach_method {
 	void (*loaded)(const struct pl_attachment *attachment);
 	/* The program does nothing until the run starts. Give each descriptor to pl_attachment_keep(). */
 	bool (*attach)(struct pl_probe_env *env, struct pl_attachment *attachment, GError **error);
-	void (*start)(struct pl_attachment *attachment);
+	/* Just before the run is on. */
+	void (*start)(struct pl_probe_env *env, struct pl_attachment *attachment);
 	/* Whenever the reader wakes, for any reason, while the run is on. */
 	void (*poll)(struct pl_probe_env *env, struct pl_attachment *attachment);
-	/* When the run ends. Programs still do their work until every stop has returned. */
+	/* When the run has ended, and before the maps are read. */
 	void (*stop)(struct pl_probe_env *env, struct pl_attachment *attachment);
 	/* At any time after attach: the hits that the kernel has dropped, beyond the program's recursion misses. */
 	struct pl_misses (*missed)(const struct pl_attachment *attachment);
@@ -51,3 +52,5 @@ void pl_attachment_init(struct pl_attachment *attachment, const struct pl_site *
 void pl_attachment_clear(struct pl_attachment *attachment);
 /* Takes @fd. Returns false if it is negative, which lets a caller pass a result on. */
 bool pl_attachment_keep(struct pl_attachment *attachment, int fd);
+/* Runs the program once, in this thread. */
+void pl_attachment_run(const struct pl_attachment *attachment, struct pl_notes *notes);

@@ -99,7 +99,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	u32 id = pl_btf_tracepoint_id(env->kernel_btf, name);
 	bool needs_types = pl_probe_section_target(probe, "tp_btf");
 
-	if (needs_types && !id)
+	if ((needs_types || probe->is_optional) && !id)
 		return fail_unknown(env->kernel_btf, probe, error);
 	if (id && probe->argument_count > argument_count(env->kernel_btf, id))
 		return pl_fail(error, PL_ERROR_SCRIPT,

@@ -18,6 +18,7 @@ struct pl_site;
 /* What the wrapper tests before it runs the body. */
 enum pl_check {
 	PL_CHECK_TARGET, /* the CPU and, unless the probe opts out, the current task */
+	PL_CHECK_NEVER,	 /* it runs before the run is on, or after */
 	PL_CHECK_NONE,	 /* only that the run is on: timers, sample filters, tail-call targets */
 };
 
@@ -41,7 +42,7 @@ struct pl_own_record {
 
 /* Where in the system call dispatcher a site runs: see probe/syscall.h. */
 struct pl_syscall_site {
-	char *name; /* "*" for every call; NULL for a site that is not in the dispatcher */
+	char *name; /* or a glob; NULL for a site that is not in the dispatcher */
 	bool at_exit;
 	bool only_native; /* not for the calls of 32-bit programs */
 	bool from_record; /* the dispatcher's context is a raw_syscalls record, and not the tracepoint's arguments */

@@ -8,6 +8,9 @@
 #include "kernel/btf_member.h"
 #include "kernel/rights.h"
 #include "syscall/table.h"
+#include "base/glob.h"
+#include "probe/args/syscall_record.h"
+#include "spec/probe_target.h"
 
 #define EVERY_CALL "*"
 /* In the records of raw_syscalls:sys_enter and sys_exit. */
@@ -63,12 +66,22 @@ void pl_syscall_site_dispatch(const struct pl_probe_env *env, struct pl_site *si
 	};
 }
 
+static bool names_a_call(const char *name)
+{
+	if (!pl_glob_has_wildcards(name))
+		return pl_syscall_by_name(PL_ABI_NATIVE, name) || pl_syscall_by_name(PL_ABI_COMPAT, name);
+	pl_syscall_for_each(call, PL_ABI_NATIVE)
+		if (pl_glob_match_string(name, call->name))
+			return true;
+	return false;
+}
+
 struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_probe *probe, const char *name,
 				    bool at_exit, GError **error)
 {
 	bool is_any = !strcmp(name, EVERY_CALL) || !strcmp(name, "any");
 
-	if (!is_any && !pl_syscall_by_name(PL_ABI_NATIVE, name) && !pl_syscall_by_name(PL_ABI_COMPAT, name)) {
+	if (!is_any && !names_a_call(name)) {
 		g_auto(pl_nearest) nearest = { .wanted = name };
 
 		pl_syscall_offer_names(&nearest);
@@ -185,11 +198,14 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 			       "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
 			       probe->script_path, probe->target, PL_SYSCALL_MAX_ARGUMENTS);
 
-	struct pl_site *site = pl_syscall_site_add(env, probe, probe->target, at_exit, error);
+	g_autofree char *name = pl_probe_target_plain(probe->target);
+	struct pl_site *site = pl_syscall_site_add(env, probe, name, at_exit, error);
 
 	if (!site)
 		return false;
 	site->fetch = strcmp(probe->target, EVERY_CALL) == 0 ? fetch_whole_call : fetch_declared;
+	if (probe->reads_strings && !at_exit)
+		pl_syscall_record_fault_in(env, probe, name);
 	return true;
 }
 

@@ -7,6 +7,8 @@
 #include "probe/args/syscall_record.h"
 #include "probe/args/tracepoint_fields.h"
 #include "spec/section.h"
+#include "base/glob.h"
+#include "spec/probe_target.h"
 
 #define SYSTEM_CALLS "syscalls"
 
@@ -98,6 +100,29 @@ static bool resolve_perf_style(struct pl_probe_env *env, struct pl_probe *probe,
 	return true;
 }
 
+static bool add_with_fields(struct pl_probe_env *env, struct pl_probe *probe, const char *system, const char *name,
+			    GError **error)
+{
+	g_autofree char *format = pl_tracefs_format(env->tracefs, system, name, error);
+
+	if (!format)
+		return false;
+
+	struct pl_site *site = add_site(probe, system, name);
+
+	if (probe->kind && !pl_tracepoint_fields_bind(site, env->types, system, name, format, error))
+		return false;
+	if (strcmp(system, SYSTEM_CALLS) != 0)
+		return true;
+
+	const struct pl_syscall_record_use use = {
+		.needs_strings = probe->kind && pl_tracepoint_fields_use(site, pl_syscall_record_is_string),
+		.needs_real_context = passes_context_on(probe),
+	};
+
+	return pl_syscall_record_adapt(env, site, name, format, use, error);
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	const char *target = probe->kind ? probe->target : libbpf_target(probe);
@@ -109,31 +134,26 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 		return true;
 	}
 
-	g_auto(GStrv) names = g_strsplit_set(target, ":/", 2);
+	g_autofree char *plain = pl_probe_target_plain(target);
+	g_auto(GStrv) names = g_strsplit_set(plain, ":/", 2);
 
 	if (!names[1])
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s: SEC(\"%s\") needs a system and a name, as in \"tp/sched/sched_switch\"",
 			       probe->script_path, probe->section);
 
-	g_autofree char *format = pl_tracefs_format(env->tracefs, names[0], names[1], error);
+	if (!probe->kind || !pl_glob_has_wildcards(plain))
+		return add_with_fields(env, probe, names[0], names[1], error);
 
-	if (!format)
-		return false;
+	g_autoptr(GPtrArray) matches = pl_tracefs_glob(env->tracefs, names[0], names[1], error);
 
-	struct pl_site *site = add_site(probe, names[0], names[1]);
+	for (guint i = 0; matches && i < matches->len; i++) {
+		g_auto(GStrv) match = g_strsplit(matches->pdata[i], ":", 2);
 
-	if (probe->kind && !pl_tracepoint_fields_bind(site, env->types, names[0], names[1], format, error))
-		return false;
-	if (strcmp(names[0], SYSTEM_CALLS) != 0)
-		return true;
-
-	const struct pl_syscall_record_use use = {
-		.needs_strings = probe->kind && pl_tracepoint_fields_use(site, pl_syscall_record_is_string),
-		.needs_real_context = passes_context_on(probe),
-	};
-
-	return pl_syscall_record_adapt(env, site, names[1], format, use, error);
+		if (!add_with_fields(env, probe, match[0], match[1], error))
+			return false;
+	}
+	return matches != NULL;
 }
 
 const struct pl_probe_ops pl_probe_tracepoint = { .claims = claims, .resolve = resolve };

@@ -54,6 +54,9 @@ static const struct {
 	[PL_STATISTIC_ADDED_ROWS] = { "added_rows", NULL,
 				      "rows turned out to have the stack of another row, and their values were added to its own\n"
 				      "if the values are no counts, use STATS, or give the script the term call-graph=fp" },
+	[PL_STATISTIC_UNREADABLE_VALUES] = { "unreadable_values", NULL,
+					     "reads of a string or an address failed: it shows as (unreadable) or ::, and equals nothing\n"
+					     "a probe cannot read a page that is not in memory; a system call's exit usually can" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)

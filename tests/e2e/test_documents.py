@@ -27,6 +27,8 @@ def save_if_a_script(text, folder):
 def commands_of(path):
     if path.name == "habits.md":
         return re.findall(r"\| `(probelet .*?)`", path.read_text())
+    if path.name == "one-liners.md":
+        return re.findall(r"^    (sudo .*)", path.read_text(), re.MULTILINE)
     return [command for _, text in blocks(path)
             for command in re.findall(r"^ *(?:\$ )?((?:sudo )?(?:\S*probelet|perf) (?:.*\\\n)*.*)", text, re.MULTILINE)]
 
@@ -65,7 +67,8 @@ def project(host, tmp_path):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 @pytest.mark.parametrize("paths", [[ROOT / "README.md"], [DOCS / "habits.md"], [DOCS / "installing.md"],
-                                   sorted(ROOT.glob("man/*"))], ids=["readme", "habits", "installing", "man"])
+                                   [DOCS / "one-liners.md"], sorted(ROOT.glob("man/*"))],
+                         ids=["readme", "habits", "installing", "one-liners", "man"])
 def test_the_commands_succeed(host, guest, project, compiled, tmp_path, paths):
     commands = [command for path in paths for command in commands_of(path)]
     assert commands

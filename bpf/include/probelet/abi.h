@@ -13,8 +13,16 @@
 #define PL_SECTION_PREFIX "probelet/"
 #define PL_DECLARATION_SECTION ".probelet"
 #define PL_ANY_TASK_TAG "probelet:any_task"
+#define PL_OPTIONAL_TAG "probelet:optional"
+#define PL_ABSENT_TAG "probelet:absent"		      /* optional, and the kernel that it was compiled on lacked it */
+#define PL_READS_STRINGS_TAG "probelet:reads_strings" /* at a system call's entry, through args */
 /* A variable of this name and a declaration's name points to its type: an event's struct, or a key. */
 #define PL_TYPE_VARIABLE_PREFIX "pl_type__"
+/* With a declaration's number: a function's variable that points to the type of the value that it adds to a map. */
+#define PL_UNIT_VARIABLE_PREFIX "pl_unit__"
+/* An enumerator is shown without this. */
+#define PL_ENUMERATOR_PREFIX "pl_named__"
+/* Followed by "SYSTEM__NAME", or by the probe's function if the struct is made for that probe alone. */
 #define PL_TRACEPOINT_STRUCT_PREFIX "pl_tp__"
 
 /* A call that looks like a helper's, and that the loader replaces. @number names a declaration, or is an operand. */
@@ -38,6 +46,29 @@ enum pl_call {
 	PL_CALL_TIMER_STOP = 12, /* () -> nanoseconds, or -1 */
 	PL_CALL_EMIT = 13, /* as SUBMIT, for an event that is all initialised, and aligned and padded to 8 bytes */
 	PL_CALL_CURRENT_SYSCALL = 14, /* () -> its number, with the top one of 32 bits set for the 32-bit ABI */
+	PL_CALL_TIMER_KEEP = 15,      /* (u64 index, u64 value), just after a start */
+	PL_CALL_TIMER_KEPT = 16,      /* (u64 index) -> value, once, just after the matching stop */
+	PL_CALL_READ = 17, /* (void *to, u32 size, any address) -> negative on failure; the operand is 1 for a string */
+	PL_CALL_UNREADABLE_KEY = 18,   /* () counts one for the map */
+	PL_CALL_UNREADABLE_VALUE = 19, /* () counts one for the script */
+	PL_CALL_MEMORY = 20,	    /* () -> PL_WORK_MEMORY_SIZE bytes, whose contents the verifier does not follow */
+	PL_CALL_PROBE_NAME = 21,    /* (char name[PL_PROBE_NAME_SIZE]) -> 1 if only the function's address can tell */
+	PL_CALL_AGGREGATE_GET = 22, /* (const key *, enum pl_aggregate_part) -> s64 */
+	PL_CALL_CLEAR = 23,
+};
+
+#define PL_WORK_MEMORY_SIZE 64
+#define PL_PROBE_NAME_SIZE 64
+
+/* The names end as stats_get() spells them. */
+enum pl_aggregate_part {
+	PL_PART_total = 0,
+	PL_PART_taken_total = 1, /* which then starts again from 0 */
+	PL_PART_count = 2,
+	PL_PART_sum = 3,
+	PL_PART_min = 4,
+	PL_PART_max = 5,
+	PL_PART_avg = 6,
 };
 
 enum pl_mark {
@@ -59,6 +90,16 @@ enum pl_declaration_kind {
 	PL_DECLARATION_COUNTS = 7,
 	PL_DECLARATION_STATS = 8,
 	PL_DECLARATION_TIMER = 9,
+	PL_DECLARATION_FINE_HIST = 10, /* values as for HIST */
+	/*
+	 * These stand in a function. Their text is the macro's arguments as written, and their type variables end in
+	 * their number.
+	 */
+	PL_DECLARATION_SHOW = 11,
+	PL_DECLARATION_BY =
+		12, /* values: the aggregate's kind; whether a value precedes the keys. PL_CALL_SCRATCH gives a key */
+	PL_DECLARATION_UNIT =
+		13, /* of a value that is added to an aggregate. The text starts with its name and a NUL */
 };
 
 /* Each object in PL_DECLARATION_SECTION is this, and then a text, which is the name unless its kind says otherwise. */

@@ -50,6 +50,11 @@
 
 #define PL__KEEP_SYMBOL(name) static void *name __attribute__((section(".probelet.types"), used))
 
+/* The same inside a function, where the variable must be a constant. */
+#define PL__KEEP_LOCAL_TYPE(prefix, number, ...)                       \
+	static __typeof__(__VA_ARGS__) *const PL__JOIN(prefix, number) \
+		__attribute__((section(".probelet.locals"), used)) = 0
+
 #define PL__QUIET(...)                                                                            \
 	_Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wint-conversion\"") \
 		__VA_ARGS__ _Pragma("clang diagnostic pop")
@@ -58,16 +63,36 @@
 	__attribute__((section(PL_SECTION_PREFIX kind "/" PL__TEXT(count) "/" target), used))
 
 /*
+ * probelet preprocesses a script, finds each probe by this mark, and defines what the probe's args has: see
+ * src/compile/probe_args.h. It defines each answer as "~, ANSWER", which pushes @otherwise out of the second place.
+ */
+#define PL__MARK(function, kind, count, target) \
+	_Static_assert(1, "pl_mark/" PL__TEXT(function) "/" kind "/" PL__TEXT(count) "/" target)
+#define PL__SECOND_(first, second, ...) second
+#define PL__SECOND(...) PL__SECOND_(__VA_ARGS__)
+#define PL__ANSWER(question, function, otherwise) PL__SECOND(PL__JOIN(question, function), otherwise, )
+
+/* The struct lies over an array of u64, so each member is aligned to 8 bytes. */
+#define PL__ARGS_STRUCT(function, otherwise)                              \
+	struct __attribute__((may_alias)) PL__JOIN(pl_args__, function) { \
+		PL__ANSWER(PL_FIELDS_, function, otherwise)               \
+	}
+#define PL__BODY(function, ...)                    \
+	PL__INLINE void PL__JOIN(function, _body)( \
+		void *ctx __attribute__((unused)), \
+		const struct PL__JOIN(pl_args__, function) * pl_args __attribute__((unused)), ##__VA_ARGS__)
+
+/*
  * The body is a function of its own, so that its parameters have the types that the user wrote. In essence,
  * "SYSCALL_ENTER(write, int fd, char *buf) { ... }" becomes:
  *
  *	SEC("probelet/syscall_enter/2/write") int pl_probe_7(void *ctx, const u64 *pl_arguments)
  *	{
  *		const u64 *pl_last = pl_arguments + 1;
- *		pl_probe_7_body(ctx, pl_last[-1], pl_last[-0]);
+ *		pl_probe_7_body(ctx, (const void *)pl_arguments, pl_last[-1], pl_last[-0]);
  *		return 0;
  *	}
- *	static inline void pl_probe_7_body(void *ctx, int fd, char *buf) { ... }
+ *	static inline void pl_probe_7_body(void *ctx, const struct ... *args, int fd, char *buf) { ... }
  *
  * The arguments are found from the last one, because that is how PL__EACH counts.
  */
@@ -81,16 +106,62 @@
 	};
 /* clang-format off */
 #define PL__PROBE_(function, kind, target, ...) \
-	PL__SECTION(kind, PL__COUNT(_, ##__VA_ARGS__), target) int function(void *ctx, const u64 *pl_arguments); \
+	PL__SECTION(kind, PL__ANSWER(PL_COUNT_, function, PL__COUNT(_, ##__VA_ARGS__)), target) \
+	PL__ANSWER(PL_TAGS_, function, ) int function(void *ctx, const u64 *pl_arguments); \
+	PL__MARK(function, kind, PL__COUNT(_, ##__VA_ARGS__), target); \
 	PL__EACH(PL__NAME_TYPES, ##__VA_ARGS__) \
-	PL__INLINE void PL__JOIN(function, _body)(void *ctx, ##__VA_ARGS__); \
+	PL__ARGS_STRUCT(function, ); \
+	PL__BODY(function, ##__VA_ARGS__); \
 	int function(void *ctx, const u64 *pl_arguments) \
 	{ \
 		const u64 *pl_last __attribute__((unused)) = pl_arguments + PL__COUNT(_, ##__VA_ARGS__) - 1; \
-		PL__QUIET(PL__JOIN(function, _body)(ctx PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));) \
+		PL__QUIET(PL__JOIN(function, _body)(ctx, (const void *)pl_arguments \
+						    PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));) \
 		return 0; \
 	} \
-	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), ##__VA_ARGS__)
+	PL__BODY(function, ##__VA_ARGS__)
+
+/*
+ * Two probes and a timer. The first starts the timer, and has it keep the arguments that the body needs. The second
+ * runs the body on the time, the result and those arguments, in that order.
+ */
+#define PL__TIMED_PROBE(entry, exit, target, ...) \
+	PL__TIMED_PROBE_(PL__JOIN(pl_probe_, __COUNTER__), __COUNTER__, entry, exit, target, ##__VA_ARGS__)
+#define PL__TIMED_PROBE_(function, timer, entry, exit, target, ...) \
+	int PL__JOIN(function, _start)(void *ctx, const u64 *pl_arguments) \
+		PL__SECTION(entry, PL__ANSWER(PL_COUNT_, function, PL__COUNT(_, ##__VA_ARGS__)), target), \
+	    function(void *ctx, const u64 *pl_arguments) \
+		PL__SECTION(exit, PL__ANSWER(PL_RESULTS_, function, 1), target); \
+	PL__MARK(function, "timed_" entry, PL__COUNT(_, ##__VA_ARGS__), target); \
+	PL__DECLARATION(PL__JOIN(function, _timer), PL_DECLARATION_TIMER, timer, "took", 0); \
+	enum { PL__JOIN(function, _kept) = PL__ANSWER(PL_KEPT_, function, (1 << PL__COUNT(_, ##__VA_ARGS__)) - 1) }; \
+	PL__EACH(PL__NAME_TYPES, ##__VA_ARGS__) \
+	PL__ARGS_STRUCT(function, pl_as_duration took; long result;); \
+	PL__BODY(function, ##__VA_ARGS__); \
+	int PL__JOIN(function, _start)(void *ctx, const u64 *pl_arguments) \
+	{ \
+		PL__CALL(void, PL_CALL_TIMER_START, timer, void)(); \
+		PL__FOR_EACH_KEPT(function) \
+			PL__CALL(void, PL_CALL_TIMER_KEEP, timer, u64, u64)(pl_index, pl_arguments[pl_index]); \
+		return 0; \
+	} \
+	int function(void *ctx, const u64 *pl_arguments) \
+	{ \
+		u64 pl_words[2 + 12] = { PL__CALL(s64, PL_CALL_TIMER_STOP, timer, void)() }; \
+		const u64 *pl_last __attribute__((unused)) = pl_words + 2 + PL__COUNT(_, ##__VA_ARGS__) - 1; \
+		if ((s64)pl_words[0] < 0) \
+			return 0; \
+		if (PL__ANSWER(PL_RESULTS_, function, 1)) \
+			pl_words[1] = pl_arguments[0]; \
+		PL__FOR_EACH_KEPT(function) \
+			pl_words[2 + pl_index] = PL__CALL(u64, PL_CALL_TIMER_KEPT, timer, u64)(pl_index); \
+		PL__QUIET(PL__JOIN(function, _body)(ctx, (const void *)pl_words PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));) \
+		return 0; \
+	} \
+	PL__BODY(function, ##__VA_ARGS__)
+#define PL__FOR_EACH_KEPT(function) \
+	_Pragma("unroll") for (int pl_index = 0; pl_index < 12; pl_index++) \
+		if (PL__JOIN(function, _kept) >> pl_index & 1)
 /* clang-format on */
 
 /* A probe whose body gets one pointer, to a struct that the loader fills. */
@@ -98,6 +169,7 @@
 	PL__STRUCT_PROBE_(PL__JOIN(pl_probe_, __COUNTER__), kind, target, parameter)
 #define PL__STRUCT_PROBE_(function, kind, target, parameter)                         \
 	PL__SECTION(kind, 0, target) int function(void *ctx, const void *pl_struct); \
+	PL__MARK(function, kind, 0, target);                                         \
 	PL__INLINE void PL__JOIN(function, _body)(void *ctx, parameter);             \
 	int function(void *ctx, const void *pl_struct)                               \
 	{                                                                            \
@@ -105,6 +177,10 @@
 		return 0;                                                            \
 	}                                                                            \
 	PL__INLINE void PL__JOIN(function, _body)(void *ctx __attribute__((unused)), parameter __attribute__((unused)))
+
+/* A glob cannot be part of a tag, so the tag has the function's name. probelet defines it. */
+#define PL__TRACEPOINT(function, target) \
+	PL__STRUCT_PROBE_(function, "tracepoint", target, const struct PL__JOIN(pl_tp__, function) * args)
 
 #define PL__EVERY_SYSCALL_ENTER() PL__STRUCT_PROBE("syscall_enter", "*", const struct pl_system_call *call)
 #define PL__EVERY_SYSCALL_EXIT() PL__STRUCT_PROBE("syscall_exit", "*", const struct pl_system_call *call)
@@ -128,6 +204,10 @@
 	{                                                                                                    \
 		PL__CALL(void, PL_CALL_AGGREGATE, pl_number__##name, void *, u64, u64)(0, value, value < 0); \
 	}                                                                                                    \
+	PL__INLINE s64 adder##name##__get(enum pl_aggregate_part part)                                       \
+	{                                                                                                    \
+		return PL__CALL(s64, PL_CALL_AGGREGATE_GET, pl_number__##name, void *, u64)(0, part);        \
+	}                                                                                                    \
 	_Static_assert(1, "")
 #define PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, ...)                                                   \
 	PL__DECLARE(name, kind, keys, __VA_ARGS__);                                                                   \
@@ -135,6 +215,11 @@
 	PL__INLINE void adder##name(__typeof__((void)0, *(const __typeof__(key_type) *)0) key, __int128 value)        \
 	{                                                                                                             \
 		PL__CALL(void, PL_CALL_AGGREGATE, pl_number__##name, const void *, u64, u64)(&key, value, value < 0); \
+	}                                                                                                             \
+	PL__INLINE s64 adder##name##__get(enum pl_aggregate_part part,                                                \
+					  __typeof__((void)0, *(const __typeof__(key_type) *)0) key)                  \
+	{                                                                                                             \
+		return PL__CALL(s64, PL_CALL_AGGREGATE_GET, pl_number__##name, const void *, u64)(&key, part);        \
 	}                                                                                                             \
 	_Static_assert((keys) > 0, #name " needs room for at least one key")
 
@@ -152,6 +237,14 @@
 #define PL__AGGREGATE_REORDER(key_type, keys, adder, name, kind, ...) \
 	PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, __VA_ARGS__)
 
+/* Calls @adder. The type of the last argument tells the loader whether the values have a unit. */
+#define PL__ADD(number, adder, text, ...)                                              \
+	({                                                                             \
+		adder(__VA_ARGS__);                                                    \
+		PL__DECLARATION(pl_declaration, PL_DECLARATION_UNIT, number, text, 0); \
+		PL__KEEP_LOCAL_TYPE(pl_unit__, number, (void)0, __VA_ARGS__);          \
+	})
+
 #define PL__READ_STRING(helper, array, source)                                                            \
 	({                                                                                                \
 		_Static_assert(!__builtin_types_compatible_p(__typeof__(array), __typeof__(&(array)[0])), \
@@ -159,6 +252,17 @@
 		pl_mark_unreadable((char *)(array), sizeof(array),                                        \
 				   helper(array, sizeof(array), (const void *)(source)));                 \
 	})
+
+/* From the kernel's memory or the user's. */
+#define PL__READ(to, size, from) PL__CALL(long, PL_CALL_READ, 0, void *, u32, const void *)(to, size, from)
+#define PL__READ_TEXT(to, size, from) PL__CALL(long, PL_CALL_READ, 1, void *, u32, const void *)(to, size, from)
+
+/* A comma operator turns an array into a pointer. */
+#define PL__DECAYED(x) __typeof__((void)0, x)
+#define PL__IS_ARRAY(x) (!__builtin_types_compatible_p(__typeof__(x), PL__DECAYED(x)))
+#define PL__IS_TEXT(x)                                           \
+	(__builtin_types_compatible_p(PL__DECAYED(x), char *) || \
+	 __builtin_types_compatible_p(PL__DECAYED(x), const char *))
 
 PL__INLINE long pl_mark_unreadable(char *text, unsigned long size, long result)
 {

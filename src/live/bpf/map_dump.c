@@ -13,6 +13,8 @@
 #include "model/value.h"
 #include "model/synthesize.h"
 
+G_STATIC_ASSERT(PL_FINE_STEPS == 1 << PL_FINE_BITS);
+
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 /* What every row's raw record has after its header. */
@@ -105,7 +107,7 @@ static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, G
 	const struct pl_map *map = table->map;
 	struct pl_types *types = instance->codegen->catalog->types;
 
-	dump->key = table->key;
+	dump->key = table->has_lone_key ? table->key->members[0].type : table->key;
 	if (table->kind != PL_MAP_KIND_HASH) {
 		dump->value = value_of_aggregate(types, table);
 		return true;
@@ -148,6 +150,8 @@ struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct p
 		pl_fields_add(&fields, "max", &pl_type_s64);
 		pl_fields_add(&fields, "step", &pl_type_s64);
 	}
+	if (table->unit)
+		dump->unit_offset = pl_fields_add(&fields, "unit", &pl_type_u32);
 	if (dump->key)
 		dump->key_offset = pl_fields_add(&fields, "key", dump->key);
 	dump->value_offset = pl_fields_add(&fields, "value", dump->value);
@@ -301,6 +305,8 @@ static void write_rows(const struct pl_map_dump *dump, const GArray *all, u64 ti
 
 		memcpy(raw + PL_RAW_HEADER_SIZE, &head,
 		       table->kind == PL_MAP_KIND_LINEAR_HIST ? sizeof(head) : offsetof(struct row_head, min));
+		if (table->unit)
+			memcpy(raw + dump->unit_offset, &(u32){ table->unit }, sizeof(u32));
 		if (!rows->len)
 			break;
 

@@ -10,7 +10,7 @@ struct pl_map_dump {
 	const struct pl_table *table;
 	const struct pl_event *event;
 	const struct pl_type *key, *value; /* as the samples have them; @key may be NULL */
-	u32 key_offset, value_offset;
+	u32 unit_offset, key_offset, value_offset;
 	int iterator; /* a link, or -1 */
 };
 

@@ -249,7 +249,7 @@ void pl_programs_start(struct pl_programs *programs)
 		struct pl_live_program *program = programs->all->pdata[i];
 
 		if (pl_live_program_runs(program) && method_of(program)->start)
-			method_of(program)->start(&program->attachment);
+			method_of(program)->start(programs->env, &program->attachment);
 	}
 }
 

@@ -8,7 +8,7 @@
 #include "live/bpf/script_params.h"
 #include "live/perf/event_attr.h"
 #include "object/params.h"
-#include "probe/kinds.h"
+#include "probe/resolve.h"
 #include "probe/syscall.h"
 #include "probe/tracepoint.h"
 #include "probe/user/user.h"
@@ -136,10 +136,10 @@ static bool prepare(struct pl_script_set *set, struct pl_instance *instance, GEr
 	if (!pl_params_expand_targets(script, error))
 		return false;
 	set->env->roots_only = instance->options.roots_only || set->config->target.kind == PL_TARGET_THREADS;
-	for (guint i = 0; i < script->probes->len; i++)
-		if (!pl_probe_resolve(set->env, script->probes->pdata[i], error))
-			return false;
-	if (!pl_script_load(script, error) || !pl_instance_declare(instance, error))
+	if (!pl_probes_resolve(set->env, script, error) || !pl_script_load(script, error))
+		return false;
+	pl_probes_drop_absent(script);
+	if (!pl_instance_declare(instance, error))
 		return false;
 	if (!pl_map_terms_apply(instance, error))
 		return false;

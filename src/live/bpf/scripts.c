@@ -83,8 +83,10 @@ static void start(struct pl_producer *producer)
 		return;
 	scripts->is_running = true;
 	pl_missed_hits_start(&scripts->missed, &scripts->programs, &scripts->codegen);
-	admit(scripts, PL_TASK_ROOT_TARGET);
 	pl_programs_start(&scripts->programs);
+	/* BEGIN() may have called stop(). */
+	if (!scripts->codegen.runtime->state->stopped)
+		admit(scripts, PL_TASK_ROOT_TARGET);
 	if (scripts->map_timer >= 0)
 		pl_timer_start(scripts->map_timer, scripts->config->interval_ns);
 }
@@ -180,8 +182,8 @@ static void stop(struct pl_producer *producer)
 	if (!scripts->is_running)
 		return;
 	scripts->is_running = false;
-	pl_programs_stop(&scripts->programs);
 	admit(scripts, 0);
+	pl_programs_stop(&scripts->programs);
 	/* First, because reading the maps makes the kernel skip more. */
 	queue_missed_hits(scripts);
 	pl_scripts_put_maps(scripts, &scripts->synthetic.records);

@@ -5,6 +5,7 @@
 #include "syscall/table.h"
 
 #define MAX_ERRNO 4095
+#define MAPPED_IPV4 "::ffff:"
 
 /* At most two decimals, cut rather than rounded, so that a value never reads as the next unit's. */
 static void put_scaled(struct pl_buffer *out, u64 value, u64 step, const char *const *units)
@@ -35,6 +36,20 @@ void pl_put_duration(struct pl_buffer *out, u64 nanoseconds)
 void pl_put_size(struct pl_buffer *out, u64 bytes)
 {
 	put_scaled(out, bytes, 1024, (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL });
+}
+
+void pl_put_quantity(struct pl_buffer *out, __int128 number, enum pl_hint unit)
+{
+	if (!unit || ABS(number) > UINT64_MAX) {
+		pl_put_int128(out, number, true);
+		return;
+	}
+	if (number < 0)
+		pl_put_char(out, '-');
+	if (unit == PL_HINT_SIZE)
+		pl_put_size(out, ABS(number));
+	else
+		pl_put_duration(out, ABS(number));
 }
 
 size_t pl_payload_text_length(const u8 *raw, size_t size)
@@ -73,6 +88,7 @@ static const char *syscall_name(const struct pl_host *host, u32 number)
 static enum pl_hint fitting_hint(const struct pl_type *type)
 {
 	switch (type->hint) {
+	case PL_HINT_IP:
 	case PL_HINT_IPV6:
 		return type->size == sizeof(struct in6_addr) ? type->hint : PL_HINT_NONE;
 	case PL_HINT_IPV4:
@@ -115,11 +131,14 @@ static bool print_name(struct pl_printer *printer, const struct pl_value *value,
 	case PL_HINT_IPV4:
 		name = inet_ntop(AF_INET, &(u32){ pl_value_int(value) }, address, sizeof(address));
 		break;
+	case PL_HINT_IP:
 	case PL_HINT_IPV6: {
 		const u8 *bytes = pl_value_bytes(value, &size);
 
 		if (size == sizeof(struct in6_addr))
 			name = inet_ntop(AF_INET6, bytes, address, sizeof(address));
+		if (name && hint == PL_HINT_IP && g_str_has_prefix(name, MAPPED_IPV4) && strchr(name, '.'))
+			name += strlen(MAPPED_IPV4);
 		break;
 	}
 	case PL_HINT_SYSCALL:
@@ -194,8 +213,6 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 	struct pl_buffer *out = printer->out;
 	enum pl_hint hint = fitting_hint(value->type);
 	u64 number = pl_value_int(value);
-	bool is_negative = value->type->is_signed && (s64)number < 0;
-	u64 magnitude = is_negative ? -number : number;
 	size_t size;
 
 	switch (hint) {
@@ -211,12 +228,7 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 		return put_errno(out, number);
 	case PL_HINT_DURATION:
 	case PL_HINT_SIZE:
-		if (is_negative)
-			pl_put_char(out, '-');
-		if (hint == PL_HINT_SIZE)
-			pl_put_size(out, magnitude);
-		else
-			pl_put_duration(out, magnitude);
+		pl_put_quantity(out, value->type->is_signed ? (__int128)(s64)number : number, hint);
 		return true;
 	case PL_HINT_BYTES: {
 		const u8 *bytes = pl_value_bytes(value, &size);

@@ -11,6 +11,8 @@ bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *val
 void pl_put_duration(struct pl_buffer *out, u64 nanoseconds);
 /* 512B, 4KiB, 1.5MiB */
 void pl_put_size(struct pl_buffer *out, u64 bytes);
+/* Either of those by @unit, or without one the plain number. */
+void pl_put_quantity(struct pl_buffer *out, __int128 number, enum pl_hint unit);
 
 /* The length of the text in an untyped payload: printable bytes, then NULs to the end. 0 for anything else. */
 size_t pl_payload_text_length(const u8 *raw, size_t size);

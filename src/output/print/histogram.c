@@ -1,4 +1,6 @@
 #include "output/print/histogram.h"
+#include "model/map_rows.h"
+#include "output/print/hints.h"
 
 #define BAR_COLUMNS 40
 #define RANGE_COLUMNS 24
@@ -19,8 +21,18 @@ bool pl_histogram_is_sound(const struct pl_histogram *histogram)
 {
 	const struct pl_type *type = histogram->counts.type;
 
+	if (histogram->is_fine && (type->count < 2 || type->count > POWER_BUCKETS * PL_FINE_STEPS))
+		return false;
 	return type->kind == PL_TYPE_ARRAY && pl_type_is_integer(type->element) &&
-	       (histogram->is_linear ? type->count >= 2 : type->count <= POWER_BUCKETS);
+	       (histogram->is_linear || histogram->is_fine ? type->count >= 2 : type->count <= POWER_BUCKETS);
+}
+
+/* The lowest value of a fine histogram's bucket, for an @index from 1 on. */
+static __int128 fine_start(u32 index)
+{
+	u32 step = index - 1, dropped_bits = MAX(step / PL_FINE_STEPS, 1) - 1;
+
+	return (__int128)(step - dropped_bits * PL_FINE_STEPS) << dropped_bits;
 }
 
 static struct bucket bucket_at(const struct pl_histogram *histogram, u32 index)
@@ -34,6 +46,10 @@ static struct bucket bucket_at(const struct pl_histogram *histogram, u32 index)
 		bucket.has_max = index + 1 < histogram->counts.type->count;
 		bucket.min = bucket.has_max ? end - histogram->step : histogram->max;
 		bucket.max = MIN(end, histogram->max) - 1;
+	} else if (histogram->is_fine) {
+		bucket.has_max = index + 1 < histogram->counts.type->count;
+		bucket.min = index ? fine_start(index) : 0;
+		bucket.max = fine_start(index + 1) - 1;
 	} else {
 		bucket.min = ((__int128)1 << index) / 4;
 		bucket.max = ((__int128)1 << index) / 2 - 1;
@@ -70,17 +86,23 @@ void pl_histogram_put_json(struct pl_buffer *out, const struct pl_histogram *his
 	pl_put_char(out, ']');
 }
 
-static void put_bar(struct pl_buffer *out, const struct bucket *bucket, u64 largest)
+static void put_value(struct pl_buffer *out, const char *before, __int128 value, enum pl_hint unit)
+{
+	pl_put_text(out, before);
+	pl_put_quantity(out, value, unit);
+}
+
+static void put_bar(struct pl_buffer *out, const struct bucket *bucket, u64 largest, enum pl_hint unit)
 {
 	size_t length = ((unsigned __int128)bucket->count * BAR_COLUMNS + largest - 1) / largest;
 	u64 start = pl_buffer_position(out);
 
 	if (!bucket->has_min)
-		put_bound(out, "  < ", bucket->max + 1, true);
+		put_value(out, "  < ", bucket->max + 1, unit);
 	else
-		put_bound(out, bucket->has_max ? "  " : "  >= ", bucket->min, true);
+		put_value(out, bucket->has_max ? "  " : "  >= ", bucket->min, unit);
 	if (bucket->has_min && bucket->has_max && bucket->max != bucket->min)
-		put_bound(out, "..", bucket->max, true);
+		put_value(out, "..", bucket->max, unit);
 	pl_put_repeated(out, ' ', 1 + RANGE_COLUMNS - MIN(pl_buffer_position(out) - start, RANGE_COLUMNS));
 	pl_put_padded(out, bucket->count, COUNT_COLUMNS, ' ');
 	pl_put_text(out, " |");
@@ -103,31 +125,51 @@ static void put_percentiles(struct pl_buffer *out, const struct pl_histogram *hi
 		for (so_far += bucket.count; next < G_N_ELEMENTS(percents) && so_far * 100 >= total * percents[next];
 		     next++) {
 			put_bound(out, ", p", percents[next], true);
-			put_bound(out, bucket.has_max ? " <= " : " >= ", bucket.has_max ? bucket.max : bucket.min,
-				  true);
+			put_value(out, bucket.has_max ? " <= " : " >= ", bucket.has_max ? bucket.max : bucket.min,
+				  histogram->unit);
 		}
 	}
 	pl_put_char(out, '\n');
 }
 
+/* A bar for each bucket. Those of a fine histogram would be too many, so it gets one for each power of two. */
+static GArray *list_bars(const struct pl_histogram *histogram)
+{
+	GArray *bars = g_array_new(false, false, sizeof(struct bucket));
+
+	for (u32 i = 0; i < histogram->counts.type->count; i++) {
+		struct bucket bucket = bucket_at(histogram, i);
+		bool starts_power = !(bucket.min & (bucket.min - 1));
+
+		if (!histogram->is_fine || starts_power || !bucket.has_max) {
+			g_array_append_val(bars, bucket);
+			continue;
+		}
+
+		struct bucket *last = &g_array_index(bars, struct bucket, bars->len - 1);
+
+		last->max = bucket.max;
+		last->count += bucket.count;
+	}
+	return bars;
+}
+
 void pl_histogram_put(struct pl_buffer *out, const struct pl_histogram *histogram)
 {
+	g_autoptr(GArray) bars = list_bars(histogram);
 	unsigned __int128 total = 0;
 	u32 first = 0, end = 0;
 	u64 largest = 0;
 
-	for (u32 i = 0; i < histogram->counts.type->count; i++) {
-		u64 count = bucket_at(histogram, i).count;
+	for (u32 i = 0; i < bars->len; i++) {
+		u64 count = g_array_index(bars, struct bucket, i).count;
 
 		first = total ? first : i;
 		end = count ? i + 1 : end;
 		largest = MAX(largest, count);
 		total += count;
 	}
-	for (u32 i = first; largest && i < end; i++) {
-		struct bucket bucket = bucket_at(histogram, i);
-
-		put_bar(out, &bucket, largest);
-	}
+	for (u32 i = first; largest && i < end; i++)
+		put_bar(out, &g_array_index(bars, struct bucket, i), largest, histogram->unit);
 	put_percentiles(out, histogram, total);
 }

@@ -6,7 +6,8 @@
 
 struct pl_histogram {
 	struct pl_value counts; /* an array of integers, as model/map_rows.h describes it */
-	bool is_linear;
+	bool is_linear, is_fine;
+	enum pl_hint unit;
 	s64 min;
 	s64 max;
 	s64 step;

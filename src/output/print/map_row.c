@@ -1,4 +1,5 @@
 #include "output/print/map_row.h"
+#include "output/print/hints.h"
 
 const char *const pl_stats_names[PL_STATS_COLUMNS] = { "count", "sum", "min", "avg", "max" };
 
@@ -14,7 +15,7 @@ static __int128 number_in(const struct pl_value *fields, const char *name)
 
 bool pl_map_row_is_histogram(const struct pl_map_row *row)
 {
-	return row->kind == PL_MAP_KIND_HIST || row->kind == PL_MAP_KIND_LINEAR_HIST;
+	return pl_map_kind_is_histogram(row->kind);
 }
 
 bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row)
@@ -29,7 +30,11 @@ bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row)
 
 	if (kind >= PL_MAP_KIND_COUNT)
 		return false;
+
+	u64 unit = number_in(&fields, "unit");
+
 	row->kind = kind;
+	row->unit = unit == PL_HINT_DURATION || unit == PL_HINT_SIZE ? unit : PL_HINT_NONE;
 	pl_value_find(&fields, "key", &row->key);
 	row->number = number_in(&fields, "row");
 	row->rows = number_in(&fields, "rows");
@@ -39,6 +44,8 @@ bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row)
 	row->histogram = (struct pl_histogram){
 		.counts = row->value,
 		.is_linear = kind == PL_MAP_KIND_LINEAR_HIST,
+		.is_fine = kind == PL_MAP_KIND_FINE_HIST,
+		.unit = row->unit,
 		.min = (s64)number_in(&fields, "min"),
 		.max = (s64)number_in(&fields, "max"),
 		.step = (s64)number_in(&fields, "step"),
@@ -46,15 +53,17 @@ bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row)
 	return pl_histogram_is_sound(&row->histogram);
 }
 
-void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *row, const char *name, const char *none)
+void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *row, const char *name, const char *none,
+			      bool with_unit)
 {
+	enum pl_hint unit = with_unit && strcmp(name, "count") != 0 ? row->unit : PL_HINT_NONE;
 	u64 count = number_in(&row->value, "count");
 	bool needs_values = strcmp(name, "count") != 0 && strcmp(name, "sum") != 0;
 
 	if (needs_values && !count)
 		pl_put_text(out, none);
 	else if (count && strcmp(name, "avg") == 0)
-		pl_put_int128(out, number_in(&row->value, "sum") / count, true);
+		pl_put_quantity(out, number_in(&row->value, "sum") / count, unit);
 	else
-		pl_put_int128(out, number_in(&row->value, name), true);
+		pl_put_quantity(out, number_in(&row->value, name), unit);
 }

@@ -10,6 +10,7 @@ struct pl_map_row {
 	struct pl_value key; /* without a type where the map has none */
 	struct pl_value value;
 	struct pl_histogram histogram;
+	enum pl_hint unit; /* of its values; may be none */
 	u64 number;
 	u64 rows, dropped; /* of the whole map */
 };
@@ -39,7 +40,8 @@ extern const char *const pl_stats_names[PL_STATS_COLUMNS];
 bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row);
 bool pl_map_row_is_histogram(const struct pl_map_row *row);
 /* Of a STATS row: the number called @name, or @none where there were no values to give it. */
-void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *row, const char *name, const char *none);
+void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *row, const char *name, const char *none,
+			      bool with_unit);
 
 static inline u64 pl_open_map_omitted(const struct pl_open_map *map)
 {

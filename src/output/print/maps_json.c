@@ -3,7 +3,7 @@
 
 static const char *const kind_names[PL_MAP_KIND_COUNT] = {
 	[PL_MAP_KIND_HASH] = "hash", [PL_MAP_KIND_COUNTS] = "counts",	 [PL_MAP_KIND_STATS] = "stats",
-	[PL_MAP_KIND_HIST] = "hist", [PL_MAP_KIND_LINEAR_HIST] = "hist",
+	[PL_MAP_KIND_HIST] = "hist", [PL_MAP_KIND_LINEAR_HIST] = "hist", [PL_MAP_KIND_FINE_HIST] = "hist",
 };
 
 static void print_start(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
@@ -17,6 +17,8 @@ static void print_start(struct pl_printer *printer, const struct pl_open_map *ma
 		pl_put_json_string(out, map->whole_name, MAX(map->name - map->whole_name, 1) - 1);
 	}
 	pl_put_format(out, ",\"kind\":\"%s\"", kind_names[first->kind]);
+	if (first->unit)
+		pl_put_text(out, first->unit == PL_HINT_SIZE ? ",\"unit\":\"bytes\"" : ",\"unit\":\"ns\"");
 	if (map->is_keyed)
 		pl_put_text(out, ",\"entries\":[");
 }
@@ -37,7 +39,7 @@ static void print_row(struct pl_printer *printer, const struct pl_open_map *map,
 		for (size_t i = 0; i < PL_STATS_COLUMNS; i++) {
 			pl_put_char(out, ',');
 			pl_put_label(out, pl_stats_names[i], &pl_json_syntax);
-			pl_map_row_put_statistic(out, row, pl_stats_names[i], "null");
+			pl_map_row_put_statistic(out, row, pl_stats_names[i], "null", false);
 		}
 	} else {
 		pl_put_text(out, ",\"value\":");

@@ -1,5 +1,6 @@
 /* A map as a table, or as a histogram's bars. */
 #include "output/print/map_row.h"
+#include "output/print/hints.h"
 
 #define COLUMNS 12
 
@@ -49,9 +50,12 @@ static void print_table_row(struct pl_printer *printer, const struct pl_map_row 
 
 	if (row->kind == PL_MAP_KIND_STATS) {
 		for (size_t i = 0; i < PL_STATS_COLUMNS; i++) {
-			pl_map_row_put_statistic(&cell, row, pl_stats_names[i], "-");
+			pl_map_row_put_statistic(&cell, row, pl_stats_names[i], "-", true);
 			put_cell(out, &cell);
 		}
+	} else if (row->unit) {
+		pl_put_quantity(&cell, (s64)pl_value_int(&row->value), row->unit);
+		put_cell(out, &cell);
 	} else if (value_is_first) {
 		pl_print_value(&(struct pl_printer){ &cell, printer->stream, .pid = printer->pid }, &row->value);
 		put_cell(out, &cell);

@@ -17,3 +17,6 @@ bool pl_syscall_record_is_string(const char *field);
 /* Adapts @site, which is on the tracepoint syscalls:@name, where this kernel calls for it. It may add a site. */
 bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, const char *name, const char *format,
 			     struct pl_syscall_record_use use, GError **error);
+/* For a probe that has one site, at the entry of the call @name: brings in the strings that it reads, if the kernel
+ * can. */
+void pl_syscall_record_fault_in(struct pl_probe_env *env, struct pl_probe *probe, const char *name);

@@ -116,11 +116,20 @@ static bool fail_field(const struct pl_site *site, const struct pl_type *running
 		       site->name, wanted->name, pl_nearest_hint(&nearest));
 }
 
+static char *tag_of(const struct pl_probe *probe, const char *system, const char *name)
+{
+	g_autofree char *own = g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, probe->function, NULL);
+
+	if (probe->btf && btf__find_by_name_kind(probe->btf, own, BTF_KIND_STRUCT) > 0)
+		return g_steal_pointer(&own);
+	return g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, system, "__", name, NULL);
+}
+
 bool pl_tracepoint_fields_bind(struct pl_site *site, struct pl_types *types, const char *system, const char *name,
 			       const char *format, GError **error)
 {
 	const struct pl_script *script = site->probe->script;
-	g_autofree char *tag = g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, system, "__", name, NULL);
+	g_autofree char *tag = tag_of(site->probe, system, name);
 	int id = script->btf ? btf__find_by_name_kind(script->btf, tag, BTF_KIND_STRUCT) : -1;
 	GArray *moves = site->data = g_array_new(false, false, sizeof(struct move));
 
