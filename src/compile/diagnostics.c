@@ -47,7 +47,7 @@ static const struct {
 	  "copy the text: take the event from scratch(), fill the field with read_user_str() or read_kernel_str(), and "
 	  "send it with submit()" },
 	{ "this probe's args",
-	  "'probelet list NAME' shows the arguments. With a glob or a list, args has only what all matches share" },
+	  "'probelet list NAME' shows the arguments, and a return has 'result'. With a glob or a list, args has only what all matches share" },
 	{ "'typeof' to bit-field", "cast a bit-field, as in (int)x.bits" },
 	{ "undeclared identifier 'args'",
 	  "a probe's body has args->NAME, unless the script has an args of its own anywhere" },

@@ -101,7 +101,8 @@ static enum meaning meaning_of_args(const struct mention *mention)
 
 	if (is_member_access(mention) || is_of_tracepoint)
 		return MEANS_NOTHING;
-	if (is(mention->next, "->"))
+	/* A dot is a mistake that clang explains well, once it knows the name. */
+	if (is(mention->next, "->") || is(mention->next, "."))
 		return MEANS_OURS;
 	return mention->in_struct || is_tag_keyword(mention->previous) ? MEANS_NOTHING : MEANS_OWN;
 }

@@ -45,10 +45,17 @@ static void store_name(struct pl_asm *code, const char *name)
 	pl_asm_set(code, BPF_REG_0, 0);
 }
 
+/* A site is called "KIND:NAME", or in a user probe "KIND:FILE:NAME". The name may be in quotes. */
+static char *short_name(const struct pl_site *site)
+{
+	g_auto(GStrv) parts = g_strsplit(site->name, ":", site->reentrant ? 3 : 2);
+
+	return g_strstrip(g_strdelimit(g_strdup(parts[g_strv_length(parts) - 1]), "\"", ' '));
+}
+
 bool pl_probe_name_add(const struct pl_caller *caller, struct pl_asm *code, const struct pl_site *site)
 {
-	const char *colon = strchr(site->name, ':');
-	const char *name = colon ? colon + 1 : site->name;
+	g_autofree char *name = short_name(site);
 
 	if (site->syscall.name && !site->tracepoint)
 		pl_asm_call(code, name_of_call(caller));

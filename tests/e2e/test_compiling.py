@@ -197,7 +197,7 @@ def test_kernel_types_are_the_running_kernels(host, script):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("SYSCALL_ENTER(read) { emit(missing, .a = 1); }", "no EVENT() or TIMER() above is called 'missing'"),
+    ("SYSCALL_ENTER(read) { emit(missing, .a = 1); }", "no EVENT(), TIMER() or map above is called 'missing'"),
     ("SYSCALL_ENTER(read) { hist_add(sizes, 1); }", "no HIST() above is called 'sizes'"),
     ("SYSCALL_ENTER(read) { return 0; }", "write 'return;'"),
     ('SYSCALL_ENTER(read) { printf("x"); }', "print() takes a format"),

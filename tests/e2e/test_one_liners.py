@@ -7,7 +7,8 @@ import pytest
 
 from rig import ROOT
 
-# Each pair of arguments is one getpriority() call, with any word that is no number as a string. With none, it recurses.
+# Each pair of arguments is one getpriority() call, with any word that is no number as a string.
+# With none, it recurses.
 CALLER = r"""
     #include <stdlib.h>
     #include <sys/syscall.h>
@@ -68,32 +69,40 @@ def test_show_names_its_fields_and_reaches_perf_ctf_and_python(host):
     assert re.search(r'pathname="?new"? mode=448 result=0', host.run("perf", "script", "-i", "perf.data").stdout)
     host.probelet("convert", "--to-ctf", "ctf")
     assert 'pathname = "new", mode = 448' in host.run("babeltrace2", "ctf").stdout
-    shown = host.run("/usr/bin/python3", "-c", "import probelet; print(*(e.pathname for e in probelet.open('perf.data')))",
+    shown = host.run("/usr/bin/python3", "-c",
+                     "import probelet; print(*(e.pathname for e in probelet.open('perf.data')))",
                      env={"PYTHONPATH": ROOT / "python"})
     assert shown.stdout == "new\n"
 
 
 def test_the_by_calls_make_their_own_maps(ask):
     output = ask("""SYSCALL_ENTER(getpriority, const char *word, long number) {
-        count_by(); count_by(word); sum_by(number, word, current_comm()); stats_by(number); hist_by(number, number > 0);
+        count_by(); count_by(word); sum_by(number, word, current_comm()); stats_by(number);
+        hist_by(number, number > 0);
     }""", "a", 5, "b", -3, "a", 6, 1, 7, "x" * 300, 0)
     cut = "x" * 252 + "..."
     assert output.maps["count"]["value"] == 5
     assert rows(output, "count_by_word") == [("a", 2), ("b", 1), (cut, 1)]
-    assert rows(output, "sum_number_by_word_comm") == [({"word": "a", "comm": "caller"}, 11), ({"word": "b", "comm": "caller"}, -3)]
+    assert rows(output, "sum_number_by_word_comm") == [({"word": "a", "comm": "caller"}, 11),
+                                                       ({"word": "b", "comm": "caller"}, -3)]
     assert output.maps["stats_number"].items() >= {"count": 5, "sum": 15, "min": -3, "max": 7}.items()
-    assert output.maps["hist_number_by_number"]["entries"][0] == {"key": 1, "buckets": [{"min": 4, "max": 7, "count": 3}]}
+    assert output.maps["hist_number_by_number"]["entries"][0] == {
+        "key": 1, "buckets": [{"min": 4, "max": 7, "count": 3}]}
     assert [(item["kind"], item["count"]) for item in output.summary["statistics"]] == [("unreadable_keys", 1)] * 2
 
 
 def test_a_stack_is_a_key_like_any_other(ask):
-    (key, count), = rows(ask("SYSCALL_ENTER(getpriority) { count_by(user_stack()); }", 1, 1, 2, 2), "count_by_user_stack")
+    output = ask("SYSCALL_ENTER(getpriority) { count_by(user_stack()); }", 1, 1, 2, 2)
+    (key, count), = rows(output, "count_by_user_stack")
     assert count == 2 and [frame["symbol"] for frame in key][:2] == ["syscall", "main"]
 
 
 def test_a_timed_call_has_its_own_arguments_at_any_depth(ask):
-    events = fields(ask('UPROBE_TIME("./caller", nest, long depth) { show(depth, args->arg1, args->result, args->took); }'))
-    assert [(event["depth"], event["arg1"], event["result"]) for event in events] == [(n, 120 - n, n) for n in range(21)]
+    events = fields(ask("""UPROBE_TIME("./caller", nest, long depth) {
+        show(depth, args->arg1, args->result, args->took);
+    }"""))
+    assert [(event["depth"], event["arg1"], event["result"]) for event in events] == [
+        (n, 120 - n, n) for n in range(21)]
     times = [event["took"] for event in events]
     assert times == sorted(times) and times[0] >= 20_000_000
 
@@ -111,7 +120,10 @@ def test_a_duration_has_its_unit_until_it_is_divided(host):
 
 def test_kernel_functions_have_named_arguments(guest, host):
     host.probelet("build", "-e", """
-        KPROBE_TIME(vfs_write) { if (args->count == 77) show(args->count, args->result, args->took > 0, BPF_CORE_READ(args->file, f_inode, i_rdev)); }
+        KPROBE_TIME(vfs_write) {
+            if (args->count == 77)
+                show(args->count, args->result, args->took > 0, BPF_CORE_READ(args->file, f_inode, i_rdev));
+        }
         KPROBE("vfs_wri*e, vfs_read") { if (args->arg2 == 77) show(current_probe()); }
         OPTIONAL KPROBE(no_such_function) { show(args->anything); }
         RAW_TRACEPOINT(sched_process_exit) { show(BPF_CORE_READ(args->p, exit_code)); }
@@ -131,7 +143,8 @@ def test_older_kernels_take_all_of_it(guest, host):
         }
         PROFILE(99) { count_by(kernel_stack()); }
         END() { print("%d", count_take(calls)); map_clear(_seen); print("%d", map_has(_seen, "dd")); }""")
-    output = guest.json("run", "script.o", "--", "sh", "-c", "printf abcdef >in; dd if=in of=/dev/null bs=4 status=none")
+    output = guest.json("run", "script.o", "--", "sh", "-c",
+                        "printf abcdef >in; dd if=in of=/dev/null bs=4 status=none")
     assert printed(output) == ["abcd 0", "ef -2", "2", "0"]
     assert output.maps["hist_result_by_comm"]["entries"] == [
         {"key": "dd", "buckets": [{"min": 2, "max": 2, "count": 1}, {"min": 4, "max": 4, "count": 1}]}]
@@ -147,10 +160,17 @@ def test_globs_and_lists_share_a_body(host):
         ("sched:sched_process_exec", 2), ("sched:sched_process_exit", 2)]
 
 
+def test_user_functions_of_a_list_have_their_names(ask):
+    output = ask('UPROBE("./caller", "main, nest") { count_by(current_probe()); }')
+    assert rows(output, "count_by_probe") == [("nest", 21), ("main", 1)]
+
+
 def test_an_optional_probe_may_be_missing(host):
-    optional = """OPTIONAL TRACEPOINT(no, such) { show(args->field); } OPTIONAL SYSCALL_TIME(nothing) { show(args->fd); }
+    optional = """OPTIONAL TRACEPOINT(no, such) { show(args->field); }
+                  OPTIONAL SYSCALL_TIME(nothing) { show(args->fd); }
                   OPTIONAL UPROBE("libc", no_such) {} OPTIONAL RAW_TRACEPOINT(no_such) {}"""
-    result = host.probelet("run", "-e", optional + 'OPTIONAL SYSCALL_ENTER(exit_group) { print("here"); }', "--", "true")
+    result = host.probelet("run", "-e",
+                           optional + 'OPTIONAL SYSCALL_ENTER(exit_group) { print("here"); }', "--", "true")
     assert result.lines == ["here"] and result.stderr.count("going on without the optional probe") == 4
     assert "none of its probes" in host.sh(f"! probelet run -e '{optional}' -- true 2>&1").stdout
 
@@ -174,9 +194,11 @@ def test_strings_compare_as_in_c_and_match_as_in_the_shell(ask):
     pairs = [(text, pattern) for text in texts for pattern in patterns]
     output = ask("""SYSCALL_ENTER(getpriority, char *a, char *b) {
         int order = strcmp(a, b);
-        print("%d %d %d %d", (order > 0) - (order < 0), !strncmp(a, b, 2), glob_match(a, b), !strcmp(current_comm(), "caller"));
+        print("%d %d %d %d", (order > 0) - (order < 0), !strncmp(a, b, 2), glob_match(a, b),
+              !strcmp(current_comm(), "caller"));
     }""", *sum(pairs, ()))
-    assert printed(output) == [f"{(a > b) - (a < b)} {a[:2] == b[:2]:d} {fnmatch.fnmatchcase(a, b):d} 1" for a, b in pairs]
+    assert printed(output) == [
+        f"{(a > b) - (a < b)} {a[:2] == b[:2]:d} {fnmatch.fnmatchcase(a, b):d} 1" for a, b in pairs]
 
 
 def test_an_unreadable_string_equals_nothing_and_is_counted(ask):
@@ -199,7 +221,8 @@ def test_aggregates_can_be_read_and_cleared(ask):
         SYSCALL_ENTER(getpriority, int key, long number) { count_add(total, key, number); stats_add(all, number); }
         END() {
             print("%d %d", count_get(total, 3), count_take(total, 1));
-            print("%d %d %d %d %d", stats_get(all, count), stats_get(all, sum), stats_get(all, min), stats_get(all, max), stats_get(all, avg));
+            print("%d %d %d %d %d", stats_get(all, count), stats_get(all, sum), stats_get(all, min),
+                  stats_get(all, max), stats_get(all, avg));
             map_clear(all);
         }""", 1, 5, 1, -40, 2, 4)
     assert printed(output) == ["0 -35", "3 -31 -40 5 -10"]
@@ -217,9 +240,10 @@ def test_one_field_holds_either_address_and_numbers_have_names(host):
         as_ip to = ip_address(args->family, args->family == 2 ? args->daddr : args->daddr_v6);
         if (args->newstate == 2) show(to, (as_tcp_state)args->newstate, (as_capability)(args->family + 19));
     }"""
-    connect = "from socket import *\nsocket().connect_ex(('127.0.0.2', 1)); socket(AF_INET6).connect_ex(('::ffff:127.0.0.3', 1))"
+    connect = "import socket; own = socket.create_server(('127.0.0.2', 0)); socket.create_connection(own.getsockname())"
     host.probelet("record", "-e", text, "--", "/usr/bin/python3", "-c", connect)
-    assert fields(host.json("script"))[0] == {"to": "127.0.0.2", "newstate": "SYN_SENT", "family": "CAP_SYS_ADMIN"}
+    assert fields(host.json("script"))[0] == {
+        "to": "127.0.0.2", "newstate": "SYN_SENT", "family": "CAP_SYS_ADMIN"}
     host.probelet("record", "-e", 'BEGIN() { u8 raw[16] = { 0x20, 1, [15] = 5 }; show(ip_address(10, raw)); }', "true")
     assert fields(host.json("script")) == [{"ip_address": "2001::5"}]
 
@@ -266,6 +290,8 @@ def test_a_released_script_keeps_its_own_macros_beside_new_names(ask):
     ('UPROBE("libc", malloc) { show(args->size); }', "write args->arg0"),
     ("SYSCALL_ENTER(read) { count_by(1, 2, 3, 4, 5); }", "there may be four keys"),
     ('UPROBE("libc", "getpg*") { show(current_probe()); }', "list their names"),
+    ("SYSCALL_ENTER(read) { sum_by(current_comm(), args->fd); }", "the first argument must be a number"),
+    ("SYSCALL_ENTER(read) { show(args.fd); }", "is a pointer"),
     ("PROFILE(0) {}", "PROFILE(0) needs from 1 to"),
 ])
 def test_mistakes_name_their_cause(host, text, message):

@@ -57,6 +57,8 @@ PL__INLINE _Bool pl_fill_member(void *member, unsigned long size, const void *va
 #define PL__BY(number, kind, has_value, text, value, ...)                                                           \
 	({                                                                                                          \
 		_Static_assert(PL__COUNT(_, ##__VA_ARGS__) <= 4, "there may be four keys; put more into a struct"); \
+		_Static_assert(__builtin_classify_type(value) != __builtin_classify_type(""),                       \
+			       "the first argument must be a number; the keys follow it");                          \
 		PL__DECLARATION(pl_declaration, PL_DECLARATION_BY, number, text, kind, has_value);                  \
 		PL__KEEP_LOCAL_TYPE(pl_unit__, number, (void)0, value);                                             \
 		__int128 pl_amount = (value);                                                                       \

@@ -46,9 +46,10 @@ static void count_instance(const struct pl_instance *instance, GArray *statistic
 {
 	g_autoptr(GList) declarations = g_hash_table_get_values(instance->declared);
 
-	if (instance->script)
-		pl_statistics_add(statistics, read_counter(instance, PL_STATISTIC_UNREADABLE_VALUES, NULL,
-							   instance->unreadable_values));
+	if (!instance->script)
+		return;
+	pl_statistics_add(statistics,
+			  read_counter(instance, PL_STATISTIC_UNREADABLE_VALUES, NULL, instance->unreadable_values));
 	for (guint i = 0; i < instance->tables->len; i++) {
 		const struct pl_table *table = instance->tables->pdata[i];
 		struct pl_statistic dropped =
