@@ -10,8 +10,8 @@ gives a warning, and no names.
 ```
 probelet record -g -- ./server && probelet report
 probelet report --flamegraph profile.svg
-probelet report --callers write
 probelet report --diff old.data --children
+probelet record -g -e writes -- make && probelet report --callers write
 ```
 
 # SEE ALSO

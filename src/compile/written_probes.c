@@ -55,13 +55,19 @@ static struct pl_written_probe *read_mark(const struct pl_dependencies *dependen
 	return probe;
 }
 
+static bool selects_member(const struct pl_dependencies *dependencies, guint index)
+{
+	const char *token = pl_dependencies_token(dependencies, index);
+
+	return !strcmp(token, "->") || !strcmp(token, ".");
+}
+
+/* "args.fd" counts too, so that clang can say what is wrong with it. */
 static bool is_member_of_args(const struct pl_dependencies *dependencies, guint index)
 {
-	const char *before = pl_dependencies_token(dependencies, index - 3);
-
-	return !strcmp(pl_dependencies_token(dependencies, index - 1), "->") &&
-	       !strcmp(pl_dependencies_token(dependencies, index - 2), "args") && strcmp(before, ".") != 0 &&
-	       strcmp(before, "->") != 0;
+	return selects_member(dependencies, index - 1) &&
+	       !strcmp(pl_dependencies_token(dependencies, index - 2), "args") &&
+	       !selects_member(dependencies, index - 3);
 }
 
 GPtrArray *pl_written_probes(const struct pl_dependencies *dependencies)

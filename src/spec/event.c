@@ -301,18 +301,16 @@ static bool check_length(const char *text, GError **error)
 	return true;
 }
 
-/* For script text and for a stream, which take no terms. NULL for any other @text. */
-static struct pl_event_spec *parse_unnamed_script(const char *text)
+/* For script text and for a stream, which take no terms. */
+static struct pl_event_spec *unnamed_script(const char *text)
 {
-	if (!pl_script_is_text(text) && !pl_script_is_stream(text))
-		return NULL;
-
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
 	struct pl_event_spec *spec = spec_new(shared);
 	const struct pl_scan whole = { shared, strlen(text), NULL };
 
 	spec->kind = PL_EVENT_SCRIPT;
 	spec->name = g_strdup(text);
+	spec->is_unnamed = true;
 	spec->label = g_strdup(PL_UNNAMED_SCRIPT);
 	spec->span = spec->name_span = pl_scan_since(&whole, 0);
 	return spec;
@@ -325,14 +323,19 @@ GPtrArray *pl_event_specs_parse(const char *text, GError **error)
 
 	g_autoptr(GPtrArray) specs = g_ptr_array_new_with_free_func((GDestroyNotify)pl_event_spec_free);
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
-	struct pl_scan scanner = { shared, 0, error };
-	struct pl_event_spec *unnamed = parse_unnamed_script(text);
+	g_autoptr(GError) failure = NULL;
+	struct pl_scan scanner = { shared, 0, &failure };
 
-	if (unnamed) {
-		g_ptr_array_add(specs, unnamed);
+	/* Events come first, because the value of a term may look like C. */
+	if (!pl_script_is_stream(text) && parse_list(&scanner, specs))
 		return g_steal_pointer(&specs);
+	if (failure && !pl_script_is_text(text)) {
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return NULL;
 	}
-	return parse_list(&scanner, specs) ? g_steal_pointer(&specs) : NULL;
+	g_ptr_array_set_size(specs, 0);
+	g_ptr_array_add(specs, unnamed_script(text));
+	return g_steal_pointer(&specs);
 }
 
 struct pl_event_spec *pl_script_spec_parse(const char *text, GError **error)
@@ -343,11 +346,8 @@ struct pl_event_spec *pl_script_spec_parse(const char *text, GError **error)
 		pl_fail(error, PL_ERROR_USAGE, "the script's name is empty");
 		return NULL;
 	}
-
-	struct pl_event_spec *unnamed = parse_unnamed_script(text);
-
-	if (unnamed)
-		return unnamed;
+	if (pl_script_is_text(text) || pl_script_is_stream(text))
+		return unnamed_script(text);
 
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
 	struct pl_scan scanner = { shared, 0, error };
@@ -381,7 +381,7 @@ static void print_spec(GString *out, const struct pl_event_spec *spec)
 		g_string_append_printf(out, "%s=", spec->alias);
 	if (spec->system)
 		g_string_append_printf(out, "%s:", spec->system);
-	if (spec->kind == PL_EVENT_SCRIPT && !spec->is_builtin && pl_script_title(spec->name) == spec->name)
+	if (spec->kind == PL_EVENT_SCRIPT && !spec->is_builtin && !spec->is_unnamed)
 		pl_append_quoted(out, spec->name);
 	else
 		g_string_append(out, spec->name);

@@ -85,6 +85,7 @@ struct pl_event_spec {
 	char *alias;  /* the "evt" of evt=bpf-output/.../, or NULL */
 	char *label;  /* what outputs call it: the value of its name= term, or else its whole text */
 	bool is_builtin;
+	bool is_unnamed; /* a SCRIPT that is text, or a stream */
 	u32 type;
 	u64 config;
 	struct {

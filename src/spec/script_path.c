@@ -89,8 +89,8 @@ size_t pl_script_path_length(const char *text, bool in_list)
 
 bool pl_script_is_text(const char *name)
 {
-	bool is_path =
-		pl_has_script_suffix(name) || (g_str_has_suffix(name, "/") && pl_script_path_length(name, false));
+	bool has_terms = g_str_has_suffix(name, "/") && !g_str_has_suffix(name, "*/");
+	bool is_path = pl_has_script_suffix(name) || has_terms;
 
 	return !is_path && g_regex_match_simple("\\n$|\\)\\s*\\{|\\).*;|^\\s*[A-Z_]+\\s*\\(", name, G_REGEX_RAW, 0);
 }
