@@ -14,7 +14,8 @@ GStrv pl_probe_target_split(const char *target)
 		g_str_has_suffix(target, "\"") ? g_strrstr_len(target, (gssize)strlen(target) - 1, "\"") : NULL;
 	g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
 
-	if (!open || strstr(open, "operator,")) {
+	/* The brackets of C++'s operator>(a, b) do not pair, so its commas cannot be told from a list's. */
+	if (!open || g_regex_match_simple("\\boperator\\b", open, G_REGEX_RAW, 0)) {
 		g_strv_builder_add(targets, target);
 		return g_strv_builder_end(targets);
 	}
