@@ -125,6 +125,9 @@ static bool parse_name(struct pl_scan *scanner, struct pl_event_spec *spec)
 	}
 	if (!parse_word(scanner, spec, "an event, or a script whose name ends in .c or .o"))
 		return false;
+	if (pl_script_is_stream(spec->name))
+		return pl_fail_span(scanner->error, spec->name_span,
+				    "'-' reads a script from standard input; give it an -e of its own");
 
 	bool is_generic = pl_generic_event_find(spec->name, &spec->type, &spec->config);
 	bool is_system = pl_scan_peek(scanner) == ':' && !at_letters(scanner, MODIFIER_LETTERS "p");
