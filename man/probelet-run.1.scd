@@ -13,8 +13,8 @@ or *--clang-opt* it is compiled again from its source.
 # EXAMPLES
 
 ```
-probelet run writes --param min_count=4096 -- make
-probelet run syscall_time -p 1234 --timeout 10
+probelet run writes --min-count 4096 -- make
+probelet run syscall_time --live -p 1234 --timeout 10
 probelet run mine.c --format json -a
 ```
 

@@ -44,6 +44,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "results_json": (c_char_p, c_void_p),
     "event_json": (c_char_p, c_void_p),
     "private_begin": (None, c_void_p),
+    "private_ask_for_maps": (None, c_void_p),
+    "private_take_maps": (c_char_p, c_void_p),
     "private_open_directory": (c_int, c_void_p, c_char_p),
     "private_describe": (c_char_p, c_void_p),
     "private_collect": (None, c_void_p, c_uint, POINTER(c_char_p)),
@@ -92,8 +94,9 @@ class Maps(dict[str, Any]):
         raise KeyError(name)
 
 
-def _key_of(found: dict[str, Any]) -> str:
-    return ":".join(found[part] for part in ("script", "name") if part in found)
+def parse_maps(lines: Iterable[bytes]) -> Maps:
+    return Maps({":".join(found[part] for part in ("script", "name") if part in found): found
+                 for found in map(json.loads, lines)})
 
 
 class Trace:
@@ -130,8 +133,9 @@ class Trace:
         """Deals with a step that brought no event."""
         self.check()
         if step == END:
-            *maps, summary = map(json.loads, library.probelet_results_json(self.handle).splitlines())
-            self.maps = Maps({_key_of(found): found for found in maps})
+            *maps, last = library.probelet_results_json(self.handle).splitlines()
+            summary = json.loads(last)
+            self.maps = parse_maps(maps)
             self.statistics = summary.get("statistics", [])
             self.summary = Summary(**{key: summary[key] for key in Summary._fields if key in summary})
             self.exit_status = library.probelet_exit_status(self.handle)
@@ -142,14 +146,23 @@ class Trace:
         return self.goes_on(library.probelet_private_fill(self.handle, STEP_BYTES))
 
     def read_rest(self) -> None:
-        while self._free.alive and self.fill():
-            pass
+        while self.has_more:
+            self.fill()
+
+    @property
+    def has_more(self) -> bool:
+        return self._free.alive and self.summary is None
+
+    def step(self) -> Event | None:
+        """The next event, or None when the library is idle or has reached the end."""
+        event = c_void_p()
+        step = library.probelet_next(self.handle, event)
+        if step == EVENT:
+            return Event(json.loads(library.probelet_event_json(event).decode()))
+        self.goes_on(step)
+        return None
 
     def events(self) -> Iterator[Event]:
-        event = c_void_p()
-        while self._free.alive:
-            step = library.probelet_next(self.handle, event)
-            if step == EVENT:
-                yield Event(json.loads(library.probelet_event_json(event).decode()))
-            elif not self.goes_on(step):
-                return
+        while self.has_more:
+            if (event := self.step()) is not None:
+                yield event

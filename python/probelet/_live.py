@@ -2,11 +2,16 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping, Sequence
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._event import Event, Summary
-from ._library import Options, Path, Trace, c_string, c_strings, library
+from ._library import Options, Path, Trace, TraceWarning, c_string, c_strings, library, parse_maps
+
+MAX_WAITING_EVENTS = 100_000
 
 
 class Run:
@@ -14,17 +19,61 @@ class Run:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._events = trace.events()
+        # Events that were passed on the way to the maps, and how many found no room here.
+        self._waiting: deque[Event] = deque()
+        self._dropped = 0
+        # The library takes one reader at a time. A loop would get _reading again before a waiting thread woke up,
+        # so each reader waits for it while holding _next_in_line.
+        self._reading = threading.Lock()
+        self._next_in_line = threading.Lock()
+
+    def _in_turn(self, read: Callable[[], object]) -> None:
+        with self._next_in_line:
+            self._reading.acquire()
+        try:
+            if self._trace.has_more:
+                read()
+        finally:
+            self._reading.release()
+
+    def _read_event(self) -> bool:
+        """Returns whether there was one."""
+        event = self._trace.step()
+        if event is not None and len(self._waiting) < MAX_WAITING_EVENTS:
+            self._waiting.append(event)
+        elif event is not None:
+            if not self._dropped:
+                warnings.warn("events are being lost, because only run.maps is read; loop over the run too",
+                              TraceWarning, stacklevel=5)
+            self._dropped += 1
+        return event is not None
+
+    def _read_maps(self) -> None:
+        """Their rows come among the events, after the stacks that their keys name."""
+        library.probelet_private_ask_for_maps(self._trace.handle)
+        while True:
+            if self._read_event():
+                continue
+            if not self._trace.has_more:
+                return
+            if (text := library.probelet_private_take_maps(self._trace.handle)) is not None:
+                self._trace.maps = parse_maps(text.splitlines())
+                return
 
     def __iter__(self) -> Run:
         return self
 
     def __next__(self) -> Event:
-        try:
-            return next(self._events)
-        except StopIteration:
+        while not self._waiting and self._trace.has_more:
+            self._in_turn(self._read_event)
+        if self._waiting:
+            return self._waiting.popleft()
+        self._close()
+        raise StopIteration
+
+    def _close(self) -> None:
+        with self._reading:
             self._trace.close()
-            raise
 
     def __enter__(self) -> Run:
         return self
@@ -35,8 +84,10 @@ class Run:
 
     def wait(self) -> int | None:
         """Waits until the run has ended, and returns `exit_status`. Events that were not taken are only counted."""
-        self._trace.read_rest()
-        self._trace.close()
+        while self._trace.has_more:
+            self._in_turn(self._trace.fill)
+        self._waiting.clear()
+        self._close()
         return self.exit_status
 
     @property
@@ -47,7 +98,10 @@ class Run:
     @property
     def summary(self) -> Summary | None:
         """None until the run has ended."""
-        return self._trace.summary
+        summary = self._trace.summary
+        if summary is None:
+            return None
+        return summary._replace(events=summary.events - self._dropped, lost=summary.lost + self._dropped)
 
     @property
     def statistics(self) -> list[dict[str, Any]]:
@@ -56,7 +110,8 @@ class Run:
 
     @property
     def maps(self) -> dict[str, Any]:
-        """The script's maps by name, as --format json prints them. Empty until the run has ended."""
+        """The script's maps by name, as --format json prints them: as they are now, or were at the run's end."""
+        self._in_turn(self._read_maps)
         return self._trace.maps
 
     def stop(self) -> None:

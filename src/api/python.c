@@ -11,6 +11,20 @@ void probelet_private_begin(struct probelet_trace *trace)
 	pl_session_start(trace->session, &trace->error);
 }
 
+void probelet_private_ask_for_maps(struct probelet_trace *trace)
+{
+	pl_session_ask_for_maps(trace->session);
+}
+
+const char *probelet_private_take_maps(struct probelet_trace *trace)
+{
+	if (!pl_session_has_given_maps(trace->session))
+		return NULL;
+	pl_put(&trace->json, trace->results.data, trace->results.length);
+	trace->results.length = 0;
+	return pl_trace_take_json(trace);
+}
+
 int probelet_private_open_directory(struct probelet_trace *trace, const char *path)
 {
 	mode_t mode = trace->source->export_mode, searchable = (mode & 0444) >> 2;

@@ -7,6 +7,10 @@
 
 /* Starts tracing and the command, which would otherwise wait for the first probelet_next(). */
 void probelet_private_begin(struct probelet_trace *trace);
+/* Has the running script's maps read soon. They arrive while the caller goes on taking events. */
+void probelet_private_ask_for_maps(struct probelet_trace *trace);
+/* After PROBELET_IDLE: those maps as lines of JSON, or NULL if they have not arrived yet. */
+const char *probelet_private_take_maps(struct probelet_trace *trace);
 /* See pl_open_directory(). The directories are as private as the recording. When that fails, so does the trace. */
 int probelet_private_open_directory(struct probelet_trace *trace, const char *path);
 /*

@@ -77,6 +77,7 @@ static void configure(struct pl_live_config *config, const struct probelet_optio
 	if (options->buffer_size)
 		config->ring_size = UINT64_C(1) << g_bit_storage(MAX(options->buffer_size, (u64)getpagesize()) - 1);
 	config->stacks = options->stacks;
+	config->may_ask_for_maps = true;
 	config->params = g_ptr_array_new_with_free_func(g_free);
 	for (const char *const *param = options->params; param && *param; param++)
 		g_ptr_array_add(config->params, g_strdup(*param));

@@ -22,6 +22,8 @@ static bool record(int argc, char **argv, struct pl_notes *notes, int *status, G
 		pl_options_print_help(&pl_command_record, groups);
 		return true;
 	}
+	if (!live.events && !pl_live_options_refuse_unknown(&live, error))
+		return false;
 	if (!pl_recording_settle(&recording, &live.config, error))
 		return false;
 	pl_last_event(&live.events);

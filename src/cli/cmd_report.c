@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "cli/picture.h"
 #include "output/profile/weighted_stacks.h"
+#include "output/print/map_row.h"
 
 struct settings {
 	struct pl_report_options report;
@@ -104,9 +105,8 @@ static bool share_an_event(const struct pl_catalog *old, const struct pl_catalog
 {
 	for (u32 i = 0; i < catalog->events->len; i++) {
 		const struct pl_event *event = pl_catalog_event(catalog, i);
-		bool is_map = event->role == PL_ROLE_MAP && strcmp(event->name, PL_STACK_EVENT) != 0;
 
-		for (u32 j = 0; (is_map || pl_event_has_events(event)) && j < old->events->len; j++)
+		for (u32 j = 0; (pl_event_is_map(event) || pl_event_has_events(event)) && j < old->events->len; j++)
 			if (strcmp(event->name, pl_catalog_event(old, j)->name) == 0)
 				return true;
 	}

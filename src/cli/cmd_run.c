@@ -9,6 +9,11 @@
 #include "cli/picture.h"
 #include "output/profile/weighted_stacks.h"
 #include "spec/script_path.h"
+#include "base/clock.h"
+#include "cli/line_options.h"
+#include "cli/live_maps.h"
+#include "cli/terminal.h"
+#include "output/print/map_row.h"
 
 struct run_options {
 	const char *script; /* from -e */
@@ -16,6 +21,7 @@ struct run_options {
 	const char *path;
 	GPtrArray *filters;
 	const char *flamegraph;
+	bool is_live;
 	struct pl_report_options stacks;
 };
 
@@ -39,6 +45,8 @@ static const struct pl_option output_options[] = {
 	{ "filter", 0, "EXPR", "keep only the events that pass", pl_add_text, AT(filters) },
 	{ "flamegraph", 0, "FILE.svg", "also draw the stacks of the events or of a map as a flame graph", pl_set_text,
 	  AT(flamegraph) },
+	{ "live", 0, NULL, "redraw the maps in place, with rates, each second or --interval", pl_set_flag,
+	  AT(is_live) },
 	{ 0 },
 };
 
@@ -48,7 +56,7 @@ static bool print_parameters(const struct pl_event_spec *script, const struct pl
 	g_autofree char *help = pl_script_describe(config, script, notes, error);
 
 	if (help)
-		printf("usage: probelet run %s [--param NAME=VALUE]... [OPTION...] [-- COMMAND...]\n\n%s\n"
+		printf("usage: probelet run %s [--NAME VALUE]... [OPTION...] [-- COMMAND...]\n\n%s\n"
 		       "'probelet run --help' lists the options.\n",
 		       pl_script_title(script->name), help);
 	return help;
@@ -85,6 +93,21 @@ static bool run_with_picture(struct pl_session *session, struct pl_stream *strea
 	return true;
 }
 
+static bool uses_screen(const struct run_options *options)
+{
+	return options->is_live && options->text.format == PL_FORMAT_TEXT && !strcmp(options->path, "-") &&
+	       pl_terminal_is_usable();
+}
+
+static bool check_output(const struct run_options *options, const struct pl_stream *stream, GError **error)
+{
+	if (options->is_live && !pl_catalog_has_maps(stream->catalog))
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"--live redraws maps, and the script has none; add one with count_by(), or leave --live out");
+	return pl_line_options_check(&options->text, stream->catalog, stream->notes, error);
+}
+
 static bool run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
 		       const struct run_options *options, struct pl_notes *notes, int *status, GError **error)
 {
@@ -94,13 +117,24 @@ static bool run_script(const struct pl_event_spec *script, char **command, struc
 		return false;
 
 	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, PL_PRIVATE_MODE, PL_EXISTING_REPLACE, error);
+	g_autoptr(pl_screen) screen = NULL;
 
-	if (!file || !pl_session_prepare(session, error))
+	if (!file)
+		return false;
+	if (uses_screen(options)) {
+		screen = pl_screen_open(pl_script_title(script->name), session, error);
+		if (!screen)
+			return false;
+	}
+	if (!pl_session_prepare(session, error))
 		return false;
 
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
-	g_autoptr(pl_sink) sink = pl_line_sink_new(&file->out, stream, &options->text);
+	g_autoptr(pl_sink) sink = screen ? pl_live_maps_new(screen, &file->out, stream, &options->text)
+					 : pl_line_sink_new(&file->out, stream, &options->text);
 
+	if (!check_output(options, stream, error))
+		return false;
 	if (options->flamegraph ? !run_with_picture(session, stream, sink, file, options, error)
 				: !run_to_end(session, stream, sink, file, error))
 		return false;
@@ -123,6 +157,8 @@ static bool check_picture(const struct run_options *options, GError **error)
 static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
 		       struct pl_notes *notes, int *status, GError **error)
 {
+	if (!arguments->operand && !pl_live_options_refuse_unknown(live, error))
+		return false;
 	if (!arguments->operand)
 		return pl_fail(
 			error, PL_ERROR_USAGE,
@@ -136,6 +172,12 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 		return print_parameters(script, &live->config, notes, error);
 	if (!check_picture(options, error))
 		return false;
+	if (options->is_live && !live->config.interval_ns)
+		live->config.interval_ns = PL_SECOND;
+	if (options->text.delta && !live->config.interval_ns)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "--delta gives what changed in each interval; add --interval SECONDS");
+	live->config.is_redrawn = options->is_live;
 	options->text.top = live->config.top;
 	live->config.output = options->path;
 	return run_script(script, arguments->rest, live, options, notes, status, error);
@@ -150,6 +192,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 		{ "Script", pl_script_options, &live },
 		{ "Target", pl_target_options, &live },
 		{ "Output", output_options, &options },
+		{ "Times and intervals", pl_line_option_table, &options.text },
 		{ "Flame graph", pl_stack_choice_options, &options.stacks },
 		{ 0 },
 	};

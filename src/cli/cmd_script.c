@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/input.h"
-#include "output/print/lines.h"
+#include "cli/line_options.h"
 
 static const struct pl_option output_options[] = {
 	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format,
@@ -20,6 +20,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	const struct pl_option_group groups[] = {
 		{ "Input", pl_input_options, &input },
 		{ "Output", output_options, &options },
+		{ "Times and intervals", pl_line_option_table, &options },
 		{},
 	};
 	struct pl_arguments arguments;
@@ -30,7 +31,8 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 		pl_options_print_help(&pl_command_script, groups);
 		return true;
 	}
-	if (!pl_input_open(&input, &arguments, notes, error))
+	if (!pl_input_open(&input, &arguments, notes, error) ||
+	    !pl_line_options_check(&options, input.source->catalog, notes, error))
 		return false;
 	pl_input_note_top(input.source->catalog, options.top, notes);
 	pl_buffer_init_fd(&out, STDOUT_FILENO, "standard output");

@@ -8,6 +8,7 @@
 #include "perfdata/reader.h"
 #include "stream/statistics.h"
 #include "systrace/output/trace.h"
+#include "cli/line_options.h"
 
 /* Gives a session that is ready to start. */
 static struct pl_session *prepare(struct pl_trace_settings *settings, char **command, struct pl_notes *notes,
@@ -32,7 +33,7 @@ static bool print(struct pl_trace_settings *settings, struct pl_stream *stream, 
 	bool is_terminal = isatty(file->out.fd);
 	const char *no_colour = g_getenv("NO_COLOR");
 	const struct pl_trace_options options = {
-		.text = { .format = settings->format, .top = settings->live.config.top },
+		.text = settings->text,
 		.selection = &settings->syscalls.selection,
 		.hide_calls = settings->summary_only || settings->no_syscalls,
 		.with_counts = settings->summary_only || settings->with_summary,
@@ -58,7 +59,8 @@ static bool trace_live(struct pl_trace_settings *settings, char **command, struc
 
 	g_autoptr(pl_stream) stream = pl_stream_new(pl_session_source(session), notes);
 
-	if (!pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
+	if (!pl_line_options_check(&settings->text, stream->catalog, notes, error) ||
+	    !pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
 	    !print(settings, stream, file, error))
 		return false;
 	*status = pl_session_finish(session);
@@ -107,7 +109,8 @@ static bool trace_recording(struct pl_trace_settings *settings, struct pl_outfil
 	stream->keep = settings->live.pids || settings->live.tids ? is_of_given_task : NULL;
 	stream->keep_data = &settings->live;
 	pl_input_note_top(source->catalog, settings->live.config.top, notes);
-	if (!print(settings, stream, file, error))
+	if (!pl_line_options_check(&settings->text, stream->catalog, notes, error) ||
+	    !print(settings, stream, file, error))
 		return false;
 	pl_statistics_say(stream->summary.statistics, notes);
 	return true;
@@ -156,6 +159,7 @@ static bool trace(int argc, char **argv, struct pl_notes *notes, int *status, GE
 	const struct pl_option_group groups[] = {
 		{ "Events", pl_trace_call_options, settings },
 		{ "Output", pl_trace_print_options, settings },
+		{ "Times and intervals", pl_line_option_table, &settings->text },
 		{ "Target", pl_target_options, &settings->live },
 		{ "Scripts and buffers", pl_script_options, &settings->live },
 		{ 0 },
@@ -171,6 +175,7 @@ static bool trace(int argc, char **argv, struct pl_notes *notes, int *status, GE
 	pl_trace_settings_note_unused(settings, notes);
 	if (!pl_trace_settings_settle(settings, arguments.rest, error))
 		return false;
+	settings->text.top = settings->live.config.top;
 	settings->live.config.output = settings->input ? NULL : settings->output;
 
 	g_autoptr(pl_outfile) file =

@@ -38,7 +38,7 @@ static bool set_cpus(void *field, const char *argument, GError **error)
 }
 
 /* As in perf, a plain number counts pages. */
-static bool set_ring_size(void *field, const char *argument, GError **error)
+bool pl_set_ring_size(void *field, const char *argument, GError **error)
 {
 	u64 size, page = getpagesize();
 
@@ -67,6 +67,7 @@ const struct pl_option pl_target_options[] = {
 
 const struct pl_option pl_script_options[] = {
 	{ "param", 0, "NAME=VALUE", "set a script's parameter", pl_add_text, AT(config.params) },
+	{ PL_ANY_OPTION, 0, "VALUE", "the same, where no option has that name", NULL, AT(config.loose_options) },
 	{ "stacks", 'g', NULL, "add the call stack to each event", pl_set_flag, AT(config.stacks) },
 	{ "interval", 0, "SECONDS", "give the maps this often, and not only at the end", pl_set_seconds,
 	  AT(config.interval_ns) },
@@ -75,7 +76,7 @@ const struct pl_option pl_script_options[] = {
 	{ "printk", 0, NULL, "show what bpf_trace_printk() prints", pl_set_flag, AT(config.show_printk) },
 	{ "unsafe", 0, NULL, "allow probes and helpers that can change or break a program", pl_set_flag,
 	  AT(config.allow_unsafe) },
-	{ "mmap-pages", 'm', "SIZE", "each CPU's buffer: pages, or a size such as 64M", set_ring_size,
+	{ "mmap-pages", 'm', "SIZE", "each CPU's buffer: pages, or a size such as 64M", pl_set_ring_size,
 	  AT(config.ring_size) },
 	{ "stats", 0, NULL, "say what each probe and probelet itself cost", pl_set_flag, AT(config.stats) },
 	{ "verbose", 'v', NULL, "show the verifier's whole log", pl_set_flag, AT(config.verbose) },
@@ -219,6 +220,19 @@ struct pl_session *pl_live_options_open(struct pl_live_options *options, char **
 	return g_steal_pointer(&session);
 }
 
+bool pl_live_options_refuse_unknown(const struct pl_live_options *options, GError **error)
+{
+	const GArray *loose = options->config.loose_options;
+
+	for (guint i = 0; loose && i < loose->len; i++) {
+		const char *refusal = g_array_index(loose, struct pl_loose_option, i).refusal;
+
+		if (refusal)
+			return pl_fail(error, PL_ERROR_USAGE, "%s", refusal);
+	}
+	return true;
+}
+
 void pl_live_options_clear(struct pl_live_options *options)
 {
 	g_clear_pointer(&options->events, g_array_unref);
@@ -226,5 +240,6 @@ void pl_live_options_clear(struct pl_live_options *options)
 	g_clear_pointer(&options->tids, g_array_unref);
 	g_clear_pointer(&options->config.target.cpus, g_array_unref);
 	g_clear_pointer(&options->config.params, g_ptr_array_unref);
+	g_clear_pointer(&options->config.loose_options, g_array_unref);
 	g_clear_pointer(&options->config.clang_opts, g_ptr_array_unref);
 }

@@ -26,6 +26,9 @@ extern const struct pl_option pl_sampling_options[];
 /* What -e and --filter do, for a command with a table of its own. @field is the address of options->events. */
 bool pl_add_event(void *field, const char *argument, GError **error);
 bool pl_add_filter(void *field, const char *argument, GError **error);
+/* What -F and -m do. @field is the address of config.sampling, and of config.ring_size. */
+bool pl_set_frequency(void *field, const char *argument, GError **error);
+bool pl_set_ring_size(void *field, const char *argument, GError **error);
 /* The last -e. Without one it makes a request that has no text, which the command fills with its default. */
 struct pl_event_request *pl_last_event(GArray **events);
 
@@ -35,6 +38,8 @@ struct pl_event_request *pl_last_event(GArray **events);
  */
 struct pl_session *pl_live_options_open(struct pl_live_options *options, char **command, struct pl_notes *notes,
 					GError **error);
+/* Where there is no script: fails for an option that was kept in case a script has it as a parameter. */
+bool pl_live_options_refuse_unknown(const struct pl_live_options *options, GError **error);
 void pl_live_options_clear(struct pl_live_options *options);
 
 typedef struct pl_live_options pl_live_options;

@@ -13,6 +13,12 @@ struct pl_option {
 	size_t offset;
 };
 
+/*
+ * The name of an entry that stands for every long option that the command lacks. It has no setter, and its field is
+ * a GArray * of struct pl_loose_option, made at the first use.
+ */
+#define PL_ANY_OPTION "NAME"
+
 struct pl_option_group {
 	const char *title; /* NULL ends a list */
 	const struct pl_option *options;

@@ -12,7 +12,7 @@ static bool check_rate(const struct pl_sampling *sampling, GError **error)
 	return pl_fail(error, PL_ERROR_USAGE, "give either -F or -c; a term such as /period=N/ sets one event apart");
 }
 
-static bool set_frequency(void *field, const char *argument, GError **error)
+bool pl_set_frequency(void *field, const char *argument, GError **error)
 {
 	struct pl_sampling *sampling = field;
 
@@ -85,7 +85,7 @@ DEFINE_SAMPLE_FLAG(base, PL_SAMPLE_BASE)
 	}
 
 const struct pl_option pl_sampling_options[] = {
-	{ "freq", 'F', "HZ", "samples a second, or max; 4000 by default", set_frequency, AT(sampling) },
+	{ "freq", 'F', "HZ", "samples a second, or max; 4000 by default", pl_set_frequency, AT(sampling) },
 	{ "count", 'c', "N", "sample every Nth event", set_period, AT(sampling) },
 	{ "call-graph", 0, "MODE", "in place of -g's whole stacks: fp, or dwarf[,BYTES]", set_call_graph,
 	  offsetof(struct pl_live_options, config) },

@@ -1,6 +1,7 @@
 #include "cli/signals.h"
 
 #include "base/clock.h"
+#include "cli/terminal.h"
 
 /* sudo and timeout(1) can each deliver one signal twice. */
 #define PATIENCE (2 * PL_SECOND)
@@ -15,6 +16,7 @@ static void on_stop(int number, siginfo_t *info, void *context)
 		requests.command_knows = number == SIGINT && info->si_code == SI_KERNEL;
 		requests.stop = number;
 	} else if (pl_clock_now() - first_stop > PATIENCE) {
+		pl_terminal_give_back();
 		signal(number, SIG_DFL);
 		raise(number);
 	}

@@ -42,7 +42,7 @@ const struct pl_option pl_trace_call_options[] = {
 const struct pl_option pl_trace_print_options[] = {
 	{ "summary", 's', NULL, "a table of counts and times, and no lines for calls", pl_set_flag, AT(summary_only) },
 	{ "with-summary", 'S', NULL, "the lines, and then the table", pl_set_flag, AT(with_summary) },
-	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(format) },
+	{ "format", 0, "FORMAT", "text, or json for JSON Lines", pl_set_format, AT(text.format) },
 	{ "output", 'o', "FILE", "write there, and not to standard output", pl_set_text, AT(output) },
 	{ "input", 'i', "FILE", "print what 'probelet trace record' saved", pl_set_text, AT(input) },
 	{ 0 },
@@ -145,6 +145,7 @@ static bool check_input(const struct pl_trace_settings *settings, char **command
 
 	memset(&untouched, 0, sizeof(untouched));
 	untouched.top = live->config.top;
+	untouched.loose_options = live->config.loose_options;
 	if (*command)
 		return pl_fail(error, PL_ERROR_USAGE, "-i prints a recording, and so cannot run '%s'", *command);
 	if (has_other_events(settings))
@@ -173,7 +174,11 @@ void pl_trace_settings_note_unused(const struct pl_trace_settings *settings, str
 bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error)
 {
 	settings->texts = g_ptr_array_new_with_free_func(g_free);
-	if (!split_events(settings, error) || (settings->no_syscalls && !check_no_syscalls(settings, error)) ||
+	if (!split_events(settings, error))
+		return false;
+	if (!has_other_events(settings) && !pl_live_options_refuse_unknown(&settings->live, error))
+		return false;
+	if ((settings->no_syscalls && !check_no_syscalls(settings, error)) ||
 	    (settings->input && !check_input(settings, command, error)))
 		return false;
 	if (selects_nothing(&settings->syscalls.selection))

@@ -9,7 +9,7 @@
 struct pl_trace_settings {
 	struct pl_live_options live;
 	struct pl_syscall_trace syscalls;
-	enum pl_format format;
+	struct pl_line_options text;
 	const char *output;
 	const char *input;
 	bool no_syscalls;

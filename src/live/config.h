@@ -39,6 +39,14 @@ struct pl_live_requests {
 	volatile sig_atomic_t snapshots;     /* only ever rises */
 };
 
+/* A long option that is none of the command's own, or only the start of one, and so may name a script's parameter. */
+struct pl_loose_option {
+	char *name;	   /* without the dashes in front */
+	const char *value; /* NULL when none was given */
+	char *refusal;	   /* the error if no script has the parameter; NULL for an abbreviation */
+	const char *abbreviates;
+};
+
 struct pl_live_config {
 	struct pl_target target;
 	/* The child takes the command's name and calls pl_scripts_join(), so that its execve() is seen. */
@@ -53,10 +61,13 @@ struct pl_live_config {
 	bool all_mappings; /* even if no event has an address to resolve */
 	u64 ring_size;	   /* bytes for each CPU: a power of two, and a page at least; 0 for the default */
 
-	GPtrArray *params; /* "name=value"; may be NULL */
+	GPtrArray *params;     /* "name=value"; may be NULL */
+	GArray *loose_options; /* struct pl_loose_option; may be NULL */
 	const char *clang_path;
 	GPtrArray *clang_opts; /* each --clang-opt as it was given; may be NULL */
 	u64 interval_ns;
+	bool may_ask_for_maps; /* with pl_session_ask_for_maps() */
+	bool is_redrawn;       /* the interval is that of --live */
 	u64 top;
 	bool map_dump;
 	bool stats;

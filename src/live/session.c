@@ -358,6 +358,16 @@ void pl_session_put_maps(struct pl_session *session, struct pl_buffer *records)
 		pl_unwinding_settle_maps(session->unwinding, &rows, records);
 }
 
+void pl_session_ask_for_maps(struct pl_session *session)
+{
+	pl_scripts_ask_for_maps(session->scripts);
+}
+
+bool pl_session_has_given_maps(const struct pl_session *session)
+{
+	return pl_scripts_have_given_maps(session->scripts, pl_session_reached(session));
+}
+
 u64 pl_session_reached(const struct pl_session *session)
 {
 	return pl_loop_reached(session->loop);

@@ -52,6 +52,10 @@ int pl_session_fd(struct pl_session *session, GError **error);
 const GArray *pl_session_count(struct pl_session *session);
 /* Appends the rows of the scripts' maps as they are now, as records. */
 void pl_session_put_maps(struct pl_session *session, struct pl_buffer *records);
+/* Has the source give those rows soon, after the stacks that their keys name. */
+void pl_session_ask_for_maps(struct pl_session *session);
+/* While the source is idle: whether it has done so. */
+bool pl_session_has_given_maps(const struct pl_session *session);
 
 /* While the source is idle: the time up to which it has given every record. */
 u64 pl_session_reached(const struct pl_session *session);

@@ -52,7 +52,7 @@ void pl_note_unused_options(const struct pl_live_config *config, const struct pl
 		bool is_unused;
 		const char *reason;
 	} options[] = {
-		{ "--interval", config->interval_ns && !has_maps, NO_MAPS },
+		{ "--interval", config->interval_ns && !config->is_redrawn && !has_maps, NO_MAPS },
 		{ "--top", config->top && !has_maps, NO_MAPS },
 		{ "--map-dump", config->map_dump && !has_maps, NO_MAPS },
 		{ "--printk", config->show_printk && !has.has_script, NO_SCRIPT },

@@ -83,3 +83,12 @@ void pl_host_clear(struct pl_host *host)
 	g_strfreev(host->command_line);
 	*host = (struct pl_host){};
 }
+
+bool pl_host_check_clock(const struct pl_host *host, GError **error)
+{
+	if (host->has_clock)
+		return true;
+	return pl_fail(error, PL_ERROR_DATA,
+		       "--tod needs the wall-clock time, which this recording lacks; "
+		       "record with probelet, or with 'perf record -k mono'");
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/types.h"
+#include "base/error.h"
 
 struct pl_host {
 	char *name;
@@ -27,3 +28,6 @@ struct pl_host {
 /* Describes this machine and this process, with CLOCK_MONOTONIC. For a live source's catalog. */
 void pl_host_describe(struct pl_host *host);
 void pl_host_clear(struct pl_host *host);
+
+/* Fails, in the words of --tod, unless the wall-clock time is known. */
+bool pl_host_check_clock(const struct pl_host *host, GError **error);

@@ -7,6 +7,7 @@
  *	dropped		updates that it could not take, most often because it was full
  *	min, max, step	only for a linear histogram
  *	unit		only where the values have one: PL_HINT_DURATION or PL_HINT_SIZE
+ *	elapsed		only in a run with --interval: nanoseconds since it started. All rows of a dump have one time
  *	key		only where the map has one
  *	value		HASH, COUNTS: the value. STATS: a struct of count, sum, min and max. A histogram: an array of
  *			counts, for negative values, 0, 1, 2 to 3 and so on; if linear, for values below min, each step,

@@ -123,7 +123,8 @@ static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, G
 	return dump->value;
 }
 
-struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct pl_table *table, GError **error)
+struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct pl_table *table, bool is_periodic,
+				    GError **error)
 {
 	g_autofree struct pl_map_dump *dump = g_new0(struct pl_map_dump, 1);
 	g_autofree char *name = pl_instance_event_name(
@@ -152,6 +153,8 @@ struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct p
 	}
 	if (table->unit)
 		dump->unit_offset = pl_fields_add(&fields, "unit", &pl_type_u32);
+	if (is_periodic)
+		dump->elapsed_offset = pl_fields_add(&fields, "elapsed", &pl_type_u64);
 	if (dump->key)
 		dump->key_offset = pl_fields_add(&fields, "key", dump->key);
 	dump->value_offset = pl_fields_add(&fields, "value", dump->value);
@@ -307,6 +310,8 @@ static void write_rows(const struct pl_map_dump *dump, const GArray *all, u64 ti
 		       table->kind == PL_MAP_KIND_LINEAR_HIST ? sizeof(head) : offsetof(struct row_head, min));
 		if (table->unit)
 			memcpy(raw + dump->unit_offset, &(u32){ table->unit }, sizeof(u32));
+		if (dump->elapsed_offset)
+			memcpy(raw + dump->elapsed_offset, &(u64){ time - dump->start_time }, sizeof(u64));
 		if (!rows->len)
 			break;
 

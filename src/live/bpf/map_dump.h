@@ -11,11 +11,14 @@ struct pl_map_dump {
 	const struct pl_event *event;
 	const struct pl_type *key, *value; /* as the samples have them; @key may be NULL */
 	u32 unit_offset, key_offset, value_offset;
-	int iterator; /* a link, or -1 */
+	u32 elapsed_offset; /* 0 without that field */
+	u64 start_time;	    /* of the run */
+	int iterator;	    /* a link, or -1 */
 };
 
 /* Adds the map's event to the catalog. */
-struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct pl_table *table, GError **error);
+struct pl_map_dump *pl_map_dump_new(struct pl_instance *instance, const struct pl_table *table, bool is_periodic,
+				    GError **error);
 void pl_map_dump_free(struct pl_map_dump *dump);
 /* From now on the map is read as live/bpf/map_iterator.h describes, where the kernel can. */
 void pl_map_dump_use_iterator(struct pl_map_dump *dump, const struct btf *kernel_btf);

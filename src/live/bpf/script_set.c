@@ -96,7 +96,7 @@ static bool add_dump(struct pl_script_set *set, struct pl_instance *instance, co
 		     GError **error)
 {
 	g_autoptr(GError) why = NULL;
-	struct pl_map_dump *dump = pl_map_dump_new(instance, table, &why);
+	struct pl_map_dump *dump = pl_map_dump_new(instance, table, set->config->interval_ns, &why);
 
 	if (!dump && is_printed_unasked(table))
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s; start its name with _ to keep it from being printed",
@@ -105,7 +105,7 @@ static bool add_dump(struct pl_script_set *set, struct pl_instance *instance, co
 		pl_note(set->env->notes, "--map-dump leaves out '%s': %s", table->name, why->message);
 		return true;
 	}
-	if (set->config->interval_ns && set->env->preemption.is_on)
+	if ((set->config->interval_ns || set->config->may_ask_for_maps) && set->env->preemption.is_on)
 		pl_map_dump_use_iterator(dump, set->env->kernel_btf);
 	g_ptr_array_add(set->dumps, dump);
 	return true;
@@ -131,7 +131,7 @@ static bool prepare(struct pl_script_set *set, struct pl_instance *instance, GEr
 {
 	struct pl_script *script = instance->script;
 
-	if (instance->spec && !pl_script_params_set(instance, set->config->params, error))
+	if (instance->spec && !pl_script_params_set(instance, set->config, error))
 		return false;
 	if (!pl_params_expand_targets(script, error))
 		return false;
@@ -189,7 +189,7 @@ static bool add_script(struct pl_script_set *set, const struct pl_event_spec *sp
 
 	if (instance && !instance->is_declared) {
 		/* An earlier --filter named the same file. The two share one instance, which gets the terms of both. */
-		if (!pl_script_params_set(instance, set->config->params, error))
+		if (!pl_script_params_set(instance, set->config, error))
 			return false;
 		instance->spec = spec;
 		instance->options = *options;
@@ -367,7 +367,7 @@ static bool add_printk(struct pl_script_set *set, GError **error)
 
 bool pl_script_set_complete(struct pl_script_set *set, GError **error)
 {
-	if (!pl_script_params_check(set->instances, set->config->params, error))
+	if (!pl_script_params_check(set->instances, set->config, set->env->notes, error))
 		return false;
 	if (set->instances->len && set->config->show_printk && !add_printk(set, error))
 		return false;

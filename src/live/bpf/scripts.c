@@ -37,6 +37,8 @@ struct pl_scripts {
 	u64 misses_queued;   /* how many */
 	GArray *miss_counts; /* struct pl_statistic: of which kinds */
 	u64 skipped_dumps;
+	bool maps_are_wanted; /* by pl_scripts_ask_for_maps() */
+	u64 maps_queued;      /* when that wish was last met */
 };
 
 static struct pl_scripts *scripts_of(struct pl_producer *producer)
@@ -82,6 +84,11 @@ static void start(struct pl_producer *producer)
 	if (!scripts->codegen.runtime)
 		return;
 	scripts->is_running = true;
+
+	u64 now = pl_clock_now();
+
+	for (guint i = 0; i < scripts->set.dumps->len; i++)
+		((struct pl_map_dump *)scripts->set.dumps->pdata[i])->start_time = now;
 	pl_missed_hits_start(&scripts->missed, &scripts->programs, &scripts->codegen);
 	pl_programs_start(&scripts->programs);
 	/* BEGIN() may have called stop(). */
@@ -101,6 +108,25 @@ void pl_scripts_put_maps(struct pl_scripts *scripts, struct pl_buffer *records)
 		if (!pl_map_dump_write(scripts->set.dumps->pdata[i], now, records, &error))
 			pl_note(scripts->env.notes, "%s", error->message);
 	}
+}
+
+void pl_scripts_ask_for_maps(struct pl_scripts *scripts)
+{
+	scripts->maps_are_wanted = scripts->set.dumps->len;
+}
+
+bool pl_scripts_have_given_maps(const struct pl_scripts *scripts, u64 reached)
+{
+	return !scripts->maps_are_wanted && reached > scripts->maps_queued;
+}
+
+static void queue_maps_if_wanted(struct pl_scripts *scripts)
+{
+	if (!scripts->maps_are_wanted)
+		return;
+	pl_scripts_put_maps(scripts, &scripts->synthetic.records);
+	scripts->maps_are_wanted = false;
+	scripts->maps_queued = pl_clock_now();
 }
 
 /* A record of losses needs an event. A script with neither events nor maps has only the statistics. */
@@ -151,6 +177,7 @@ static void do_what_is_due(struct pl_scripts *scripts, u64 now)
 {
 	pl_programs_poll(&scripts->programs);
 	queue_maps_if_due(scripts);
+	queue_maps_if_wanted(scripts);
 	if (now >= scripts->misses_counted + COUNT_MISSES_EVERY)
 		queue_missed_hits(scripts);
 }

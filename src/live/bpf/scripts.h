@@ -27,5 +27,8 @@ void pl_scripts_join(struct pl_scripts *scripts);
 
 /* Appends the rows of the maps as they are now. */
 void pl_scripts_put_maps(struct pl_scripts *scripts, struct pl_buffer *records);
+/* Has the next round queue those rows among the run's records. They are out once the merge has @reached their time. */
+void pl_scripts_ask_for_maps(struct pl_scripts *scripts);
+bool pl_scripts_have_given_maps(const struct pl_scripts *scripts, u64 reached);
 /* Of the lost events that were queued, those that were no matter of room: see missed_hits.h. */
 u64 pl_scripts_missed_hits(const struct pl_scripts *scripts);

@@ -291,12 +291,8 @@ static void ctf_free(struct pl_sink *sink)
 struct pl_sink *pl_ctf_sink_new(struct pl_ctf_directory *directory, struct pl_stream *stream,
 				const struct pl_ctf_options *options, GError **error)
 {
-	if (options->time_of_day && !stream->catalog->host.has_clock) {
-		pl_fail(error, PL_ERROR_DATA,
-			"--tod needs the wall-clock time, which this recording lacks; "
-			"record with probelet, or with 'perf record -k mono'");
+	if (options->time_of_day && !pl_host_check_clock(&stream->catalog->host, error))
 		return NULL;
-	}
 
 	int metadata_fd = pl_ctf_directory_add(directory, PL_CTF_METADATA, error);
 

@@ -129,7 +129,6 @@ static void put_percentiles(struct pl_buffer *out, const struct pl_histogram *hi
 				  histogram->unit);
 		}
 	}
-	pl_put_char(out, '\n');
 }
 
 /* A bar for each bucket. Those of a fine histogram would be too many, so it gets one for each power of two. */

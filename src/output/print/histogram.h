@@ -15,6 +15,7 @@ struct pl_histogram {
 
 /* Whether the other two can print it. */
 bool pl_histogram_is_sound(const struct pl_histogram *histogram);
+/* The bars, and then the count and the percentiles on a line that the caller ends. */
 void pl_histogram_put(struct pl_buffer *out, const struct pl_histogram *histogram);
 /* A list of {"min","max","count"}, without the empty buckets. */
 void pl_histogram_put_json(struct pl_buffer *out, const struct pl_histogram *histogram);

@@ -111,6 +111,8 @@ static void print_sample(struct pl_printer *printer, const struct pl_item *item)
 
 	put_name(out, "{\"type\":\"event\",\"event\":", sample->event->name);
 	put_number(out, ",\"time\":", sample->time, sample->has & PERF_SAMPLE_TIME);
+	if (printer->time_of_day && sample->has & PERF_SAMPLE_TIME)
+		pl_print_json_wall_time(printer, sample->time);
 	put_number(out, ",\"cpu\":", sample->cpu, sample->cpu != PL_NO_CPU);
 	pl_put_text(out, ",\"pid\":");
 	pl_put_signed(out, sample->pid);

@@ -10,7 +10,7 @@ struct pl_line_printer {
 	struct pl_buffer start;
 	struct pl_task task;
 	u32 cpu;
-	u64 second; /* in nanoseconds */
+	u64 second; /* when that second began, on the events' clock */
 };
 
 struct pl_line_format {

@@ -85,6 +85,7 @@ static void free_sink(struct pl_sink *sink)
 
 	pl_event_fields_free(own->lines.fields);
 	pl_buffer_clear(&own->lines.start);
+	pl_map_printer_clear(&own->maps);
 	pl_buffer_clear(&own->held);
 	g_free(own);
 }
@@ -92,14 +93,17 @@ static void free_sink(struct pl_sink *sink)
 struct pl_sink *pl_line_sink_new(struct pl_buffer *out, struct pl_stream *stream, const struct pl_line_options *options)
 {
 	const struct pl_line_format *format = &formats[options->format];
-	const struct pl_printer printer = { .out = out, .stream = stream };
+	const struct pl_printer printer = { .out = out, .stream = stream, .time_of_day = options->time_of_day };
 	struct line_sink *own = g_new(struct line_sink, 1);
 
 	*own = (struct line_sink){
 		.sink = { take_item, flush, finish, free_sink },
 		.format = format,
 		.lines = { .printer = printer, .fields = pl_event_fields_new(stream->catalog, format->syntax) },
-		.maps = { .printer = printer, .format = format->maps, .top = options->top },
+		.maps = { .printer = printer,
+			  .format = format->maps,
+			  .top = options->top,
+			  .shows_changes = options->delta },
 		.out = out,
 	};
 	return &own->sink;

@@ -12,6 +12,8 @@ enum pl_format {
 struct pl_line_options {
 	enum pl_format format;
 	u64 top; /* rows to show of each map; 0 for all */
+	bool time_of_day;
+	bool delta; /* each dump of a map gives what has changed since the one before */
 };
 
 /* Borrows @out and @stream. It flushes @out when the source is idle, and at the end. */

@@ -13,6 +13,19 @@ static __int128 number_in(const struct pl_value *fields, const char *name)
 	return pl_value_int128(&value);
 }
 
+bool pl_event_is_map(const struct pl_event *event)
+{
+	return event->role == PL_ROLE_MAP && strcmp(event->name, PL_STACK_EVENT) != 0;
+}
+
+bool pl_catalog_has_maps(const struct pl_catalog *catalog)
+{
+	for (u32 i = 0; i < catalog->events->len; i++)
+		if (pl_event_is_map(pl_catalog_event(catalog, i)))
+			return true;
+	return false;
+}
+
 bool pl_map_row_is_histogram(const struct pl_map_row *row)
 {
 	return pl_map_kind_is_histogram(row->kind);
@@ -39,6 +52,8 @@ bool pl_map_row_read(const struct pl_sample *sample, struct pl_map_row *row)
 	row->number = number_in(&fields, "row");
 	row->rows = number_in(&fields, "rows");
 	row->dropped = number_in(&fields, "dropped");
+	row->time = sample->time;
+	row->elapsed = number_in(&fields, "elapsed");
 	if (!pl_map_row_is_histogram(row))
 		return true;
 	row->histogram = (struct pl_histogram){
@@ -59,8 +74,9 @@ void pl_map_row_put_statistic(struct pl_buffer *out, const struct pl_map_row *ro
 	enum pl_hint unit = with_unit && strcmp(name, "count") != 0 ? row->unit : PL_HINT_NONE;
 	u64 count = number_in(&row->value, "count");
 	bool needs_values = strcmp(name, "count") != 0 && strcmp(name, "sum") != 0;
+	bool is_unknown = (row->lacks_min && strcmp(name, "min") == 0) || (row->lacks_max && strcmp(name, "max") == 0);
 
-	if (needs_values && !count)
+	if (is_unknown || (needs_values && !count))
 		pl_put_text(out, none);
 	else if (count && strcmp(name, "avg") == 0)
 		pl_put_quantity(out, number_in(&row->value, "sum") / count, unit);

@@ -6,6 +6,16 @@ static const char *const kind_names[PL_MAP_KIND_COUNT] = {
 	[PL_MAP_KIND_HIST] = "hist", [PL_MAP_KIND_LINEAR_HIST] = "hist", [PL_MAP_KIND_FINE_HIST] = "hist",
 };
 
+static void print_times(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
+{
+	pl_put_format(printer->out, ",\"time\":%" PRIu64, first->time);
+	pl_print_json_wall_time(printer, first->time);
+	if (first->elapsed)
+		pl_put_format(printer->out, ",\"elapsed\":%" PRIu64, first->elapsed);
+	if (map->is_change && first->period)
+		pl_put_format(printer->out, ",\"since\":%" PRIu64, first->time - first->period);
+}
+
 static void print_start(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
 {
 	struct pl_buffer *out = printer->out;
@@ -17,6 +27,8 @@ static void print_start(struct pl_printer *printer, const struct pl_open_map *ma
 		pl_put_json_string(out, map->whole_name, MAX(map->name - map->whole_name, 1) - 1);
 	}
 	pl_put_format(out, ",\"kind\":\"%s\"", kind_names[first->kind]);
+	if (map->is_timed)
+		print_times(printer, map, first);
 	if (first->unit)
 		pl_put_text(out, first->unit == PL_HINT_SIZE ? ",\"unit\":\"bytes\"" : ",\"unit\":\"ns\"");
 	if (map->is_keyed)
@@ -62,4 +74,4 @@ static void print_end(struct pl_printer *printer, const struct pl_open_map *map)
 	pl_put_text(out, "}\n");
 }
 
-const struct pl_map_format pl_maps_as_json = { print_start, print_row, print_end };
+const struct pl_map_format pl_maps_as_json = { NULL, print_start, print_row, print_end };

@@ -1,6 +1,7 @@
 /* A map as a table, or as a histogram's bars. */
 #include "output/print/map_row.h"
 #include "output/print/hints.h"
+#include "base/clock.h"
 
 #define COLUMNS 12
 
@@ -27,6 +28,18 @@ static void print_key(struct pl_printer *printer, const struct pl_value *key)
 		pl_print_value(printer, key);
 }
 
+/* The row's growth in a second. */
+static void put_rate(struct pl_buffer *out, const struct pl_map_row *row)
+{
+	double rate = (double)row->growth * PL_SECOND / (double)row->period;
+
+	if (row->kind == PL_MAP_KIND_COUNTS && row->unit)
+		pl_put_quantity(out, (__int128)rate, row->unit);
+	else
+		pl_put_format(out, "%.*f", rate && ABS(rate) < 9.95 ? 1 : 0, rate);
+	pl_put_text(out, "/s");
+}
+
 static void print_histogram(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
 {
 	struct pl_buffer *out = printer->out;
@@ -39,10 +52,15 @@ static void print_histogram(struct pl_printer *printer, const struct pl_open_map
 		pl_put_text(out, "]:\n");
 	}
 	pl_histogram_put(out, &row->histogram);
+	if (map->has_rates) {
+		pl_put_text(out, ", ");
+		put_rate(out, row);
+	}
+	pl_put_char(out, '\n');
 }
 
 /* Numbers stand first, so that they line up whatever the key is. */
-static void print_table_row(struct pl_printer *printer, const struct pl_map_row *row)
+static void print_table_row(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
 {
 	struct pl_buffer *out = printer->out;
 	bool value_is_first = row->kind == PL_MAP_KIND_STATS || pl_type_is_integer(row->value.type) || !row->key.type;
@@ -58,6 +76,10 @@ static void print_table_row(struct pl_printer *printer, const struct pl_map_row 
 		put_cell(out, &cell);
 	} else if (value_is_first) {
 		pl_print_value(&(struct pl_printer){ &cell, printer->stream, .pid = printer->pid }, &row->value);
+		put_cell(out, &cell);
+	}
+	if (map->has_rates) {
+		put_rate(&cell, row);
 		put_cell(out, &cell);
 	}
 	if (row->key.type) {
@@ -76,7 +98,24 @@ static void print_row(struct pl_printer *printer, const struct pl_open_map *map,
 	if (pl_map_row_is_histogram(row))
 		print_histogram(printer, map, row);
 	else
-		print_table_row(printer, row);
+		print_table_row(printer, map, row);
+}
+
+static void print_dump(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
+{
+	struct pl_buffer *out = printer->out;
+
+	pl_put_text(out, "\n# at ");
+	pl_print_short_time(printer, first->time);
+	if (first->elapsed) {
+		pl_put_text(out, ", after ");
+		pl_put_duration(out, first->elapsed);
+	}
+	if (map->is_change && first->period) {
+		pl_put_text(out, ": changes in the last ");
+		pl_put_duration(out, first->period);
+	}
+	pl_put_char(out, '\n');
 }
 
 static void print_start(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)
@@ -89,11 +128,16 @@ static void print_start(struct pl_printer *printer, const struct pl_open_map *ma
 		return;
 	pl_put_char(out, '\n');
 	put_name(out, map);
-	pl_put_text(out, is_empty ? ": empty\n" : ":\n");
+	if (is_empty)
+		pl_put_text(out, map->is_change ? ": unchanged\n" : ": empty\n");
+	else
+		pl_put_text(out, ":\n");
 	if (first->kind != PL_MAP_KIND_STATS || is_empty)
 		return;
 	for (size_t i = 0; i < PL_STATS_COLUMNS; i++)
 		pl_put_format(out, "  %*s", COLUMNS, pl_stats_names[i]);
+	if (map->has_rates)
+		pl_put_format(out, "  %*s", COLUMNS, "rate");
 	pl_put_char(out, '\n');
 }
 
@@ -111,4 +155,4 @@ static void print_end(struct pl_printer *printer, const struct pl_open_map *map)
 	print_count(printer->out, map, "updates dropped, most likely because the map was full", map->dropped);
 }
 
-const struct pl_map_format pl_maps_as_text = { print_start, print_row, print_end };
+const struct pl_map_format pl_maps_as_text = { print_dump, print_start, print_row, print_end };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "output/print/hints.h"
+#include "base/clock.h"
 
 const struct pl_syntax pl_text_syntax = {
 	.put_name = pl_put_escaped,
@@ -163,6 +164,36 @@ void pl_print_json_value(struct pl_printer *printer, const struct pl_value *valu
 void pl_print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator)
 {
 	print_members(printer, value, separator, &pl_text_syntax);
+}
+
+void pl_print_seconds(const struct pl_printer *printer, struct pl_buffer *out, u64 shown_time, unsigned int width)
+{
+	time_t seconds = (time_t)(shown_time / PL_SECOND);
+	struct tm local = { 0 };
+
+	if (printer->time_of_day) {
+		localtime_r(&seconds, &local);
+		pl_put_format(out, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
+	} else {
+		pl_put_padded(out, seconds, width, ' ');
+	}
+	pl_put_char(out, '.');
+}
+
+void pl_print_short_time(const struct pl_printer *printer, u64 time)
+{
+	u64 shown = pl_shown_time(printer, time);
+
+	pl_print_seconds(printer, printer->out, shown, 0);
+	pl_put_padded(printer->out, shown % PL_SECOND / PL_MILLISECOND, 3, '0');
+}
+
+void pl_print_json_wall_time(const struct pl_printer *printer, u64 time)
+{
+	if (!printer->time_of_day)
+		return;
+	pl_put_text(printer->out, ",\"wall_time\":");
+	pl_put_unsigned(printer->out, pl_shown_time(printer, time));
 }
 
 void pl_print_frame(struct pl_printer *printer, const struct pl_frame *frame)

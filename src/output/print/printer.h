@@ -9,6 +9,7 @@ struct pl_printer {
 	struct pl_stream *stream;
 	s32 pid;			     /* whose addresses a symbol hint means: set it for each event */
 	struct pl_event_fields *json_fields; /* optional: see output/print/event_fields.h */
+	bool time_of_day;
 };
 
 /* Text and JSON differ in little but punctuation, so one walk over a value serves both. */
@@ -28,6 +29,21 @@ extern const struct pl_syntax pl_text_syntax, pl_json_syntax;
 void pl_print_value_as(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax);
 /* name= or "name": */
 void pl_put_label(struct pl_buffer *out, const char *name, const struct pl_syntax *syntax);
+
+/* An event's @time as the printer shows it: with time_of_day, in nanoseconds since 1970. */
+static inline u64 pl_shown_time(const struct pl_printer *printer, u64 time)
+{
+	const struct pl_host *host = &printer->stream->catalog->host;
+
+	return printer->time_of_day ? time + host->wall_time - host->clock_time : time;
+}
+
+/* The whole seconds of a shown time, and the point: "81." in at least @width digits, or "14:05:09." in local time. */
+void pl_print_seconds(const struct pl_printer *printer, struct pl_buffer *out, u64 shown_time, unsigned int width);
+/* An event's @time to the millisecond. */
+void pl_print_short_time(const struct pl_printer *printer, u64 time);
+/* With time_of_day, the member "wall_time" after a comma. */
+void pl_print_json_wall_time(const struct pl_printer *printer, u64 time);
 
 /* 7, "text", RED, [1, 2] or {a=1, b=2}, or as its hint says. */
 void pl_print_value(struct pl_printer *printer, const struct pl_value *value);

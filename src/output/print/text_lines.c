@@ -12,10 +12,11 @@ G_GNUC_NO_INLINE static void make_start(struct pl_line_printer *lines, const str
 {
 	struct pl_buffer *start = &lines->start;
 	const struct pl_sample *sample = &item->sample;
+	u64 shown_time = pl_shown_time(&lines->printer, sample->time);
 
 	lines->task = *item->task;
 	lines->cpu = sample->cpu;
-	lines->second = sample->time - sample->time % NANOSECONDS;
+	lines->second = sample->time - shown_time % NANOSECONDS;
 	start->length = 0;
 	pl_put_repeated(start, ' ', COMM_COLUMNS - MIN(item->task->comm_length, COMM_COLUMNS));
 	pl_put_escaped(start, item->task->comm, item->task->comm_length);
@@ -30,8 +31,7 @@ G_GNUC_NO_INLINE static void make_start(struct pl_line_printer *lines, const str
 		pl_put_char(start, ']');
 	}
 	pl_put_char(start, ' ');
-	pl_put_padded(start, lines->second / NANOSECONDS, 5, ' ');
-	pl_put_char(start, '.');
+	pl_print_seconds(&lines->printer, start, shown_time, 5);
 	pl_buffer_reserve(start, PL_BLOCK);
 }
 
@@ -123,7 +123,7 @@ static bool looks_like_own_line(const char *line, size_t length)
 
 	g_autofree char *text = g_strndup(line, length);
 
-	return g_regex_match_simple("^(LOST \\d+ event|.{16} +\\d+ (\\[\\d+\\] )? *\\d+\\.\\d+:)", text, G_REGEX_RAW,
+	return g_regex_match_simple("^(LOST \\d+ event|.{16} +\\d+ (\\[\\d+\\] )? *[\\d:]+\\.\\d+:)", text, G_REGEX_RAW,
 				    0);
 }
 

@@ -38,6 +38,7 @@ struct pl_report_options {
 	bool children;
 	bool compares; /* an older recording comes first */
 	bool lines;
+	u64 max_rows; /* of each event's table in text; 0 for all */
 	enum pl_format format;
 };
 

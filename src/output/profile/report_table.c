@@ -184,6 +184,7 @@ static void put_title(const struct table *table, u32 event)
 static void put_text_rows(const struct table *table, u32 event, const GArray *rows)
 {
 	size_t widths[PL_REPORT_COLUMN_COUNT];
+	u32 shown = MIN(rows->len, table->options->max_rows ?: rows->len);
 
 	put_title(table, event);
 	put_number_headings(table);
@@ -191,14 +192,14 @@ static void put_text_rows(const struct table *table, u32 event, const GArray *ro
 		const char *heading = pl_column_heading(table->columns.columns[column]);
 
 		widths[column] = strlen(heading);
-		for (u32 i = 0; i < rows->len; i++) {
+		for (u32 i = 0; i < shown; i++) {
 			g_autofree char *text = cell_text(table, g_array_index(rows, struct row, i).node, column);
 
 			widths[column] = CLAMP((size_t)g_utf8_strlen(text, -1), widths[column], WIDEST_PADDED);
 		}
 		put_cell(table, column, heading, widths);
 	}
-	for (u32 i = 0; i < rows->len; i++) {
+	for (u32 i = 0; i < shown; i++) {
 		u32 row = g_array_index(rows, struct row, i).node;
 
 		put_numbers(table, sums_of(table, row), sums_of(table, event));
@@ -208,6 +209,8 @@ static void put_text_rows(const struct table *table, u32 event, const GArray *ro
 			put_cell(table, column, text, widths);
 		}
 	}
+	if (shown < rows->len)
+		pl_put_format(table->out, "# rows not shown: %u\n", rows->len - shown);
 	if (pl_call_node(&table->tree, event)->next_sibling)
 		pl_put_char(table->out, '\n');
 }

@@ -46,11 +46,6 @@ static struct pl_member stack_field_of(const struct pl_event *event)
 	return found;
 }
 
-static bool is_map(const struct pl_event *event)
-{
-	return event->role == PL_ROLE_MAP && strcmp(event->name, PL_STACK_EVENT) != 0;
-}
-
 static bool has_stacks(const struct pl_event *event)
 {
 	if (stack_field_of(event).type)
@@ -372,7 +367,7 @@ static GPtrArray *find_maps(const struct pl_catalog *catalog, const char *wanted
 	for (u32 i = 0; i < catalog->events->len; i++) {
 		struct pl_event *event = pl_catalog_event(catalog, i);
 
-		if (is_map(event) &&
+		if (pl_event_is_map(event) &&
 		    (wanted ? !strcmp(wanted, event->name) || !strcmp(wanted, own_name(event)) : has_stacks(event)))
 			g_ptr_array_add(maps, event);
 	}

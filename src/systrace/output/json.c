@@ -2,14 +2,17 @@
 #include "systrace/output/lines.h"
 #include "systrace/show.h"
 
-static void put_start(struct pl_buffer *out, const char *system, const char *name, const struct pl_sample *place,
+static void put_start(struct pl_printer *printer, const char *system, const char *name, const struct pl_sample *place,
 		      const struct pl_task *task)
 {
+	struct pl_buffer *out = printer->out;
+
 	pl_put_text(out, "{\"type\":\"event\",\"event\":\"");
 	pl_put_text(out, system);
 	pl_put_text(out, name);
 	pl_put_text(out, "\",\"time\":");
 	pl_put_unsigned(out, place->time);
+	pl_print_json_wall_time(printer, place->time);
 	pl_put_text(out, ",\"cpu\":");
 	pl_put_unsigned(out, place->cpu);
 	pl_put_text(out, ",\"pid\":");
@@ -40,7 +43,7 @@ void pl_trace_print_json_call(struct pl_printer *printer, const struct pl_traced
 	place.cpu = call->cpu;
 	place.pid = call->pid;
 	place.tid = call->tid;
-	put_start(out, "syscalls:", pl_call_name(call->syscall, call->number, spare), &place, task);
+	put_start(printer, "syscalls:", pl_call_name(call->syscall, call->number, spare), &place, task);
 	pl_put_text(out, ",\"abi\":\"");
 	pl_put_text(out, pl_abi_name(call->abi));
 	pl_put_text(out, "\",");
@@ -54,7 +57,7 @@ void pl_trace_print_json_call(struct pl_printer *printer, const struct pl_traced
 
 void pl_trace_print_json_event(struct pl_printer *printer, const struct pl_item *item, enum pl_trace_event kind)
 {
-	put_start(printer->out, "", item->sample.event->name, &item->sample, item->task);
+	put_start(printer, "", item->sample.event->name, &item->sample, item->task);
 	pl_put_text(printer->out, ",\"fields\":");
 	pl_show_task_event(printer->out, kind, &item->sample, true);
 	put_end(printer, kind == PL_TRACE_SIGNAL ? &item->sample : NULL);

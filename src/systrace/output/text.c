@@ -2,6 +2,7 @@
 #include "output/print/hints.h"
 #include "systrace/output/lines.h"
 #include "systrace/show.h"
+#include "base/clock.h"
 
 #define RESULT_COLUMN 70 /* counted from the thread's name */
 
@@ -34,6 +35,14 @@ void pl_put_milliseconds(struct pl_buffer *out, u64 nanoseconds, unsigned int wi
 	pl_put_padded(out, microseconds % 1000, 3, '0');
 }
 
+static void print_time_of_day(const struct pl_printer *printer, u64 time)
+{
+	u64 shown = pl_shown_time(printer, time);
+
+	pl_print_seconds(printer, printer->out, shown, 0);
+	pl_put_padded(printer->out, shown % PL_SECOND / 1000, 6, '0');
+}
+
 /* @timed is the call whose duration to show, or NULL. */
 static void print_times(struct pl_trace_lines *lines, u64 time, const struct pl_traced_call *timed)
 {
@@ -41,7 +50,10 @@ static void print_times(struct pl_trace_lines *lines, u64 time, const struct pl_
 
 	pl_trace_set_origin(lines, time);
 	paint(lines, FAINT);
-	pl_put_milliseconds(out, time - MIN(time, lines->origin), 10);
+	if (lines->printer.time_of_day)
+		print_time_of_day(&lines->printer, time);
+	else
+		pl_put_milliseconds(out, time - MIN(time, lines->origin), 10);
 	if (timed) {
 		pl_put_text(out, " (");
 		pl_put_milliseconds(out, timed->end - timed->start, 6);

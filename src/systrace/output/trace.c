@@ -198,8 +198,10 @@ struct pl_sink *pl_trace_sink_new(struct pl_buffer *out, struct pl_stream *strea
 
 	trace->sink = (struct pl_sink){ take_item, flush, finish, free_sink };
 	trace->options = *options;
-	trace->lines =
-		(struct pl_trace_lines){ .printer = { .out = out, .stream = stream }, .colour = options->colour };
+	trace->lines = (struct pl_trace_lines){
+		.printer = { .out = out, .stream = stream, .time_of_day = options->text.time_of_day },
+		.colour = options->colour,
+	};
 	trace->calls = pl_calls_new(stream->catalog, on_entered, on_ended, trace);
 	trace->counts = options->with_counts ? pl_call_counts_new() : NULL;
 	trace->plain = pl_line_sink_new(out, stream, &options->text);
