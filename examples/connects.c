@@ -1,4 +1,8 @@
-/* Outgoing TCP connections: by whom, to where, and how the handshake went. */
+/*
+ * Outgoing TCP connections: by whom, to where, and how the handshake went.
+ *
+ * Instead of: tcpconnect tcpconnlat
+ */
 #include <probelet.h>
 
 enum {

@@ -1,4 +1,8 @@
-/* Block I/O latency by disk, from submission to completion. */
+/*
+ * Block I/O latency by disk, from submission to completion.
+ *
+ * Instead of: biolatency
+ */
 #include <vmlinux.h>
 #include <probelet.h>
 

@@ -1,4 +1,8 @@
-/* Commands executed, with their arguments. */
+/*
+ * Commands executed, with their arguments.
+ *
+ * Instead of: execsnoop
+ */
 #include <vmlinux.h>
 #include <probelet.h>
 

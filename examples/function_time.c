@@ -1,4 +1,8 @@
-/* The latency of any function of a program or library. */
+/*
+ * The latency of any function of a program or library.
+ *
+ * Instead of: funclatency
+ */
 #include <probelet.h>
 
 PARAM(char[512], file, "libc.so.6", "The program's path, or a library's name");

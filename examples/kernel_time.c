@@ -1,4 +1,8 @@
-/* The latency of any kernel function. */
+/*
+ * The latency of any kernel function.
+ *
+ * Instead of: funclatency
+ */
 #include <probelet.h>
 
 PARAM(char[256], function, "", "The function to time");

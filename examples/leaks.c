@@ -1,4 +1,8 @@
-/* Outstanding allocations: bytes from malloc and its kin not yet freed, by stack. */
+/*
+ * Outstanding allocations: bytes from malloc and its kin not yet freed, by stack.
+ *
+ * Instead of: memleak
+ */
 #include <probelet.h>
 
 PARAM(char[512], library, "*", "The file that has the allocator; * is the one that the program uses");

@@ -1,4 +1,8 @@
-/* Where threads wait: time off the CPU, by stack. */
+/*
+ * Where threads wait: time off the CPU, by stack.
+ *
+ * Instead of: offcputime
+ */
 #include <probelet.h>
 
 struct wait {

@@ -1,4 +1,8 @@
-/* Files opened: the path, the flags, and the descriptor or the error. */
+/*
+ * Files opened: the path, the flags, and the descriptor or the error.
+ *
+ * Instead of: opensnoop
+ */
 #include <probelet.h>
 
 PARAM(bool, failed, false, "Show only the calls that failed");

@@ -1,5 +1,17 @@
-/* Run-queue delay: how long threads that could run waited for a CPU. */
+/*
+ * Run-queue delay: how long threads that could run waited for a CPU.
+ *
+ * Instead of: runqlat runqslower
+ */
 #include <probelet.h>
+
+PARAM(u64, slow_us, 0, "Also show each wait of at least this many microseconds; 0 shows none");
+
+/* The event's own task is the one that had the CPU last. */
+EVENT(slow) {
+	int thread;
+	as_duration waited;
+};
 
 HASH(_ready_since, int, u64, 65536);
 HIST(microseconds);
@@ -29,7 +41,11 @@ ANY_TASK TRACEPOINT(sched, sched_switch)
 	u64 *since = bpf_map_lookup_elem(&_ready_since, &next);
 
 	if (since) {
-		hist_add(microseconds, (bpf_ktime_get_ns() - *since) / 1000);
+		u64 waited = bpf_ktime_get_ns() - *since;
+
+		hist_add(microseconds, waited / 1000);
+		if (slow_us && waited >= slow_us * 1000)
+			emit(slow, next, waited);
 		bpf_map_delete_elem(&_ready_since, &next);
 	}
 	/* The low bits are the ways of sleeping. With none set, the thread was preempted and goes back in the queue. */

@@ -1,4 +1,8 @@
-/* System call latency: how often each call was made, and how long it took. */
+/*
+ * System call latency: how often each call was made, and how long it took.
+ *
+ * Instead of: syscount
+ */
 #include <probelet.h>
 
 TIMER(call);

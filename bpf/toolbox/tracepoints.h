@@ -25,11 +25,44 @@ struct pl_tp__sock__inet_sock_set_state {
 	void *skaddr;
 	int oldstate;
 	int newstate;
+	unsigned short sport;
 	unsigned short dport;
 	unsigned short family;
 	unsigned short protocol;
 	unsigned char daddr[4];
 	unsigned char daddr_v6[16];
+};
+
+struct pl_tp__tcp__tcp_retransmit_skb {
+	int state;
+	unsigned short sport;
+	unsigned short dport;
+	unsigned char daddr_v6[16];
+};
+
+struct pl_tp__tcp__tcp_retransmit_synack {
+	unsigned short sport;
+	unsigned short dport;
+	unsigned char daddr_v6[16];
+};
+
+struct pl_tp__writeback__writeback_start {
+	long nr_pages;
+};
+
+struct pl_tp__writeback__writeback_written {
+	char name[32];
+	long nr_pages;
+	int reason;
+};
+
+struct pl_tp__oom__mark_victim {
+	int pid;
+	const char *comm;
+	unsigned long anon_rss;
+	unsigned long file_rss;
+	unsigned long shmem_rss;
+	short oom_score_adj;
 };
 
 struct pl_tp__exceptions__page_fault_user;

@@ -1,7 +1,4 @@
-/*
- * toolbox [together] JOB [ARGUMENT]: does one known thing for a script of examples/ to find. With "together", it first
- * opens the FIFO "begin" and then "end", between which a bystander does its own work.
- */
+/* Jobs for the toolbox's scripts about calls, functions and waits. */
 /* build: -O0 */
 /* build toolbox_static: -O0 -static */
 #include <arpa/inet.h>
@@ -15,6 +12,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "jobs.h"
 
 /* Makes the call itself, since the C library has no frame pointers and would hide its caller. */
 static void nap(long milliseconds)
@@ -200,28 +199,11 @@ static void wakes(char **unused)
 	print_schedstat();
 }
 
-static const struct {
-	const char *name;
-	void (*run)(char **arguments);
-} jobs[] = {
-	{ "short_waits", short_waits }, { "waits", waits }, { "stalls", stalls },
-	{ "writes", writes },		{ "execs", execs }, { "opens", opens },
-	{ "faults", faults },		{ "leaks", leaks }, { "disk", disk },
-	{ "connects", connects },	{ "wakes", wakes },
-};
-
 int main(int argc, char **argv)
 {
-	if (!strcmp(argv[1], "together")) {
-		close(open("begin", O_WRONLY));
-		close(open("end", O_RDONLY));
-		argv++;
-	}
-	for (size_t i = 0; i < sizeof(jobs) / sizeof(jobs[0]); i++) {
-		if (!strcmp(jobs[i].name, argv[1])) {
-			jobs[i].run(argv + 2);
-			return 0;
-		}
-	}
-	errx(2, "unknown job %s", argv[1]);
+	static const struct job jobs[] = { JOB(short_waits), JOB(waits),    JOB(stalls), JOB(writes),
+					   JOB(execs),	     JOB(opens),    JOB(faults), JOB(leaks),
+					   JOB(disk),	     JOB(connects), JOB(wakes),	 {} };
+
+	return run_job(jobs, argv);
 }
