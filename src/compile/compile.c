@@ -227,7 +227,9 @@ GBytes *pl_script_compile(const char *path, const struct pl_compile_options *opt
 		return NULL;
 	}
 	if (strpbrk(path, "./")) {
-		pl_fail(error, PL_ERROR_USAGE, "%s is not a script: the name of one ends in .c, .o or .obj", path);
+		if (pl_builtin_check_not_a_tool(path, error))
+			pl_fail(error, PL_ERROR_USAGE, "%s is not a script: the name of one ends in .c, .o or .obj",
+				path);
 		return NULL;
 	}
 	return toolbox_object(path, options, error);

@@ -11,5 +11,7 @@ struct pl_builtin {
 
 /* An array of struct pl_builtin, by name. */
 GArray *pl_builtin_list(void);
-/* An unknown @name is a usage error that gives the nearest ones. */
+/* Fails if @name is a tool of BCC or bpftrace that built-in scripts stand in for, and says which ones do. */
+bool pl_builtin_check_not_a_tool(const char *name, GError **error);
+/* An unknown @name is a usage error that gives the scripts for a tool of that name, or else the nearest names. */
 const char *pl_builtin_source(const char *name, GError **error);

@@ -67,8 +67,8 @@ def project(host, tmp_path):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 @pytest.mark.parametrize("paths", [[ROOT / "README.md"], [DOCS / "habits.md"], [DOCS / "installing.md"],
-                                   [DOCS / "one-liners.md"], sorted(ROOT.glob("man/*"))],
-                         ids=["readme", "habits", "installing", "one-liners", "man"])
+                                   [DOCS / "one-liners.md"], [DOCS / "toolbox.md"], sorted(ROOT.glob("man/*"))],
+                         ids=["readme", "habits", "installing", "one-liners", "toolbox", "man"])
 def test_the_commands_succeed(host, guest, project, compiled, tmp_path, paths):
     commands = [command for path in paths for command in commands_of(path)]
     assert commands
