@@ -88,11 +88,14 @@ bool pl_clang_init(struct pl_clang *clang, const struct pl_compile_options *opti
 	g_ptr_array_add(clang->flags, g_strdup_printf("-D__NR_CPUS__=%ld", sysconf(_SC_NPROCESSORS_CONF)));
 	g_ptr_array_add(clang->flags, g_strdup_printf("-DLINUX_VERSION_CODE=%#x", kernel_version_code()));
 
-	if (!options->clang_options || !options->clang_options->len)
-		return add_words(clang->flags, g_hash_table_lookup(config, "clang-opt") ?: "", error);
-	for (guint i = 0; i < options->clang_options->len; i++)
+	guint own_flags = clang->flags->len, given = options->clang_options ? options->clang_options->len : 0;
+
+	if (!given && !add_words(clang->flags, g_hash_table_lookup(config, "clang-opt") ?: "", error))
+		return false;
+	for (guint i = 0; i < given; i++)
 		if (!add_words(clang->flags, options->clang_options->pdata[i], error))
 			return false;
+	clang->has_user_flags = clang->flags->len > own_flags || g_getenv("CPATH") || g_getenv("C_INCLUDE_PATH");
 	return true;
 }
 

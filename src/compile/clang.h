@@ -5,10 +5,11 @@
 #include "compile/headers.h"
 
 struct pl_clang {
-	char *name;	  /* as the user gave it */
-	char *path;	  /* NULL when there is no such program */
-	char *identity;	  /* changes when the program does; NULL with @path */
-	GPtrArray *flags; /* ours, then the user's */
+	char *name;	     /* as the user gave it */
+	char *path;	     /* NULL when there is no such program */
+	char *identity;	     /* changes when the program does; NULL with @path */
+	GPtrArray *flags;    /* ours, then the user's */
+	bool has_user_flags; /* or search paths in the environment */
 };
 
 /* Succeeds without a clang too, since a cached script needs none. */

@@ -3,6 +3,7 @@
 #include "include/probelet/abi.h"
 
 #include "compile/kernel_types.h"
+#include "compile/lone_probe.h"
 #include "compile/member_hint.h"
 #include "compile/optional_names.h"
 #include "compile/probe_args.h"
@@ -101,22 +102,26 @@ static bool adapt_to_dependencies(struct passes *passes)
 	return changed;
 }
 
-/* Text without macros and comments is much as the preprocessor would leave it. Looking at it first saves passes. */
-static void look_ahead(struct passes *passes)
+static const char *written_text(const struct pl_compilation *build)
 {
-	const char *source = passes->build->source;
+	return build->source + (g_str_has_prefix(build->source, PL_TEXT_START) ? strlen(PL_TEXT_START) : 0);
+}
 
-	if (g_str_has_prefix(source, PL_TEXT_START))
-		source += strlen(PL_TEXT_START);
-	passes->automatic = !strchr(source, '#') && !strstr(source, "section");
-	if (!passes->automatic || strstr(source, "/*") || strstr(source, "//") || strstr(source, "\\\n"))
-		return;
+static bool is_sure_to_be_automatic(const char *text)
+{
+	return !strchr(text, '#') && !strstr(text, "section");
+}
+
+/* Text without macros and comments is much as the preprocessor would leave it. Any other gives NULL. */
+static struct pl_dependencies *read_plain_text(const char *source)
+{
+	if (!is_sure_to_be_automatic(source) || strstr(source, "/*") || strstr(source, "//") || strstr(source, "\\\n"))
+		return NULL;
 
 	char *marked = g_strconcat("# 1 \"script\"\n", source, NULL);
 	g_autoptr(GBytes) text = g_bytes_new_take(marked, strlen(marked));
-	g_autoptr(pl_dependencies) dependencies = pl_dependencies_new(text);
 
-	pl_optional_names_find(passes->names, dependencies);
+	return pl_dependencies_new(text);
 }
 
 static bool find_dependencies(struct passes *passes, GError **error)
@@ -125,7 +130,6 @@ static bool find_dependencies(struct passes *passes, GError **error)
 
 	if (!pl_headers_put(passes->headers, VMLINUX, VMLINUX_START, error))
 		return false;
-	look_ahead(passes);
 	do {
 		g_autoptr(GBytes) text = run_clang(passes, step, error);
 
@@ -353,7 +357,8 @@ static GBytes *make_object(struct passes *passes, GError **error)
 		object = translate_with_signed_division(passes, &failure);
 	}
 	if (!object) {
-		suggest_members(passes, failure);
+		if (error)
+			suggest_members(passes, failure);
 		g_propagate_error(error, failure);
 	}
 	return object;
@@ -369,7 +374,7 @@ static GBytes *compile(struct passes *passes, GError **error)
 	if (g_str_has_prefix(path, PL_VIRTUAL_ROOT "/") &&
 	    !pl_headers_put(passes->headers, path, passes->build->source, error))
 		return NULL;
-	if (!find_dependencies(passes, error))
+	if (!passes->dependencies && !find_dependencies(passes, error))
 		return NULL;
 	depend_on_files(passes);
 	if (!generate_headers(passes, error)) {
@@ -379,14 +384,25 @@ static GBytes *compile(struct passes *passes, GError **error)
 	return make_object(passes, error);
 }
 
-GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
+/* @written may be NULL. Takes @known, which stands in for the preprocessor's pass unless it is NULL. */
+static GVariant *run_passes(const struct pl_compilation *build, const struct pl_dependencies *written,
+			    struct pl_dependencies *known, GError **error)
 {
 	__attribute__((cleanup(passes_clear))) struct passes passes = {
 		.build = build,
+		.dependencies = known,
+		.automatic = is_sure_to_be_automatic(written_text(build)),
 		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.declarations = g_string_new(NULL),
 		.inputs = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(uayay)")),
 	};
+
+	/* Knowing the names in advance saves a pass. */
+	if (written)
+		pl_optional_names_find(passes.names, written);
+	if (known && pl_lone_probe_reads_kernel(known))
+		add_kernel_types(&passes);
+
 	g_autoptr(GBytes) object = compile(&passes, error);
 
 	if (!object)
@@ -394,6 +410,18 @@ GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
 	return g_variant_ref_sink(g_variant_new("(^aya(uayay)^ay@ay)", build->clang->identity, &passes.inputs,
 						passes.warnings,
 						g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, object, true)));
+}
+
+GVariant *pl_compilation_run(const struct pl_compilation *build, GError **error)
+{
+	g_autoptr(pl_dependencies) written = read_plain_text(written_text(build));
+	/* The user's options may define macros and bring headers. */
+	struct pl_dependencies *known =
+		written && !build->clang->has_user_flags ? pl_lone_probe_dependencies(written) : NULL;
+	GVariant *built = known ? run_passes(build, written, known, NULL) : NULL;
+
+	/* Only the full way decides that a script is wrong. */
+	return built ?: run_passes(build, written, NULL, error);
 }
 
 bool pl_compilation_is_current(const struct pl_compilation *build, GVariant *built)

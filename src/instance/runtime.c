@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "base/fd.h"
 #include "instance/kernel_layout.h"
+#include "object/early_map.h"
 #include "object/object.h"
 
 static void *variable(const struct pl_runtime *runtime, const char *name)
@@ -17,6 +18,13 @@ static void *variable(const struct pl_runtime *runtime, const char *name)
 static u32 ring_map_size(u32 data_size)
 {
 	return sizeof(struct pl_ring_control) + data_size + PL_RING_SLACK;
+}
+
+struct pl_early_map *pl_runtime_early_rings(u32 size, u32 count)
+{
+	const struct pl_map shape = { "rings", BPF_MAP_TYPE_ARRAY, sizeof(u32), ring_map_size(size), .entries = count };
+
+	return pl_early_map_new(&shape, BPF_F_MMAPABLE);
 }
 
 static struct pl_map_definition *map_definition(const struct pl_runtime *runtime, const char *name)
@@ -82,6 +90,7 @@ static bool load(struct pl_runtime *runtime, const struct pl_runtime_sizes *size
 	if (!runtime->script)
 		return false;
 	runtime->script->hides_lines = true;
+	runtime->script->early_map = sizes->early_rings;
 	configure(runtime, sizes);
 	if (!pl_script_load(runtime->script, error))
 		return false;

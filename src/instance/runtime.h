@@ -18,7 +18,8 @@ struct pl_runtime_sizes {
 	u32 stacks;
 	u32 calls;
 	bool copies_stacks;
-	bool has_memo; /* a copied stack can get an id */
+	bool has_memo;			  /* a copied stack can get an id */
+	struct pl_early_map *early_rings; /* may be NULL */
 };
 
 struct pl_runtime {
@@ -33,6 +34,8 @@ struct pl_runtime {
 	struct pl_task_hook forks, execs;
 };
 
+/* Starts to create rings for a later pl_runtime_new(), which uses them if their size is right. */
+struct pl_early_map *pl_runtime_early_rings(u32 size, u32 count);
 /*
  * Fills in @config's kernel layout. @tracefs is NULL, unless the hooks are to get twins.
  * It and @kernel_btf must live until pl_runtime_mark_tasks() has been called.

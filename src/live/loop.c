@@ -11,6 +11,7 @@
 
 /* The longest that a record waits for its round, while the rings are too empty to wake anyone. */
 #define ROUND_EVERY (40 * PL_MILLISECOND)
+#define FIRST_ROUND_AFTER (2 * PL_MILLISECOND)
 /* With copied stacks, for what a round has held back: the mapping of an interpreter must be acted on at once. */
 #define QUICK_ROUND_EVERY (3 * PL_MILLISECOND)
 #define COUNT_FILTERED_EVERY (500 * PL_MILLISECOND)
@@ -213,8 +214,9 @@ static u64 deadline(const struct pl_loop *loop)
 
 static u64 time_between_rounds(const struct pl_loop *loop)
 {
+	/* The first rounds come sooner, so that a command's first events show at once. */
 	if (!loop->unwinding)
-		return ROUND_EVERY;
+		return CLAMP((loop->round_time - loop->outcome.start_time) / 2, FIRST_ROUND_AFTER, ROUND_EVERY);
 	if (!loop->merge.horizon)
 		return 0;
 	return loop->merge.has_held_back ? QUICK_ROUND_EVERY : ROUND_EVERY;

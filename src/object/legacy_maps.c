@@ -6,6 +6,7 @@
 
 #include "kernel/cpus.h"
 #include "kernel/rights.h"
+#include "object/early_map.h"
 #include "object/object.h"
 
 #define SECTION "maps"
@@ -47,7 +48,9 @@ static struct pl_map *create(struct pl_script *script, const Elf64_Sym *symbol, 
 
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = definition.flags);
 
-	map->fd = bpf_map_create(map->type, map->name, map->key_size, map->value_size, map->entries, &options);
+	map->fd = pl_early_map_take(script->early_map, map, definition.flags);
+	if (map->fd < 0)
+		map->fd = bpf_map_create(map->type, map->name, map->key_size, map->value_size, map->entries, &options);
 	if (map->fd >= 0)
 		return map;
 	pl_fail_kernel(error, errno,

@@ -15,11 +15,12 @@ struct pl_object;
 struct pl_declaration {
 	struct pl_declaration_head head;
 	const char *text; /* the name, or print()'s format */
-	const char *help; /* of a PARAM */
+	const char *help; /* what follows the name: a PARAM's help, or the arguments of an addition */
 	u32 type_id;	  /* an event's struct or a key; 0 for none */
 	/* For the struct of show() or of a _by() call: a name for each member, and a bit for each that is computed. */
 	const char *member_names; /* with commas between them; NULL in any other declaration */
 	u32 computed_members;
+	const char *place; /* of such a call: what its probe is on, or its function's name */
 	enum pl_hint unit; /* of an aggregate's values */
 };
 
@@ -58,7 +59,8 @@ struct pl_script {
 	GArray *declarations;	 /* struct pl_declaration */
 	GHashTable *used_fields; /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
 	GStringChunk *texts;
-	bool hides_lines; /* its code joins other scripts, whose own lines a rejection must name */
+	bool hides_lines;		/* its code joins other scripts, whose own lines a rejection must name */
+	struct pl_early_map *early_map; /* borrowed while it is loaded; may be NULL */
 
 	/* Once loaded */
 	GPtrArray *maps; /* struct pl_map */

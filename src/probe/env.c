@@ -2,13 +2,27 @@
 
 #include <bpf/btf.h>
 
+#include "base/thread.h"
 #include "bpf/warm_up.h"
 #include "compile/kernel_types.h"
 #include "kernel/rights.h"
 #include "kernel/tracefs.h"
 
+static void *read_kernel_btf(void *unused)
+{
+	return pl_kernel_types_read(NULL);
+}
+
+static void await_kernel_btf(struct pl_probe_env *env)
+{
+	if (env->btf_reader)
+		env->kernel_btf = g_thread_join(g_steal_pointer(&env->btf_reader));
+}
+
 const struct btf *pl_probe_env_kernel_btf(struct pl_probe_env *env, GError **error)
 {
+	await_kernel_btf(env);
+	/* If the thread has failed, a second try says why. */
 	if (!env->kernel_btf)
 		env->kernel_btf = pl_kernel_types_read(error);
 	return env->kernel_btf;
@@ -29,7 +43,7 @@ static void choose_hooks(struct pl_probe_env *env)
 			why->message);
 }
 
-bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
+bool pl_probe_env_begin(struct pl_probe_env *env, GError **error)
 {
 	if (env->is_prepared)
 		return true;
@@ -37,7 +51,16 @@ bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
 		return false;
 	if (!env->warm_up)
 		env->warm_up = pl_warm_up_tracepoints();
-	if (!pl_probe_env_kernel_btf(env, error))
+	if (!env->kernel_btf && !env->btf_reader)
+		env->btf_reader = pl_thread_new(read_kernel_btf, NULL);
+	return true;
+}
+
+bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
+{
+	if (env->is_prepared)
+		return true;
+	if (!pl_probe_env_begin(env, error) || !pl_probe_env_kernel_btf(env, error))
 		return false;
 	choose_hooks(env);
 	env->is_prepared = true;
@@ -50,5 +73,6 @@ void pl_probe_env_end_setup(struct pl_probe_env *env)
 		pl_preemption_end_trial(&env->preemption);
 	g_clear_pointer(&env->warm_up, pl_warm_up_end);
 	g_datalist_clear(&env->shared);
+	await_kernel_btf(env);
 	g_clear_pointer(&env->kernel_btf, btf__free);
 }

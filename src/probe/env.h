@@ -35,10 +35,13 @@ struct pl_probe_env {
 	struct btf *kernel_btf;
 	GData *shared; /* for what a kind reads only once, such as kallsyms: g_datalist_set_data_full() */
 	GThread *warm_up;
+	GThread *btf_reader; /* gives @kernel_btf */
 };
 
 /* Reads the kernel's types at the first call. */
 const struct btf *pl_probe_env_kernel_btf(struct pl_probe_env *env, GError **error);
+/* Optional, before a long wait: checks the rights, and starts the slow part of pl_probe_env_prepare() in a thread. */
+bool pl_probe_env_begin(struct pl_probe_env *env, GError **error);
 /* Before the first probe is resolved: checks the rights, and finds out what the kernel preempts. May be repeated. */
 bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error);
 /* Once everything is attached, or set-up has failed. May be repeated. */

@@ -6,6 +6,7 @@
 #include "kernel/memory.h"
 #include "kernel/procfs.h"
 #include "link/linker.h"
+#include "spec/script_path.h"
 #include "stream/stack_ids.h"
 
 #define MIB (1024 * 1024)
@@ -31,6 +32,22 @@ static u64 ring_size(const struct pl_script_set *set, u32 ring_count)
 	       (size * ring_count > ALL_DEFAULT_RINGS || !pl_memory_fits(2 * size * ring_count)))
 		size /= 2;
 	return size;
+}
+
+void pl_runtime_begin_rings(struct pl_script_set *set, const char *script)
+{
+	bool sends = pl_script_is_text(script) && (strstr(script, "show(") || strstr(script, "print("));
+
+	if (!sends || set->early_rings || set->config->ring_size)
+		return;
+
+	g_autoptr(GArray) present = pl_cpus_present(NULL);
+	u32 count = present ? pl_cpus_limit(present) : 0;
+	u64 total = (u64)DEFAULT_RING * count;
+
+	/* The memory must be so plentiful that ring_size() decides the same with these rings in it. */
+	if (total && total <= ALL_DEFAULT_RINGS && pl_memory_fits(4 * total))
+		set->early_rings = pl_runtime_early_rings(DEFAULT_RING, count);
 }
 
 static bool size_rings(const struct pl_script_set *set, struct pl_runtime_config *config, GError **error)
@@ -136,6 +153,7 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 		.copies_stacks = codegen->copies_stacks,
 		.has_memo = codegen->has_copied_ids,
 		.calls = call_records(set, programs),
+		.early_rings = set->early_rings,
 	};
 	bool needs_twins = env->avoids_raw_tracepoints || any_site(programs, is_on_fork_or_exec);
 	int signal_kfunc = btf__find_by_name_kind(env->kernel_btf, "bpf_send_signal_task", BTF_KIND_FUNC);

@@ -5,8 +5,10 @@
 #include "compile/compile.h"
 #include "live/bpf/map_dump.h"
 #include "live/bpf/map_terms.h"
+#include "live/bpf/runtime_setup.h"
 #include "live/bpf/script_params.h"
 #include "live/perf/event_attr.h"
+#include "object/early_map.h"
 #include "object/params.h"
 #include "probe/resolve.h"
 #include "probe/syscall.h"
@@ -36,6 +38,7 @@ void pl_script_set_clear(struct pl_script_set *set)
 	g_ptr_array_unref(set->instances);
 	g_array_unref(set->outputs);
 	pl_asm_free(set->keep_all);
+	g_clear_pointer(&set->early_rings, pl_early_map_free);
 }
 
 static bool read_options(const struct pl_script_set *set, const struct pl_event_spec *spec,
@@ -168,15 +171,17 @@ static struct pl_instance *find_instance(const struct pl_script_set *set, const 
 static struct pl_instance *add_compiled(struct pl_script_set *set, const struct pl_event_spec *spec,
 					const struct pl_channel_options *options, GError **error)
 {
-	if (!pl_probe_env_prepare(set->env, error))
+	/* These two go on while clang runs. */
+	if (!pl_probe_env_begin(set->env, error))
+		return NULL;
+	pl_runtime_begin_rings(set, spec->name);
+
+	g_autoptr(pl_script) script = compile(set->config, spec, set->env->tracefs, set->env->notes, error);
+
+	if (!script || !pl_probe_env_prepare(set->env, error))
 		return NULL;
 
-	struct pl_script *script = compile(set->config, spec, set->env->tracefs, set->env->notes, error);
-
-	if (!script)
-		return NULL;
-
-	struct pl_instance *instance = pl_instance_new(set->codegen, script, NULL, spec, options);
+	struct pl_instance *instance = pl_instance_new(set->codegen, g_steal_pointer(&script), NULL, spec, options);
 
 	g_ptr_array_add(set->instances, instance);
 	return instance;

@@ -12,10 +12,11 @@ struct pl_script_set {
 	const struct pl_live_config *config;
 	struct pl_codegen *codegen;
 	struct pl_probe_env *env;
-	GPtrArray *instances;	 /* struct pl_instance */
-	GArray *outputs;	 /* struct pl_named_channel: the bpf-output events of the command line */
-	GPtrArray *dumps;	 /* struct pl_map_dump: the maps to print */
-	struct pl_asm *keep_all; /* the body of a tracepoint that is only copied */
+	GPtrArray *instances;		  /* struct pl_instance */
+	GArray *outputs;		  /* struct pl_named_channel: the bpf-output events of the command line */
+	GPtrArray *dumps;		  /* struct pl_map_dump: the maps to print */
+	struct pl_asm *keep_all;	  /* the body of a tracepoint that is only copied */
+	struct pl_early_map *early_rings; /* may be NULL */
 };
 
 void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *config, struct pl_codegen *codegen,
