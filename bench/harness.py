@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PROBELET = ROOT / "build/probelet"
 WORKLOADS = ROOT / "build/tests/workloads"
 GETPGID_LOOP = WORKLOADS / "getpgid_loop"
+USERLAND = ROOT / "tools/userland"
 SCRIPTS = ROOT / "bench/scripts"
 # The peers get buffers as large as probelet's may be, so that they lose nothing either.
 PERF_BUFFER = ("-m", "32M")
@@ -58,11 +59,16 @@ class Bench:
     def size(self, full: int) -> int:
         return full // 50 if self.quick else full
 
+    def environment(self, program: str) -> dict[str, str]:
+        """Scripts get an empty cache. The roots of tools/userland stay in the user's."""
+        cache = {} if program == str(USERLAND) else {"XDG_CACHE_HOME": str(self.folder / "cache")}
+        return {**os.environ, **cache, "LC_ALL": "C.UTF-8"}
+
     def run(self, *argv: Word, env: Mapping[str, str] = {}) -> Run:
         words = [str(word) for word in argv]
         output = self.folder / "stdout"
         output.unlink(missing_ok=True)
-        variables = {**os.environ, "XDG_CACHE_HOME": str(self.folder / "cache"), "LC_ALL": "C.UTF-8", **env}
+        variables = {**self.environment(words[0]), **env}
         with open(output, "wb") as stdout:
             started = time.perf_counter()
             done = subprocess.run(words, cwd=self.folder, env=variables, stdin=subprocess.DEVNULL, stdout=stdout,
@@ -71,6 +77,18 @@ class Bench:
         if done.returncode:
             raise Invalid(f"{shlex.join(words)} exited with {done.returncode}:\n{done.stderr}")
         return Run(seconds, done.stderr, output)
+
+    def seconds_until(self, text: str, *argv: Word, inside: Sequence[Word] = ()) -> float:
+        """From the command's start until it prints @text. The clock starts after the wrapper @inside has set up."""
+        words = [str(word) for word in (*inside, "bash", "-c", 'echo $EPOCHREALTIME; exec "$@"', "-", *argv)]
+        with subprocess.Popen(words, cwd=self.folder, env=self.environment(words[0]), stdin=subprocess.DEVNULL,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as command:
+            assert command.stdout
+            lines = [(line, time.time()) for line in command.stdout]
+        times = [at for line, at in lines if text in line]
+        if command.returncode or not times:
+            raise Invalid(f"{shlex.join(words)} did not print {text}, or failed:\n{''.join(line for line, _ in lines)}")
+        return times[0] - float(lines[0][0])
 
     def bpftrace(self, program: str, *command: Word, json: bool = False) -> Run:
         return self.run("bpftrace", "-f", "json" if json else "text", "-e", program, "-c", " ".join(map(str, command)),
