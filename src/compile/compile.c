@@ -207,11 +207,19 @@ static GBytes *compile_stream(const char *path, const struct pl_compile_options 
 	return NULL;
 }
 
+/* A name of the toolbox keeps its meaning, whatever lies in the folder. */
+static bool is_named_pipe(const char *path)
+{
+	struct stat status;
+
+	return !pl_script_is_builtin(path) && !stat(path, &status) && S_ISFIFO(status.st_mode);
+}
+
 GBytes *pl_script_compile(const char *path, const struct pl_compile_options *options, GError **error)
 {
 	if (pl_script_is_text(path))
 		return compile_text(path, options, error);
-	if (pl_script_is_stream(path))
+	if (pl_script_is_stream(path) || is_named_pipe(path))
 		return compile_stream(path, options, error);
 	if (pl_script_is_object(path))
 		return read_object(path, error);

@@ -14,6 +14,8 @@ static const struct {
 } rewordings[] = {
 	{ "use of undeclared identifier 'pl_number__(\\w+)'.*", "no EVENT(), TIMER() or map above is called '\\1'" },
 	{ UNDECLARED_FUNCTION "'pl_(hist|counts|stats)__(\\w+?)(?:__get)?'.*", "no \\U\\1\\E() above is called '\\2'" },
+	{ "(unknown type name|use of undeclared identifier) 'pl_too_many_arguments'.*",
+	  "there may be 12 arguments; put more into a struct, or into a second call" },
 	{ "void function 'pl_probe_\\w+' should not return a value.*",
 	  "a probe's body returns nothing; write 'return;'" },
 	{ "'(const )?struct pl_(args|tp)__pl_probe_\\d+'", "this probe's args" },

@@ -20,7 +20,8 @@ struct signature {
 	u32 functions;
 	char *names[MAX_ARGUMENTS];
 	char *declarations[MAX_ARGUMENTS];
-	char *result; /* the declaration of a member of that name */
+	char *result;	  /* the declaration of a member of that name */
+	GPtrArray *calls; /* struct pl_syscall: those of the functions that are system calls */
 	GStringChunk *texts;
 };
 
@@ -91,6 +92,7 @@ static void merge_call(struct signature *signature, const struct pl_syscall *cal
 	}
 	merge_text(signature, &signature->result,
 		   call->result == PL_ARG_HEX ? "pl_as_hex__signed result" : "long result");
+	g_ptr_array_add(signature->calls, (void *)call);
 	signature->functions++;
 }
 
@@ -219,6 +221,58 @@ static u32 put_arguments(struct pl_args_writer *writer, const struct pl_written_
 	return used;
 }
 
+static bool is_numbered_or_ours(const char *member)
+{
+	return g_regex_match_simple("^(arg\\d+|took|result)$", member, G_REGEX_RAW, 0);
+}
+
+/* The type that the argument @name has in all the calls, or NULL. */
+static const char *shared_type(const GPtrArray *calls, const char *name)
+{
+	const char *type = NULL;
+
+	for (guint i = 0; i < calls->len; i++) {
+		const struct pl_syscall *call = calls->pdata[i];
+		int position = pl_syscall_argument(call, name);
+
+		if (position < 0 || (type && strcmp(type, type_of_kind(call->args[position].kind)) != 0))
+			return NULL;
+		type = type_of_kind(call->args[position].kind);
+	}
+	return type;
+}
+
+static void put_tag(GString *prelude, const char *function, const char *tag)
+{
+	g_string_append_printf(prelude,
+			       "int %s(void *, const unsigned long long *) __attribute__((btf_decl_tag(\"%s\")));\n",
+			       function, tag);
+}
+
+/*
+ * Appends a word for each argument that the probe reads, and that its system calls have at different positions, as
+ * open and openat have filename. Returns a bit for each.
+ */
+static u32 put_moved_arguments(struct pl_args_writer *writer, const struct pl_written_probe *probe,
+			       const struct signature *signature, GString *fields)
+{
+	g_autofree char *function = g_strconcat(probe->function, probe->is_timed ? "_start" : "", NULL);
+	g_autoptr(GString) tag = g_string_new(PL_MOVED_TAG);
+	u32 count = 0;
+
+	for (guint i = 0; i < probe->members->len && count < PL_MAX_MOVED; i++) {
+		const char *name = probe->members->pdata[i], *type = shared_type(signature->calls, name);
+
+		if (!type || has_name(signature, name) || is_numbered_or_ours(name))
+			continue;
+		g_string_append_printf(fields, " %s %s" WORD, type, name);
+		g_string_append_printf(tag, "%s%s", count++ ? "," : "", name);
+	}
+	if (count)
+		put_tag(writer->prelude, function, tag->str);
+	return ((1 << count) - 1) << PL_SYSCALL_ARGS;
+}
+
 static void answer(GString *prelude, const char *question, const struct pl_written_probe *probe, const char *text)
 {
 	g_string_append_printf(prelude, "#define PL_%s_%s ~, %s\n", question, probe->function, text);
@@ -229,11 +283,6 @@ static void answer_number(GString *prelude, const char *question, const struct p
 	g_autofree char *text = g_strdup_printf("%u", number);
 
 	answer(prelude, question, probe, text);
-}
-
-static bool is_numbered_or_ours(const char *member)
-{
-	return g_regex_match_simple("^(arg\\d+|took|result)$", member, G_REGEX_RAW, 0);
 }
 
 static bool names_members(const struct pl_written_probe *probe)
@@ -267,15 +316,13 @@ static void define(struct pl_args_writer *writer, const struct pl_written_probe 
 	}
 	if (!is_return)
 		used = put_arguments(writer, probe, signature, fields);
+	if (g_str_has_prefix(probe->kind, "syscall_"))
+		used |= put_moved_arguments(writer, probe, signature, fields);
 	if (starts_with_result)
 		used = used << 1 | uses_result;
 	if (!signature->functions && names_members(probe)) {
 		put_stand_ins(probe, fields);
-		g_string_append_printf(
-			writer->prelude,
-			"int %s(void *, const unsigned long long *) __attribute__((btf_decl_tag(\"" PL_ABSENT_TAG
-			"\")));\n",
-			probe->function);
+		put_tag(writer->prelude, probe->function, PL_ABSENT_TAG);
 	}
 	used |= (1 << probe->declared) - 1;
 	answer(writer->prelude, "FIELDS", probe, fields->str);
@@ -310,7 +357,8 @@ bool pl_args_define(struct pl_args_writer *writer, const struct pl_written_probe
 
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(1024);
 	g_auto(GStrv) targets = pl_probe_target_split(probe->target);
-	struct signature signature = { .texts = texts };
+	g_autoptr(GPtrArray) calls = g_ptr_array_new();
+	struct signature signature = { .calls = calls, .texts = texts };
 	bool needs_signature = names_members(probe) || pl_written_probe_uses(probe, "result");
 
 	for (char **target = targets; needs_signature && *target; target++) {

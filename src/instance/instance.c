@@ -12,8 +12,6 @@
 #include "instance/call_names.h"
 
 #define CALL_MASK 0xffff0000
-#define DEFAULT_KEYS 4096
-#define DEFAULT_FINE_KEYS 512
 #define MAX_STACK_KEYS 131072
 #define ROOM_FOR_STACK_KEYS (16 * 1024 * 1024)
 
@@ -50,6 +48,7 @@ struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script
 		.tables = g_ptr_array_new_with_free_func(g_free),
 		.outputs = g_ptr_array_new_with_free_func(free_output),
 		.hits = g_hash_table_new(g_str_hash, g_str_equal),
+		.function_names = g_hash_table_new(NULL, NULL),
 	};
 	if (script) {
 		instance->probes = g_ptr_array_ref(script->probes);
@@ -70,6 +69,7 @@ void pl_instance_free(struct pl_instance *instance)
 	g_ptr_array_unref(instance->tables);
 	g_ptr_array_unref(instance->outputs);
 	g_hash_table_unref(instance->hits);
+	g_hash_table_unref(instance->function_names);
 	g_free(instance);
 }
 
@@ -259,18 +259,13 @@ static bool is_no_stack(void *data, const struct pl_member *leaf)
 	return leaf->type->hint != PL_HINT_STACK;
 }
 
-/*
- * Whole stacks are many, and one can have several ids. So they get more room than the header's default. Fine histograms
- * are large, and get less.
- */
+/* Whole stacks are many, and one can have several ids. So they get more room than the header's default. */
 static u32 room_for_keys(const struct pl_instance *instance, const struct pl_table *table, u32 max_keys)
 {
-	if (table->kind == PL_MAP_KIND_FINE_HIST && max_keys == DEFAULT_KEYS)
-		return DEFAULT_FINE_KEYS;
-	if (max_keys != DEFAULT_KEYS || pl_type_walk_leaves(table->key, false, is_no_stack, NULL) ||
-	    !pl_instance_has_copied_ids(instance))
+	if (max_keys != PL_DEFAULT_KEYS(PL_DECLARATION_HIST) ||
+	    pl_type_walk_leaves(table->key, false, is_no_stack, NULL) || !pl_instance_has_copied_ids(instance))
 		return max_keys;
-	return CLAMP(ROOM_FOR_STACK_KEYS / (table->key->size + value_size_of(table)), DEFAULT_KEYS, MAX_STACK_KEYS);
+	return CLAMP(ROOM_FOR_STACK_KEYS / (table->key->size + value_size_of(table)), max_keys, MAX_STACK_KEYS);
 }
 
 static bool declare_aggregate(struct pl_instance *instance, struct pl_declared *declared, enum pl_map_kind kind,
@@ -336,7 +331,16 @@ static bool declare_hash(struct pl_instance *instance, struct pl_declared *decla
 	declared->table->map = pl_script_map(instance->script, name);
 	if (!declared->table->map)
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", instance->script->path);
-	return true;
+	if (!is_called(instance, PL_CALL_CLEAN_KEY, declared))
+		return true;
+
+	const struct pl_type *key =
+		type_of(instance,
+			&(struct pl_declaration){ .text = name, .type_id = declared->table->map->key_type_id }, error);
+
+	if (key && pl_type_is_compound(key))
+		declared->table->struct_key = key;
+	return key;
 }
 
 static bool declare(struct pl_instance *instance, struct pl_declared *declared, GError **error)
@@ -451,6 +455,42 @@ static bool declare_call_names(struct pl_instance *instance, GError **error)
 	return instance->call_names;
 }
 
+static bool store_function_names(struct pl_instance *instance, const struct pl_site *site, GError **error)
+{
+	const struct pl_map wanted = { "pl_functions", BPF_MAP_TYPE_HASH, sizeof(u32), .value_size = PL_PROBE_NAME_SIZE,
+				       .entries = g_hash_table_size(site->function_names) };
+	struct pl_map *map = add_map(instance, wanted, NULL, error);
+	GHashTableIter each;
+	void *key, *name;
+
+	if (!map)
+		return false;
+	g_hash_table_insert(instance->function_names, (void *)site, map);
+	for (g_hash_table_iter_init(&each, site->function_names); g_hash_table_iter_next(&each, &key, &name);) {
+		char value[PL_PROBE_NAME_SIZE] = "";
+
+		g_strlcpy(value, name, sizeof(value));
+		if (bpf_map_update_elem(map->fd, &(u32){ GPOINTER_TO_UINT(key) }, value, BPF_ANY))
+			return pl_fail_kernel(error, errno, "cannot store the names of %s", site->name);
+	}
+	return true;
+}
+
+static bool declare_function_names(struct pl_instance *instance, GError **error)
+{
+	for (guint i = 0; i < instance->probes->len; i++) {
+		const GPtrArray *sites = ((struct pl_probe *)instance->probes->pdata[i])->sites;
+
+		for (guint j = 0; j < sites->len; j++) {
+			const struct pl_site *site = sites->pdata[j];
+
+			if (site->function_names && !store_function_names(instance, site, error))
+				return false;
+		}
+	}
+	return true;
+}
+
 static bool declare_script(struct pl_instance *instance, GError **error)
 {
 	for (guint index = 0; index < instance->script->declarations->len; index++) {
@@ -470,7 +510,8 @@ static bool declare_script(struct pl_instance *instance, GError **error)
 		declare_plain_map(instance, instance->script->maps->pdata[i]);
 	declare_stacks(instance);
 	instance->unreadable_values = pl_counter_new(&instance->codegen->counters);
-	return declare_call_names(instance, error) && declare_marks(instance, error);
+	return declare_call_names(instance, error) && declare_function_names(instance, error) &&
+	       declare_marks(instance, error);
 }
 
 static bool declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)

@@ -12,14 +12,15 @@
 struct pl_table {
 	const char *name;
 	enum pl_map_kind kind;
-	struct pl_map *map;	   /* the script's own, or for an aggregate one that the loader adds to them */
-	const struct pl_type *key; /* of an aggregate that has one */
-	s64 min, max, step;	   /* of a linear histogram */
-	enum pl_hint unit;	   /* of its values */
-	bool has_lone_key;	   /* @key is a struct only for the script's sake, and its one member is what to show */
-	bool is_declared;	   /* by one of the header's macros */
-	u32 dropped;		   /* a counter: updates that it could not take */
-	u32 unreadable;		   /* another: those whose key could not be read */
+	struct pl_map *map;		  /* the script's own, or for an aggregate one that the loader adds to them */
+	const struct pl_type *key;	  /* of an aggregate that has one */
+	s64 min, max, step;		  /* of a linear histogram */
+	enum pl_hint unit;		  /* of its values */
+	const struct pl_type *struct_key; /* of a HASH, if map_put() or its kin is given one */
+	bool has_lone_key; /* @key is a struct only for the script's sake, and its one member is what to show */
+	bool is_declared;  /* by one of the header's macros */
+	u32 dropped;	   /* a counter: updates that it could not take */
+	u32 unreadable;	   /* another: those whose key could not be read */
 };
 
 /* A perf event array or a ring buffer that the script sends to. */
@@ -68,8 +69,9 @@ struct pl_instance {
 	GHashTable *hits; /* struct pl_channel, by a site's hit.name */
 	struct pl_channel *print;
 	struct pl_channel *marks[PL_MARK_COUNTER + 1];
-	struct pl_map *call_names; /* for current_probe(): see instance/call_names.h */
-	u32 unreadable_values;	   /* a counter */
+	struct pl_map *call_names;  /* for current_probe(): see instance/call_names.h */
+	GHashTable *function_names; /* the same: a struct pl_map for each site that has function_names */
+	u32 unreadable_values;	    /* a counter */
 	bool takes_stacks;
 	bool has_symbol_keys; /* a user address in one is defined like a stack of one frame */
 };

@@ -61,6 +61,21 @@ static void read_array(struct pl_linker *linker, struct pl_asm *code, const stru
 	pl_asm_place(code, read);
 }
 
+/* Sets KEY to a copy of SOURCE that has nothing in its padding. */
+static void copy_clean(struct pl_linker *linker, struct pl_asm *code, const struct pl_type *type)
+{
+	g_autofree u64 *masks = pl_type_masks(type);
+	struct key_copy copy = { code, 0 };
+
+	pl_linker_region(linker, code, type->size + 8, "key");
+	pl_asm_mov(code, KEY, BPF_REG_0);
+	pl_code_zero(code, KEY, type->size);
+	copy_strings(&copy, type, 0);
+	copy_up_to(&copy, type->size);
+	for (u32 offset = 0; offset < type->size; offset += 8)
+		pl_code_mask(code, KEY, offset, masks[offset / 8]);
+}
+
 /* From the argument in r1, sets KEY to a key that has nothing in its padding. */
 static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
 {
@@ -77,21 +92,11 @@ static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const str
 		pl_asm_mov(code, KEY, BPF_REG_1);
 		return;
 	}
-
-	g_autofree u64 *masks = pl_type_masks(type);
-	struct key_copy copy = { code, 0 };
-
 	if (pl_type_is_compound(type))
 		pl_asm_mov(code, SOURCE, BPF_REG_1);
 	else
 		read_array(linker, code, table);
-	pl_linker_region(linker, code, type->size + 8, "key");
-	pl_asm_mov(code, KEY, BPF_REG_0);
-	pl_code_zero(code, KEY, type->size);
-	copy_strings(&copy, type, 0);
-	copy_up_to(&copy, type->size);
-	for (u32 offset = 0; offset < type->size; offset += 8)
-		pl_code_mask(code, KEY, offset, masks[offset / 8]);
+	copy_clean(linker, code, type);
 }
 
 struct key_walk {
@@ -213,6 +218,19 @@ const struct pl_asm *pl_aggregate_clear(const struct pl_caller *caller, const st
 	pl_asm_map(code, BPF_REG_1, &table->map->fd);
 	/* The kernel wants one map for each call of the helper. */
 	pl_asm_inline(code, caller->linker->routines->clear_map, NULL, NULL);
+	pl_asm_return(code, 0);
+	return code;
+}
+
+const struct pl_asm *pl_hash_clean_key(const struct pl_caller *caller, const struct pl_table *table)
+{
+	struct pl_asm *code = pl_linker_function(caller, table, "clean key %s", table->name);
+
+	if (code->ops->len)
+		return code;
+	pl_asm_mov(code, SOURCE, BPF_REG_1);
+	copy_clean(caller->linker, code, table->struct_key);
+	pl_code_copy(code, SOURCE, 0, KEY, 0, table->struct_key->size);
 	pl_asm_return(code, 0);
 	return code;
 }

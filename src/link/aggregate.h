@@ -9,3 +9,5 @@ const struct pl_asm *pl_aggregate_add(const struct pl_caller *caller, const stru
 const struct pl_asm *pl_aggregate_get(const struct pl_caller *caller, const struct pl_table *table);
 /* (); also for a HASH */
 const struct pl_asm *pl_aggregate_clear(const struct pl_caller *caller, const struct pl_table *table);
+/* (key *); for a HASH that has a struct_key */
+const struct pl_asm *pl_hash_clean_key(const struct pl_caller *caller, const struct pl_table *table);

@@ -92,6 +92,8 @@ static bool fits(enum pl_call kind, const struct pl_declared *declared)
 	case PL_CALL_UNREADABLE_KEY:
 	case PL_CALL_CLEAR:
 		return declared->table;
+	case PL_CALL_CLEAN_KEY:
+		return declaration == PL_DECLARATION_HASH;
 	case PL_CALL_PRINT:
 		return declaration == PL_DECLARATION_PRINT;
 	case PL_CALL_AGGREGATE:
@@ -148,6 +150,10 @@ static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *cod
 		break;
 	case PL_CALL_CLEAR:
 		call_generated(rewriter, code, pl_aggregate_clear(caller, declared->table));
+		break;
+	case PL_CALL_CLEAN_KEY:
+		if (declared->table->struct_key)
+			call_generated(rewriter, code, pl_hash_clean_key(caller, declared->table));
 		break;
 	case PL_CALL_UNREADABLE_KEY:
 		pl_counter_increment(&caller->linker->codegen->counters, code, declared->table->unreadable);
@@ -308,9 +314,13 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 static void adjust_arguments(const struct rewriter *rewriter, struct pl_asm *code, s32 helper)
 {
 	switch (helper) {
+	case BPF_FUNC_get_func_ip:
+		/* current_probe() passes none. */
+		if (rewriter->context)
+			pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->context);
+		break;
 	case BPF_FUNC_get_stack:
 	case BPF_FUNC_get_stackid:
-	case BPF_FUNC_get_func_ip:
 	case BPF_FUNC_get_attach_cookie:
 	case BPF_FUNC_tail_call:
 		if (rewriter->site->fakes_context && rewriter->context)
@@ -383,12 +393,11 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 		return replace_helper(rewriter, code, insn->imm);
 	}
 	if (PL_CALL_KIND(insn->imm) == PL_CALL_PROBE_NAME) {
-		if (!rewriter->in_body)
+		if (rewriter->in_body)
+			pl_probe_name_add(&rewriter->caller, code, rewriter->site, rewriter->context);
+		else
 			refuse(rewriter, op,
-			       "current_probe() works only in a probe's own body; pass its text on from there");
-		else if (!pl_probe_name_add(&rewriter->caller, code, rewriter->site))
-			refuse(rewriter, op,
-			       "current_probe() cannot tell a glob's user functions apart; list their names, or use (as_symbol)bpf_get_func_ip(ctx)");
+			       "current_probe() must be in a probe's body, or in a function that is __always_inline");
 		return true;
 	}
 	if (!add_own_call(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
@@ -412,7 +421,7 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 	if (copy->ops->len)
 		return copy;
 	/* The wrapper inlines the body, and leaves the real context in r6. */
-	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context)) {
+	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context || outer->site->probe->asks_name)) {
 		rewriter.context = pl_asm_alloc(copy, 8);
 		pl_asm_store(copy, 8, PL_FP, rewriter.context, BPF_REG_6);
 	}

@@ -28,7 +28,7 @@ static bool take(struct pl_script *script, const struct bpf_core_relo *relocatio
 	const char *name = type ? btf__name_by_offset(btf, type->name_off) : "";
 
 	if (!g_str_has_prefix(name, PL_TRACEPOINT_STRUCT_PREFIX) && !g_str_has_prefix(name, "pl_sample") &&
-	    !g_str_has_prefix(name, "pl_args__"))
+	    !g_str_has_prefix(name, PL_ARGS_STRUCT_PREFIX))
 		return false;
 
 	g_auto(GStrv) path = g_strsplit(btf__name_by_offset(btf, relocation->access_str_off) ?: "", ":", 0);

@@ -69,11 +69,10 @@ static bool starts_name(const char *piece)
 char *pl_expression_name(const char *expression)
 {
 	g_autofree char *name = NULL;
-	g_autofree char *rest = g_strdup(expression);
 	bool follows_operator = false;
 
-	for (char *at = rest; *at;) {
-		char *end = (char *)skip_piece(at);
+	for (const char *at = expression; *at;) {
+		const char *end = skip_piece(at);
 		bool holds_operand = *at == '(' && !*end && (!name || g_str_has_prefix(name, "BPF_CORE_READ"));
 
 		/* Of (cast)(x) and of BPF_CORE_READ(a, b), the name is that of the last thing inside. */

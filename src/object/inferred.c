@@ -4,7 +4,6 @@
 
 #include "object/expression.h"
 
-#define DEFAULT_KEYS 4096
 #define BODY_SUFFIX "_body"
 
 /* A function's variable, which BTF calls "FUNCTION.NAME". */
@@ -123,7 +122,7 @@ static char *settle_aggregate(struct pl_script *script, struct pl_declaration *d
 	if (keys[0])
 		g_string_append_printf(name, "_by_%s", declaration->member_names);
 	declaration->head =
-		(struct pl_declaration_head){ kind, declaration->head.number, { keys[0] ? DEFAULT_KEYS : 0 } };
+		(struct pl_declaration_head){ kind, declaration->head.number, { keys[0] ? PL_DEFAULT_KEYS(kind) : 0 } };
 	return g_strdelimit(g_string_free(name, false), ",", '_');
 }
 
@@ -132,7 +131,7 @@ static bool is_inferred(const struct pl_declaration *declaration)
 	return declaration->head.kind == PL_DECLARATION_SHOW || declaration->head.kind == PL_DECLARATION_BY;
 }
 
-/* The name is not unique yet. Its help is set to the place, by which namesakes can be told apart. */
+/* The name is not unique yet. Its place can tell namesakes apart. */
 static bool settle(struct pl_script *script, struct pl_declaration *declaration, GError **error)
 {
 	struct local made = find_local(script->btf, PL_TYPE_VARIABLE_PREFIX, declaration->head.number);
@@ -151,7 +150,7 @@ static bool settle(struct pl_script *script, struct pl_declaration *declaration,
 	if (!name)
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s is damaged; build it again", script->path);
 	declaration->text = g_string_chunk_insert(script->texts, name);
-	declaration->help = g_string_chunk_insert(script->texts, place);
+	declaration->place = g_string_chunk_insert(script->texts, place);
 	return true;
 }
 
@@ -161,7 +160,7 @@ static bool has_namesake_elsewhere(const GArray *declarations, const struct pl_d
 		const struct pl_declaration *other = &g_array_index(declarations, struct pl_declaration, i);
 
 		if (other->member_names && !strcmp(other->text, declaration->text) &&
-		    strcmp(other->help, declaration->help) != 0)
+		    strcmp(other->place, declaration->place) != 0)
 			return true;
 	}
 	return false;
@@ -182,7 +181,7 @@ static void make_names_unique(struct pl_script *script)
 			continue;
 
 		g_autofree char *wanted = has_namesake_elsewhere(before, declaration)
-						  ? g_strconcat(declaration->help, "_", declaration->text, NULL)
+						  ? g_strconcat(declaration->place, "_", declaration->text, NULL)
 						  : g_strdup(declaration->text);
 
 		declaration->text = g_string_chunk_insert(script->texts, take_name(taken, wanted));

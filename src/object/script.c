@@ -23,16 +23,31 @@ static void free_map(void *data)
 	g_free(map);
 }
 
-static bool has_tag(const struct btf *btf, const char *function, const char *tag)
+/* What follows @tag in the function's tag that starts so, or NULL. */
+static const char *find_tag(const struct btf *btf, const char *function, const char *tag)
 {
 	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		const struct btf_type *tagged = btf_is_decl_tag(type) ? btf__type_by_id(btf, type->type) : NULL;
+		const char *text = btf__name_by_offset(btf, type->name_off) ?: "";
 
-		if (tagged && !g_strcmp0(btf__name_by_offset(btf, type->name_off), tag) &&
+		if (tagged && g_str_has_prefix(text, tag) &&
 		    !g_strcmp0(btf__name_by_offset(btf, tagged->name_off), function))
-			return true;
+			return text + strlen(tag);
 	}
+	return NULL;
+}
+
+static bool has_tag(const struct btf *btf, const char *function, const char *tag)
+{
+	return !g_strcmp0(find_tag(btf, function, tag), "");
+}
+
+static bool asks_name(const struct bpf_insn *insns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (pl_insn_is_helper_call(&insns[i]) && insns[i].imm == PL_CALL_ID(PL_CALL_PROBE_NAME, 0))
+			return true;
 	return false;
 }
 
@@ -65,6 +80,8 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 	probe->is_optional = has_tag(script->btf, function, PL_OPTIONAL_TAG);
 	probe->is_absent = has_tag(script->btf, function, PL_ABSENT_TAG);
 	probe->reads_strings = has_tag(script->btf, function, PL_READS_STRINGS_TAG);
+	probe->moved_names = find_tag(script->btf, function, PL_MOVED_TAG);
+	probe->asks_name = asks_name(insns, symbol->st_size / sizeof(*insns));
 	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
 	probe->used_arguments = pl_code_used_arguments(insns, symbol->st_size / sizeof(*insns));
 	g_ptr_array_add(script->probes, probe);

@@ -97,6 +97,8 @@ struct pl_site {
 	bool preemptible; /* on this kernel, its task can lose the CPU while it runs */
 	bool reentrant;	  /* another task may then enter it on that CPU, where other hooks are skipped: user probes */
 	struct pl_call_site call;
+	/* What current_probe() gives in a glob of user functions, by the cookie's PL_COOKIE_FUNCTION(). Else NULL. */
+	GHashTable *function_names;
 
 	/*
 	 * Before the body: adds the code that sets r1 to r5 for it. r6 holds the context, r6 to r9 are free to change,

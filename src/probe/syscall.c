@@ -76,17 +76,22 @@ static bool names_a_call(const char *name)
 	return false;
 }
 
+static bool fail_unknown(const struct pl_probe *probe, const char *name, GError **error)
+{
+	g_auto(pl_nearest) nearest = { .wanted = name };
+
+	pl_syscall_offer_names(&nearest);
+	return pl_fail(error, PL_ERROR_SCRIPT, "%s: there is no system call '%s'%s", probe->script_path, name,
+		       pl_nearest_hint(&nearest));
+}
+
 struct pl_site *pl_syscall_site_add(const struct pl_probe_env *env, struct pl_probe *probe, const char *name,
 				    bool at_exit, GError **error)
 {
 	bool is_any = !strcmp(name, EVERY_CALL) || !strcmp(name, "any");
 
 	if (!is_any && !names_a_call(name)) {
-		g_auto(pl_nearest) nearest = { .wanted = name };
-
-		pl_syscall_offer_names(&nearest);
-		pl_fail(error, PL_ERROR_SCRIPT, "%s: there is no system call '%s'%s", probe->script_path, name,
-			pl_nearest_hint(&nearest));
+		fail_unknown(probe, name, error);
 		return NULL;
 	}
 
@@ -150,6 +155,23 @@ void pl_syscall_fetch_arguments(const struct pl_site *site, struct pl_asm *code,
 	pl_asm_place(code, done);
 }
 
+/* Appends the arguments of PL_MOVED_TAG to the six at @slot. One that a 32-bit relative of the calls lacks is 0. */
+static void copy_moved_arguments(const struct pl_site *site, struct pl_asm *code, s16 slot, u32 count)
+{
+	const struct pl_syscall *call = site->data;
+	g_auto(GStrv) names = g_strsplit(site->probe->moved_names, ",", 0);
+
+	for (u32 i = 0; i < count; i++) {
+		int position = pl_syscall_argument(call, names[i]);
+
+		if (position < 0)
+			pl_asm_set(code, BPF_REG_0, 0);
+		else
+			pl_asm_load(code, 8, BPF_REG_0, PL_FP, (s16)(slot + position * 8));
+		pl_asm_store(code, 8, PL_FP, (s16)(slot + (PL_SYSCALL_MAX_ARGUMENTS + i) * 8), BPF_REG_0);
+	}
+}
+
 /* At exit the result comes first. */
 static void fetch_declared(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
@@ -162,7 +184,10 @@ static void fetch_declared(const struct pl_site *site, struct pl_asm *code, cons
 		pl_asm_store(code, 8, PL_FP, slot, BPF_REG_0);
 	}
 	if (count > results)
-		pl_syscall_fetch_arguments(site, code, (s16)(slot + results * 8), count - results);
+		pl_syscall_fetch_arguments(site, code, (s16)(slot + results * 8),
+					   MIN(count - results, PL_SYSCALL_MAX_ARGUMENTS));
+	if (count > results + PL_SYSCALL_MAX_ARGUMENTS)
+		copy_moved_arguments(site, code, (s16)(slot + results * 8), count - results - PL_SYSCALL_MAX_ARGUMENTS);
 	pl_site_pass_arguments(code, slot);
 }
 
@@ -189,16 +214,50 @@ static bool claims(const struct pl_probe *probe)
 	return pl_probe_is(probe, "syscall_enter") || pl_probe_is(probe, "syscall_exit");
 }
 
+/* Each call gets a site of its own, whose fetch knows where that call has the @moved arguments. */
+static void add_site_of_call(struct pl_probe_env *env, struct pl_probe *probe, const struct pl_syscall *call,
+			     char **moved)
+{
+	bool at_exit = pl_probe_is(probe, "syscall_exit");
+	struct pl_site *site = pl_syscall_site_add(env, probe, call->name, at_exit, NULL);
+
+	/* The table also has the calls of other architectures. */
+	if (!site)
+		return;
+	site->fetch = fetch_declared;
+	site->data = (void *)call;
+	if (!probe->reads_strings || at_exit)
+		return;
+	for (; *moved; moved++)
+		if (pl_syscall_argument(call, *moved) >= 0)
+			probe->used_arguments |= 1U << pl_syscall_argument(call, *moved);
+	pl_syscall_record_fault_in(env, probe, call->name);
+}
+
+static bool add_site_of_each_call(struct pl_probe_env *env, struct pl_probe *probe, const char *pattern, char **moved,
+				  GError **error)
+{
+	for (const struct pl_syscall *call = pl_syscalls; call->name; call++)
+		if (pl_glob_match_string(pattern, call->name))
+			add_site_of_call(env, probe, call, moved);
+	return probe->sites->len || fail_unknown(probe, pattern, error);
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	bool at_exit = pl_probe_is(probe, "syscall_exit");
+	g_auto(GStrv) moved = g_strsplit(probe->moved_names ?: "", ",", 0);
 
-	if (probe->argument_count > PL_SYSCALL_MAX_ARGUMENTS + (u32)at_exit)
+	if (probe->argument_count > PL_SYSCALL_MAX_ARGUMENTS + at_exit + g_strv_length(moved))
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s: the probe on '%s' declares too many arguments; a system call has at most %d",
 			       probe->script_path, probe->target, PL_SYSCALL_MAX_ARGUMENTS);
 
 	g_autofree char *name = pl_probe_target_plain(probe->target);
+
+	if (*moved)
+		return add_site_of_each_call(env, probe, name, moved, error);
+
 	struct pl_site *site = pl_syscall_site_add(env, probe, name, at_exit, error);
 
 	if (!site)

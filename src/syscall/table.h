@@ -45,6 +45,15 @@ struct pl_syscall {
 /* Ends with an entry that has no name. */
 extern const struct pl_syscall pl_syscalls[];
 
+/* The position of the argument called @name, or -1. */
+static inline int pl_syscall_argument(const struct pl_syscall *call, const char *name)
+{
+	for (int i = 0; i < PL_SYSCALL_ARGS; i++)
+		if (!g_strcmp0(call->args[i].name, name))
+			return i;
+	return -1;
+}
+
 /* The calls that @abi has, in the order of their names. */
 #define pl_syscall_for_each(call, abi)                                        \
 	for (const struct pl_syscall *call = pl_syscalls; call->name; call++) \

@@ -91,6 +91,13 @@ def test_the_by_calls_make_their_own_maps(ask):
     assert [(item["kind"], item["count"]) for item in output.summary["statistics"]] == [("unreadable_keys", 1)] * 2
 
 
+def test_a_struct_can_be_made_in_place(ask):
+    output = ask("""struct pair { int first, second; };
+        SYSCALL_ENTER(getpriority) { count_by(((struct pair){ args->which, args->who })); }""", 1, 2, 1, 2)
+    (name, _), = output.maps.items()
+    assert rows(output, name) == [({"first": 1, "second": 2}, 2)]
+
+
 def test_a_stack_is_a_key_like_any_other(ask):
     output = ask("SYSCALL_ENTER(getpriority) { count_by(user_stack()); }", 1, 1, 2, 2)
     (key, count), = rows(output, "count_by_user_stack")
@@ -118,8 +125,8 @@ def test_a_duration_has_its_unit_until_it_is_divided(host):
     assert re.search(r"stats_took:\n.*\n +1( +[\d.]+m?s){4}\n\nstats_took_2:\n.*\n +1( +\d+){4}\n", shown)
 
 
-def test_kernel_functions_have_named_arguments(guest, host):
-    host.probelet("build", "-e", """
+def test_kernel_functions_have_named_arguments(guest, compiled):
+    compiled("""
         KPROBE_TIME(vfs_write) {
             if (args->count == 77)
                 show(args->count, args->result, args->took > 0, BPF_CORE_READ(args->file, f_inode, i_rdev));
@@ -128,13 +135,13 @@ def test_kernel_functions_have_named_arguments(guest, host):
         OPTIONAL KPROBE(no_such_function) { show(args->anything); }
         RAW_TRACEPOINT(sched_process_exit) { show(BPF_CORE_READ(args->p, exit_code)); }
     """)
-    output = guest.json("run", "script.o", "--", *"dd if=/dev/zero of=/dev/null bs=77 count=1 status=none".split())
+    output = guest.json("run", "test.o", "--", *"dd if=/dev/zero of=/dev/null bs=77 count=1 status=none".split())
     assert fields(output) == [{"probe": "vfs_read"}, {"probe": "vfs_write"},
                               {"count": 77, "result": 77, "took": 1, "i_rdev": 1 << 20 | 3}, {"exit_code": 0}]
 
 
-def test_older_kernels_take_all_of_it(guest, host):
-    host.probelet("build", "-e", """HASH(_seen, char[16], long, 8); COUNTS(calls);
+def test_older_kernels_take_all_of_it(guest, compiled):
+    compiled("""HASH(_seen, char[16], long, 8); COUNTS(calls);
         SYSCALL_TIME("wri*") {
             if (!glob_match(current_comm(), "[a-e]?") || strcmp(current_probe(), "write")) return;
             print("%.*s %d", (int)args->arg2, (char *)args->arg1, map_get(_seen, current_comm()) / -2);
@@ -143,7 +150,7 @@ def test_older_kernels_take_all_of_it(guest, host):
         }
         PROFILE(99) { count_by(kernel_stack()); }
         END() { print("%d", count_take(calls)); map_clear(_seen); print("%d", map_has(_seen, "dd")); }""")
-    output = guest.json("run", "script.o", "--", "sh", "-c",
+    output = guest.json("run", "test.o", "--", "sh", "-c",
                         "printf abcdef >in; dd if=in of=/dev/null bs=4 status=none")
     assert printed(output) == ["abcd 0", "ef -2", "2", "0"]
     assert output.maps["hist_result_by_comm"]["entries"] == [
@@ -160,9 +167,81 @@ def test_globs_and_lists_share_a_body(host):
         ("sched:sched_process_exec", 2), ("sched:sched_process_exit", 2)]
 
 
-def test_user_functions_of_a_list_have_their_names(ask):
-    output = ask('UPROBE("./caller", "main, nest") { count_by(current_probe()); }')
+@pytest.mark.parametrize("probe", ["UPROBE", "UPROBE_TIME"])
+@pytest.mark.parametrize("functions", ["main, nest", "[mn][ae][is]?"])
+def test_user_functions_of_a_list_or_a_glob_have_their_names(ask, probe, functions):
+    output = ask(f'{probe}("./caller", "{functions}") {{ count_by(current_probe()); }}')
     assert rows(output, "count_by_probe") == [("nest", 21), ("main", 1)]
+
+
+def test_functions_whose_addresses_end_alike_keep_their_names(machine, host):
+    (host.folder / "far.c").write_text("""
+        #define FAR __attribute__((noipa, aligned(1 << 22)))
+        FAR void far_one(void) {}
+        FAR void far_two(void) {}
+        int main(void) { far_one(); far_two(); far_two(); }""")
+    host.run("cc", "-O2", "-no-pie", "far.c", "-o", "far")
+    host.probelet("build", "-e", 'UPROBE_TIME("./far", "far_*") { show(current_probe()); }')
+    assert [event["probe"] for event in fields(machine.json("run", "script.o", "--", "./far"))] == [
+        "far_one", "far_two", "far_two"]
+
+
+def test_a_helper_function_knows_its_probe(guest, compiled):
+    compiled("""static __always_inline void note(u64 size) { if (size == 77) show(current_probe()); }
+        KPROBE("vfs_wri*e") { note(args->arg2); } SYSCALL_ENTER(read) { note(args->count); }""")
+    output = guest.json("run", "test.o", "--", *"dd if=/dev/zero of=/dev/null bs=77 count=1 status=none".split())
+    assert fields(output) == [{"probe": "read"}, {"probe": "vfs_write"}]
+
+
+def test_system_calls_share_a_name_at_different_positions(machine, compiled):
+    compiled("""
+        SYSCALL_ENTER("kill, tgkill") { show(current_probe(), args->sig); }
+        SYSCALL_EXIT("*kill") { show(args->sig, args->result); }
+        SYSCALL_TIME("*kill") { show(args->sig, args->arg0 == current_pid()); }""")
+    output = machine.json("run", "test.o", "--", "signals_and_words")
+    assert fields(output) == [{"probe": "kill", "sig": "SIGCONT"}, {"sig": "SIGCONT", "value": 1},
+                              {"sig": "SIGCONT", "result": 0}, {"probe": "tgkill", "sig": "SIGURG"},
+                              {"sig": "SIGURG", "value": 1}, {"sig": "SIGURG", "result": 0}]
+
+
+@pytest.mark.parametrize("program", ["signals_and_words", "signals_and_words_32"])
+def test_a_list_of_strings_is_shown_as_words(machine, compiled, program):
+    compiled('SYSCALL_ENTER("execve*") { show(args->argv); count_by(args->argv); }')
+    output = machine.json("run", "test.o", "--", program, "one", "", "two words", "x" * 5000)
+    long = "one  two words " + "x" * 5000
+    assert [event["argv"] for event in fields(output)] == [long[:4092] + "...", "a b", "", "", "(unreadable)"]
+    assert dict(rows(output, "count_by_argv")) == {long[:252] + "...": 1, "a b": 1, "": 2}
+
+
+def test_bytes_are_kept_up_to_their_length(machine, compiled):
+    compiled("""SYSCALL_ENTER(write) {
+        show(bytes_at(args->buf, args->count), bytes_at(args->buf, -args->fd), bytes_at(1, 1));
+    }""")
+    (machine.folder / "in").write_bytes(b"a\0b" * 1667)
+    output = machine.json("run", "test.o", "--", *"dd if=in of=/dev/null bs=4998 status=none".split())
+    assert [list(event.values()) for event in fields(output)] == [
+        [list(b"a\0b" * 1667)[:4096], [], []], [list(b"a\0b"), [], []]]
+    assert [(item["kind"], item["count"]) for item in output.summary["statistics"]] == [("unreadable_values", 2)]
+
+
+def test_a_kernel_variable_has_an_address(guest, compiled):
+    compiled("""extern const void linux_banner __ksym;
+        BEGIN() { show((char *)&linux_banner); }""")
+    assert fields(guest.json("run", "test.o", "--", "true")) == [
+        {"linux_banner": guest.run("cat", "/proc/version").stdout}]
+
+
+@pytest.mark.parametrize("name", ["pipe", "pipe.c"])
+def test_a_named_pipe_is_a_script(host, name):
+    assert host.sh(f"""mkfifo {name}; echo 'BEGIN() {{ print("piped"); }}' >{name} &
+        probelet run {name} -- true""").lines == ["piped"]
+
+
+@pytest.mark.parametrize("size, kept", [("", 512), (", 4096", 600)])
+def test_a_fine_histogram_has_the_keys_that_it_asks_for(ask, size, kept):
+    output = ask(f"FINE_HIST(fine, int{size}); SYSCALL_ENTER(getpriority, int key) {{ hist_add(fine, key, 1); }}",
+                 *(word for key in range(600) for word in (key, 0)))
+    assert len(output.maps["fine"]["entries"]) == kept
 
 
 def test_an_optional_probe_may_be_missing(host):
@@ -216,6 +295,22 @@ def test_a_hash_takes_keys_and_values_as_they_are(ask):
     assert printed(output) == ["0 0", "0 0", "0 0", "0 0", "1 5", "1 6", "0 0"] and rows(output, "last") == [("a", 7)]
 
 
+def test_a_hash_ignores_what_is_no_part_of_a_key(machine, compiled):
+    compiled("""struct key { u8 small; u32 large; char name[4]; };
+        struct value { u8 small; u64 large; };
+        HASH(seen, struct key, struct value, 8);
+        BEGIN() {
+            struct key dirty;
+            bpf_probe_read_kernel(&dirty, sizeof(dirty), "\\1pad\\2\\0\\0\\0a\\0zz");
+            map_put(seen, dirty, (struct value){ 3, 4 });
+            print("%d", map_get(seen, (struct key){ 1, 2, "a" }).large);
+            map_put(seen, ((struct key){ 1, 2, "a" }), (struct value){ 5, 6 });
+        }""")
+    output = machine.json("run", "test.o", "--", "true")
+    assert printed(output) == ["4"]
+    assert rows(output, "seen") == [({"small": 1, "large": 2, "name": "a"}, {"small": 5, "large": 6})]
+
+
 def test_aggregates_can_be_read_and_cleared(ask):
     output = ask("""COUNTS(total, int); STATS(all);
         SYSCALL_ENTER(getpriority, int key, long number) { count_add(total, key, number); stats_add(all, number); }
@@ -260,6 +355,44 @@ def test_a_fine_histogram_has_its_percentiles_within_two_percent(host, ask):
         assert 1 <= int(bound) / values[math.ceil(len(values) * int(percent) / 100) - 1] <= 1.02
 
 
+@pytest.mark.parametrize("text", [
+    "SYSCALL_ENTER(openat) { show(args->filename, args->flags); }",
+    'SYSCALL_EXIT("open, openat", long result) { if (!strcmp(args->filename, "}")) show(result); }',
+    "SYSCALL_TIME(read, int fd, char *buffer) { hist_by(args->took, fd); }",
+    'ANY_TASK TRACEPOINT(sched, "sched_wakeup*") { count_by(args->pid); }',
+    "TRACEPOINT(sched, sched_switch) { count_by(args->next_comm); }",
+    "RAW_TRACEPOINT(sched_process_exit) { show(BPF_CORE_READ(args->p, mm, arg_start)); }",
+    "KPROBE(vfs_open) { show(BPF_CORE_READ(args->path, dentry, d_name.name)); }",
+    "KRETPROBE(vfs_read) { hist_by(args->result); }",
+    "KPROBE_TIME(vfs_read) { hist_by(args->took, args->count); }",
+    'UPROBE("libc", malloc) { hist_by(args->arg0); }',
+    'URETPROBE("libc", malloc) { show(args->result); }',
+    'UPROBE_TIME("libc", malloc, u64 size) { stats_by(args->took, size); }',
+    'USDT("./server", shop, sold, int item) { show(item, args->arg1); }',
+    "INTERVAL(100) { stop(); }",
+    "PROFILE(99) { count_by(bpf_get_current_task_btf()->real_parent->tgid); }",
+    'BEGIN() { print("begin"); }',
+    'END() { print("end"); }',
+])
+def test_a_lone_probe_starts_clang_once_and_gives_the_same_code(host, text):
+    (host.folder / "counted").write_text('#!/bin/sh\necho >>starts\nexec clang "$@"\n')
+    (host.folder / "counted").chmod(0o755)
+    host.probelet("build", "-e", text, "--clang-path", "./counted", "-o", "quick.o")
+    assert (host.folder / "starts").read_text() == "\n"
+    # An option of the user's rules the short cut out.
+    host.probelet("build", "-e", text, "--clang-opt=-DUNUSED", "-o", "full.o")
+    quick, full = (host.run("llvm-objdump", "-d", name).lines[2:] for name in ("quick.o", "full.o"))
+    assert quick == full
+
+
+@pytest.mark.parametrize("body, options, creations",
+                         [("show(1);", "", 1), ("show(1);", "-g", 2), ("count_by();", "", 1)])
+def test_rings_made_during_the_compiling_are_used_if_they_fit(host, body, options, creations):
+    shown = host.sh(f"""strace -f -o calls -e bpf \\
+        probelet run {options} -e 'SYSCALL_ENTER(exit_group) {{ {body} }}' -- true""").stdout
+    assert "1" in shown and (host.folder / "calls").read_text().count('map_name="rings"') == creations
+
+
 @pytest.mark.parametrize("start", ["", "#include <probelet.h>\n"])
 def test_a_released_script_keeps_its_own_names(ask, start):
     assert printed(ask(start + """
@@ -269,9 +402,10 @@ def test_a_released_script_keeps_its_own_names(ask, start):
         static void show(as_signal number) { print("own %d", number); }
         static int *map_get(int *number) { return number; }
         static int strcmp(int a, int b) { return a + b; }
+        static int bytes_at(int number) { return number; }
         SYSCALL_ENTER(getpriority, int which) {
             struct pair pair = { which }, *args = &pair;
-            show(strcmp(*map_get(&args->first), OPTIONAL + BEGIN));
+            show(strcmp(*map_get(&args->first), bytes_at(OPTIONAL + BEGIN)));
         }""", 10, 0)) == ["own 17"]
 
 
@@ -289,9 +423,13 @@ def test_a_released_script_keeps_its_own_macros_beside_new_names(ask):
     ("SYSCALL_ENTER(raed) { show(args->fd); }", "there is no system call 'raed'"),
     ('UPROBE("libc", malloc) { show(args->size); }', "write args->arg0"),
     ("SYSCALL_ENTER(read) { count_by(1, 2, 3, 4, 5); }", "there may be four keys"),
-    ('UPROBE("libc", "getpg*") { show(current_probe()); }', "list their names"),
+    ("static __noinline void f(void) { show(current_probe()); } BEGIN() { f(); }",
+     "script:1: current_probe() must be in a probe's body"),
+    ("BEGIN() { show(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, (13)); }", "there may be 12 arguments"),
+    ('BEGIN() { print("", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14); }', "12 arguments"),
     ("SYSCALL_ENTER(read) { sum_by(current_comm(), args->fd); }", "the first argument must be a number"),
     ("SYSCALL_ENTER(read) { show(args.fd); }", "is a pointer"),
+    ("BEGIN() { count_by(bytes_at(0, 1)); }", "cannot be a key"),
     ("PROFILE(0) {}", "PROFILE(0) needs from 1 to"),
 ])
 def test_mistakes_name_their_cause(host, text, message):

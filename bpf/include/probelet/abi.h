@@ -16,6 +16,12 @@
 #define PL_OPTIONAL_TAG "probelet:optional"
 #define PL_ABSENT_TAG "probelet:absent"		      /* optional, and the kernel that it was compiled on lacked it */
 #define PL_READS_STRINGS_TAG "probelet:reads_strings" /* at a system call's entry, through args */
+/*
+ * Followed by "NAME,NAME": arguments that a probe's system calls have at different positions. The function gets them
+ * after the six that go by position.
+ */
+#define PL_MOVED_TAG "probelet:moved:"
+#define PL_MAX_MOVED 5
 /* A variable of this name and a declaration's name points to its type: an event's struct, or a key. */
 #define PL_TYPE_VARIABLE_PREFIX "pl_type__"
 /* With a declaration's number: a function's variable that points to the type of the value that it adds to a map. */
@@ -24,6 +30,8 @@
 #define PL_ENUMERATOR_PREFIX "pl_named__"
 /* Followed by "SYSTEM__NAME", or by the probe's function if the struct is made for that probe alone. */
 #define PL_TRACEPOINT_STRUCT_PREFIX "pl_tp__"
+/* Followed by the probe's function: the args of any other kind of probe. */
+#define PL_ARGS_STRUCT_PREFIX "pl_args__"
 
 /* A call that looks like a helper's, and that the loader replaces. @number names a declaration, or is an operand. */
 #define PL_CALL_BASE 0x70000000
@@ -55,6 +63,7 @@ enum pl_call {
 	PL_CALL_PROBE_NAME = 21,    /* (char name[PL_PROBE_NAME_SIZE]) -> 1 if only the function's address can tell */
 	PL_CALL_AGGREGATE_GET = 22, /* (const key *, enum pl_aggregate_part) -> s64 */
 	PL_CALL_CLEAR = 23,
+	PL_CALL_CLEAN_KEY = 24, /* (a HASH's key *) zeroes a struct's padding, and what follows its strings */
 };
 
 #define PL_WORK_MEMORY_SIZE 64
@@ -101,6 +110,9 @@ enum pl_declaration_kind {
 	PL_DECLARATION_UNIT =
 		13, /* of a value that is added to an aggregate. The text starts with its name and a NUL */
 };
+
+/* The most keys of an aggregate whose script gives no number. A fine histogram is large, so it gets fewer. */
+#define PL_DEFAULT_KEYS(kind) ((kind) == PL_DECLARATION_FINE_HIST ? 512 : 4096)
 
 /* Each object in PL_DECLARATION_SECTION is this, and then a text, which is the name unless its kind says otherwise. */
 struct pl_declaration_head {

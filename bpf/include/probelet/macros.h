@@ -9,9 +9,11 @@
 #define PL__TEXT_(x) #x
 #define PL__TEXT(x) PL__TEXT_(x)
 
-/* The number of arguments after the first. */
-#define PL__COUNT(...) PL__COUNT_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )
-#define PL__COUNT_(_, a, b, c, d, e, f, g, h, i, j, k, l, count, ...) count
+/* The number of arguments after the first. 13 stands for too many. */
+#define PL__COUNT(...)                                                                                                \
+	PL__COUNT_(__VA_ARGS__, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, \
+		   3, 2, 1, 0, )
+#define PL__COUNT_(_, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, count, ...) count
 #define PL__PICK(prefix, ...) PL__JOIN(prefix, PL__COUNT(__VA_ARGS__))(__VA_ARGS__)
 
 /* Applies step(index, argument) to each argument after the first; the index counts from the last one. */
@@ -29,6 +31,8 @@
 #define PL__EACH_10(step, x, ...) step(9, x) PL__EACH_9(step, __VA_ARGS__)
 #define PL__EACH_11(step, x, ...) step(10, x) PL__EACH_10(step, __VA_ARGS__)
 #define PL__EACH_12(step, x, ...) step(11, x) PL__EACH_11(step, __VA_ARGS__)
+/* No type has this name. probelet rewords the error. */
+#define PL__EACH_13(...) pl_too_many_arguments pl_error;
 
 #define PL__INLINE static inline __attribute__((always_inline, unused))
 #define PL__CALL(result, call, number, ...) ((result(*)(__VA_ARGS__))(long)PL_CALL_ID(call, number))
@@ -195,8 +199,6 @@
 		PL__CALL(void, PL_CALL_PRINT, number, const u64 *)(PL__COUNT(_, ##__VA_ARGS__) ? pl_values : 0);   \
 	})
 
-#define PL__DEFAULT_KEYS 4096
-
 /* The value is 128 bits wide only so that both a negative s64 and a huge u64 keep their meaning. */
 #define PL__AGGREGATE_0(adder, name, kind, ...)                                                              \
 	PL__DECLARE(name, kind, 0, __VA_ARGS__);                                                             \
@@ -232,7 +234,8 @@
 #define PL__APPLY(macro, ...) macro(__VA_ARGS__)
 #define PL__AGGREGATE(...) PL__PICK(PL__AGGREGATE_WITH_, __VA_ARGS__)
 #define PL__AGGREGATE_WITH_0(what) PL__AGGREGATE_0 what
-#define PL__AGGREGATE_WITH_1(what, key_type) PL__AGGREGATE_WITH_2(what, key_type, PL__DEFAULT_KEYS)
+#define PL__DEFAULT_KEYS(adder, name, kind, ...) PL_DEFAULT_KEYS(kind)
+#define PL__AGGREGATE_WITH_1(what, key_type) PL__AGGREGATE_WITH_2(what, key_type, PL__DEFAULT_KEYS what)
 #define PL__AGGREGATE_WITH_2(what, key_type, keys) PL__APPLY(PL__AGGREGATE_REORDER, key_type, keys, PL__OPEN what)
 #define PL__AGGREGATE_REORDER(key_type, keys, adder, name, kind, ...) \
 	PL__AGGREGATE_KEYED(adder, name, kind, key_type, keys, __VA_ARGS__)

@@ -6,6 +6,9 @@
 PL__INLINE _Bool pl_fill_entry(void *to, unsigned long size, const void *value, _Bool is_array, _Bool is_text)
 {
 	if (!is_array) {
+		/* The copy may skip the padding, which older kernels then refuse to read. The barrier keeps this. */
+		__builtin_memset(to, 0, size);
+		asm volatile("" : : "r"(to) : "memory");
 		__builtin_memcpy(to, value, size);
 		return 1;
 	}
@@ -29,6 +32,7 @@ PL__INLINE _Bool pl_fill_entry(void *to, unsigned long size, const void *value, 
 		_Bool pl_has_key = PL__FILL_ENTRY(pl_key, given_key);           \
 		if (!pl_has_key)                                                \
 			PL__CALL(void, PL_CALL_UNREADABLE_KEY, number, void)(); \
+		PL__CALL(void, PL_CALL_CLEAN_KEY, number, void *)(&pl_key);     \
 		pl_has_key ? action : 0;                                        \
 	})
 

@@ -30,10 +30,12 @@
 /* Text. The first two are arrays that last until their block ends. */
 
 #define current_comm() (pl_get_comm(&(struct pl_comm){})->pl_text)
-#define current_probe() (pl_get_probe_name(ctx, &(struct pl_probe_name){})->pl_text)
+#define current_probe() (pl_get_probe_name(&(struct pl_probe_name){})->pl_text)
 #define strcmp(left, right) pl_compare_text(left, right, PL__MAX_STEPS)
 #define strncmp(left, right, size) pl_compare_text(left, right, size)
 #define glob_match(text, pattern) pl_match_glob(text, pattern)
+/* For show(). */
+#define bytes_at(start, size) ((struct pl_bytes_at){ (const void *)(start), size })
 
 /* Declared maps */
 

@@ -23,13 +23,15 @@ PL__INLINE struct pl_comm *pl_get_comm(struct pl_comm *comm)
 	return comm;
 }
 
-PL__INLINE struct pl_probe_name *pl_get_probe_name(void *ctx, struct pl_probe_name *name)
+/* Without lines of its own, so that an error cites the script's. */
+PL__INLINE __attribute__((nodebug)) struct pl_probe_name *pl_get_probe_name(struct pl_probe_name *name)
 {
 	static const char symbol[] = "%ps";
 
 	/* The answer is a constant, so the kernel ignores this branch in other kinds of probe. */
 	if (PL__CALL(long, PL_CALL_PROBE_NAME, 0, char *)(name->pl_text)) {
-		u64 address = pl_get_func_ip(ctx);
+		/* The loader supplies the context, which a script's helper function does not have. */
+		u64 address = pl_get_func_ip(0);
 
 		pl_snprintf(name->pl_text, sizeof(name->pl_text), symbol, &address, sizeof(address));
 	}
@@ -157,3 +159,57 @@ static __attribute__((unused)) long pl_match_step(u32 index, struct pl_compariso
 }
 
 #define pl_match_glob(text, pattern) (pl_run_comparison(pl_match_step, text, pattern, PL__MAX_STEPS) != 0)
+
+/* A list of strings that ends in NULL, such as argv. Its state is off the stack, as a comparison's is. */
+struct pl_words {
+	const char *next_pointer, *text;
+	long result;
+	_Bool is_compat; /* the pointers have 32 bits */
+};
+
+struct pl_joining {
+	struct pl_words *words;
+	char *to;
+	u64 size;
+};
+
+/* Returns whether there is another word. */
+PL__INLINE _Bool pl_take_word(struct pl_words *words)
+{
+	u64 address = 0;
+
+	if ((words->is_compat ? PL__READ(&address, 4, words->next_pointer)
+			      : PL__READ(&address, 8, words->next_pointer)) < 0)
+		words->result = -1;
+	words->next_pointer += words->is_compat ? 4 : 8;
+	words->text = (const char *)address;
+	return address;
+}
+
+static __attribute__((unused)) long pl_join_step(u64 index, struct pl_joining *joining)
+{
+	struct pl_words *words = joining->words;
+	char byte = 0;
+
+	if (index >= joining->size)
+		return PL__DONE;
+	words->result = index + 1;
+	if (PL__READ(&byte, 1, words->text++) < 0)
+		words->result = -1;
+	else if (!byte && pl_take_word(words))
+		byte = ' ';
+	joining->to[index] = byte;
+	return byte ? PL__GO_ON : PL__DONE;
+}
+
+/* Puts spaces between the words. Returns the size with the NUL, or @size if they are cut, or -1. */
+PL__INLINE long pl_join_words(char *to, u64 size, const void *list)
+{
+	struct pl_joining joining = { PL__CALL(void *, PL_CALL_MEMORY, 0, void)(), to, size };
+
+	*joining.words = (struct pl_words){ list, .is_compat = current_syscall() >> 31 };
+	/* execve() takes NULL for an empty list. */
+	if (list && pl_take_word(joining.words))
+		pl_loop(size, pl_join_step, &joining, 0);
+	return joining.words->result;
+}

@@ -138,7 +138,7 @@ void pl_syscall_record_fault_in(struct pl_probe_env *env, struct pl_probe *probe
 	const struct pl_syscall *call = pl_syscall_by_name(PL_ABI_NATIVE, name);
 	struct layout *layout = pl_types_alloc(env->types, sizeof(*layout));
 
-	for (u32 i = 0; call && i < probe->argument_count; i++)
+	for (u32 i = 0; call && i < MIN(probe->argument_count, PL_SYSCALL_ARGS); i++)
 		if (probe->used_arguments >> i & 1 &&
 		    (call->args[i].kind == PL_ARG_PATH || call->args[i].kind == PL_ARG_STRING))
 			layout->copied[layout->copied_count++].pointer = (s16)(WORDS_OFFSET + i * sizeof(u64));
@@ -146,7 +146,7 @@ void pl_syscall_record_fault_in(struct pl_probe_env *env, struct pl_probe *probe
 		return;
 
 	g_autofree char *tracepoint = g_strconcat("syscalls:" ENTER_PREFIX, name, NULL);
-	const struct pl_site *reader = probe->sites->pdata[0];
+	const struct pl_site *reader = probe->sites->pdata[probe->sites->len - 1];
 
 	add_fault_in_site(&(struct pl_site){ .probe = probe, .name = reader->name, .tracepoint = tracepoint }, layout);
 }

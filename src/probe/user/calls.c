@@ -249,5 +249,7 @@ bool pl_user_add_place(struct pl_user_probe *user, const struct pl_place *place,
 		return false;
 	if (flow)
 		return add_entry(&function, site, error);
+	if (site->function_names)
+		return add_instruction(&function, site, place->address, 0, error);
 	return pl_user_site_add_instruction(site, place->address, 0, 0, error);
 }

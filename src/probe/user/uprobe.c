@@ -2,6 +2,8 @@
 #include "probe/user/calls.h"
 #include "symbols/variables.h"
 
+#include "runtime/shared.h"
+
 static const struct form {
 	const char *section;
 	bool is_return;
@@ -82,6 +84,18 @@ static bool locate_argument(const struct pl_user_probe *user, const struct pl_pl
 	return true;
 }
 
+/* A cookie has only a part of the address. Returns false if that part stands for another function in this site. */
+static bool add_function_name(struct pl_site *site, const struct pl_place *place, const char *name)
+{
+	void *key = GUINT_TO_POINTER(place->address & PL_COOKIE_FUNCTION_MASK);
+
+	if (!site->function_names)
+		site->function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	if (!g_hash_table_contains(site->function_names, key))
+		g_hash_table_insert(site->function_names, key, g_strdup(name));
+	return !strcmp(g_hash_table_lookup(site->function_names, key), name);
+}
+
 static struct pl_site *site_for(const struct pl_user_probe *user, const struct pl_place *place, void *data,
 				GError **error)
 {
@@ -93,9 +107,16 @@ static struct pl_site *site_for(const struct pl_user_probe *user, const struct p
 		if (!locate_argument(user, place, i, &locations[i], error))
 			return NULL;
 
-	struct pl_site *site =
-		pl_user_site_for(user, user->is_return ? "uretprobe" : "uprobe", request->name, locations, count);
+	const char *kind = user->is_return ? "uretprobe" : "uprobe";
+	struct pl_site *site = pl_user_site_for(user, kind, request->name, locations, count);
 
+	if (user->is_glob && user->probe->asks_name) {
+		const char *name = place->is_entry ? pl_user_holder(user, place) : pl_place_function(place);
+
+		/* current_probe() then gives the name of the site. */
+		if (!add_function_name(site, place, name))
+			site = pl_user_site_for(user, kind, name, locations, count);
+	}
 	site->attr.flags = request->form->load_flags;
 	return site;
 }

@@ -141,6 +141,7 @@ static void free_site(void *data)
 	struct pl_user_site *user_site = data;
 
 	g_array_unref(user_site->probes);
+	g_free(user_site->place);
 	g_free(user_site);
 }
 
@@ -171,6 +172,7 @@ static struct pl_site *add_site(const struct pl_user_probe *user, enum pl_call_r
 
 	*data = (struct pl_user_site){
 		.binary = user->binary,
+		.place = g_strdup(place),
 		.probes = g_array_new(false, false, sizeof(struct pl_uprobe)),
 		.is_glob = user->is_glob,
 		.is_confined = user->is_confined,
@@ -242,7 +244,7 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 		const struct pl_user_site *data = site->data;
 
 		if (data->binary == user->binary && site->call.role == user->role && !site->runs_only_fetch &&
-		    fetches(data, locations, count))
+		    !g_strcmp0(data->place, place) && fetches(data, locations, count))
 			return site;
 	}
 

@@ -9,6 +9,7 @@
 /* A site's data. Places whose arguments are fetched alike share one site. */
 struct pl_user_site {
 	struct pl_binary *binary;
+	char *place;	/* the last part of the site's name */
 	GArray *probes; /* struct pl_uprobe */
 	bool is_glob;
 	bool is_confined, roots_only; /* it is attached to the targets' processes alone */
@@ -51,7 +52,7 @@ const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_pla
 
 /* A site without instructions yet. */
 struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place);
-/* The probe's site that passes a macro's body these @locations, made if there is none. */
+/* The probe's site of that @place that passes a macro's body these @locations, made if there is none. */
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
 				 const struct pl_location *locations, u32 count);
 /* The probe's site in the role of follower, made if there is none. */
