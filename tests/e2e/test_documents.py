@@ -26,7 +26,8 @@ def save_if_a_script(text, folder):
 
 def commands_of(path):
     if path.name == "habits.md":
-        return re.findall(r"\| `(probelet .*?)`", path.read_text())
+        # test_lessons.py runs the numbered rows.
+        return re.findall(r"^\| (?!\d+\. ).*?\| `(probelet .*?)`", path.read_text(), re.MULTILINE)
     if path.name == "one-liners.md":
         return re.findall(r"^    (sudo .*)", path.read_text(), re.MULTILINE)
     return [command for _, text in blocks(path)
