@@ -12,7 +12,7 @@ LAYERS = [
     "base",
     "arch",
     "spec model kernel symbols",
-    "bpf stream syscall",
+    "bpf stream syscall values",
     "compile",
     "object systrace",
     "routines",

@@ -269,12 +269,13 @@ enum pl_call_verdict {
 
 /*
  * The cookie of a place in a function. Its low half is the distance to the function's entry. The function's number,
- * which is the low bits of its address, only has to tell apart functions that jump to each other.
+ * which is the low bits of its address, only has to tell apart functions that jump to each other. In a probe that has
+ * no script, it is the number of the place's plan.
  */
 #define PL_COOKIE_DISTANCE(cookie) ((s32)(cookie))
 #define PL_COOKIE_FUNCTION_MASK ((1U << (PL_CALL_OWNER_SHIFT - PL_CALL_FUNCTION_SHIFT)) - 1)
 #define PL_COOKIE_FUNCTION(cookie) ((cookie) >> 32 & PL_COOKIE_FUNCTION_MASK)
-#define PL_COOKIE(entry, place) ((u64)((entry)&PL_COOKIE_FUNCTION_MASK) << 32 | (u32)((entry) - (place)))
+#define PL_COOKIE(function, distance) ((u64)((function)&PL_COOKIE_FUNCTION_MASK) << 32 | (u32)(distance))
 
 #define PL_COOKIE_SHARED_ENTRY (1ULL << 55) /* of another function, which this one jumps to and returns from */
 #define PL_COOKIE_LOOPS (1ULL << 56)	    /* an entry that its function jumps back to */

@@ -107,7 +107,7 @@ const char *probelet_event_json(const struct probelet_event *event);
  * are taken apart: "a", "b.c", "d[2]".
  */
 enum probelet_kind {
-	PROBELET_NONE = 0, /* there is no such field */
+	PROBELET_NONE = 0, /* there is no such field, or it has no value in this event, as behind a NULL pointer */
 	PROBELET_SIGNED = 1,
 	PROBELET_UNSIGNED = 2,
 	PROBELET_FLOAT = 3,

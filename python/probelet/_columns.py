@@ -26,6 +26,16 @@ class Column(NamedTuple):
             return self.data
         return numpy.fromiter(self.values, object, len(self.values)).take(self.data)
 
+    def to_pandas(self) -> Any:
+        """Numbers that may be missing get one of pandas' own types, which can say so."""
+        import pandas
+
+        if self.values is not None and not self.is_list and self.type.startswith(("int", "uint", "bool")):
+            dtype = "boolean" if self.type == "bool" else self.type.capitalize().replace("Ui", "UI")
+            return pandas.array(self.values, dtype).take(self.data.astype("int64"))
+        array = self.to_numpy()
+        return list(array) if array.ndim > 1 else array
+
 
 def _adopt(address: int, dtype: str, count: int) -> NDArray[Any]:
     import numpy

@@ -60,8 +60,7 @@ class Recording:
         """A script's maps by name, as --format json prints them."""
         return self._read_through().maps
 
-    def to_numpy(self, name: str, columns: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
-        """The events called `name`, as an array for each column, or for each of `columns`."""
+    def _table(self, name: str, columns: Sequence[str] | None) -> dict[str, _columns.Column]:
         indexes = self._find(name)
         _import_meanwhile("numpy")
         trace = self._collect(indexes, columns)
@@ -72,14 +71,18 @@ class Recording:
         if len(filled) > 1:
             raise Error(f"{self.path} has {len(filled)} different events called {name}; iterate over them, "
                         "or record each with a name= of its own")
-        return {column: table[column].to_numpy() for column in columns or table}
+        return {column: table[column] for column in columns or table}
+
+    def to_numpy(self, name: str, columns: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+        """The events called `name`, as an array for each column, or for each of `columns`."""
+        return {key: column.to_numpy() for key, column in self._table(name, columns).items()}
 
     def to_pandas(self, name: str, columns: Sequence[str] | None = None) -> pandas.DataFrame:
         """The same as a DataFrame."""
         import pandas
 
-        return pandas.DataFrame({column: list(array) if array.ndim > 1 else array
-                                 for column, array in self.to_numpy(name, columns).items()}, copy=False)
+        return pandas.DataFrame({key: column.to_pandas() for key, column in self._table(name, columns).items()},
+                                copy=False)
 
     def _batches(self) -> Iterator[tuple[int, str, dict[str, _columns.Column]]]:
         """All events, in tables of limited size, each with the index and name of its class."""

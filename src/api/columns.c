@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/nearest.h"
+#include "model/optional.h"
 
 #define FIRST_ROWS 16
 #define HUGE_PAGE (2 << 20)
@@ -29,6 +30,7 @@ struct column {
 	const char *type;
 	bool is_list;
 	struct pl_member member;
+	bool may_be_missing;
 	/* For a coded column. */
 	GHashTable *codes;	 /* JSON to its place in @values */
 	struct pl_buffer values; /* JSON, with commas between */
@@ -70,9 +72,12 @@ static void print_symbol(struct pl_printer *printer, const struct pl_sample *sam
 static void print_value(struct pl_printer *printer, const struct column *column, const struct pl_item *item)
 {
 	struct pl_value value = value_of(column, &item->sample);
+	struct pl_value fields = pl_sample_fields(&item->sample);
 
 	printer->pid = item->sample.pid;
-	if (column->origin == FROM_COMM) {
+	if (column->may_be_missing && pl_value_is_missing(&fields, &column->member)) {
+		pl_put_text(printer->out, "null");
+	} else if (column->origin == FROM_COMM) {
 		pl_put_json_text(printer->out, item->task->comm);
 	} else if (column->origin == FROM_FIELD) {
 		pl_print_json_value(printer, &value);
@@ -252,6 +257,19 @@ static bool add_field(void *columns, const struct pl_member *leaf)
 	return ((GArray *)columns)->len <= PL_MAX_COLUMNS;
 }
 
+/* No array of numbers can say that one is missing. */
+static void mark_optional_columns(struct pl_columns *table, const struct pl_event *event)
+{
+	for (guint i = 0; i < table->columns->len; i++) {
+		struct column *column = column_at(table, i);
+		struct pl_member guard;
+
+		column->may_be_missing = pl_type_guard(event->fields, &column->member, &guard);
+		if (column->may_be_missing)
+			column->origin = FROM_FIELD;
+	}
+}
+
 static bool has_column(const struct pl_columns *table, const char *name)
 {
 	for (guint i = 0; i < table->columns->len; i++)
@@ -340,6 +358,7 @@ static bool add_columns(struct pl_columns *table, const struct pl_event *event, 
 	    !pl_type_walk_leaves(event->fields, true, add_field, table->columns))
 		return pl_fail(error, PL_ERROR_DATA, "%s has more than %d columns; iterate over its events instead",
 			       event->name, PL_MAX_COLUMNS);
+	mark_optional_columns(table, event);
 	add_common_columns(table, event);
 	if (!wanted)
 		return true;

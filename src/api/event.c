@@ -1,6 +1,7 @@
 /* The current event of a trace, and its fields. */
 #include "api/trace.h"
 #include "output/print/printer.h"
+#include "model/optional.h"
 
 /* An untyped payload is one field, which has no type. */
 static const struct pl_member raw_field = { .name = "raw" };
@@ -93,6 +94,13 @@ static struct pl_value value_at(const struct probelet_event *event, int field)
 	return pl_value_member(&fields, field_at(event, field));
 }
 
+static bool is_missing(const struct probelet_event *event, const struct pl_member *member)
+{
+	struct pl_value fields = pl_sample_fields(&event->item->sample);
+
+	return pl_value_is_missing(&fields, member);
+}
+
 int probelet_field_count(const struct probelet_event *event)
 {
 	return (int)fields_of(event)->len;
@@ -122,6 +130,8 @@ enum probelet_kind probelet_field_kind(const struct probelet_event *event, int f
 
 	if (!type)
 		return member ? PROBELET_BYTES : PROBELET_NONE;
+	if (is_missing(event, member))
+		return PROBELET_NONE;
 	if (pl_type_is_integer(type) && type->size <= sizeof(u64))
 		return type->is_signed ? PROBELET_SIGNED : PROBELET_UNSIGNED;
 	if (type->kind == PL_TYPE_CHARS || type->kind == PL_TYPE_STRING)
@@ -145,7 +155,7 @@ const char *probelet_field_label(const struct probelet_event *event, int field)
 {
 	const struct pl_member *member = field_at(event, field);
 
-	if (!member || !member->type || member->type->kind != PL_TYPE_ENUM)
+	if (!member || !member->type || member->type->kind != PL_TYPE_ENUM || is_missing(event, member))
 		return NULL;
 
 	struct pl_value value = value_at(event, field);

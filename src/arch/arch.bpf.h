@@ -10,6 +10,7 @@
  * - PL__ARCH_SYSCALL_PREFIX: what the kernel's functions for system calls start with
  * - PL__ARCH_IP, PL__ARCH_SP: the instruction and stack pointers, as indexes into the struct's words
  * - PL__ARCH_GOROUTINE: the same for the register in which Go keeps the current goroutine
+ * - PL__ARCH_UNTAGGED(address): a user address without the bits that the CPU ignores
  * - PL__ARCH_LINK_REGISTER: the same for the register that gets a return address, if there is one
  * - PL__ARCH_CODE_ADDRESS_MASK: with that, what removes pointer authentication from it
  */

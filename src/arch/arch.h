@@ -79,7 +79,15 @@ struct pl_arch {
 	u32 arguments[8]; /* where C passes integers */
 	u32 go_argument_count;
 	u32 go_arguments[16]; /* where Go does */
-	u32 result;
+	u32 go_float_argument_count;
+	u32 goroutine; /* where Go keeps the current one */
+	u32 result, second_result;
+	/*
+	 * How C passes a small struct. If true, each of its words goes into an integer or a floating-point register,
+	 * and a large struct is copied to the stack. If false, all of it goes into one kind, and a large one by its
+	 * address.
+	 */
+	bool sorts_struct_words;
 	u32 stack_arguments;	    /* how far above sp the other arguments start, at a function's entry */
 	bool result_takes_argument; /* a large result's address is passed as a hidden first argument */
 	struct pl_arch_syscalls syscalls;

@@ -12,6 +12,7 @@
 #define PL__ARCH_SP 31
 #define PL__ARCH_GOROUTINE 28
 #define PL__ARCH_LINK_REGISTER 30
+#define PL__ARCH_UNTAGGED(address) ((address) & ((1ULL << 56) - 1))
 #define PL__ARCH_CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 
 #define PL__ARCH_REGISTER_TYPES                          \

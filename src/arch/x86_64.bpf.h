@@ -9,6 +9,7 @@
 #define PL__ARCH_IP 16
 #define PL__ARCH_SP 19
 #define PL__ARCH_GOROUTINE 1
+#define PL__ARCH_UNTAGGED(address) (address)
 #define PL__ARCH_CODE_ADDRESS_MASK (~0ULL)
 
 /* Each register has the kernel's name (di) and user space's (rdi), since programs use both. */

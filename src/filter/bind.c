@@ -9,6 +9,7 @@
 #include "filter/evaluate.h"
 #include "filter/literal.h"
 #include "kernel/cgroup.h"
+#include "model/optional.h"
 
 #define COMM_LENGTH 15
 
@@ -184,10 +185,33 @@ static struct pl_predicate *bind_field(const struct binder *binder, const struct
 		      "a filter compares text, and whole numbers that lie within 8 bytes; %s is neither", expr->name);
 }
 
+/* A comparison with a value that is missing is false, and only "== null" asks about the pointer itself. */
+static struct pl_predicate *bind_guarded_field(const struct binder *binder, const struct pl_expr *expr,
+					       const struct pl_meaning *meaning, const struct pl_member *guard)
+{
+	const struct pl_datum state = { PL_DATUM_RAW, .field = *guard };
+
+	if (is_equality(expr) && !expr->is_quoted && strcmp(expr->value, "null") == 0)
+		return pl_predicate_number(expr, &state, expr->op, PL_STATE_NULL);
+
+	struct pl_predicate *comparison = bind_field(binder, expr, meaning);
+
+	if (!comparison)
+		return NULL;
+
+	struct pl_predicate *both = pl_predicate_constant(true);
+
+	pl_predicate_join(&both, PL_PREDICATE_AND, pl_predicate_number(expr, &state, PL_OP_EQ, PL_STATE_PRESENT));
+	pl_predicate_join(&both, PL_PREDICATE_AND, comparison);
+	return both;
+}
+
 static struct pl_predicate *bind_comparison(const struct binder *binder, const struct pl_expr *expr)
 {
 	struct pl_meaning meaning = pl_meaning_of(expr->name, binder->event, binder->time);
 	const struct pl_sample_term *term = meaning.datum.term;
+	const struct pl_type *fields = binder->event->fields;
+	struct pl_member guard;
 
 	if (meaning.kind == PL_MEANS_NOTHING || meaning.kind == PL_MEANS_ABSENT)
 		return pl_predicate_constant(false);
@@ -195,6 +219,8 @@ static struct pl_predicate *bind_comparison(const struct binder *binder, const s
 		return bind_place(binder, expr, &meaning);
 	if (meaning.kind == PL_MEANS_EVENT_NAME || meaning.datum.kind == PL_DATUM_COMM)
 		return bind_text(binder, expr, &meaning);
+	if (meaning.datum.kind == PL_DATUM_RAW && fields && pl_type_guard(fields, &meaning.datum.field, &guard))
+		return bind_guarded_field(binder, expr, &meaning, &guard);
 	if (meaning.datum.kind == PL_DATUM_RAW)
 		return bind_field(binder, expr, &meaning);
 	if (term && term->word.origin == PL_ORIGIN_CGROUP && (expr->is_quoted || !g_ascii_isdigit(expr->value[0])))

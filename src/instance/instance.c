@@ -10,6 +10,7 @@
 #include "object/map_memory.h"
 #include "object/inferred.h"
 #include "instance/call_names.h"
+#include "probe/capture.h"
 
 #define CALL_MASK 0xffff0000
 #define MAX_STACK_KEYS 131072
@@ -47,6 +48,8 @@ struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script
 		.declared = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.tables = g_ptr_array_new_with_free_func(g_free),
 		.outputs = g_ptr_array_new_with_free_func(free_output),
+		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)pl_capture_request_free),
+		.captured = g_hash_table_new(NULL, NULL),
 		.hits = g_hash_table_new(g_str_hash, g_str_equal),
 		.function_names = g_hash_table_new(NULL, NULL),
 	};
@@ -68,6 +71,8 @@ void pl_instance_free(struct pl_instance *instance)
 	g_hash_table_unref(instance->declared);
 	g_ptr_array_unref(instance->tables);
 	g_ptr_array_unref(instance->outputs);
+	g_ptr_array_unref(instance->captures);
+	g_hash_table_unref(instance->captured);
 	g_hash_table_unref(instance->hits);
 	g_hash_table_unref(instance->function_names);
 	g_free(instance);
@@ -532,11 +537,33 @@ static bool declare_hits(struct pl_instance *instance, const struct pl_site *sit
 	return true;
 }
 
+static bool declare_captured(struct pl_instance *instance, const struct pl_capture_request *request, GError **error)
+{
+	for (guint i = 0; i < request->events->len; i++) {
+		struct pl_captured_event *event = request->events->pdata[i];
+
+		if (instance->codegen->catalog->events->len == PL_MAX_EVENTS)
+			return pl_fail(error, PL_ERROR_USAGE, "a run has at most %d events; narrow the globs",
+				       PL_MAX_EVENTS);
+
+		struct pl_channel *channel = pl_channel_new(instance->codegen, event->name, request->role,
+							    event->shape->fields, &instance->options, error);
+
+		if (!channel)
+			return false;
+		g_hash_table_insert(instance->captured, event, channel);
+	}
+	return true;
+}
+
 bool pl_instance_declare(struct pl_instance *instance, GError **error)
 {
 	instance->is_declared = true;
 	if (instance->script && !declare_script(instance, error))
 		return false;
+	for (guint i = 0; i < instance->captures->len; i++)
+		if (!declare_captured(instance, instance->captures->pdata[i], error))
+			return false;
 	for (guint i = 0; i < instance->probes->len; i++) {
 		const struct pl_probe *probe = instance->probes->pdata[i];
 

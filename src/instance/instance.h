@@ -66,7 +66,9 @@ struct pl_instance {
 	GHashTable *declared; /* struct pl_declared, by number */
 	GPtrArray *tables;
 	GPtrArray *outputs;
-	GHashTable *hits; /* struct pl_channel, by a site's hit.name */
+	GPtrArray *captures;  /* the struct pl_capture_request of each of its probes that has one */
+	GHashTable *captured; /* struct pl_channel, by struct pl_captured_event */
+	GHashTable *hits;     /* struct pl_channel, by a site's hit.name */
 	struct pl_channel *print;
 	struct pl_channel *marks[PL_MARK_COUNTER + 1];
 	struct pl_map *call_names;  /* for current_probe(): see instance/call_names.h */

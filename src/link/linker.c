@@ -27,8 +27,9 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.routines = &instance->codegen->runtime->routines,
 		.has_slots = site->reentrant && !pl_site_holds_cpu(site, instance->codegen->preemption),
 		.in_syscall = site->syscall.name != NULL,
-		.call_role = site->call.role,
+		.call_role = site->call.is_late ? PL_CALL_ROLE_NONE : site->call.role,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
+		.tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
 		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.regions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
 		.owners = pl_asm_new("owners"),
@@ -42,6 +43,7 @@ void pl_linker_free(struct pl_linker *linker)
 	g_hash_table_unref(linker->by_name);
 	g_hash_table_unref(linker->regions);
 	g_ptr_array_unref(linker->functions);
+	g_ptr_array_unref(linker->tables);
 	g_free(linker);
 }
 
@@ -113,6 +115,8 @@ bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error)
 	u64 slot_size = 0;
 	u32 offset = 0;
 
+	while (linker->tables->len)
+		g_ptr_array_add(maps, g_ptr_array_steal_index(linker->tables, 0));
 	if (!regions)
 		return true;
 	for (const GList *item = regions; item; item = item->next)

@@ -28,6 +28,7 @@ struct pl_linker {
 	enum pl_call_role call_role;
 	bool times_calls; /* it has a timer that belongs to a call or a goroutine */
 	GPtrArray *functions;
+	GPtrArray *tables;     /* struct pl_private_map, beside the scratch memory */
 	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
 	GHashTable *regions;   /* struct pl_region, by name */
 	struct pl_asm *owners; /* gives the owners of those slots */
@@ -57,7 +58,8 @@ struct pl_asm *pl_linker_function(const struct pl_caller *caller, const void *su
 /* Adds code that keeps r6 to r9, and sets r0 to at least @size bytes of the region of the formatted name. */
 void pl_linker_region(struct pl_linker *linker, struct pl_asm *code, u32 size, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
-/* After the last of those calls. Adds the scratch memory, if any is needed, to @maps: struct pl_private_map. */
+/* After the last of those calls. Moves the tables, and the scratch memory if any is needed, to @maps: struct
+ * pl_private_map. */
 bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error);
 
 /* A function's first step: returns where it has put the context, or 0 when it has none. */

@@ -18,8 +18,7 @@
 #define MAX_MARK_NAME 256
 #define MAX_LOADED_STRUCT 512
 
-/* Names the task if need be, and sets r4 to the stack or NULL. */
-static void prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
+void pl_send_prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
 {
 	struct pl_linker *linker = caller->linker;
 
@@ -45,6 +44,11 @@ static void use_routine(struct pl_asm *code, const struct pl_channel *channel, c
 		pl_asm_inline(code, routine, NULL, NULL);
 }
 
+void pl_send_record(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel)
+{
+	use_routine(code, channel, caller->linker->routines->send, caller->linker->routines->send_after_copy);
+}
+
 /* Sets RAW to scratch memory and SIZE to @size. As in a sample, the record starts 4 bytes past a word. */
 static void stage(struct pl_linker *linker, struct pl_asm *code, u32 size, u32 max_size)
 {
@@ -67,7 +71,7 @@ static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const 
 		pl_asm_return(code, 0);
 		pl_asm_place(code, keep);
 	}
-	prepare(caller, code, channel, context);
+	pl_send_prepare(caller, code, channel, context);
 
 	/* A copied tracepoint's record has its common fields already, and a payload with no type has none. */
 	bool needs_common_fields = channel->event->fields && !channel->event->format;
@@ -75,7 +79,7 @@ static void send_raw(const struct pl_caller *caller, struct pl_asm *code, const 
 	pl_asm_set(code, BPF_REG_1, needs_common_fields ? channel->id : channel->id | PL_ID_UNTYPED);
 	pl_asm_mov(code, BPF_REG_2, RAW);
 	pl_asm_mov(code, BPF_REG_3, SIZE);
-	use_routine(code, channel, caller->linker->routines->send, caller->linker->routines->send_after_copy);
+	pl_send_record(caller, code, channel);
 	pl_asm_exit(code);
 }
 
@@ -187,7 +191,7 @@ static void send_directly(const struct pl_caller *caller, struct pl_asm *code, c
 	pl_label lost = pl_asm_label(code);
 
 	pl_asm_store(code, 8, PL_FP, source, BPF_REG_1);
-	prepare(caller, code, channel, context);
+	pl_send_prepare(caller, code, channel, context);
 	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
 	pl_asm_set(code, BPF_REG_2, channel->id);
 	pl_asm_set(code, BPF_REG_3, channel->layout->max_size);

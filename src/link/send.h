@@ -13,3 +13,10 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 const struct pl_asm *pl_send_print(const struct pl_caller *caller, const struct pl_declared *print);
 /* (const char *name, s64 value) */
 const struct pl_asm *pl_send_mark(const struct pl_caller *caller, const struct pl_channel *channel);
+
+/* Two steps for a function that has staged a record of its own. The first keeps r6 to r8. */
+/* Names the task if need be, and sets r4 to the stack or NULL. */
+void pl_send_prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
+		     s16 context);
+/* With the id in r1, the record in r2, its size in r3, and that r4. */
+void pl_send_record(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel);

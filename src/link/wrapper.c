@@ -5,6 +5,7 @@
 #include "link/send.h"
 #include "probe/syscall.h"
 #include "link/stacks.h"
+#include "link/capture.h"
 
 enum pl_admission pl_admission_of(const struct pl_link_input *input)
 {
@@ -170,6 +171,8 @@ static const struct pl_asm *hit_sender(const struct pl_wrapper *wrapper)
 {
 	const struct pl_site *site = wrapper->site;
 
+	if (site->plans)
+		return pl_send_captured(&wrapper->caller, site);
 	if (!site->hit.name)
 		return NULL;
 
@@ -181,18 +184,22 @@ static const struct pl_asm *hit_sender(const struct pl_wrapper *wrapper)
 }
 
 /* The body returns an int, so only the lower half of r0 counts. */
-static void record_hit(const struct pl_wrapper *wrapper, const struct pl_asm *sender)
+static void record_hit(struct pl_wrapper *wrapper, const struct pl_asm *sender)
 {
 	struct pl_asm *code = wrapper->code;
 	pl_label dropped = pl_asm_label(code);
 
 	pl_asm_raw(code, BPF_JMP32 | BPF_JEQ | BPF_K, BPF_REG_0, 0, 0, 0)->target = dropped;
-	if (wrapper->site->hit.format)
+	if (wrapper->site->hit.format || wrapper->site->plans)
 		pl_asm_load(code, 8, BPF_REG_1, PL_FP, wrapper->record);
 	else
 		pl_asm_address(code, BPF_REG_1, PL_FP, wrapper->hit);
 	pl_linker_pass_context(code, wrapper->context);
 	pl_asm_call(code, sender);
+	if (wrapper->site->plans) {
+		wrapper->unreadable = wrapper->unreadable ?: pl_asm_label(code);
+		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, wrapper->unreadable);
+	}
 	pl_asm_place(code, dropped);
 }
 

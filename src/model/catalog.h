@@ -22,6 +22,19 @@ enum pl_role {
 	PL_ROLE_COUNTER,    /* "name", and an s64 "value" */
 	PL_ROLE_MAP,	    /* part of a map's contents: not counted as an event */
 	PL_ROLE_TRACE,	    /* one of the events behind "probelet trace" */
+	/* The two ends of a call that --calls follows: "call:FUNCTION" and "return:FUNCTION". See struct pl_call_place. */
+	PL_ROLE_CALL,
+	PL_ROLE_RETURN,
+	PL_ROLE_COUNT,
+};
+
+/*
+ * Follows the common fields in the raw record of those two, and is none of their fields. A return has the same as its
+ * call. In the kernel's functions, both are 0.
+ */
+struct __attribute__((packed)) pl_call_place {
+	u64 goroutine; /* or 0 */
+	u64 depth;     /* grows towards the callees: the distance of the call's stack pointer from some fixed address */
 };
 
 /* A byte of padding in the raw record of a print(). It is 1 when an argument put a line break into the text. */

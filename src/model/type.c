@@ -69,6 +69,17 @@ static struct pl_member element_of(const struct pl_member *array, u32 index)
 	return (struct pl_member){ .type = element, .bit_offset = array->bit_offset + index * element->size * 8 };
 }
 
+static struct pl_member unwrapped(struct pl_member part)
+{
+	if (!pl_type_is_optional(part.type))
+		return part;
+
+	struct pl_member value = part.type->members[1];
+
+	value.bit_offset += part.bit_offset;
+	return value;
+}
+
 static bool is_number(const struct pl_type *type)
 {
 	return pl_type_is_integer(type) || type->kind == PL_TYPE_FLOAT;
@@ -79,6 +90,7 @@ static bool walk_leaves(struct leaf_walk *walk, struct pl_member part)
 	size_t length = walk->path->len;
 	struct pl_members members;
 
+	part = unwrapped(part);
 	if (pl_type_is_compound(part.type)) {
 		for (pl_members_start(&members, part.type); pl_members_next(&members);) {
 			g_string_truncate(walk->path, length);
@@ -118,7 +130,7 @@ static bool enter_member(struct pl_member *part, const char *name, size_t length
 	for (pl_members_start(&members, part->type); pl_members_next(&members);) {
 		if (!strncmp(members.member.name, name, length) && !members.member.name[length]) {
 			members.member.bit_offset += part->bit_offset;
-			*part = members.member;
+			*part = unwrapped(members.member);
 			return true;
 		}
 	}
@@ -137,7 +149,7 @@ bool pl_type_find(const struct pl_type *type, const char *path, struct pl_member
 			if (part.type->kind != PL_TYPE_ARRAY || end == at + 1 || *end != ']' ||
 			    index >= part.type->count)
 				return false;
-			part = element_of(&part, index);
+			part = unwrapped(element_of(&part, index));
 			at = end + 1;
 			continue;
 		}

@@ -45,6 +45,7 @@ enum pl_hint {
 	PL_HINT_BYTES,	  /* on STRUCT: declared with BYTES(), so an event stores it as a PL_TYPE_SEQUENCE */
 	PL_HINT_SYSCALL,  /* a native call's number, or PL_SYSCALL_32_BIT and a number of the 32-bit ABI */
 	PL_HINT_IP,	  /* as IPV6, but ::ffff:a.b.c.d reads as the IPv4 address */
+	PL_HINT_OPTIONAL, /* on STRUCT: see model/optional.h */
 	PL_HINT_COUNT,
 };
 
@@ -121,6 +122,16 @@ static inline void pl_members_start(struct pl_members *walk, const struct pl_typ
 }
 
 bool pl_members_next(struct pl_members *walk);
+
+/* Whether it is a value that may be missing: a struct of one byte for its state, and the value. */
+static inline bool pl_type_is_optional(const struct pl_type *type)
+{
+	return type->hint == PL_HINT_OPTIONAL && type->kind == PL_TYPE_STRUCT && type->count == 2 &&
+	       type->members[0].type->kind == PL_TYPE_ENUM && type->members[0].type->size == 1 &&
+	       !type->members[0].bit_size;
+}
+
+/* In the paths of the next two, an optional stands for its value. */
 
 /* Gets a part that is neither struct, union nor array, named by its path: "a", "a.b", "a[2].c". False stops. */
 typedef bool (*pl_leaf_fn)(void *data, const struct pl_member *leaf);

@@ -4,12 +4,14 @@
 #include "bpf/asm.h"
 
 struct btf;
+struct pl_capture_request;
 struct pl_script;
 
 struct pl_probe {
-	struct pl_script *script; /* NULL for the probe that copies a tracepoint of the command line */
-	const char *script_path;  /* for messages */
-	const struct btf *btf;	  /* the script's; may be NULL */
+	struct pl_script *script;	    /* NULL for a tracepoint or a probe of the command line */
+	struct pl_capture_request *capture; /* of such a probe: see probe/capture.h */
+	const char *script_path;	    /* for messages */
+	const struct btf *btf;		    /* the script's; may be NULL */
 	const char *function;
 	const char *section;
 	/* A probe macro's parts: "kprobe", 2, "vfs_read". @kind is NULL for any other section. */

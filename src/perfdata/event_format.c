@@ -1,5 +1,6 @@
 /* A format is flat, so a.b[2].c becomes the field a_b_2_c. It is printed under its real name. */
 #include "perfdata/event_format.h"
+#include "model/optional.h"
 
 #define MAX_FIELDS 1024
 /* Of an array of numbers, perf prints this many. Its converters get them all. */
@@ -10,6 +11,9 @@ struct maker {
 	struct pl_buffer text;	    /* the print format */
 	struct pl_buffer arguments; /* its arguments */
 	GHashTable *names;
+	const struct pl_type *type; /* of the whole record */
+	GHashTable *states;	    /* the offset of an optional's state to that field's name */
+	const char *state;	    /* of the field that is being added; NULL if it is always there */
 };
 
 bool pl_event_fits_tracepoint(const struct pl_event *event)
@@ -63,18 +67,21 @@ static const char *integer_name(u32 size, bool is_signed)
 static void print_number(struct maker *maker, const struct pl_type *type, const char *value, u32 bits)
 {
 	bool is_hex = type->kind == PL_TYPE_FLOAT || type->hint == PL_HINT_HEX || type->hint == PL_HINT_POINTER;
+	g_autofree char *number = NULL;
 
-	if (is_hex)
-		pl_put_text(&maker->text, "0x%llx");
-	else
-		pl_put_text(&maker->text, type->is_signed ? "%lld" : "%llu");
 	if (type->hint == PL_HINT_PORT && bits == 16)
-		pl_put_format(&maker->arguments, ", ((%s & 255) << 8) | (%s >> 8)", value, value);
+		number = g_strdup_printf("((%s & 255) << 8) | (%s >> 8)", value, value);
 	else if (type->is_signed && !is_hex && bits < 64)
-		pl_put_format(&maker->arguments, ", ((%s + %llu) & %llu) - %llu", value, 1ULL << (bits - 1),
-			      (1ULL << bits) - 1, 1ULL << (bits - 1));
-	else
-		pl_put_format(&maker->arguments, ", %s", value);
+		number = g_strdup_printf("((%s + %llu) & %llu) - %llu", value, 1ULL << (bits - 1), (1ULL << bits) - 1,
+					 1ULL << (bits - 1));
+	if (!maker->state) {
+		pl_put_text(&maker->text, is_hex ? "0x%llx" : type->is_signed ? "%lld" : "%llu");
+		pl_put_format(&maker->arguments, ", %s", number ?: value);
+		return;
+	}
+	/* A format has no conditions. But a missing number is 0, which a precision of 0 prints as nothing. */
+	pl_put_text(&maker->text, is_hex ? "%#.*llx" : type->is_signed ? "%.*lld" : "%.*llu");
+	pl_put_format(&maker->arguments, ", REC->%s == %d, %s", maker->state, PL_STATE_PRESENT, number ?: value);
 }
 
 static void add_bytes(struct maker *maker, const char *name, u32 offset, u32 size, enum pl_hint hint)
@@ -136,7 +143,10 @@ static void add_dynamic(struct maker *maker, const char *name, u32 offset, const
 		g_strdup_printf("%s %s[]", type->is_relative ? "__rel_loc" : "__data_loc", is_text ? "char" : "u8");
 
 	declare(maker, declared, name, "", offset, type->size, false);
-	pl_put_text(&maker->text, "%s");
+	pl_put_text(&maker->text, maker->state ? "%.*s" : "%s");
+	if (maker->state)
+		pl_put_format(&maker->arguments, ", (REC->%s == %d) ? %d : 0", maker->state, PL_STATE_PRESENT,
+			      G_MAXUINT16);
 	if (is_text)
 		pl_put_format(&maker->arguments, ", __get_%sstr(%s)", place, name);
 	else
@@ -174,6 +184,30 @@ static void add_field(struct maker *maker, const char *name, const struct pl_mem
 	}
 }
 
+/* Prints why the leaf is missing, if it is. The field of a state is named after the first leaf that has it. */
+static void add_state(struct maker *maker, const struct pl_member *leaf)
+{
+	struct pl_member guard;
+
+	maker->state = NULL;
+	if (!pl_type_guard(maker->type, leaf, &guard))
+		return;
+	maker->state = g_hash_table_lookup(maker->states, GUINT_TO_POINTER(guard.bit_offset));
+	if (!maker->state) {
+		g_autofree char *path = g_strconcat(leaf->name, "__state", NULL);
+
+		maker->state = unique_name(maker, path);
+		declare(maker, "u8", maker->state, "", guard.bit_offset / 8, 1, false);
+		g_hash_table_insert(maker->states, GUINT_TO_POINTER(guard.bit_offset), (char *)maker->state);
+	}
+	pl_put_text(&maker->text, "%s");
+	pl_put_format(&maker->arguments, ", __print_symbolic(REC->%s", maker->state);
+	for (int state = 0; state < PL_STATE_COUNT; state++)
+		pl_put_format(&maker->arguments, ", { %d, \"%s\" }", state,
+			      state == PL_STATE_PRESENT ? "" : pl_state_text(state));
+	pl_put_char(&maker->arguments, ')');
+}
+
 static bool add_leaf(void *data, const struct pl_member *leaf)
 {
 	struct maker *maker = data;
@@ -181,10 +215,11 @@ static bool add_leaf(void *data, const struct pl_member *leaf)
 
 	if (!leaf->type->size)
 		return true;
-	if (g_hash_table_size(maker->names) == MAX_FIELDS)
+	if (g_hash_table_size(maker->names) >= MAX_FIELDS)
 		return false;
 	g_strcanon(label, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ".[]", '_');
 	pl_put_format(&maker->text, "%s%s=", maker->text.length ? " " : "", label);
+	add_state(maker, leaf);
 	add_field(maker, unique_name(maker, leaf->name), leaf);
 	return true;
 }
@@ -194,7 +229,8 @@ void pl_event_format_put(struct pl_buffer *out, const struct pl_event *event, u3
 	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	const char *colon = strchr(event->name, ':');
 	g_autofree char *name = identifier(colon ? colon + 1 : event->name);
-	struct maker maker = { .fields = out, .names = names };
+	g_autoptr(GHashTable) states = g_hash_table_new(NULL, NULL);
+	struct maker maker = { .fields = out, .names = names, .type = event->fields, .states = states };
 
 	pl_put_format(out, "name: %s\nID: %u\nformat:\n", name, id);
 	declare(&maker, "unsigned short", "common_type", "", 0, 2, false);

@@ -218,7 +218,7 @@ static bool take_event(struct taker *taker, struct pl_cursor *cursor)
 
 	if (!event)
 		return false;
-	event->role = role <= PL_ROLE_TRACE ? role : PL_ROLE_PLAIN;
+	event->role = role < PL_ROLE_COUNT ? role : PL_ROLE_PLAIN;
 	event->fields = fields;
 	event->format = format[0] ? g_strdup(format) : NULL;
 	if (cursor->overrun)

@@ -11,6 +11,7 @@
 #include "model/type.h"
 #include "object/probe.h"
 #include "routines/routines.h"
+#include "symbols/location.h"
 
 struct pl_attach_method;
 struct pl_site;
@@ -69,6 +70,9 @@ struct pl_call_site {
 	enum pl_call_role role;
 	u32 owner; /* the probe's number, which keeps its records apart from those of others */
 	bool in_go;
+	/* It is after the prologue, and not at the first instruction, where the stack pointer was @entry_sp. */
+	bool is_late;
+	struct pl_location entry_sp;
 	bool has_loops;	   /* one of its functions jumps back to its entry */
 	GArray *functions; /* u64: a number for each, which is the same in every site. NULL but in a user probe */
 };
@@ -112,7 +116,8 @@ struct pl_site {
 
 	/* After the body. */
 	struct pl_hit_event hit;
-	s32 result; /* what the kernel gets back */
+	GArray *plans; /* struct pl_plan, in the order of their numbers, if its probe captures; else NULL */
+	s32 result;    /* what the kernel gets back */
 	/* Optional: adds the code that turns the body's result, in r0, into the kernel's instead. */
 	void (*finish)(const struct pl_site *site, struct pl_asm *code);
 

@@ -5,6 +5,7 @@
 #include "spec/event_names.h"
 #include "spec/script_path.h"
 #include "spec/terms.h"
+#include "spec/probe_event.h"
 
 #define NAME_CHARACTERS ".-*?[]!%"
 #define MAX_PRECISE 3
@@ -219,12 +220,23 @@ static struct pl_event_spec *parse_script(struct pl_scan *scanner, size_t length
 	return finish(scanner, spec, start, in_list) ? g_steal_pointer(&spec) : NULL;
 }
 
+static struct pl_event_spec *parse_probe(struct pl_scan *scanner, bool in_list)
+{
+	g_autoptr(pl_event_spec) spec = spec_new(scanner->text);
+	u32 start = scanner->at;
+
+	return pl_probe_event_parse(scanner, spec) && finish(scanner, spec, start, in_list) ? g_steal_pointer(&spec)
+											    : NULL;
+}
+
 /* Whatever does not read as one of perf's own events gets a second chance as a path. */
 static struct pl_event_spec *parse_event(struct pl_scan *scanner)
 {
 	pl_scan_blanks(scanner);
 	if (pl_scan_at_quote(scanner))
 		return parse_script(scanner, 0, true);
+	if (pl_is_probe_event(pl_scan_rest(scanner)))
+		return parse_probe(scanner, true);
 
 	g_autoptr(pl_event_spec) spec = spec_new(scanner->text);
 	g_autoptr(GError) failure = NULL;
@@ -258,7 +270,7 @@ static bool parse_group(struct pl_scan *scanner, GPtrArray *specs)
 			return false;
 		spec->leader = specs->len > first ? specs->pdata[first] : NULL;
 		g_ptr_array_add(specs, spec);
-		if (spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT)
+		if (spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT || spec->kind == PL_EVENT_PROBE)
 			return pl_fail_span(scanner->error, spec->name_span,
 					    "'%s' is not a counter, and cannot be in a group", spec->name);
 	} while (pl_scan_accept(scanner, ","));
@@ -349,11 +361,15 @@ struct pl_event_spec *pl_script_spec_parse(const char *text, GError **error)
 		pl_fail(error, PL_ERROR_USAGE, "the script's name is empty");
 		return NULL;
 	}
-	if (pl_script_is_text(text) || pl_script_is_stream(text))
+	if (!pl_is_probe_event(text) && (pl_script_is_text(text) || pl_script_is_stream(text)))
 		return unnamed_script(text);
 
 	g_autoptr(GRefString) shared = g_ref_string_new(text);
 	struct pl_scan scanner = { shared, 0, error };
+
+	if (pl_is_probe_event(text))
+		return parse_probe(&scanner, false);
+
 	struct pl_span word = pl_scan_word(&scanner, "-");
 	const char *rest = pl_scan_rest(&scanner);
 	size_t length = pl_script_path_length(text, false);

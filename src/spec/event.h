@@ -16,6 +16,7 @@ enum pl_event_kind {
 	PL_EVENT_BREAKPOINT, /* mem:ADDRESS[/LENGTH][:rwx] */
 	PL_EVENT_TRACEPOINT, /* @system:@name, and either may be a glob */
 	PL_EVENT_SCRIPT,     /* @name is a path, the text itself, or with @is_builtin the NAME of "examples/NAME.c" */
+	PL_EVENT_PROBE,	     /* @system is "uprobe" or one of its kin, and @name says where */
 	/* Any other @name: a PMU (cpu/event=1/), an event that one lists, or trace's "open*", "!futex" and "%file". */
 	PL_EVENT_OTHER,
 };
@@ -81,11 +82,12 @@ enum pl_modifier {
 struct pl_event_spec {
 	enum pl_event_kind kind;
 	char *name;   /* as typed, without alias, terms or modifiers */
-	char *system; /* TRACEPOINT */
+	char *system; /* TRACEPOINT, PROBE */
 	char *alias;  /* the "evt" of evt=bpf-output/.../, or NULL */
 	char *label;  /* what outputs call it: the value of its name= term, or else its whole text */
 	bool is_builtin;
-	bool is_unnamed; /* a SCRIPT that is text, or a stream */
+	bool follows_calls; /* a PROBE of trace's --calls */
+	bool is_unnamed;    /* a SCRIPT that is text, or a stream */
 	u32 type;
 	u64 config;
 	struct {
@@ -100,7 +102,8 @@ struct pl_event_spec {
 	const struct pl_event_spec *leader;
 
 	struct pl_term *options[PL_OPTION_COUNT]; /* NULL where not given */
-	GPtrArray *terms;     /* struct pl_term: a SCRIPT's parameters, or an OTHER's PMU fields and event names */
+	GPtrArray *terms; /* struct pl_term: a SCRIPT's parameters, a PROBE's limits, or an OTHER's PMU fields and event
+			     names */
 	GPtrArray *map_terms; /* struct pl_map_term, in order; only a SCRIPT has any */
 
 	char *text; /* the argument that the spans point into */

@@ -222,7 +222,7 @@ static bool add_term(struct pl_event_spec *spec, struct pl_term *given, GError *
 		if (!strcmp(term->key, refused_terms[i].key) && !(is_script && refused_terms[i].can_be_parameter))
 			return pl_fail_span(error, term->key_span, "'%s' is not supported: %s", term->key,
 					    refused_terms[i].remedy);
-	if (!is_script && spec->kind != PL_EVENT_OTHER)
+	if (!is_script && spec->kind != PL_EVENT_OTHER && spec->kind != PL_EVENT_PROBE)
 		return fail_unknown_term(spec, term, error);
 	g_ptr_array_add(spec->terms, g_steal_pointer(&term));
 	return true;

@@ -13,6 +13,8 @@ struct evaluation {
 	u32 depth;
 	bool is_value; /* and not an address */
 	bool uses_ip;
+	u32 wanted_bits; /* of a piece, whose location may then be narrowed. 0 where the caller narrows it by a type */
+	bool has_wrong_high_bits;
 };
 
 /* The stages of a nested evaluation: a variable may use the frame base, and that the canonical frame address. */
@@ -78,6 +80,72 @@ static bool add(struct pl_location *sum, struct pl_location term)
 	}
 	sum->addend = (s64)((u64)sum->addend + (u64)term.addend);
 	return true;
+}
+
+/* Arithmetic gives the same low bits whatever the high ones are. So a narrowing that spares the wanted bits can go. */
+static bool widen_for_arithmetic(struct evaluation *state)
+{
+	for (struct pl_location *value = state->stack; value < state->stack + state->depth; value++) {
+		if (value->bit_offset || value->bit_size < MIN(state->wanted_bits, 64))
+			return false;
+		state->has_wrong_high_bits |= value->bit_size < 64;
+		value->bit_size = 64;
+		value->is_signed = false;
+	}
+	return true;
+}
+
+/* Keeps the low @bits of the value on top. */
+static bool narrow(struct evaluation *state, u64 bits, bool is_signed)
+{
+	if (!state->wanted_bits || !state->depth || !bits)
+		return false;
+
+	struct pl_location *value = &state->stack[state->depth - 1];
+
+	if (bits > value->bit_size)
+		return !value->is_signed || is_signed || bits == 64;
+	value->bit_size = bits;
+	value->is_signed = is_signed;
+	return true;
+}
+
+static bool mask_or_shift(struct evaluation *state, u8 operation)
+{
+	if (state->depth < 2 || !is_constant(&state->stack[state->depth - 1]))
+		return false;
+
+	u64 operand = state->stack[--state->depth].addend;
+	struct pl_location *value = &state->stack[state->depth - 1];
+
+	if (value->is_signed || (operation == DW_OP_shr && state->has_wrong_high_bits))
+		return false;
+	if (operation == DW_OP_and)
+		return !(operand & (operand + 1)) && narrow(state, __builtin_popcountll(operand), false);
+	if (operand >= value->bit_size)
+		return false;
+	value->bit_offset += operand;
+	return narrow(state, value->bit_size - operand, false);
+}
+
+static bool convert(struct evaluation *state, Dwarf_Op *op)
+{
+	Dwarf_Die type;
+
+	/* Without a type, it converts to the machine's word. */
+	if (!op->number)
+		return true;
+	if (dwarf_getlocation_die(state->attribute, op, &type) != 0)
+		return false;
+
+	u64 encoding = pl_die_number(&type, DW_AT_encoding, 0), bits = 8 * pl_die_number(&type, DW_AT_byte_size, 0);
+	const char *name = dwarf_diename(&type) ?: "";
+
+	/* LLVM gives a type of one bit a whole byte, and the real size in its name. */
+	if (g_str_has_suffix(name, "signed_1"))
+		bits = 1;
+	return encoding != DW_ATE_float &&
+	       narrow(state, bits, encoding == DW_ATE_signed || encoding == DW_ATE_signed_char);
 }
 
 static bool combine(struct evaluation *state, u8 operation)
@@ -179,6 +247,14 @@ static bool apply(struct evaluation *state, Dwarf_Op *op, enum level level)
 		return push(state, pl_location_of_constant(number));
 	if (pl_op_is_register_offset(op, &number, &offset))
 		return push_register(state, number, offset);
+	if (op->atom == DW_OP_and || op->atom == DW_OP_shr)
+		return mask_or_shift(state, op->atom);
+	if (op->atom == DW_OP_convert || op->atom == DW_OP_GNU_convert)
+		return convert(state, op);
+	if (op->atom != DW_OP_stack_value && !widen_for_arithmetic(state))
+		return false;
+	if (state->has_wrong_high_bits && (op->atom == DW_OP_deref || op->atom == DW_OP_deref_size))
+		return false;
 	if (pl_op_is_register(op, &number)) {
 		state->is_value |= level == LEVEL_VARIABLE;
 		return push_register(state, number, 0);
@@ -208,6 +284,12 @@ static bool apply(struct evaluation *state, Dwarf_Op *op, enum level level)
 		return state->depth && multiply(&state->stack[state->depth - 1], -1);
 	case DW_OP_deref:
 		return state->depth && pl_location_add_read(&state->stack[state->depth - 1], 0);
+	case DW_OP_deref_size:
+		if (!state->depth || !pl_location_add_read(&state->stack[state->depth - 1], 0) ||
+		    op->number > sizeof(u64))
+			return false;
+		state->stack[state->depth - 1].size = op->number;
+		return narrow(state, 8 * op->number, false);
 	case DW_OP_stack_value:
 		state->is_value = true;
 		return true;
@@ -278,5 +360,121 @@ bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_
 		.is_listed = dwarf_getlocation(&attribute, &ops, &count) != 0,
 		.uses_ip = state.uses_ip,
 	};
+	return true;
+}
+
+static bool uses_float_register(Dwarf_Attribute *attribute, Dwarf_Op *ops, size_t count)
+{
+	Dwarf_Attribute inner;
+	Dwarf_Op *inner_ops;
+	size_t inner_count;
+	u64 number;
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_entry_value = ops[i].atom == DW_OP_entry_value || ops[i].atom == DW_OP_GNU_entry_value;
+		bool is_typed = ops[i].atom == DW_OP_regval_type || ops[i].atom == DW_OP_GNU_regval_type;
+
+		if (is_entry_value && dwarf_getlocation_attr(attribute, &ops[i], &inner) == 0 &&
+		    dwarf_getlocation(&inner, &inner_ops, &inner_count) == 0 && inner_count == 1)
+			return uses_float_register(&inner, inner_ops, 1);
+		if (is_typed ? ops[i].number >= pl_machine.register_count
+			     : pl_op_is_register(&ops[i], &number) && number >= pl_machine.register_count)
+			return true;
+	}
+	return false;
+}
+
+static bool block_value(const Dwarf_Block *block, u64 *value)
+{
+	*value = 0;
+	if (block->length <= sizeof(*value))
+		memcpy(value, block->data, block->length);
+	return block->length <= sizeof(*value);
+}
+
+static void locate_piece(struct evaluation state, Dwarf_Op *ops, size_t count, struct pl_piece *piece)
+{
+	Dwarf_Block block;
+	u64 value;
+
+	state.wanted_bits = 8 * piece->size;
+	if (!count) {
+		piece->whereabouts = PL_OPTIMISED_OUT;
+	} else if (count == 1 && dwarf_getlocation_implicit_value(state.attribute, ops, &block) == 0 &&
+		   block_value(&block, &value)) {
+		piece->storage.location = pl_location_of_constant(value);
+	} else if (run(&state, ops, count, LEVEL_VARIABLE) &&
+		   (state.is_value ? piece->size <= sizeof(u64) : !state.has_wrong_high_bits)) {
+		piece->storage.location = state.stack[state.depth - 1];
+		piece->storage.in_memory = !state.is_value;
+		piece->storage.uses_ip = state.uses_ip;
+	} else if (uses_float_register(state.attribute, ops, count)) {
+		piece->whereabouts = PL_IN_FLOAT_REGISTER;
+	} else {
+		/* The compiler has kept what a pointer points to, and not the pointer. */
+		bool is_gone = ops->atom == DW_OP_implicit_pointer || ops->atom == DW_OP_GNU_implicit_pointer;
+		bool was_passed = ops->atom == DW_OP_entry_value || ops->atom == DW_OP_GNU_entry_value ||
+				  ops->atom == DW_OP_GNU_parameter_ref;
+
+		piece->whereabouts = is_gone || was_passed ? PL_OPTIMISED_OUT : PL_BEYOND_REACH;
+	}
+}
+
+static void add_constant_piece(Dwarf_Die *variable, u32 size, GArray *pieces)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+	Dwarf_Word value;
+
+	if (size > sizeof(value) || !dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
+		return;
+	if (dwarf_formblock(&attribute, &block) == 0 ? !block_value(&block, &value) : !constant_value(variable, &value))
+		return;
+
+	const struct pl_piece piece = { .size = size, .storage.location = pl_location_of_constant(value) };
+
+	g_array_append_val(pieces, piece);
+}
+
+void pl_pieces_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_Die *variable, u32 size, GArray *pieces)
+{
+	Dwarf_Attribute attribute;
+	const struct evaluation state = { .binary = binary,
+					  .site = site,
+					  .attribute = dwarf_attr_integrate(variable, DW_AT_location, &attribute) };
+	Dwarf_Op *ops;
+	size_t count, first = 0;
+
+	if (!state.attribute)
+		return add_constant_piece(variable, size, pieces);
+
+	bool is_listed = dwarf_getlocation(&attribute, &ops, &count) != 0;
+
+	if (!find_expression(state.attribute, site, &ops, &count))
+		g_array_append_vals(pieces, &(struct pl_piece){ .size = size, .whereabouts = PL_OPTIMISED_OUT }, 1);
+	for (u32 offset = 0; first < count && offset < size;) {
+		size_t end = first;
+
+		while (end < count && ops[end].atom != DW_OP_piece)
+			end++;
+
+		struct pl_piece piece = { offset, MIN(end < count ? ops[end].number : size, size - offset),
+					  .storage.is_listed = is_listed };
+
+		locate_piece(state, ops + first, end - first, &piece);
+		g_array_append_val(pieces, piece);
+		offset += piece.size;
+		first = end + 1;
+	}
+}
+
+bool pl_entry_stack_pointer(struct pl_binary *binary, const struct pl_place *site, struct pl_location *location)
+{
+	struct evaluation state = { .binary = binary, .site = site };
+
+	/* The canonical frame address is the stack pointer before the call, which may have pushed a return address. */
+	if (!push_cfa(&state) || !add_constant(&state, -(u64)pl_machine.stack_arguments))
+		return false;
+	*location = state.stack[0];
 	return true;
 }

@@ -42,3 +42,23 @@ struct pl_storage {
 /* The storage of the byte at @offset in @variable, at @site. A failure's message completes "'x' ...". */
 bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_Die *variable, u64 offset,
 		   struct pl_storage *storage, GError **error);
+
+enum pl_whereabouts {
+	PL_KNOWN_PLACE,
+	PL_OPTIMISED_OUT,
+	PL_IN_FLOAT_REGISTER,
+	PL_BEYOND_REACH, /* in a form that a probe cannot compute */
+};
+
+/* Some bytes of a variable, and where they are. */
+struct pl_piece {
+	u32 offset, size;
+	enum pl_whereabouts whereabouts;
+	struct pl_storage storage; /* with a known place */
+};
+
+/* Appends a struct pl_piece for each part of the @size bytes of @variable at @site, in order.
+ * It appends none if the variable has no place anywhere. */
+void pl_pieces_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_Die *variable, u32 size, GArray *pieces);
+/* What the stack pointer was when the function that holds @site was entered. */
+bool pl_entry_stack_pointer(struct pl_binary *binary, const struct pl_place *site, struct pl_location *location);

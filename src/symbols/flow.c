@@ -410,3 +410,26 @@ bool pl_flow_starts_instruction(struct pl_binary *binary, u64 address)
 		at += instruction.size;
 	return at == address;
 }
+
+bool pl_flow_passes_once(struct pl_binary *binary, u64 entry, u64 address)
+{
+	g_autoptr(pl_decoder) decoder = pl_decoder_new();
+	const struct walk walk = { .binary = binary, .decoder = decoder };
+	struct pl_extent extent = pl_extent_at(binary, entry);
+	struct pl_instruction instruction;
+	bool is_reached = false;
+
+	for (u64 at = entry; at < extent.end; at += instruction.size) {
+		if (!decode(&walk, at, &instruction))
+			return false;
+		is_reached |= at == address;
+
+		bool jumps = instruction.kind == PL_INSTRUCTION_JUMP || instruction.kind == PL_INSTRUCTION_BRANCH;
+		bool lands_before = instruction.target >= entry && instruction.target <= address;
+
+		/* A prologue may have a loop of its own, which touches each page of a large frame. */
+		if (jumps && lands_before == is_reached)
+			return false;
+	}
+	return is_reached;
+}

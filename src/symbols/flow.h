@@ -42,3 +42,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_flow, pl_flow_free)
 
 /* Whether the code of the function that holds @address has an instruction that starts there. */
 bool pl_flow_starts_instruction(struct pl_binary *binary, u64 address);
+/* Whether the function at @entry runs straight to @address, and nothing that comes later jumps back to it. */
+bool pl_flow_passes_once(struct pl_binary *binary, u64 entry, u64 address);

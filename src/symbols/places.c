@@ -305,6 +305,7 @@ static u32 find_statements(struct pl_binary *binary, Dwarf_Die *unit, struct lin
 
 		struct pl_place site = site_at(binary, NULL, address);
 
+		site.line = line;
 		if ((u32)line > search->line)
 			next = line;
 		else if (site.symbol && site.symbol->is_function)
@@ -405,4 +406,53 @@ const char *pl_place_function(const struct pl_place *site)
 	Dwarf_Die scope = site->scope;
 
 	return (site->has_scope ? dwarf_diename(&scope) : NULL) ?: site->symbol ? site->symbol->name : "?";
+}
+
+Dwarf_Die pl_place_pattern(const struct pl_place *site)
+{
+	Dwarf_Die pattern = site->scope, next;
+	Dwarf_Attribute link;
+
+	for (u32 i = 0;
+	     i < PL_MAX_SCOPE_DEPTH && dwarf_formref_die(dwarf_attr(&pattern, DW_AT_abstract_origin, &link), &next);
+	     i++)
+		pattern = next;
+	return pattern;
+}
+
+u64 pl_place_prologue_end(struct pl_binary *binary, const struct pl_place *site)
+{
+	Dwarf_Die host = site->host, unit;
+	Dwarf_Lines *rows;
+	size_t count = 0;
+
+	dwarf_getsrclines(dwarf_diecu(&host, &unit, NULL, NULL), &rows, &count);
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		Dwarf_Addr address = 0;
+		bool is_end = false;
+
+		dwarf_lineaddr(row, &address);
+		dwarf_lineprologueend(row, &is_end);
+		if (is_end && address >= site->address)
+			return pl_flow_passes_once(binary, site->address, address) ? address : 0;
+	}
+	return 0;
+}
+
+char *pl_place_name(const struct pl_place *site)
+{
+	Dwarf_Die scope = site->scope;
+	const char *symbol = site->symbol ? site->symbol->name : "?";
+	const char *mangled = site->has_scope ? pl_die_linkage_name(&scope) : symbol;
+	char *name = mangled ? pl_demangle(mangled) : NULL;
+
+	if (name)
+		return name;
+	if (!site->has_scope || !dwarf_diename(&scope))
+		return g_strdup(symbol);
+	/* Looking for a function's namespaces is slow. */
+	if (site->is_entry && strcmp(symbol, dwarf_diename(&scope)) == 0)
+		return g_strdup(symbol);
+	return pl_die_qualified_name(&scope);
 }

@@ -5,6 +5,8 @@
 
 struct pl_place {
 	u64 address;
+	u64 late_address; /* of an entry whose parameters are in place only after the prologue: where to probe it */
+	u32 line;	  /* of a place that was named by one */
 	/* The symbol that holds @address; NULL when there is none. It lives as long as the binary. */
 	const struct pl_symbol *symbol;
 	bool is_entry;	   /* the first instruction of a call: the calling convention holds, and a return probe works */
@@ -32,5 +34,12 @@ GArray *pl_places_of_line(struct pl_binary *binary, const char *function, const 
 bool pl_place_starts_instruction(struct pl_binary *binary, const struct pl_place *site);
 /* The function that the source code names there. It lives as long as the binary. */
 const char *pl_place_function(const struct pl_place *site);
+/* The same with its namespaces and classes. The caller frees it. */
+char *pl_place_name(const struct pl_place *site);
+/* A copy or a clone may leave out parameters, or reorder them. This is what it was made from, which has them all. */
+Dwarf_Die pl_place_pattern(const struct pl_place *site);
+/* For an entry that has a scope: where the compiler says that the prologue ends, if each call passes there once; or 0.
+ */
+u64 pl_place_prologue_end(struct pl_binary *binary, const struct pl_place *site);
 /* Describes one address. */
 bool pl_place_at(struct pl_binary *binary, u64 address, struct pl_place *site, GError **error);

@@ -144,6 +144,36 @@ bool pl_die_type(Dwarf_Die *die, Dwarf_Die *type)
 	return !dwarf_attr(type, DW_AT_signature, &link) || dwarf_formref_die(&link, type);
 }
 
+/* DWARF 2 gives it as an expression. False for one that is more than an addition. */
+static bool member_byte_offset(Dwarf_Die *member, u64 *offset)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	*offset = 0;
+	if (!dwarf_attr(member, DW_AT_data_member_location, &attribute) || dwarf_formudata(&attribute, offset) == 0)
+		return true;
+	if (dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_plus_uconst)
+		return false;
+	*offset = ops->number;
+	return true;
+}
+
+bool pl_member_bit_offset(Dwarf_Die *member, u64 *offset)
+{
+	if (!member_byte_offset(member, offset))
+		return false;
+	*offset *= 8;
+	/* Before DWARF 5, a bitfield is counted from the high end of its word. */
+	if (dwarf_hasattr(member, DW_AT_bit_offset))
+		*offset += 8 * pl_die_number(member, DW_AT_byte_size, 0) - pl_die_number(member, DW_AT_bit_offset, 0) -
+			   pl_die_number(member, DW_AT_bit_size, 0);
+	else
+		*offset = pl_die_number(member, DW_AT_data_bit_offset, *offset);
+	return true;
+}
+
 bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source)
 {
 	if (!path || !g_str_has_suffix(path, strrchr(source, '/') ? strrchr(source, '/') + 1 : source))
@@ -172,4 +202,26 @@ const char *pl_die_file(Dwarf_Die *die)
 	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
 		return NULL;
 	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+static bool is_variable(Dwarf_Die *die)
+{
+	return (dwarf_tag(die) == DW_TAG_formal_parameter || dwarf_tag(die) == DW_TAG_variable) && dwarf_diename(die) &&
+	       !dwarf_hasattr(die, DW_AT_declaration);
+}
+
+static void collect_variables(Dwarf_Die *scope, u64 address, GArray *variables, u32 depth)
+{
+	pl_for_each_child(child, scope)
+		if (is_variable(&child))
+			g_array_append_val(variables, child);
+	pl_for_each_child(child, scope)
+		if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < PL_MAX_SCOPE_DEPTH &&
+		    dwarf_haspc(&child, address) == 1)
+			collect_variables(&child, address, variables, depth + 1);
+}
+
+void pl_collect_variables(Dwarf_Die *scope, u64 address, GArray *variables)
+{
+	collect_variables(scope, address, variables, 0);
 }

@@ -28,6 +28,9 @@ Dwarf_Die pl_scope_host(const struct pl_scope *scope);
 /* Where its code is entered; 0 when it has none. */
 u64 pl_scope_entry(Dwarf_Die *die);
 
+/* Appends a Dwarf_Die for each parameter and variable that can be seen at @address, the innermost last. */
+void pl_collect_variables(Dwarf_Die *scope, u64 address, GArray *variables);
+
 /* The entry that declares what @die is an instance of. */
 Dwarf_Die pl_die_origin(Dwarf_Die *die);
 /* Whether @pattern, as in pl_name_matches(), names the function. */
@@ -40,6 +43,8 @@ char *pl_die_qualified_name(Dwarf_Die *die);
 u64 pl_die_number(Dwarf_Die *die, unsigned int attribute, u64 otherwise);
 /* Its type, without typedefs and qualifiers. False for void. */
 bool pl_die_type(Dwarf_Die *die, Dwarf_Die *type);
+/* Where a member or a base class lies in its parent. False if that is not a constant. */
+bool pl_member_bit_offset(Dwarf_Die *member, u64 *offset);
 /* Whether @path, from @die's unit, is the file @source or ends with it. @path may be NULL. */
 bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source);
 /* The file that declares it, or NULL. */

@@ -20,12 +20,6 @@ struct path {
 	struct pl_location pointer;
 };
 
-static bool is_variable(Dwarf_Die *die)
-{
-	return (dwarf_tag(die) == DW_TAG_formal_parameter || dwarf_tag(die) == DW_TAG_variable) && dwarf_diename(die) &&
-	       !dwarf_hasattr(die, DW_AT_declaration);
-}
-
 static bool is_pointer(Dwarf_Die *type)
 {
 	int tag = dwarf_tag(type);
@@ -65,40 +59,15 @@ static bool apply_type(struct pl_location *location, Dwarf_Die *type)
 	return true;
 }
 
-/* Adds the variables that can be seen at @address, the innermost last. */
-static void collect_variables(Dwarf_Die *scope, u64 address, GArray *variables, u32 depth)
-{
-	pl_for_each_child(child, scope)
-		if (is_variable(&child))
-			g_array_append_val(variables, child);
-	pl_for_each_child(child, scope)
-		if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < PL_MAX_SCOPE_DEPTH &&
-		    dwarf_haspc(&child, address) == 1)
-			collect_variables(&child, address, variables, depth + 1);
-}
-
-/* A copy or a clone may leave out parameters, or reorder them. What it was made from has them all. */
-static Dwarf_Die pattern_of(const struct pl_place *site)
-{
-	Dwarf_Die pattern = site->scope, next;
-	Dwarf_Attribute link;
-
-	for (u32 i = 0;
-	     i < PL_MAX_SCOPE_DEPTH && dwarf_formref_die(dwarf_attr(&pattern, DW_AT_abstract_origin, &link), &next);
-	     i++)
-		pattern = next;
-	return pattern;
-}
-
 static bool find_variable(struct path *path, const char *name, GError **error)
 {
 	g_autoptr(GArray) variables = g_array_new(false, false, sizeof(Dwarf_Die));
 	g_auto(pl_nearest) nearest = { .wanted = name };
-	Dwarf_Die scope = path->site->scope, pattern = pattern_of(path->site), unit;
+	Dwarf_Die scope = path->site->scope, pattern = pl_place_pattern(path->site), unit;
 
-	collect_variables(dwarf_diecu(&scope, &unit, NULL, NULL), 0, variables, 0);
-	collect_variables(&pattern, 0, variables, 0);
-	collect_variables(&scope, path->site->address, variables, 0);
+	pl_collect_variables(dwarf_diecu(&scope, &unit, NULL, NULL), 0, variables);
+	pl_collect_variables(&pattern, 0, variables);
+	pl_collect_variables(&scope, path->site->address, variables);
 	for (u32 i = variables->len; i-- > 0;) {
 		path->variable = g_array_index(variables, Dwarf_Die, i);
 		if (strcmp(dwarf_diename(&path->variable), name) == 0 && pl_die_type(&path->variable, &path->type))
@@ -125,7 +94,7 @@ static bool count_hidden_arguments(Dwarf_Die *function, u32 *count)
 
 static bool locate_by_convention(struct path *path, struct pl_storage *storage, GError **error)
 {
-	Dwarf_Die function = pattern_of(path->site), type;
+	Dwarf_Die function = pl_place_pattern(path->site), type;
 	u32 integers = 0, floats = 0;
 	bool is_known = !path->site->is_clone && count_hidden_arguments(&function, &integers);
 
@@ -204,33 +173,6 @@ static bool follow_pointer(struct path *path, GError **error)
 	return true;
 }
 
-/* DWARF 2 gives it as an expression. False for one that is more than an addition. */
-static bool member_byte_offset(Dwarf_Die *member, u64 *offset)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	*offset = 0;
-	if (!dwarf_attr(member, DW_AT_data_member_location, &attribute) || dwarf_formudata(&attribute, offset) == 0)
-		return true;
-	if (dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_plus_uconst)
-		return false;
-	*offset = ops->number;
-	return true;
-}
-
-static u64 member_bit_offset(Dwarf_Die *member, u64 byte_offset)
-{
-	u64 offset = 8 * byte_offset;
-
-	/* Before DWARF 5, a bitfield is counted from the high end of its word. */
-	if (dwarf_hasattr(member, DW_AT_bit_offset))
-		return offset + 8 * pl_die_number(member, DW_AT_byte_size, 0) -
-		       pl_die_number(member, DW_AT_bit_offset, 0) - pl_die_number(member, DW_AT_bit_size, 0);
-	return pl_die_number(member, DW_AT_data_bit_offset, offset);
-}
-
 /* It looks into anonymous members and base classes too. */
 static bool find_member(struct path *path, Dwarf_Die *parent, struct pl_nearest *nearest, u32 depth)
 {
@@ -241,7 +183,7 @@ static bool find_member(struct path *path, Dwarf_Die *parent, struct pl_nearest 
 
 		if ((dwarf_tag(&member) != DW_TAG_member && dwarf_tag(&member) != DW_TAG_inheritance) ||
 		    dwarf_hasattr(&member, DW_AT_declaration) || dwarf_hasattr(&member, DW_AT_virtuality) ||
-		    !pl_die_type(&member, &type) || !member_byte_offset(&member, &offset))
+		    !pl_die_type(&member, &type) || !pl_member_bit_offset(&member, &offset))
 			continue;
 		if (name && strcmp(name, nearest->wanted) == 0) {
 			path->type = type;
@@ -252,7 +194,7 @@ static bool find_member(struct path *path, Dwarf_Die *parent, struct pl_nearest 
 		} else if (depth == MAX_MEMBER_DEPTH || !find_member(path, &type, nearest, depth + 1)) {
 			continue;
 		}
-		path->bit_offset = (s64)((u64)path->bit_offset + member_bit_offset(&member, offset));
+		path->bit_offset = (s64)((u64)path->bit_offset + offset);
 		return true;
 	}
 	return false;
@@ -330,14 +272,14 @@ GPtrArray *pl_variable_names(struct pl_binary *binary, const struct pl_place *si
 		return NULL;
 
 	g_autoptr(GArray) locals = g_array_new(false, false, sizeof(Dwarf_Die));
-	Dwarf_Die pattern = pattern_of(site), scope = site->scope, type;
+	Dwarf_Die pattern = pl_place_pattern(site), scope = site->scope, type;
 	GPtrArray *names = g_ptr_array_new();
 
 	pl_for_each_child(child, &pattern)
 		if (dwarf_tag(&child) == DW_TAG_formal_parameter && pl_die_type(&child, &type) && !is_float(&type))
 			g_ptr_array_add(names, (void *)(dwarf_diename(&child) ?: ""));
 	if (with_locals && !site->is_entry)
-		collect_variables(&scope, site->address, locals, 0);
+		pl_collect_variables(&scope, site->address, locals);
 	for (u32 i = 0; i < locals->len; i++) {
 		Dwarf_Die *local = &g_array_index(locals, Dwarf_Die, i);
 

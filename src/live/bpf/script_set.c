@@ -16,6 +16,7 @@
 #include "probe/user/user.h"
 #include "spec/filter.h"
 #include "spec/script_path.h"
+#include "live/bpf/probe_events.h"
 
 void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *config, struct pl_codegen *codegen,
 			struct pl_probe_env *env)
@@ -251,7 +252,7 @@ bool pl_script_set_takes(const struct pl_event_spec *spec, const struct pl_filte
 {
 	if (spec->kind == PL_EVENT_TRACEPOINT)
 		return filter != NULL;
-	return spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT;
+	return spec->kind == PL_EVENT_SCRIPT || spec->kind == PL_EVENT_BPF_OUTPUT || spec->kind == PL_EVENT_PROBE;
 }
 
 bool pl_script_set_add(struct pl_script_set *set, const struct pl_event_spec *spec, const struct pl_filter *filter,
@@ -263,6 +264,8 @@ bool pl_script_set_add(struct pl_script_set *set, const struct pl_event_spec *sp
 		return false;
 	if (spec->kind == PL_EVENT_SCRIPT)
 		return add_script(set, spec, &options, error);
+	if (spec->kind == PL_EVENT_PROBE)
+		return pl_probe_events_add(set, spec, &options, error);
 	if (spec->kind == PL_EVENT_TRACEPOINT)
 		return add_tracepoints(set, spec, &options, error);
 	return add_output(set, spec, &options, error);

@@ -23,7 +23,7 @@ void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *
 			struct pl_probe_env *env);
 void pl_script_set_clear(struct pl_script_set *set);
 
-/* Whether @spec needs BPF: a script, a bpf-output event, or a tracepoint that has a @filter. */
+/* Whether @spec needs BPF: a script, a probe, a bpf-output event, or a tracepoint that has a @filter. */
 bool pl_script_set_takes(const struct pl_event_spec *spec, const struct pl_filter *filter);
 /* Adds such an event. @filter may be NULL. */
 bool pl_script_set_add(struct pl_script_set *set, const struct pl_event_spec *spec, const struct pl_filter *filter,

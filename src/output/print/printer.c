@@ -4,6 +4,7 @@
 
 #include "output/print/hints.h"
 #include "base/clock.h"
+#include "model/optional.h"
 
 const struct pl_syntax pl_text_syntax = {
 	.put_name = pl_put_escaped,
@@ -69,17 +70,26 @@ void pl_put_label(struct pl_buffer *out, const char *name, const struct pl_synta
 	pl_put_char(out, syntax->assign);
 }
 
+/* Such as a variant that was not chosen, or an element past a vector's end. */
+static bool is_absent(const struct pl_value *value)
+{
+	return pl_type_is_optional(value->type) && pl_optional_state(value) == PL_STATE_ABSENT;
+}
+
 static void print_members(struct pl_printer *printer, const struct pl_value *value, const char *separator,
 			  const struct pl_syntax *syntax)
 {
 	struct pl_members members;
 	bool is_first = true;
 
-	for (pl_members_start(&members, value->type); pl_members_next(&members); is_first = false) {
+	for (pl_members_start(&members, value->type); pl_members_next(&members);) {
 		struct pl_value member = pl_value_member(value, &members.member);
 
+		if (is_absent(&member))
+			continue;
 		if (!is_first)
 			pl_put_text(printer->out, separator);
+		is_first = false;
 		pl_put_label(printer->out, members.member.name, syntax);
 		pl_print_value_as(printer, &member, syntax);
 	}
@@ -91,6 +101,8 @@ static void print_elements(struct pl_printer *printer, const struct pl_value *va
 	for (u32 i = 0, count = pl_value_count(value); i < count; i++) {
 		struct pl_value element = pl_value_element(value, i);
 
+		if (is_absent(&element))
+			break;
 		if (i)
 			pl_put_text(printer->out, syntax->comma);
 		pl_print_value_as(printer, &element, syntax);
@@ -140,10 +152,28 @@ static bool is_missing(const struct pl_value *value)
 	return value->type->kind != PL_TYPE_CHARS || value->bit_offset / 8 >= value->size;
 }
 
+static void print_optional(struct pl_printer *printer, const struct pl_value *optional, const struct pl_syntax *syntax)
+{
+	struct pl_value value = pl_value_member(optional, &optional->type->members[1]);
+	enum pl_state state = pl_optional_state(optional);
+	const char *text = pl_state_text(state);
+
+	if (state == PL_STATE_PRESENT)
+		pl_print_value_as(printer, &value, syntax);
+	else if (state == PL_STATE_NULL || state == PL_STATE_ABSENT)
+		pl_put_text(printer->out, text);
+	else
+		syntax->put_name(printer->out, text, strlen(text));
+}
+
 void pl_print_value_as(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax)
 {
 	if (is_missing(value)) {
 		pl_put_text(printer->out, syntax->missing);
+		return;
+	}
+	if (pl_type_is_optional(value->type)) {
+		print_optional(printer, value, syntax);
 		return;
 	}
 	if (value->type->hint && syntax->print_hinted(printer, value))

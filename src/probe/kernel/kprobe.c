@@ -10,6 +10,7 @@
 #include "probe/kernel/kprobe_syscall.h"
 #include "symbols/names.h"
 #include "symbols/variables.h"
+#include "probe/kernel/kprobe_capture.h"
 
 struct resolver {
 	const struct pl_kprobe_request *request;
@@ -202,7 +203,8 @@ static bool prefers_kprobe(const struct resolver *resolver, const struct pl_kern
 		return false;
 	if (request->is_return)
 		return can_link_at_once(resolver, place);
-	return pl_kprobe_misses_in_link(resolver->env->kernel_btf, false) || request->probe->script->probes->len == 1;
+	return pl_kprobe_misses_in_link(resolver->env->kernel_btf, false) || !request->probe->script ||
+	       request->probe->script->probes->len == 1;
 }
 
 /*
@@ -336,12 +338,30 @@ static void warn_of_arguments(const struct resolver *resolver, const GArray *pla
 	}
 }
 
+static bool add_places(const struct resolver *resolver, const GArray *places, GError **error)
+{
+	enum pl_kprobe_style style = resolver->request->style;
+
+	if (resolver->is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
+	    (style == PL_KPROBE_MACRO || style == PL_KPROBE_REGISTERS))
+		return add_together(resolver, places, error);
+	for (guint i = 0; i < places->len; i++)
+		if (!add_place(resolver, &g_array_index(places, struct pl_kernel_place, i), error))
+			return false;
+	return true;
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	g_auto(pl_kprobe_request) request = { 0 };
 
 	if (!pl_kprobe_request_parse(&request, env, probe, error))
 		return false;
+	if (pl_kprobe_is_system_call(&request) && probe->capture)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s is a system call; record syscalls:sys_%s_%s, or use 'probelet trace'",
+			       request.function, request.is_return ? "exit" : "enter",
+			       request.function + strlen("sys_"));
 	if (pl_kprobe_is_system_call(&request))
 		return pl_kprobe_resolve_system_call(&request, env, error);
 
@@ -350,7 +370,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_autoptr(GArray) places =
 		resolver.functions ? pl_kprobe_places(&request, resolver.functions, env->notes, error) : NULL;
 
-	if (!places)
+	if (!places || (probe->capture && !pl_kprobe_keep_entries(&request, places, env->notes, error)))
 		return false;
 	warn_of_arguments(&resolver, places);
 	if (request.section) {
@@ -358,12 +378,10 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 			return false;
 		return pl_kprobe_resolve_section(&request, env, resolver.functions, places, error);
 	}
-	if (resolver.is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
-	    (request.style == PL_KPROBE_MACRO || request.style == PL_KPROBE_REGISTERS))
-		return add_together(&resolver, places, error);
-	for (guint i = 0; i < places->len; i++)
-		if (!add_place(&resolver, &g_array_index(places, struct pl_kernel_place, i), error))
-			return false;
+	if (!add_places(&resolver, places, error))
+		return false;
+	if (probe->capture)
+		pl_kprobe_capture(&request, env, resolver.functions, places);
 	return true;
 }
 

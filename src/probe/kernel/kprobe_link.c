@@ -76,7 +76,8 @@ int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int prog
 
 	/* The program runs on every CPU, whichever the event is for. */
 	pl_autofd int event = pl_perf_try_open(&attr, -1, g_array_index(cpus, int, 0), -1, 0);
-	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = point->cookie);
+	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 
 	return MAX(link, -1);
 }
@@ -105,12 +106,19 @@ int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int p
 {
 	u32 count = points->len * copies;
 	g_autofree unsigned long *addresses = g_new0(unsigned long, count);
+	g_autofree __u64 *cookies = g_new0(__u64, count);
 	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .kprobe_multi = {
-			    .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0, .cnt = count, .addrs = addresses });
+		    .kprobe_multi = { .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
+				      .cnt = count,
+				      .addrs = addresses,
+				      .cookies = cookies });
 
-	for (u32 i = 0; i < count; i++)
-		addresses[i] = g_array_index(points, struct pl_kprobe_point, i / copies).symbol->address;
+	for (u32 i = 0; i < count; i++) {
+		const struct pl_kprobe_point *point = &g_array_index(points, struct pl_kprobe_point, i / copies);
+
+		addresses[i] = point->symbol->address;
+		cookies[i] = point->cookie;
+	}
 
 	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 

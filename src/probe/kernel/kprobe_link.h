@@ -10,6 +10,7 @@ struct btf;
 struct pl_kprobe_point {
 	const struct pl_symbol *symbol;
 	u64 offset;
+	u64 cookie;
 };
 
 /* Fails, saying what to do instead, where the kernel has no kprobes. */

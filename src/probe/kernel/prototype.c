@@ -55,12 +55,15 @@ void pl_prototype_of_function(struct pl_prototype *prototype, const struct pl_ke
 			break;
 		describe(&prototype->parameters[prototype->count++], btf, btf__name_by_offset(btf, parameter->name_off),
 			 parameter->type, word_location(saved, word));
+		prototype->parameters[i].second_word = word_location(saved, word + 1);
 		word += (size + 7) / 8;
 	}
 	for (u32 i = prototype->count; prototype->is_open && i < PL_MAX_PARAMETERS; i++)
 		prototype->parameters[i].location = word_location(saved, word++);
 	describe(&prototype->result, btf, "$retval", result,
 		 saved == PL_SAVED_WORDS ? word_location(saved, word) : pl_location_of_register(pl_machine.result));
+	prototype->result.second_word = saved == PL_SAVED_WORDS ? word_location(saved, word + 1)
+								: pl_location_of_register(pl_machine.second_result);
 }
 
 /* The type that @text names, such as "const struct iovec"; 0 when BTF has none. */

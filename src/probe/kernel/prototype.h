@@ -11,6 +11,7 @@ struct pl_parameter {
 	u32 type;     /* in the prototype's BTF; 0 for void, and where it is unknown */
 	u32 pointers; /* levels of pointer on top of @type */
 	struct pl_location location;
+	struct pl_location second_word; /* of a function's struct that takes two */
 };
 
 struct pl_prototype {

@@ -86,7 +86,9 @@ char *pl_user_call_obstacle(const struct pl_user_probe *user, const struct pl_pl
 static bool add_instruction(const struct function *function, struct pl_site *site, u64 address, u64 flags,
 			    GError **error)
 {
-	u64 cookie = PL_COOKIE(function->place->address, address) | flags;
+	const struct pl_user_probe *user = function->user;
+	u64 entry = function->place->address;
+	u64 cookie = PL_COOKIE(user->probe->capture ? user->plan_number : entry, entry - address) | flags;
 
 	return pl_user_site_add_instruction(site, address, 0, cookie, error);
 }
@@ -177,10 +179,11 @@ static bool add_entry(const struct function *function, struct pl_site *site, GEr
  */
 static bool needs_returned_context(const struct pl_user_probe *user)
 {
+	if (!user->probe->script || pl_binary_is_go(user->binary))
+		return false;
+
 	const struct pl_object *object = user->probe->script->object;
 
-	if (pl_binary_is_go(user->binary))
-		return false;
 	if (pl_object_calls_helper(object, BPF_FUNC_get_stack) || pl_object_calls_helper(object, BPF_FUNC_get_stackid))
 		return true;
 	return user->probe->reads_context && (pl_object_calls_helper(object, BPF_FUNC_get_func_ip) ||
@@ -243,10 +246,14 @@ bool pl_user_add_place(struct pl_user_probe *user, const struct pl_place *place,
 		return add_entry(&function, pl_user_follower(user), error);
 	}
 
-	struct pl_site *site = site_in_role(&function, flow ? PL_CALL_ROLE_ENTRY : PL_CALL_ROLE_NONE, error);
+	/* A plan finds its own way to a late entry's stack pointer. */
+	bool is_call = flow && !(place->late_address && user->probe->capture);
+	struct pl_site *site = site_in_role(&function, is_call ? PL_CALL_ROLE_ENTRY : PL_CALL_ROLE_NONE, error);
 
 	if (!site)
 		return false;
+	if (place->late_address || (!flow && user->probe->capture))
+		return add_instruction(&function, site, place->late_address ?: place->address, 0, error);
 	if (flow)
 		return add_entry(&function, site, error);
 	if (site->function_names)

@@ -1,6 +1,7 @@
 /* UPROBE, URETPROBE, and libbpf's sections "uprobe/FILE:FUNCTION[+OFFSET]" and "uretprobe/FILE:FUNCTION". */
 #include "probe/user/calls.h"
 #include "symbols/variables.h"
+#include "probe/user/capture.h"
 
 #include "runtime/shared.h"
 
@@ -128,6 +129,8 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 
 	if (!places)
 		return false;
+	if (user->probe->capture)
+		return pl_user_capture(user, places, request->name, error);
 	for (u32 i = 0; i < places->len; i++)
 		if (!pl_user_add_place(user, &g_array_index(places, struct pl_place, i), site_for, request, error))
 			return false;
@@ -152,6 +155,25 @@ static void parse_place(char *text, struct pl_section *place)
 	place->function = !plus && parse_number(text, &place->offset) ? NULL : text;
 }
 
+/* If @file and @name, which were cut at the last colon, are FILE:SOURCE and LINE, cuts @file again. */
+static bool parse_line(char *file, const char *name, struct pl_section *place)
+{
+	g_autofree char *digits = g_strstrip(g_strdelimit(g_strdup(name), "\"", ' '));
+	guint64 line;
+
+	if (!strchr(file, ':') || !g_ascii_string_to_unsigned(digits, 10, 1, G_MAXINT32, &line, NULL))
+		return false;
+
+	char *source = pl_user_cut_name(file);
+
+	if (!source)
+		return false;
+	place->source = g_strstrip(g_strdelimit(source, "\"", ' '));
+	place->line = line;
+	place->has_line = true;
+	return true;
+}
+
 static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe, const struct form *form)
 {
 	struct pl_site *site = pl_site_add(probe, &pl_attach_nowhere, "%s:%s", form->section, probe->function);
@@ -173,6 +195,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	g_autofree char *file = g_strdup(probe->kind ? probe->target : pl_probe_section_target(probe, form->section));
 	char *name = pl_user_cut_name(file);
 	g_autofree char *parsed = g_strdup(name);
+	g_autofree char *line_name = NULL;
 	struct request request = { .form = form, .name = name, .place.inlines = true };
 
 	if (!file[0])
@@ -183,7 +206,10 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 	if (probe->argument_count > (form->is_return ? 1 : PL_USER_MAX_ARGUMENTS))
 		return pl_fail(error, PL_ERROR_SCRIPT, "too many parameters: %s",
 			       form->is_return ? "URETPROBE() takes only the result" : "UPROBE() takes twelve");
-	parse_place(parsed, &request.place);
+	if (parse_line(file, name, &request.place))
+		request.name = line_name = g_strdup_printf("%s:%u", request.place.source, request.place.line);
+	else
+		parse_place(parsed, &request.place);
 	user.function = request.place.function;
 	return pl_user_resolve(&user, file, resolve_in_file, &request, error);
 }

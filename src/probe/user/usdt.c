@@ -10,6 +10,9 @@
 #include "probe/user/usdt_spec.h"
 #include "probe/user/user.h"
 #include "symbols/usdt.h"
+#include "probe/user/capture.h"
+#include "base/glob.h"
+#include "runtime/shared.h"
 
 /* <bpf/usdt.bpf.h> finds a place's arguments in this map, under the place's cookie. */
 #define SPECS_MAP "__bpf_usdt_specs"
@@ -109,27 +112,85 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 	return pl_semaphore_watch(user, usdt->semaphore, error);
 }
 
+static bool describe_arguments(struct pl_user_probe *user, const struct pl_usdt *usdt, GArray *variables,
+			       GError **error)
+{
+	g_auto(GStrv) operands = pl_usdt_operands(usdt);
+	struct pl_location location;
+
+	for (u32 i = 0; operands[i]; i++) {
+		g_autofree char *name = g_strdup_printf("arg%u", i);
+
+		if (!pl_usdt_locate(user->binary, usdt, operands[i], &location, error) ||
+		    (location.in_thread && !find_thread_pointer(user->env, &location, error)))
+			return false;
+
+		struct pl_source_type *type = pl_source_integer(pl_user_types(user), MAX(location.bit_size / 8, 1),
+								location.is_signed, PL_HINT_NONE);
+
+		pl_variable_add_piece(pl_variables_add(variables, name, type), 0, type->size, location, false);
+	}
+	return true;
+}
+
+/* For usdt:FILE:PROVIDER:NAME. @matches has a const struct pl_usdt * for each place. */
+static bool capture_places(struct pl_user_probe *user, const char *wanted, const GPtrArray *matches, GError **error)
+{
+	g_autoptr(GArray) places = pl_captured_places_new();
+	struct pl_site *site = pl_user_capture_site(user, "usdt", wanted);
+
+	for (guint i = 0; i < matches->len; i++) {
+		const struct pl_usdt *usdt = matches->pdata[i];
+		const struct pl_captured_place place = { .function = g_strconcat(usdt->provider, ":", usdt->name, NULL),
+							 .variables = pl_variables_new() };
+
+		g_array_append_val(places, place);
+		if (!describe_arguments(user, usdt, place.variables, error))
+			return false;
+	}
+	pl_capture_places(user->env, user->probe->capture, places);
+	for (guint i = 0; i < matches->len; i++) {
+		const struct pl_captured_place *place = &g_array_index(places, struct pl_captured_place, i);
+		const struct pl_usdt *usdt = matches->pdata[i];
+
+		pl_site_add_plan(site, place, &(struct pl_plan_source){ .variables = place->variables });
+		if (!pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, PL_COOKIE(place->number, 0),
+						  error))
+			return false;
+	}
+	for (guint i = 0; i < matches->len; i++) {
+		const struct pl_usdt *usdt = matches->pdata[i];
+
+		if (usdt->semaphore && !pl_semaphore_watch(user, usdt->semaphore, error))
+			return false;
+	}
+	return true;
+}
+
 static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
 {
 	const char *wanted = data;
 	g_autoptr(GArray) all = pl_usdt_list(user->binary);
 	g_auto(pl_nearest) nearest = { .wanted = wanted };
-	bool found = false;
+	g_autoptr(GPtrArray) matches = g_ptr_array_new();
 
 	for (u32 i = 0; i < all->len; i++) {
 		const struct pl_usdt *usdt = &g_array_index(all, struct pl_usdt, i);
 		g_autofree char *label = g_strconcat(usdt->provider, ":", usdt->name, NULL);
 
-		if (strcmp(label, wanted) != 0)
-			pl_nearest_offer(&nearest, label);
-		else if (add_place(user, wanted, usdt, error))
-			found = true;
+		if (user->probe->capture ? pl_glob_match_string(wanted, label) : strcmp(label, wanted) == 0)
+			g_ptr_array_add(matches, (void *)usdt);
 		else
-			return false;
+			pl_nearest_offer(&nearest, label);
 	}
-	if (!found)
+	if (!matches->len)
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s has no USDT probe '%s'%s", pl_binary_path(user->binary),
 			       wanted, all->len ? pl_nearest_hint(&nearest) : ", nor any other");
+	if (user->probe->capture)
+		return capture_places(user, wanted, matches, error);
+	for (guint i = 0; i < matches->len; i++)
+		if (!add_place(user, wanted, matches->pdata[i], error))
+			return false;
 	return true;
 }
 

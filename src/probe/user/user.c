@@ -96,7 +96,8 @@ static bool check_binary(const struct pl_user_probe *user, GError **error)
 static void choose_links(struct pl_user_probe *user)
 {
 	/* A program array takes programs of one attach type, and has the plain one from when the script was loaded. */
-	bool has_tail_calls = pl_object_calls_helper(user->probe->script->object, BPF_FUNC_tail_call);
+	const struct pl_script *script = user->probe->script;
+	bool has_tail_calls = script && pl_object_calls_helper(script->object, BPF_FUNC_tail_call);
 
 	user->owner = user->env->call_owners++;
 	user->has_multi_links = !has_tail_calls && pl_uprobe_has(PL_ATTACH_UPROBE_MULTI);
@@ -129,6 +130,32 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
 			failure->message);
 	}
 	return true;
+}
+
+struct pl_source_types *pl_user_types(const struct pl_user_probe *user)
+{
+	g_autofree char *key = g_strdup_printf("types of %p", (void *)user->binary);
+	GData **shared = &user->env->shared;
+
+	if (!g_datalist_get_data(shared, key))
+		g_datalist_set_data_full(shared, key,
+					 pl_source_types_new(user->env->types, pl_binary_dwarf(user->binary), NULL),
+					 (GDestroyNotify)pl_source_types_free);
+	return g_datalist_get_data(shared, key);
+}
+
+struct pl_location pl_user_entry_sp(const struct pl_user_probe *user, const struct pl_place *place)
+{
+	struct pl_location location = pl_location_of_register(pl_machine.sp);
+	struct pl_place late = *place;
+
+	late.address = place->late_address;
+	if (late.address)
+		pl_entry_stack_pointer(user->binary, &late, &location);
+	/* The kernel's return probe runs once the return address is off the stack. */
+	if (user->role == PL_CALL_ROLE_KERNEL_RETURN || user->role == PL_CALL_ROLE_SESSION)
+		location.addend = -(s64)pl_machine.stack_arguments;
+	return location;
 }
 
 const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/args/prologue.h"
+#include "values/variable.h"
 
 #define PL_USER_MAX_ARGUMENTS 12
 #define PL_USER_MAX_PLACES 4096
@@ -30,6 +31,7 @@ struct pl_user_probe {
 	bool is_return;
 	bool is_glob;
 	enum pl_call_role role; /* of the sites that are made next */
+	u32 plan_number;	/* of the place that is added next, if the probe captures */
 	/* pl_user_resolve() sets these. */
 	u32 owner;
 	bool has_multi_links, has_sessions, is_confined;
@@ -46,6 +48,11 @@ bool pl_user_resolve(struct pl_user_probe *user, const char *name, pl_user_resol
  * answers or do harm are refused, or left out with a note. An array of struct pl_place, never empty.
  */
 GArray *pl_user_places(struct pl_user_probe *user, const struct pl_section *wanted, GError **error);
+
+/* The types of the file at hand. They last as long as the set-up. */
+struct pl_source_types *pl_user_types(const struct pl_user_probe *user);
+/* Where a site in the present role finds what the stack pointer was when the call of @place's function began. */
+struct pl_location pl_user_entry_sp(const struct pl_user_probe *user, const struct pl_place *place);
 
 /* For messages: the symbol that holds @place. */
 const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_place *place);

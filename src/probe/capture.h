@@ -1,0 +1,64 @@
+/*
+ * A probe that has no script. Each function that it matches becomes an event whose fields are that function's
+ * variables, and each place gets a plan that fills it. A place's cookie has the number of its plan.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "probe/env.h"
+#include "probe/site.h"
+#include "values/shape.h"
+
+struct pl_captured_event {
+	char *name;
+	struct pl_shape *shape;
+};
+
+struct pl_plan {
+	u32 number;
+	const struct pl_captured_event *event;
+	GArray *steps; /* struct pl_step */
+};
+
+/* What the command line asks of such a probe, and the events that it has made. */
+struct pl_capture_request {
+	const char *system; /* what the events' names start with */
+	const char *name;   /* NULL, or the whole name that a term has given them */
+	enum pl_role role;  /* with PL_ROLE_CALL and PL_ROLE_RETURN, the records have a struct pl_call_place */
+	struct pl_shape_limits limits;
+	const struct pl_catalog *catalog; /* whose names are taken */
+	/* Optional, for a call's entry: the request of its return, which has been resolved, and whose functions it
+	 * keeps to. */
+	const struct pl_capture_request *returns;
+
+	GPtrArray *events;  /* struct pl_captured_event */
+	GHashTable *places; /* the caller's own key for each place that has a plan */
+	u32 numbers;	    /* given so far */
+};
+
+struct pl_capture_request *pl_capture_request_new(struct pl_capture_request wanted);
+void pl_capture_request_free(struct pl_capture_request *request);
+
+/* One place, as a probe kind describes it. */
+struct pl_captured_place {
+	char *function;
+	GArray *variables; /* struct pl_variable */
+	/* Set by pl_capture_places(). */
+	const struct pl_captured_event *event;
+	u32 number;
+};
+
+/* An empty array of those, which owns their first two members. */
+GArray *pl_captured_places_new(void);
+/* Gives each of @places a number and an event. Those of one function that have the same variables share the event. */
+void pl_capture_places(struct pl_probe_env *env, struct pl_capture_request *request, GArray *places);
+
+/* Where a site finds the variables of a place. */
+struct pl_plan_source {
+	const GArray *variables;     /* as the place has them, but perhaps elsewhere */
+	struct pl_location entry_sp; /* in user code: the stack pointer as it was at the call's entry */
+	bool in_kernel, in_go;
+};
+
+/* Does nothing if @site has a plan for that place already. */
+void pl_site_add_plan(struct pl_site *site, const struct pl_captured_place *place, const struct pl_plan_source *source);

@@ -1,0 +1,98 @@
+#include "probe/user/capture.h"
+
+#include "probe/user/calls.h"
+
+#define PLACE(places, i) (&g_array_index(places, struct pl_place, i))
+
+struct addition {
+	const char *name;
+	const struct pl_captured_place *captured;
+};
+
+struct pl_site *pl_user_capture_site(const struct pl_user_probe *user, const char *kind, const char *name)
+{
+	struct pl_site *site = pl_user_site_for(user, kind, name, NULL, 0);
+
+	/* So that it can read a page that the program has not touched yet. */
+	site->attr.flags = BPF_F_SLEEPABLE;
+	return site;
+}
+
+static struct pl_site *site_for(const struct pl_user_probe *user, const struct pl_place *place, void *data,
+				GError **error)
+{
+	const struct addition *addition = data;
+	struct pl_site *site = pl_user_capture_site(user, user->probe->kind, addition->name);
+	struct pl_plan_source source = {
+		.variables = addition->captured->variables,
+		.entry_sp = pl_user_entry_sp(user, place),
+		.in_go = site->call.in_go && place->symbol && strchr(place->symbol->name, '.'),
+	};
+
+	pl_site_add_plan(site, addition->captured, &source);
+	return site;
+}
+
+static char *key_of(const struct pl_user_probe *user, const struct pl_place *place)
+{
+	return g_strdup_printf("%p %" PRIx64, (void *)user->binary, place->address);
+}
+
+/* A call whose return cannot be seen would stay open for ever. The return's probe has said why. */
+static void keep_those_that_return(const struct pl_user_probe *user, GArray *places)
+{
+	const struct pl_capture_request *returns = user->probe->capture->returns;
+
+	for (guint i = places->len; returns && i-- > 0;) {
+		g_autofree char *key = key_of(user, PLACE(places, i));
+
+		if (!PLACE(places, i)->is_entry || !g_hash_table_contains(returns->places, key))
+			g_array_remove_index(places, i);
+	}
+}
+
+static void note_missing_types(const struct pl_user_probe *user, const struct pl_place *place)
+{
+	if (place->has_scope)
+		return;
+	pl_note(user->env->notes,
+		"%s has no debug information%s, so the fields are registers: arg0 and on, and result\n"
+		"for names and types, build it with -g, or install its debug package",
+		pl_binary_path(user->binary), pl_binary_dwarf(user->binary) ? " for some of the functions" : "");
+}
+
+static struct pl_captured_place describe(const struct pl_user_probe *user, struct pl_place *place)
+{
+	struct pl_source_types *types = pl_user_types(user);
+	g_autofree char *function = pl_place_name(place);
+
+	note_missing_types(user, place);
+	return (struct pl_captured_place){
+		.function = place->line ? g_strdup_printf("%s_L%u", function, place->line) : g_steal_pointer(&function),
+		.variables = user->is_return ? pl_result_at(types, user->binary, place)
+					     : pl_variables_at(types, user->binary, place),
+	};
+}
+
+bool pl_user_capture(struct pl_user_probe *user, GArray *places, const char *name, GError **error)
+{
+	struct pl_capture_request *request = user->probe->capture;
+	g_autoptr(GArray) captured = pl_captured_places_new();
+
+	keep_those_that_return(user, places);
+	for (guint i = 0; i < places->len; i++) {
+		const struct pl_captured_place place = describe(user, PLACE(places, i));
+
+		g_array_append_val(captured, place);
+		g_hash_table_add(request->places, key_of(user, PLACE(places, i)));
+	}
+	pl_capture_places(user->env, request, captured);
+	for (guint i = 0; i < places->len; i++) {
+		struct addition addition = { name, &g_array_index(captured, struct pl_captured_place, i) };
+
+		user->plan_number = addition.captured->number;
+		if (!pl_user_add_place(user, PLACE(places, i), site_for, &addition, error))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,12 @@
+/* Writes the steps (bpf/runtime/steps.h) that fill a shape's record at one place. */
+#pragma once
+
+#include "values/shape.h"
+
+/* Appends struct pl_step to @steps. With @in_kernel, the variables and what they point to are the kernel's. */
+void pl_steps_of_variables(GArray *steps, const struct pl_shape *shape, const GArray *variables, bool in_kernel);
+/*
+ * Appends those that put a struct pl_call_place at @offset in the record, for the call whose stack pointer was
+ * @entry_sp at its entry.
+ */
+void pl_steps_of_call_place(GArray *steps, u32 offset, const struct pl_location *entry_sp, bool is_go);
