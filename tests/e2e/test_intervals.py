@@ -68,7 +68,8 @@ def test_the_changes_add_up_to_the_totals(host, stepped):
     assert sum(bucket["count"] for dump in dumps_of(deltas, "hist_value") for bucket in dump["buckets"]) == 9
     times = [dump["time"] for dump in dumps_of(totals, "hist_value")]
     start, = {dump["time"] - dump["elapsed"] for dump in totals.of_type("map")}
-    assert [(dump["since"], dump["time"]) for dump in dumps_of(deltas, "hist_value")] == list(zip([start] + times, times))
+    spans = [(dump["since"], dump["time"]) for dump in dumps_of(deltas, "hist_value")]
+    assert spans == list(zip([start] + times, times))
 
 
 def test_each_kind_of_map_gives_its_change(host, caller):

@@ -53,7 +53,8 @@ class Terminal:
 
     def start(self, *arguments):
         """Runs probelet in the foreground, and leaves its process id in a file."""
-        (self.folder / "start").write_text(f"ulimit -c 0; echo $$ >pid; exec probelet {shlex.join(map(str, arguments))}")
+        words = shlex.join(map(str, arguments))
+        (self.folder / "start").write_text(f"ulimit -c 0; echo $$ >pid; exec probelet {words}")
         self.tmux("send-keys", "sh start; echo status $?", "Enter")
 
     def send(self, number):
@@ -114,7 +115,11 @@ def test_a_rate_is_that_of_the_last_interval(terminal):
     """The script counts milliseconds by the clock that dates the dumps, so a busy machine changes nothing."""
     terminal.start("run", "--live", "-e", """
         u64 last;
-        INTERVAL(5) { u64 now = bpf_ktime_get_ns() / 1000000, spent = last ? now - last : 0; last = now; sum_by(spent); }
+        INTERVAL(5) {
+            u64 now = bpf_ktime_get_ns() / 1000000, spent = last ? now - last : 0;
+            last = now;
+            sum_by(spent);
+        }
     """, "--", "sleep", 100)
     terminal.shows(r"^ +[2-9]\d\d\d +(9[89]\d|10[01]\d)/s$")
 
