@@ -78,5 +78,19 @@ ROUTINE long read_key(void *key, u32 size, const void *source, u64 is_text)
 	return is_text ? bpf_probe_read_user_str(key, size, source) : bpf_probe_read_user(key, size, source);
 }
 
+/* The same two for a program that may sleep, and so can read a page that is not in memory yet. */
+ROUTINE long read_text_or_sleep(char *text, u32 size, const void *source)
+{
+	long length = read_string(text, size, (u64)source, true, true);
+
+	return length >= 0 ? length : bpf_probe_read_kernel_str(text, size, "(unreadable)");
+}
+
+ROUTINE long read_key_or_sleep(void *key, u32 size, const void *source, u64 is_text)
+{
+	return is_text ? read_string(key, size, (u64)source, true, true)
+		       : read_memory(key, size, (u64)source, true, true);
+}
+
 #define PL_ROUTINE(name) _Static_assert(sizeof(&name), "routines.def names a function of this file");
 #include "runtime/routines.def"

@@ -7,6 +7,7 @@
 
 #include <probelet/base.h>
 #include <probelet/macros.h>
+#include <probelet/counted_text.h>
 
 /* By this, probelet on another architecture knows that it must refuse the object. */
 PL__KEEP_SYMBOL(PL__ARCH_SYMBOL);

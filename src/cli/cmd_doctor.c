@@ -59,7 +59,7 @@ static bool check_clang(struct doctor *doctor, GError **error)
 	g_auto(pl_clang) clang = { 0 };
 	struct pl_compilation build = { PL_EXAMPLE_DIRECTORY "/doctor.c",
 					"#include <probelet.h>\nANY_TASK SYSCALL_ENTER(read) { print(\"read\"); }\n",
-					&clang, doctor->tracefs };
+					&clang, doctor->tracefs, 0 };
 
 	if (!pl_clang_init(&clang, &doctor->compile, error))
 		return false;

@@ -141,7 +141,7 @@ static GBytes *compile(const char *path, const char *source, const struct pl_com
 		return NULL;
 
 	g_autoptr(pl_tracefs) own_tracefs = options->tracefs ? NULL : pl_tracefs_new();
-	struct pl_compilation build = { path, source, &clang, options->tracefs ?: own_tracefs };
+	struct pl_compilation build = { path, source, &clang, options->tracefs ?: own_tracefs, options->pid };
 	g_autofree char *key = cache_key(&build);
 
 	return load_cached(&build, key, options->notes) ?: build_and_cache(&build, key, options->notes, error);

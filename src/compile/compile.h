@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 struct pl_tracefs;
@@ -14,6 +16,7 @@ struct pl_compile_options {
 	/* Asked only when a script uses TRACEPOINT(). With NULL, the compiler opens its own. */
 	struct pl_tracefs *tracefs;
 	struct pl_notes *notes; /* gets clang's warnings */
+	pid_t pid;		/* if not 0, a user probe's file is found as this process would */
 };
 
 /*

@@ -1,12 +1,14 @@
 #include "compile/member_hint.h"
 
 #include "base/nearest.h"
+#include "compile/program_types.h"
 #include "include/probelet/abi.h"
 
 /* As diagnostics.c leaves it. */
-#define NO_MEMBER                               \
-	"no member named '(?<member>\\w+)' in " \
-	"('(struct|union) (?<tag>\\w+)'|the tracepoint (?<system>\\w+):(?<event>\\w+))$"
+#define NO_MEMBER                                                                   \
+	"no member named '(?<member>\\w+)' in "                                     \
+	"('(struct|union) (?<tag>\\w+)'|the program's (struct|union) (?<own>\\w+)|" \
+	"the tracepoint (?<system>\\w+):(?<event>\\w+))$"
 #define FLAGS (G_REGEX_RAW | G_REGEX_MULTILINE)
 
 /* The text between the braces of the struct or union called @tag; "" when @source does not define it. */
@@ -33,7 +35,7 @@ static char *body_of(const char *source, const char *tag)
 /* In a struct's body, a member's name is the word before the end of a declarator, a length or a width. */
 static void offer_members(struct pl_nearest *nearest, const char *body)
 {
-	g_autoptr(GRegex) regex = g_regex_new("\\b[A-Za-z_]\\w*(?=\\s*[;,:[])", FLAGS, 0, NULL);
+	g_autoptr(GRegex) regex = g_regex_new("\\b[A-Za-z_]\\w*(?=\\s*([;,:[]|__attribute__))", FLAGS, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
 
 	for (g_regex_match(regex, body, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
@@ -47,7 +49,10 @@ static char *tag_in(const GMatchInfo *complaint)
 {
 	g_autofree char *system = g_match_info_fetch_named(complaint, "system");
 	g_autofree char *event = g_match_info_fetch_named(complaint, "event");
+	g_autofree char *own = g_match_info_fetch_named(complaint, "own");
 
+	if (own && *own)
+		return g_strconcat(PL_PROGRAM_STRUCT_PREFIX, own, NULL);
 	if (system && *system)
 		return g_strconcat(PL_TRACEPOINT_STRUCT_PREFIX, system, "__", event, NULL);
 	return g_match_info_fetch_named(complaint, "tag");

@@ -1,5 +1,6 @@
 #include "compile/passes.h"
 
+#include "compile/program_args.h"
 #include "include/probelet/abi.h"
 
 #include "compile/kernel_types.h"
@@ -21,7 +22,7 @@ struct passes {
 	struct pl_dependencies *dependencies;
 	bool automatic;	     /* the script gets the header that it did not ask for */
 	char *early_vmlinux; /* included before anything else */
-	bool uses_vmlinux;
+	bool uses_vmlinux, uses_program_types;
 	GHashTable *names;     /* those of <probelet/names.h> that it gets */
 	GString *declarations; /* generated for the script */
 	GVariantBuilder inputs;
@@ -43,6 +44,8 @@ static char *state_of(const struct pl_compilation *build, enum pl_input_kind kin
 {
 	if (kind == PL_INPUT_KERNEL_TYPES)
 		return pl_kernel_types_identity();
+	if (kind == PL_INPUT_PROGRAM)
+		return pl_program_file_state(name, build->pid);
 	if (kind == PL_INPUT_TRACEPOINT)
 		return pl_tracepoint_declare(build->tracefs, name, NULL) ?: g_strdup("absent");
 	if (kind == PL_INPUT_TRACEPOINTS)
@@ -230,10 +233,22 @@ static void add_kernel_types(struct passes *passes)
 	passes->dependencies->vmlinux = g_strdup(VMLINUX);
 }
 
+static void finish_program_types(struct passes *passes, struct pl_program_reader *programs)
+{
+	g_autoptr(GList) files = pl_program_reader_files(programs);
+
+	passes->uses_program_types = true;
+	pl_program_reader_finish(programs);
+	for (const GList *file = files; file; file = file->next)
+		depend_on(passes, PL_INPUT_PROGRAM, file->data);
+}
+
 static bool declare_args(struct passes *passes, GError **error)
 {
 	g_autoptr(GPtrArray) probes = pl_written_probes(passes->dependencies);
-	g_auto(pl_args_writer) writer = { .prelude = passes->declarations, .dependencies = passes->dependencies };
+	g_auto(pl_args_writer) writer = { .prelude = passes->declarations,
+					  .dependencies = passes->dependencies,
+					  .pid = passes->build->pid };
 
 	for (guint i = 0; i < probes->len; i++) {
 		struct pl_written_probe *probe = probes->pdata[i];
@@ -250,6 +265,8 @@ static bool declare_args(struct passes *passes, GError **error)
 	}
 	if (writer.kernel_btf && !passes->uses_vmlinux)
 		add_kernel_types(passes);
+	if (writer.programs)
+		finish_program_types(passes, writer.programs);
 	return true;
 }
 
@@ -310,8 +327,8 @@ static GBytes *translate(struct passes *passes, const char *output, GError **err
 	g_strv_builder_add_many(builder, output, "-include", PRELUDE, NULL);
 	if (!strcmp(output, "-S"))
 		g_strv_builder_add(builder, "-emit-llvm");
-	/* New kernels have anonymous members with a tag, which plain C drops. */
-	if (passes->uses_vmlinux)
+	/* New kernels and programs' bitfields have anonymous members with a tag, which plain C drops. */
+	if (passes->uses_vmlinux || passes->uses_program_types)
 		g_strv_builder_add_many(builder, "-fms-extensions", "-Wno-microsoft-anon-tag", NULL);
 
 	g_auto(GStrv) step = g_strv_builder_end(builder);

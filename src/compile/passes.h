@@ -10,6 +10,7 @@ enum pl_input_kind {
 	PL_INPUT_TRACEPOINT,
 	PL_INPUT_KERNEL_TYPES,
 	PL_INPUT_TRACEPOINTS, /* a probe's target */
+	PL_INPUT_PROGRAM,     /* a user probe's file, as the script names it */
 };
 
 /* What the source of a script that is in no file starts with, so that messages do not give it a path. */
@@ -20,6 +21,7 @@ struct pl_compilation {
 	const char *source;
 	const struct pl_clang *clang;
 	struct pl_tracefs *tracefs;
+	pid_t pid; /* as in the options */
 };
 
 /* The clang that made it; its inputs, each a kind, a name and a state; clang's warnings; the object. */

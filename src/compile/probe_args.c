@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/nearest.h"
 #include "compile/kernel_types.h"
+#include "compile/program_args.h"
 #include "include/probelet/abi.h"
 #include "spec/probe_target.h"
 #include "syscall/table.h"
@@ -221,9 +222,14 @@ static u32 put_arguments(struct pl_args_writer *writer, const struct pl_written_
 	return used;
 }
 
+static bool is_numbered(const char *member)
+{
+	return g_regex_match_simple("^arg\\d+$", member, G_REGEX_RAW, 0);
+}
+
 static bool is_numbered_or_ours(const char *member)
 {
-	return g_regex_match_simple("^(arg\\d+|took|result)$", member, G_REGEX_RAW, 0);
+	return is_numbered(member) || !strcmp(member, "took") || !strcmp(member, "result");
 }
 
 /* The type that the argument @name has in all the calls, or NULL. */
@@ -333,6 +339,87 @@ static void define(struct pl_args_writer *writer, const struct pl_written_probe 
 		answer(writer->prelude, "TAGS", probe, "__attribute__((btf_decl_tag(PL_READS_STRINGS_TAG)))");
 }
 
+/* What a user probe reads at its entry, or with @at_return at its return, by the program's own names. */
+static GPtrArray *variable_names(const struct pl_written_probe *probe, bool at_return)
+{
+	GPtrArray *names = g_ptr_array_new();
+
+	for (guint i = 0; i < probe->members->len; i++) {
+		const char *name = probe->members->pdata[i];
+		bool is_of_return = probe->is_timed ? !strcmp(name, "result") : !strcmp(probe->kind, "uretprobe");
+
+		if (is_of_return == at_return && !is_numbered(name) && !(probe->is_timed && !strcmp(name, "took")))
+			g_ptr_array_add(names, (char *)name);
+	}
+	return names;
+}
+
+/* Starts @members with the arguments that go by position. Returns a bit for each that the probe reads. */
+static u32 put_positions(const struct pl_written_probe *probe, struct pl_program_members *members)
+{
+	u32 used = (1 << probe->declared) - 1;
+
+	for (u32 i = 0; i < MAX_ARGUMENTS; i++) {
+		g_autofree char *numbered = g_strdup_printf("arg%u", i);
+
+		used |= pl_written_probe_uses(probe, numbered) << i;
+	}
+	for (; used >> members->next_word; members->next_word++)
+		g_string_append_printf(members->fields, " u64 arg%u;", members->next_word);
+	return used;
+}
+
+/* A user probe's args, with the program's own types. Fails as pl_program_members_add() does. */
+static bool define_by_program(struct pl_args_writer *writer, const struct pl_written_probe *probe, GError **error)
+{
+	g_autoptr(GPtrArray) entry_names = variable_names(probe, false), return_names = variable_names(probe, true);
+	g_autofree char *entry_function = g_strconcat(probe->function, probe->is_timed ? "_start" : "", NULL);
+	g_auto(pl_program_members) entry = pl_program_members_new(), exit = pl_program_members_new();
+	struct pl_program_members *first = strcmp(probe->kind, "uretprobe") ? &entry : &exit;
+	u32 kept = put_positions(probe, first), positions = first->next_word;
+
+	if (!pl_program_members_add(writer->programs, probe, entry_function, entry_names, false, &entry, error) ||
+	    !pl_program_members_add(writer->programs, probe, probe->function, return_names, true, &exit, error))
+		return false;
+	if (first->next_word > MAX_ARGUMENTS)
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "a probe can read variables of %zu bytes in all; split it in two",
+			       MAX_ARGUMENTS * sizeof(u64));
+	kept |= (1 << first->next_word) - (1 << positions);
+	if (entry_names->len)
+		put_tag(writer->prelude, entry_function, entry.tag->str);
+	if (return_names->len)
+		put_tag(writer->prelude, probe->function, exit.tag->str);
+
+	const char *results = probe->is_timed && !exit.next_word ? " u64 pl_no_result;" : exit.fields->str;
+	g_autofree char *fields =
+		g_strconcat(probe->is_timed ? "pl_as_duration took;" : "", results, entry.fields->str, NULL);
+
+	answer(writer->prelude, "FIELDS", probe, fields);
+	answer_number(writer->prelude, "COUNT", probe, first->next_word);
+	answer_number(writer->prelude, "KEPT", probe, kept);
+	answer_number(writer->prelude, "RESULTS", probe, exit.next_word);
+	return true;
+}
+
+/* Without debug information, a result is still its register, and an OPTIONAL probe is left out. */
+static bool define_for_user(struct pl_args_writer *writer, const struct pl_written_probe *probe, GError **error)
+{
+	g_autoptr(GError) why = NULL;
+
+	if (!writer->programs)
+		writer->programs = pl_program_reader_new(writer->prelude, writer->dependencies, writer->pid);
+	if (define_by_program(writer, probe, &why))
+		return true;
+	if (why->code != PL_ERROR_UNSUPPORTED)
+		return pl_fail(error, why->code, "%s", why->message);
+	if (names_members(probe) && !probe->is_optional)
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s\nargs->arg0 and so on, and declared parameters, need no names", why->message);
+	define(writer, probe, &(struct signature){ 0 });
+	return true;
+}
+
 static bool fail_unknown(const struct pl_written_probe *probe, GError **error)
 {
 	g_autofree char *target = pl_probe_target_plain(probe->target);
@@ -345,7 +432,7 @@ static bool fail_unknown(const struct pl_written_probe *probe, GError **error)
 	}
 	return pl_fail(
 		error, PL_ERROR_SCRIPT,
-		"the arguments of '%s' have no names here: only system calls and the functions in the kernel's own types do\n"
+		"the arguments of '%s' have no names here: only system calls, user functions and the functions in the kernel's own types do\n"
 		"check the name with 'probelet list'; or write args->arg0 and so on, or declare the parameters after the name",
 		target);
 }
@@ -361,6 +448,8 @@ bool pl_args_define(struct pl_args_writer *writer, const struct pl_written_probe
 	struct signature signature = { .calls = calls, .texts = texts };
 	bool needs_signature = names_members(probe) || pl_written_probe_uses(probe, "result");
 
+	if (needs_signature && (!strcmp(probe->kind, "uprobe") || !strcmp(probe->kind, "uretprobe")))
+		return define_for_user(writer, probe, error);
 	for (char **target = targets; needs_signature && *target; target++) {
 		g_autofree char *plain = pl_probe_target_plain(*target);
 
@@ -375,5 +464,6 @@ bool pl_args_define(struct pl_args_writer *writer, const struct pl_written_probe
 
 void pl_args_writer_clear(struct pl_args_writer *writer)
 {
+	g_clear_pointer(&writer->programs, pl_program_reader_free);
 	btf__free(writer->kernel_btf);
 }

@@ -4,15 +4,20 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "compile/written_probes.h"
 
 struct btf;
+struct pl_program_reader;
 
-/* Starts with the first two set, and the rest zeroed. */
+/* Starts with the first three set, and the rest zeroed. */
 struct pl_args_writer {
 	GString *prelude;
 	struct pl_dependencies *dependencies; /* gains the kernel's types that the members name */
+	pid_t pid;			      /* as in struct pl_compile_options */
+	struct pl_program_reader *programs;   /* not NULL once a user probe names a variable */
 	struct btf *kernel_btf;		      /* not NULL once those are needed */
 };
 

@@ -48,13 +48,10 @@ static void read_array(struct pl_linker *linker, struct pl_asm *code, const stru
 	pl_linker_region(linker, code, table->key->size + 8, "array key");
 	pl_asm_mov(code, SOURCE, BPF_REG_0);
 	pl_asm_mov(code, BPF_REG_3, KEY);
-	if (pl_machine.has_pointer_tags)
-		pl_asm_untag(code, BPF_REG_3);
 	pl_asm_mov(code, BPF_REG_1, SOURCE);
 	/* A string may fill the array, and then has its NUL after it. */
 	pl_asm_set(code, BPF_REG_2, table->key->size + is_text);
-	pl_asm_set(code, BPF_REG_4, is_text);
-	pl_asm_call(code, linker->routines->read_key);
+	pl_linker_read(linker, code, is_text);
 	pl_asm_jump_imm(code, BPF_JSGE, BPF_REG_0, 0, read);
 	pl_counter_increment(&linker->codegen->counters, code, table->unreadable);
 	pl_asm_return(code, 0);

@@ -1,6 +1,7 @@
 #include "link/calls.h"
 
 #include "instance/timers.h"
+#include "probe/args/fetch.h"
 
 static u32 flags_of(const struct pl_site *site, bool has_returned)
 {
@@ -105,6 +106,33 @@ static void call_with_key(struct pl_linker *linker, struct pl_asm *code, const s
 	pl_asm_call(code, routine);
 }
 
+/* A call is known by the stack pointer at its entry, and a late site's prologue has moved that. */
+static void undo_prologue(const struct pl_wrapper *wrapper)
+{
+	const struct pl_call_site *call = &wrapper->site->call;
+	struct pl_asm *code = wrapper->code;
+	s16 entry_sp = pl_asm_alloc(code, 8);
+	pl_label done = pl_asm_label(code);
+
+	pl_asm_load(code, 8, BPF_REG_6, PL_FP, wrapper->context);
+	pl_fetch_location(code, BPF_REG_6, &call->entry_sp, entry_sp, done);
+	find_key(wrapper->caller.linker, code);
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, entry_sp);
+	pl_asm_load(code, 8, BPF_REG_2, BPF_REG_6, (s16)pl_location_of_register(pl_machine.sp).base);
+	pl_asm_alu(code, BPF_SUB, BPF_REG_1, BPF_REG_2);
+	pl_asm_load(code, 8, BPF_REG_2, BPF_REG_0, offsetof(struct pl_call_key, goroutine));
+	/* In a goroutine, the place counts down from the stack's top. */
+	pl_label counts_up = pl_asm_label(code);
+
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_2, 0, counts_up);
+	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_1, -1);
+	pl_asm_place(code, counts_up);
+	pl_asm_load(code, 8, BPF_REG_2, BPF_REG_0, offsetof(struct pl_call_key, place));
+	pl_asm_alu(code, BPF_ADD, BPF_REG_2, BPF_REG_1);
+	pl_asm_store(code, 8, BPF_REG_0, offsetof(struct pl_call_key, place), BPF_REG_2);
+	pl_asm_place(code, done);
+}
+
 void pl_calls_prepare_timers(const struct pl_wrapper *wrapper)
 {
 	struct pl_linker *linker = wrapper->caller.linker;
@@ -118,6 +146,8 @@ void pl_calls_prepare_timers(const struct pl_wrapper *wrapper)
 	locate(wrapper, pl_site_is_user_return(site) && site->call.role != PL_CALL_ROLE_RETURN);
 	if (site->call.role != PL_CALL_ROLE_ENTRY)
 		return;
+	if (site->call.is_late)
+		undo_prologue(wrapper);
 	/* An earlier call at this place may have left a start behind, and the body need not make a new one. */
 	for (const GList *item = declarations; item; item = item->next) {
 		const struct pl_declared *timer = item->data;

@@ -1,5 +1,6 @@
 #include "link/linker.h"
 
+#include "arch/arch.h"
 #include "object/object.h"
 
 /* The verifier's limit on a variable offset. */
@@ -27,6 +28,7 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.routines = &instance->codegen->runtime->routines,
 		.has_slots = site->reentrant && !pl_site_holds_cpu(site, instance->codegen->preemption),
 		.in_syscall = site->syscall.name != NULL,
+		.may_fault = site->probe->variables && site->attr.flags & BPF_F_SLEEPABLE,
 		.call_role = site->call.is_late ? PL_CALL_ROLE_NONE : site->call.role,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
 		.tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
@@ -145,6 +147,21 @@ bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error)
 	find_share(linker, linker->owners, scratch);
 	pl_asm_exit(linker->owners);
 	return true;
+}
+
+void pl_linker_read(const struct pl_linker *linker, struct pl_asm *code, bool is_text)
+{
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
+	pl_asm_set(code, BPF_REG_4, is_text);
+	pl_asm_call(code, linker->may_fault ? linker->routines->read_key_or_sleep : linker->routines->read_key);
+}
+
+void pl_linker_read_marked(const struct pl_linker *linker, struct pl_asm *code)
+{
+	if (pl_machine.has_pointer_tags)
+		pl_asm_untag(code, BPF_REG_3);
+	pl_asm_call(code, linker->may_fault ? linker->routines->read_text_or_sleep : linker->routines->read_text);
 }
 
 s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code)

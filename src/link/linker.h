@@ -25,6 +25,7 @@ struct pl_linker {
 	const struct pl_routines *routines;
 	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
 	bool in_syscall;
+	bool may_fault; /* its reads wait for a page that is not in memory */
 	enum pl_call_role call_role;
 	bool times_calls; /* it has a timer that belongs to a call or a goroutine */
 	GPtrArray *functions;
@@ -61,6 +62,11 @@ void pl_linker_region(struct pl_linker *linker, struct pl_asm *code, u32 size, c
 /* After the last of those calls. Moves the tables, and the scratch memory if any is needed, to @maps: struct
  * pl_private_map. */
 bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error);
+
+/* Adds a call that copies r2 bytes, or a string, from any address in r3 to r1. r0 is negative if that fails. */
+void pl_linker_read(const struct pl_linker *linker, struct pl_asm *code, bool is_text);
+/* The same for a string that becomes "(unreadable)" in that case. r0 is its size with the NUL. */
+void pl_linker_read_marked(const struct pl_linker *linker, struct pl_asm *code);
 
 /* A function's first step: returns where it has put the context, or 0 when it has none. */
 s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code);

@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "link/aggregate.h"
 #include "link/calls.h"
+#include "link/foreign_loads.h"
 #include "link/memory.h"
 #include "link/ringbuf.h"
 #include "link/send.h"
@@ -20,8 +21,10 @@ struct rewriter {
 	struct pl_caller caller;
 	const struct pl_site *site;
 	bool in_body;
-	s16 context;	 /* where the real one is; 0 in a function that lacks it */
-	s16 updated_map; /* where an update's map is kept during the call */
+	s16 context;				/* where the real one is; 0 in a function that lacks it */
+	s16 updated_map;			/* where an update's map is kept during the call */
+	struct pl_foreign_loads *foreign_loads; /* NULL in a function that has none */
+	u32 *unreadable_hits;
 	GError **error;
 	bool *failed;
 };
@@ -188,16 +191,16 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 		pl_asm_call(code, routines->current_syscall);
 		break;
 	case PL_CALL_READ:
-		if (pl_machine.has_pointer_tags)
-			pl_asm_untag(code, BPF_REG_3);
-		pl_asm_set(code, BPF_REG_4, number);
-		pl_asm_call(code, routines->read_key);
+		pl_linker_read(rewriter->caller.linker, code, number);
 		break;
 	case PL_CALL_UNREADABLE_VALUE:
 		pl_counter_increment(&instance->codegen->counters, code, instance->unreadable_values);
 		break;
 	case PL_CALL_MEMORY:
 		pl_linker_region(rewriter->caller.linker, code, PL_WORK_MEMORY_SIZE, "work");
+		break;
+	case PL_CALL_TEXT_MEMORY:
+		pl_linker_region(rewriter->caller.linker, code, PL_TEXT_MEMORY_SIZE, "text %u", number);
 		break;
 	case PL_CALL_MARK:
 		if (number > PL_MARK_COUNTER)
@@ -375,6 +378,8 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 	const struct rewriter *rewriter = data;
 	const struct bpf_insn *insn = &op->insn;
 
+	if (rewriter->foreign_loads && pl_foreign_load_add(rewriter->foreign_loads, rewriter->caller.linker, code))
+		return true;
 	if (op->callee) {
 		/* The call comes first. A function that calls itself is then not new, and the copying ends. */
 		struct pl_op *copied = pl_asm_raw(code, insn->code, insn->dst_reg, insn->src_reg, 0, 0);
@@ -427,14 +432,24 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 	}
 	if (pl_asm_calls(function, BPF_FUNC_map_update_elem, ~0U))
 		rewriter.updated_map = pl_asm_alloc(copy, 8);
+
+	/* In fentry and its like, the verifier knows the arguments' types, and allows the loads as they are. */
+	bool is_typed = outer->site->attr.type == BPF_PROG_TYPE_TRACING && !outer->site->syscall.name;
+	bool has_numbers = is_body && outer->site->probe->kind && !is_typed;
+	g_autoptr(pl_foreign_loads) foreign_loads =
+		has_numbers ? pl_foreign_loads_new(function, copy, outer->unreadable_hits) : NULL;
+
+	rewriter.foreign_loads = foreign_loads;
 	pl_asm_copy(copy, function, replace, &rewriter);
 	return copy;
 }
 
-const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, GError **error)
+const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, u32 *unreadable_hits,
+				     GError **error)
 {
 	bool failed = false;
-	const struct rewriter rewriter = { *caller, site, .error = error, .failed = &failed };
+	const struct rewriter rewriter = { *caller, site, .unreadable_hits = unreadable_hits, .error = error,
+					   .failed = &failed };
 	const struct pl_asm *body = copy_function(&rewriter, site->probe->body, true);
 
 	return failed ? NULL : body;

@@ -5,6 +5,7 @@
 
 /*
  * The body of @site's probe, which @caller's linker owns. It expects the real context in r6, beside its arguments.
- * NULL when the script calls what it may not.
+ * NULL when the script calls what it may not. @unreadable_hits is the site's counter, made here if the body needs it.
  */
-const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, GError **error);
+const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, u32 *unreadable_hits,
+				     GError **error);

@@ -108,11 +108,9 @@ static void take_appended(struct pl_asm *code, u8 length, u32 locator)
 /* The string that r3 points to, in the kernel's memory or the user's. */
 static void append_text(struct pl_linker *linker, struct pl_asm *code, u32 capacity, u32 locator)
 {
-	if (pl_machine.has_pointer_tags)
-		pl_asm_untag(code, BPF_REG_3);
 	point_at_end(code);
 	pl_asm_set(code, BPF_REG_2, capacity);
-	pl_asm_call(code, linker->routines->read_text);
+	pl_linker_read_marked(linker, code);
 	pl_code_clamp(code, BPF_REG_0, capacity);
 	take_appended(code, BPF_REG_0, locator);
 }
@@ -332,14 +330,12 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 /* For %.*s: the text at r3, of at most as many bytes as the argument at @length says. */
 static void append_counted_text(struct pl_linker *linker, struct pl_asm *code, s16 length)
 {
-	if (pl_machine.has_pointer_tags)
-		pl_asm_untag(code, BPF_REG_3);
 	point_at_end(code);
 	/* As in C, a negative length sets no limit. */
 	pl_asm_load(code, 4, BPF_REG_2, SOURCE, length);
 	pl_code_clamp(code, BPF_REG_2, PL_PRINT_MAX_STRING - 1);
 	pl_asm_alu_imm(code, BPF_ADD, BPF_REG_2, 1);
-	pl_asm_call(code, linker->routines->read_text);
+	pl_linker_read_marked(linker, code);
 	pl_code_clamp(code, BPF_REG_0, PL_PRINT_MAX_STRING);
 	take_appended(code, BPF_REG_0, 0);
 }

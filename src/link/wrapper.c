@@ -218,7 +218,7 @@ static void count_unreadable(const struct pl_wrapper *wrapper)
 	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
 	pl_label after = pl_asm_label(wrapper->code);
 
-	wrapper->counters->unreadable = pl_counter_new(counters);
+	wrapper->counters->unreadable = wrapper->counters->unreadable ?: pl_counter_new(counters);
 	pl_asm_goto(wrapper->code, after);
 	pl_asm_place(wrapper->code, wrapper->unreadable);
 	pl_counter_increment(counters, wrapper->code, wrapper->counters->unreadable);
@@ -232,7 +232,7 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 	const struct pl_site *site = wrapper->site;
 	struct pl_asm *code = wrapper->code;
 	/* These two come first, because they decide whether there is scratch memory, and which stacks to take early. */
-	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, error);
+	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, &wrapper->counters->unreadable, error);
 	const struct pl_asm *sender = hit_sender(wrapper);
 
 	if (!body)

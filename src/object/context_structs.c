@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "object/object.h"
+#include "object/program_members.h"
 
 /* The start of ".BTF.ext". Offsets count from its end. */
 struct __attribute__((packed)) ext_header {
@@ -28,7 +29,7 @@ static bool take(struct pl_script *script, const struct bpf_core_relo *relocatio
 	const char *name = type ? btf__name_by_offset(btf, type->name_off) : "";
 
 	if (!g_str_has_prefix(name, PL_TRACEPOINT_STRUCT_PREFIX) && !g_str_has_prefix(name, "pl_sample") &&
-	    !g_str_has_prefix(name, PL_ARGS_STRUCT_PREFIX))
+	    !g_str_has_prefix(name, PL_ARGS_STRUCT_PREFIX) && !g_str_has_prefix(name, PL_FIXED_STRUCT_PREFIX))
 		return false;
 
 	g_auto(GStrv) path = g_strsplit(btf__name_by_offset(btf, relocation->access_str_off) ?: "", ":", 0);
@@ -55,6 +56,7 @@ static u8 *compact(struct pl_script *script, u8 *from, const u8 *end, u32 record
 
 	while (from + sizeof(struct ext_block) <= end) {
 		struct ext_block block = *(struct ext_block *)from;
+		const char *section = btf__name_by_offset(script->btf, block.section_name) ?: "";
 		u8 *block_start = to;
 		u32 kept = 0;
 
@@ -64,7 +66,7 @@ static u8 *compact(struct pl_script *script, u8 *from, const u8 *end, u32 record
 			struct bpf_core_relo relocation;
 
 			memcpy(&relocation, from, sizeof(relocation));
-			if (take(script, &relocation))
+			if (take(script, &relocation) || pl_program_members_take(script, section, &relocation))
 				continue;
 			memmove(to, from, record_size);
 			to += record_size;

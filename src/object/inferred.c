@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "object/expression.h"
+#include "spec/user_target.h"
 
 #define BODY_SUFFIX "_body"
 
@@ -58,6 +59,28 @@ static void name_members(struct pl_script *script, struct pl_declaration *declar
 	declaration->member_names = g_string_chunk_insert(script->texts, names->str);
 }
 
+/* NULL if it has none. */
+static char *first_word(const char *text)
+{
+	g_auto(GStrv) words = g_regex_split_simple("([A-Za-z]\\w*[A-Za-z0-9]|[A-Za-z])", text, G_REGEX_RAW, 0);
+
+	return g_strv_length(words) > 1 ? g_strdup(words[1]) : NULL;
+}
+
+/* A function without its namespace or Go's package, or "L6" for a line. */
+static char *user_place_of(const struct pl_probe *probe)
+{
+	g_auto(pl_user_target) target = { 0 };
+
+	pl_user_target_parse(&target, probe->target);
+	if (target.place.has_line)
+		return g_strdup_printf("L%u", target.place.line);
+
+	const char *name = strrchr(probe->target, ':') ?: probe->target, *last_dot = strrchr(name, '.');
+
+	return (last_dot ? first_word(last_dot) : NULL) ?: first_word(name) ?: g_strdup(probe->kind);
+}
+
 /* "openat" or "sched_process" for a probe's body, and for any other function its own name. */
 static char *place_of(const struct pl_script *script, const struct local *local)
 {
@@ -71,11 +94,13 @@ static char *place_of(const struct pl_script *script, const struct local *local)
 	if (!probe || !probe->kind)
 		return g_steal_pointer(&function);
 
-	const char *last_part = strrchr(probe->target, ':') ?: probe->target;
-	g_auto(GStrv) words = g_regex_split_simple("([A-Za-z]\\w*[A-Za-z0-9]|[A-Za-z])", last_part, G_REGEX_RAW, 0);
-	bool is_timer = pl_probe_is(probe, "interval") || pl_probe_is(probe, "profile");
+	if (pl_probe_is(probe, "uprobe") || pl_probe_is(probe, "uretprobe"))
+		return user_place_of(probe);
 
-	return g_strdup(!is_timer && g_strv_length(words) > 1 ? words[1] : probe->kind);
+	bool is_timer = pl_probe_is(probe, "interval") || pl_probe_is(probe, "profile");
+	char *word = is_timer ? NULL : first_word(strrchr(probe->target, ':') ?: probe->target);
+
+	return word ?: g_strdup(probe->kind);
 }
 
 static enum pl_hint unit_of(const struct pl_script *script, const struct pl_declaration *declaration,

@@ -24,6 +24,7 @@ struct pl_probe {
 	bool reads_strings;	 /* of a system call, at its entry */
 	bool asks_name;		 /* with current_probe() */
 	const char *moved_names; /* what follows PL_MOVED_TAG, or NULL */
+	const char *variables;	 /* what follows PL_VARIABLES_TAG, or NULL */
 	/* Whether the program loads through its context pointer, or lets it go where that cannot be seen. */
 	bool reads_context;
 	u32 used_arguments; /* of a macro's probe: a bit for each that the body may read */

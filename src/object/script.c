@@ -81,6 +81,7 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 	probe->is_absent = has_tag(script->btf, function, PL_ABSENT_TAG);
 	probe->reads_strings = has_tag(script->btf, function, PL_READS_STRINGS_TAG);
 	probe->moved_names = find_tag(script->btf, function, PL_MOVED_TAG);
+	probe->variables = find_tag(script->btf, function, PL_VARIABLES_TAG);
 	probe->asks_name = asks_name(insns, symbol->st_size / sizeof(*insns));
 	probe->reads_context = pl_code_reads_context(insns, symbol->st_size / sizeof(*insns));
 	probe->used_arguments = pl_code_used_arguments(insns, symbol->st_size / sizeof(*insns));
@@ -185,6 +186,7 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		.object = object,
 		.probes = g_ptr_array_new_with_free_func((GDestroyNotify)pl_probe_free),
 		.declarations = g_array_new(false, false, sizeof(struct pl_declaration)),
+		.program_accesses = g_array_new(false, false, sizeof(struct pl_program_access)),
 		.used_fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.texts = g_string_chunk_new(1024),
 		.maps = g_ptr_array_new_with_free_func(free_map),
@@ -208,6 +210,7 @@ void pl_script_free(struct pl_script *script)
 	g_ptr_array_unref(script->maps);
 	bpf_object__close(script->loaded);
 	g_array_unref(script->declarations);
+	g_array_unref(script->program_accesses);
 	g_hash_table_unref(script->used_fields);
 	g_string_chunk_free(script->texts);
 	btf__free(script->btf);

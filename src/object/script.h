@@ -50,14 +50,25 @@ static inline bool pl_map_is_hash(const struct pl_map *map)
 	       (pl_map_is_per_cpu(map) && !pl_map_is_array(map));
 }
 
+/* An instruction that reaches into a struct of the traced program: see object/program_members.h. */
+struct pl_program_access {
+	void *insn; /* in the object, where it need not be aligned */
+	u32 type_id;
+	const char *path;
+	bool is_offset; /* and not a member's size, or whether it exists */
+	bool is_settled;
+	s64 shift; /* once it is settled: by how many bytes it has been moved */
+};
+
 struct pl_script {
 	char *path;
 	struct pl_object *object;
 	struct btf *btf; /* may be NULL */
 	const char *licence;
-	GPtrArray *probes;	 /* struct pl_probe */
-	GArray *declarations;	 /* struct pl_declaration */
-	GHashTable *used_fields; /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
+	GPtrArray *probes;	  /* struct pl_probe */
+	GArray *declarations;	  /* struct pl_declaration */
+	GHashTable *used_fields;  /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
+	GArray *program_accesses; /* struct pl_program_access */
 	GStringChunk *texts;
 	bool hides_lines;		/* its code joins other scripts, whose own lines a rejection must name */
 	struct pl_early_map *early_map; /* borrowed while it is loaded; may be NULL */

@@ -195,6 +195,17 @@ static bool find_expression(Dwarf_Attribute *attribute, const struct pl_place *s
 	return *count;
 }
 
+/* Go writes expressions as blocks, which libdw refuses from DWARF 4 on. A short one has the same bytes in both forms.
+ */
+static Dwarf_Attribute *expression_attribute(Dwarf_Die *die, unsigned int name, Dwarf_Attribute *attribute)
+{
+	if (!dwarf_attr_integrate(die, name, attribute))
+		return NULL;
+	if (attribute->form == DW_FORM_block1 && *attribute->valp < 0x80)
+		attribute->form = DW_FORM_exprloc;
+	return attribute;
+}
+
 static bool push_frame_base(struct evaluation *state)
 {
 	Dwarf_Die host = state->site->host;
@@ -202,7 +213,7 @@ static bool push_frame_base(struct evaluation *state)
 	Dwarf_Op *ops;
 	size_t count;
 
-	return find_expression(dwarf_attr_integrate(&host, DW_AT_frame_base, &attribute), state->site, &ops, &count) &&
+	return find_expression(expression_attribute(&host, DW_AT_frame_base, &attribute), state->site, &ops, &count) &&
 	       run(state, ops, count, LEVEL_FRAME_BASE);
 }
 
@@ -338,7 +349,7 @@ bool pl_storage_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_
 	Dwarf_Attribute attribute;
 	struct evaluation state = { .binary = binary,
 				    .site = site,
-				    .attribute = dwarf_attr_integrate(variable, DW_AT_location, &attribute) };
+				    .attribute = expression_attribute(variable, DW_AT_location, &attribute) };
 	Dwarf_Word constant;
 	Dwarf_Op *ops;
 	size_t count = 0;
@@ -441,7 +452,7 @@ void pl_pieces_of(struct pl_binary *binary, const struct pl_place *site, Dwarf_D
 	Dwarf_Attribute attribute;
 	const struct evaluation state = { .binary = binary,
 					  .site = site,
-					  .attribute = dwarf_attr_integrate(variable, DW_AT_location, &attribute) };
+					  .attribute = expression_attribute(variable, DW_AT_location, &attribute) };
 	Dwarf_Op *ops;
 	size_t count, first = 0;
 

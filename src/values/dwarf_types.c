@@ -7,13 +7,11 @@
 #define MAX_DEPTH 64
 #define MAX_DIMENSIONS 8
 
-static struct pl_source_type *convert(struct pl_source_types *types, Dwarf_Die *die);
-
 struct pl_source_type *pl_source_type_of(struct pl_source_types *types, Dwarf_Die *die)
 {
 	Dwarf_Die type;
 
-	return pl_die_type(die, &type) ? convert(types, &type) : &types->nothing;
+	return pl_die_type(die, &type) ? pl_source_type_from_die(types, &type) : &types->nothing;
 }
 
 static void fill_base(struct pl_source_type *type)
@@ -224,7 +222,7 @@ static struct pl_source_type *convert_declared(struct pl_source_type *type)
 	Dwarf_Die definition;
 
 	if (!pl_view_recognise_declared(type, &type->die) && pl_find_definition(type->owner, &type->die, &definition))
-		return convert(type->owner, &definition);
+		return pl_source_type_from_die(type->owner, &definition);
 	return type;
 }
 
@@ -262,7 +260,7 @@ static struct pl_source_type *fill(struct pl_source_type *type)
 	return type;
 }
 
-static struct pl_source_type *convert(struct pl_source_types *types, Dwarf_Die *die)
+struct pl_source_type *pl_source_type_from_die(struct pl_source_types *types, Dwarf_Die *die)
 {
 	struct pl_source_type *type = g_hash_table_lookup(types->known, die->addr);
 

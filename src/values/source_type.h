@@ -85,6 +85,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_source_types, pl_source_types_free)
 /* These never give NULL. */
 /* The type that @die, such as a variable or a function, has or returns. */
 struct pl_source_type *pl_source_type_of(struct pl_source_types *types, Dwarf_Die *die);
+/* The type that @die is. */
+struct pl_source_type *pl_source_type_from_die(struct pl_source_types *types, Dwarf_Die *die);
 struct pl_source_type *pl_source_type_of_btf(struct pl_source_types *types, u32 id);
 /* What a pointer points to, or the element of an array or of a view. */
 struct pl_source_type *pl_source_target(struct pl_source_type *type);

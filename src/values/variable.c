@@ -1,5 +1,6 @@
 #include "values/variable.h"
 #include "runtime/steps.h"
+#include "values/signature.h"
 
 static void clear_variable(void *variable)
 {
@@ -28,6 +29,17 @@ struct pl_variable *pl_variables_find(const GArray *variables, const char *name)
 	for (guint i = 0; i < variables->len; i++)
 		if (strcmp(g_array_index(variables, struct pl_variable, i).name, name) == 0)
 			return &g_array_index(variables, struct pl_variable, i);
+	return NULL;
+}
+
+struct pl_variable *pl_variables_find_in_c(const GArray *variables, const char *c_name)
+{
+	for (guint i = 0; i < variables->len; i++) {
+		g_autofree char *name = pl_c_name(g_array_index(variables, struct pl_variable, i).name);
+
+		if (strcmp(name, c_name) == 0)
+			return &g_array_index(variables, struct pl_variable, i);
+	}
 	return NULL;
 }
 

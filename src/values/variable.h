@@ -15,11 +15,28 @@ GArray *pl_variables_new(void);
 /* Adds one without pieces. The result is valid until the next is added. */
 struct pl_variable *pl_variables_add(GArray *variables, const char *name, struct pl_source_type *type);
 struct pl_variable *pl_variables_find(const GArray *variables, const char *name);
+/* By its name in a script. */
+struct pl_variable *pl_variables_find_in_c(const GArray *variables, const char *c_name);
 
 /* @location gives those bytes, or with @in_memory their address. */
 void pl_variable_add_piece(struct pl_variable *variable, u32 offset, u32 size, struct pl_location location,
 			   bool in_memory);
 void pl_variable_add_missing(struct pl_variable *variable, u32 offset, u32 size, enum pl_whereabouts why);
+/* A script gets a variable of up to so many words as a value. It gets the address of a larger one, and of an array. */
+#define PL_MAX_VARIABLE_WORDS 4
+
+static inline bool pl_variable_is_given_by_address(const struct pl_source_type *type)
+{
+	return type->kind == PL_SOURCE_ARRAY || type->size > PL_MAX_VARIABLE_WORDS * sizeof(u64);
+}
+
+static inline u32 pl_variable_words(const struct pl_source_type *type)
+{
+	if (pl_variable_is_given_by_address(type) || (type->view.kind == PL_VIEW_POINTER && !type->view.data_offset))
+		return 1;
+	return MAX(PL_ROUND_UP(type->size, sizeof(u64)) / sizeof(u64), 1);
+}
+
 /* All of it, in one piece. */
 bool pl_variable_is_in_memory(const struct pl_variable *variable);
 /* Whether it has a known place, and lies within what a probe can put together of a variable that is in pieces. */

@@ -22,6 +22,20 @@
  */
 #define PL_MOVED_TAG "probelet:moved:"
 #define PL_MAX_MOVED 5
+/*
+ * Followed by "NAME:WORD:SIGNATURE;" for each variable of the traced program that a user probe reads: the function gets
+ * it from that word of its arguments on. src/values/signature.h says what a signature covers.
+ */
+#define PL_VARIABLES_TAG "probelet:variables:"
+/*
+ * On a struct of the traced program, followed by "SIGNATURE:FUNCTION:VARIABLE:MEMBER...", which is the way to it from a
+ * probe. A struct that the script names has PL_ROUTE_BY_NAME and that name in place of the variable. On a member,
+ * followed by its signature.
+ */
+#define PL_PROGRAM_TYPE_TAG "probelet:program:"
+#define PL_ROUTE_BY_NAME "="
+/* A part of such a struct that moves only as a whole: text, a vector, or a run of bitfields. */
+#define PL_FIXED_STRUCT_PREFIX "pl_fixed__"
 /* A variable of this name and a declaration's name points to its type: an event's struct, or a key. */
 #define PL_TYPE_VARIABLE_PREFIX "pl_type__"
 /* With a declaration's number: a function's variable that points to the type of the value that it adds to a map. */
@@ -63,10 +77,12 @@ enum pl_call {
 	PL_CALL_PROBE_NAME = 21,    /* (char name[PL_PROBE_NAME_SIZE]) -> 1 if only the function's address can tell */
 	PL_CALL_AGGREGATE_GET = 22, /* (const key *, enum pl_aggregate_part) -> s64 */
 	PL_CALL_CLEAR = 23,
-	PL_CALL_CLEAN_KEY = 24, /* (a HASH's key *) zeroes a struct's padding, and what follows its strings */
+	PL_CALL_CLEAN_KEY = 24,	  /* (a HASH's key *) zeroes a struct's padding, and what follows its strings */
+	PL_CALL_TEXT_MEMORY = 25, /* () -> PL_TEXT_MEMORY_SIZE bytes; each operand has its own */
 };
 
 #define PL_WORK_MEMORY_SIZE 64
+#define PL_TEXT_MEMORY_SIZE 4096
 #define PL_PROBE_NAME_SIZE 64
 
 /* The names end as stats_get() spells them. */

@@ -127,7 +127,8 @@
 
 /*
  * Two probes and a timer. The first starts the timer, and has it keep the arguments that the body needs. The second
- * runs the body on the time, the result and those arguments, in that order.
+ * runs the body on the time, the result and those arguments, in that order. A result has a word of its own
+ * even when nothing reads it, and a struct of the traced program's may have several.
  */
 #define PL__TIMED_PROBE(entry, exit, target, ...) \
 	PL__TIMED_PROBE_(PL__JOIN(pl_probe_, __COUNTER__), __COUNTER__, entry, exit, target, ##__VA_ARGS__)
@@ -151,14 +152,15 @@
 	} \
 	int function(void *ctx, const u64 *pl_arguments) \
 	{ \
-		u64 pl_words[2 + 12] = { PL__CALL(s64, PL_CALL_TIMER_STOP, timer, void)() }; \
-		const u64 *pl_last __attribute__((unused)) = pl_words + 2 + PL__COUNT(_, ##__VA_ARGS__) - 1; \
+		enum { pl_results = PL__ANSWER(PL_RESULTS_, function, 1), pl_first = 1 + (pl_results ?: 1) }; \
+		u64 pl_words[pl_first + 12] = { PL__CALL(s64, PL_CALL_TIMER_STOP, timer, void)() }; \
+		const u64 *pl_last __attribute__((unused)) = pl_words + pl_first + PL__COUNT(_, ##__VA_ARGS__) - 1; \
 		if ((s64)pl_words[0] < 0) \
 			return 0; \
-		if (PL__ANSWER(PL_RESULTS_, function, 1)) \
-			pl_words[1] = pl_arguments[0]; \
+		_Pragma("unroll") for (int pl_index = 0; pl_index < pl_results; pl_index++) \
+			pl_words[1 + pl_index] = pl_arguments[pl_index]; \
 		PL__FOR_EACH_KEPT(function) \
-			pl_words[2 + pl_index] = PL__CALL(u64, PL_CALL_TIMER_KEPT, timer, u64)(pl_index); \
+			pl_words[pl_first + pl_index] = PL__CALL(u64, PL_CALL_TIMER_KEPT, timer, u64)(pl_index); \
 		PL__QUIET(PL__JOIN(function, _body)(ctx, (const void *)pl_words PL__EACH(PL__ARGUMENT, ##__VA_ARGS__));) \
 		return 0; \
 	} \
@@ -189,8 +191,8 @@
 #define PL__EVERY_SYSCALL_ENTER() PL__STRUCT_PROBE("syscall_enter", "*", const struct pl_system_call *call)
 #define PL__EVERY_SYSCALL_EXIT() PL__STRUCT_PROBE("syscall_exit", "*", const struct pl_system_call *call)
 
-#define PL__PRINT_VALUE(index, x) (u64)(x),
-#define PL__PRINT_WIDTH(index, x) | (sizeof(1 ? (x) : 0) > 4) << (index)
+#define PL__PRINT_VALUE(index, x) (u64) PL__AS_TEXT(index, x),
+#define PL__PRINT_WIDTH(index, x) | (sizeof(1 ? PL__LIKE_TEXT(x) : 0) > 4) << (index)
 #define PL__PRINT(number, format, ...)                                                                             \
 	({                                                                                                         \
 		PL__DECLARATION(pl_declaration, PL_DECLARATION_PRINT, number, format, PL__COUNT(_, ##__VA_ARGS__), \

@@ -86,7 +86,9 @@ static __attribute__((unused)) long pl_compare_step(u32 index, struct pl_compari
 	return state->result || !left ? PL__DONE : PL__GO_ON;
 }
 
-#define pl_compare_text(left, right, size) pl_run_comparison(pl_compare_step, left, right, size)
+#define PL__COMPARE(step, left, right, steps) \
+	pl_run_comparison(step, PL__AS_TEXT(PL__LEFT_TEXT, left), PL__AS_TEXT(PL__RIGHT_TEXT, right), steps)
+#define pl_compare_text(left, right, size) PL__COMPARE(pl_compare_step, left, right, size)
 
 /* After a mismatch, the last star takes one more byte. */
 PL__INLINE long pl_match_again(struct pl_comparison *state)
@@ -158,7 +160,7 @@ static __attribute__((unused)) long pl_match_step(u32 index, struct pl_compariso
 	return wanted == byte ? PL__GO_ON : pl_match_again(state);
 }
 
-#define pl_match_glob(text, pattern) (pl_run_comparison(pl_match_step, text, pattern, PL__MAX_STEPS) != 0)
+#define pl_match_glob(text, pattern) (PL__COMPARE(pl_match_step, text, pattern, PL__MAX_STEPS) != 0)
 
 /* A list of strings that ends in NULL, such as argv. Its state is off the stack, as a comparison's is. */
 struct pl_words {

@@ -39,10 +39,10 @@ enum pl_shape {
 	__typeof__(__builtin_choose_expr(                        \
 		PL__SHAPE(x) >= PL__SHAPE_TEXT, *(text_type *)0, \
 		__builtin_choose_expr(PL__SHAPE(x) == PL__SHAPE_BYTES, *(pl_event_bytes *)0, x))) *pl_model_##index;
-#define PL__EVENT_MODEL(index, x) PL__MODEL(pl_event_text, index, (x))
+#define PL__EVENT_MODEL(index, x) PL__MODEL(pl_event_text, index, PL__LIKE_TEXT(x))
 #define PL__KEY_MODEL(index, x)                                                                             \
 	_Static_assert(PL__SHAPE((x)) != PL__SHAPE_BYTES, "bytes_at() is for show(), and cannot be a key"); \
-	PL__MODEL(pl_key_text, index, (x))
+	PL__MODEL(pl_key_text, index, PL__LIKE_TEXT(x))
 #define PL__MEMBER(index, x) __typeof__(*pl_model_##index) pl_##index;
 
 PL__INLINE _Bool pl_fill_bytes(pl_as_bytes *member, unsigned long room, const struct pl_bytes_at *bytes)
@@ -85,9 +85,9 @@ PL__INLINE _Bool pl_fill_member(void *member, unsigned long size, const void *va
 
 #define PL__FILL(index, x)                                                                              \
 	{                                                                                               \
-		__auto_type pl_value = (x);                                                             \
+		__auto_type pl_value = PL__AS_TEXT(index, x);                                           \
 		pl_is_read &= pl_fill_member((void *)&pl_made->pl_##index, sizeof(pl_made->pl_##index), \
-					     (const void *)&pl_value, PL__SHAPE((x)));                  \
+					     (const void *)&pl_value, PL__SHAPE(PL__LIKE_TEXT(x)));     \
 	}
 #define PL__MAKE(number, model, ...)                                                                 \
 	PL__EACH(model, ##__VA_ARGS__)                                                               \

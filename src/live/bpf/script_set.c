@@ -70,7 +70,9 @@ static bool read_options(const struct pl_script_set *set, const struct pl_event_
 static struct pl_script *compile(const struct pl_live_config *config, const struct pl_event_spec *spec,
 				 struct pl_tracefs *tracefs, struct pl_notes *notes, GError **error)
 {
-	const struct pl_compile_options options = { config->clang_path, config->clang_opts, tracefs, notes };
+	const GArray *pids = config->target.ids;
+	const struct pl_compile_options options = { config->clang_path, config->clang_opts, tracefs, notes,
+						    pids && pids->len ? g_array_index(pids, pid_t, 0) : 0 };
 	g_autoptr(GBytes) elf = pl_script_compile(spec->name, &options, error);
 
 	return elf ? pl_script_open(pl_script_title(spec->name), elf, error) : NULL;

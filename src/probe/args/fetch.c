@@ -62,11 +62,9 @@ void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *
 	pl_asm_store(code, 8, PL_FP, slot, BPF_REG_3);
 }
 
-void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
-			const struct pl_location *locations, u32 count)
+void pl_fetch_arguments_to(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
+			   const struct pl_location *locations, u32 count, s16 slot)
 {
-	s16 slot = pl_asm_alloc(code, 8 * count);
-
 	for (u32 i = 0; i < count; i++) {
 		s16 own = (s16)(slot + 8 * i);
 
@@ -77,4 +75,10 @@ void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const s
 		pl_fetch_location(code, BPF_REG_6, &locations[i], own, *context->unreadable);
 	}
 	pl_site_pass_arguments(code, slot);
+}
+
+void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
+			const struct pl_location *locations, u32 count)
+{
+	pl_fetch_arguments_to(site, code, context, locations, count, pl_asm_alloc(code, 8 * count));
 }

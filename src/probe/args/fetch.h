@@ -12,3 +12,6 @@ void pl_fetch_location(struct pl_asm *code, u8 saved, const struct pl_location *
 /* A probe macro's whole fetch, from the context. The body does not run when an argument that it uses is unreadable. */
 void pl_fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
 			const struct pl_location *locations, u32 count);
+/* The same into an array at @slot that the caller has taken. */
+void pl_fetch_arguments_to(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context,
+			   const struct pl_location *locations, u32 count, s16 slot);

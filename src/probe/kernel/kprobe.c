@@ -209,7 +209,7 @@ static bool prefers_kprobe(const struct resolver *resolver, const struct pl_kern
 
 /*
  * Each of the two is the fallback of the other. Some kernels load a trampoline and cannot attach it, and only a
- * trampoline lets the body follow pointers directly.
+ * trampoline gives the body pointers that a helper takes.
  */
 static bool add_kprobe_beside(const struct resolver *resolver, const struct pl_kernel_place *place,
 			      struct pl_site *trampoline, GError **error)

@@ -146,7 +146,7 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_attachment *at
 	if (site->is_fallback)
 		pl_note(env->notes,
 			"%s needs a trampoline, where this kernel can preempt it; the calls that it then skips count as lost\n"
-			"if the probe reads through a pointer with ->, use BPF_CORE_READ() instead, which lets it be a kprobe",
+			"it can be a kprobe if it gives no argument to a helper, and follows pointers only in its body or with BPF_CORE_READ()",
 			site->name);
 	if (pl_attachment_keep(attachment, bpf_raw_tracepoint_open(NULL, attachment->program_fd)))
 		return true;
@@ -154,7 +154,7 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_attachment *at
 		return pl_fail(
 			error, PL_ERROR_UNSUPPORTED,
 			"cannot attach %s: this kernel cannot attach fentry or fexit, which on arm64 need Linux 6.4\n"
-			"use KPROBE() or KRETPROBE(), and read through pointers with BPF_CORE_READ()",
+			"use KPROBE() or KRETPROBE()",
 			site->name);
 	return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
 }

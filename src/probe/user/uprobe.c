@@ -1,5 +1,9 @@
 /* UPROBE, URETPROBE, and libbpf's sections "uprobe/FILE:FUNCTION[+OFFSET]" and "uretprobe/FILE:FUNCTION". */
 #include "probe/user/calls.h"
+#include "object/object.h"
+#include "object/script.h"
+#include "probe/user/variables.h"
+#include "spec/user_target.h"
 #include "symbols/variables.h"
 #include "probe/user/capture.h"
 
@@ -24,6 +28,7 @@ struct request {
 	const struct form *form;
 	const char *name;
 	struct pl_section place;
+	const struct pl_variable_fetch *variables; /* of the place that is being added */
 };
 
 static const struct form *form_of(const struct pl_probe *probe)
@@ -97,29 +102,76 @@ static bool add_function_name(struct pl_site *site, const struct pl_place *place
 	return !strcmp(g_hash_table_lookup(site->function_names, key), name);
 }
 
+/* Sleeping lets it read a page that the program has not touched yet, such as one with a string constant. */
+static bool should_sleep(const struct pl_probe *probe)
+{
+	static const u32 barred[] = { BPF_FUNC_tail_call,     BPF_FUNC_get_stackid,  BPF_FUNC_perf_event_output,
+				      BPF_FUNC_map_push_elem, BPF_FUNC_map_pop_elem, BPF_FUNC_map_peek_elem };
+
+	/* The kernel keeps those helpers' maps from a program that sleeps. */
+	for (size_t i = 0; probe->variables && i < G_N_ELEMENTS(barred); i++)
+		if (pl_object_calls_helper(probe->script->object, barred[i]))
+			return false;
+	return probe->variables;
+}
+
 static struct pl_site *site_for(const struct pl_user_probe *user, const struct pl_place *place, void *data,
 				GError **error)
 {
 	const struct request *request = data;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
-	u32 count = user->probe->argument_count;
+	u32 count = request->variables->first_word;
 
 	for (u32 i = 0; i < count; i++)
 		if (!locate_argument(user, place, i, &locations[i], error))
 			return NULL;
 
 	const char *kind = user->is_return ? "uretprobe" : "uprobe";
-	struct pl_site *site = pl_user_site_for(user, kind, request->name, locations, count);
+	struct pl_user_fetch fetch = {
+		.locations = locations,
+		.count = count,
+		.parts = request->variables->parts,
+		.is_late = place->late_address,
+		.entry_sp = pl_user_entry_sp(user, place),
+	};
+	struct pl_site *site = pl_user_site_with(user, kind, request->name, &fetch);
 
 	if (user->is_glob && user->probe->asks_name) {
 		const char *name = place->is_entry ? pl_user_holder(user, place) : pl_place_function(place);
 
 		/* current_probe() then gives the name of the site. */
 		if (!add_function_name(site, place, name))
-			site = pl_user_site_for(user, kind, name, locations, count);
+			site = pl_user_site_with(user, kind, name, &fetch);
 	}
-	site->attr.flags = request->form->load_flags;
+	site->attr.flags = should_sleep(user->probe) ? BPF_F_SLEEPABLE : request->form->load_flags;
 	return site;
+}
+
+/* A place where a variable cannot be read is still probed, so that its hits are counted. */
+static bool add_places(struct pl_user_probe *user, struct request *request, GArray *places, GError **error)
+{
+	for (u32 i = 0, obstructed = 0; i < places->len; i++) {
+		struct pl_place *place = &g_array_index(places, struct pl_place, i);
+		g_auto(pl_variable_fetch) variables = { 0 };
+
+		if (!pl_variable_fetch_init(&variables, user, place, error))
+			return false;
+		if (variables.obstacle && ++obstructed == places->len)
+			return pl_fail(error, PL_ERROR_SCRIPT,
+				       "at %s, %s\n'probelet run -e uprobe:FILE:PLACE' shows what can be read there",
+				       request->name, variables.obstacle);
+		if (variables.obstacle)
+			pl_note(user->env->notes, "hits count as lost at one place in %s, where %s",
+				pl_user_holder(user, place), variables.obstacle);
+		request->variables = &variables;
+
+		bool is_added = pl_user_add_place(user, place, site_for, request, error);
+
+		request->variables = NULL;
+		if (!is_added)
+			return false;
+	}
+	return true;
 }
 
 static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **error)
@@ -131,47 +183,7 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 		return false;
 	if (user->probe->capture)
 		return pl_user_capture(user, places, request->name, error);
-	for (u32 i = 0; i < places->len; i++)
-		if (!pl_user_add_place(user, &g_array_index(places, struct pl_place, i), site_for, request, error))
-			return false;
-	return true;
-}
-
-static bool parse_number(const char *text, u64 *number)
-{
-	bool is_hex = g_str_has_prefix(text, "0x");
-
-	return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, 0, UINT64_MAX, number, NULL);
-}
-
-/* FUNCTION, FUNCTION+OFFSET or an address. A name that C's macros cannot take may stand in quotes. */
-static void parse_place(char *text, struct pl_section *place)
-{
-	char *plus = strrchr(text, '+');
-
-	if (plus && parse_number(g_strstrip(plus + 1), &place->offset))
-		*plus = '\0';
-	text = g_strstrip(g_strdelimit(text, "\"", ' '));
-	place->function = !plus && parse_number(text, &place->offset) ? NULL : text;
-}
-
-/* If @file and @name, which were cut at the last colon, are FILE:SOURCE and LINE, cuts @file again. */
-static bool parse_line(char *file, const char *name, struct pl_section *place)
-{
-	g_autofree char *digits = g_strstrip(g_strdelimit(g_strdup(name), "\"", ' '));
-	guint64 line;
-
-	if (!strchr(file, ':') || !g_ascii_string_to_unsigned(digits, 10, 1, G_MAXINT32, &line, NULL))
-		return false;
-
-	char *source = pl_user_cut_name(file);
-
-	if (!source)
-		return false;
-	place->source = g_strstrip(g_strdelimit(source, "\"", ' '));
-	place->line = line;
-	place->has_line = true;
-	return true;
+	return add_places(user, request, places, error);
 }
 
 static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe, const struct form *form)
@@ -192,26 +204,22 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 {
 	const struct form *form = form_of(probe);
 	struct pl_user_probe user = { .env = env, .probe = probe, .is_return = form->is_return };
-	g_autofree char *file = g_strdup(probe->kind ? probe->target : pl_probe_section_target(probe, form->section));
-	char *name = pl_user_cut_name(file);
-	g_autofree char *parsed = g_strdup(name);
-	g_autofree char *line_name = NULL;
-	struct request request = { .form = form, .name = name, .place.inlines = true };
+	g_auto(pl_user_target) target = { 0 };
 
-	if (!file[0])
+	pl_user_target_parse(&target, probe->kind ? probe->target : pl_probe_section_target(probe, form->section));
+
+	struct request request = { .form = form, .name = target.name, .place = target.place };
+
+	if (!target.file[0])
 		return add_tail_call_target(env, probe, form);
-	if (!name)
+	if (!target.name)
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "the probe does not say where it goes; write SEC(\"%s/FILE:FUNCTION\")", form->section);
-	if (probe->argument_count > (form->is_return ? 1 : PL_USER_MAX_ARGUMENTS))
+	if (probe->argument_count > (form->is_return && !probe->variables ? 1 : PL_USER_MAX_ARGUMENTS))
 		return pl_fail(error, PL_ERROR_SCRIPT, "too many parameters: %s",
 			       form->is_return ? "URETPROBE() takes only the result" : "UPROBE() takes twelve");
-	if (parse_line(file, name, &request.place))
-		request.name = line_name = g_strdup_printf("%s:%u", request.place.source, request.place.line);
-	else
-		parse_place(parsed, &request.place);
 	user.function = request.place.function;
-	return pl_user_resolve(&user, file, resolve_in_file, &request, error);
+	return pl_user_resolve(&user, target.file, resolve_in_file, &request, error);
 }
 
 const struct pl_probe_ops pl_probe_uprobe = { .claims = claims, .resolve = resolve };

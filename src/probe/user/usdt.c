@@ -9,6 +9,7 @@
 #include "probe/user/semaphore.h"
 #include "probe/user/usdt_spec.h"
 #include "probe/user/user.h"
+#include "spec/user_target.h"
 #include "symbols/usdt.h"
 #include "probe/user/capture.h"
 #include "base/glob.h"

@@ -7,6 +7,7 @@
 #include "object/script.h"
 #include "probe/user/attach.h"
 #include "probe/user/targets.h"
+#include "probe/user/variables.h"
 
 /* What a session's program returns to do without the return probe. */
 #define SESSION_DECLINES 1
@@ -168,6 +169,7 @@ static void free_site(void *data)
 	struct pl_user_site *user_site = data;
 
 	g_array_unref(user_site->probes);
+	g_clear_pointer(&user_site->parts, g_array_unref);
 	g_free(user_site->place);
 	g_free(user_site);
 }
@@ -251,37 +253,55 @@ struct pl_site *pl_user_follower(const struct pl_user_probe *user)
 static void fetch_arguments(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	const struct pl_user_site *data = site->data;
+	s16 slot = pl_asm_alloc(code, 8 * site->probe->argument_count);
 
-	pl_fetch_arguments(site, code, context, data->locations, data->count);
+	if (data->parts)
+		pl_fetch_variable_parts(site, code, context, data->parts, slot);
+	pl_fetch_arguments_to(site, code, context, data->locations, data->count, slot);
 }
 
-static bool fetches(const struct pl_user_site *data, const struct pl_location *locations, u32 count)
+static bool fetches(const struct pl_site *site, const struct pl_user_fetch *fetch)
 {
-	for (u32 i = 0; i < MIN(count, data->count); i++)
-		if (!pl_location_equal(&data->locations[i], &locations[i]))
+	const struct pl_user_site *data = site->data;
+
+	if (fetch->count != data->count || fetch->is_late != site->call.is_late)
+		return false;
+	if (fetch->is_late && !pl_location_equal(&fetch->entry_sp, &site->call.entry_sp))
+		return false;
+	for (u32 i = 0; i < data->count; i++)
+		if (!pl_location_equal(&data->locations[i], &fetch->locations[i]))
 			return false;
-	return count == data->count;
+	return pl_variable_parts_equal(data->parts, fetch->parts);
 }
 
-struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
-				 const struct pl_location *locations, u32 count)
+struct pl_site *pl_user_site_with(const struct pl_user_probe *user, const char *kind, const char *place,
+				  const struct pl_user_fetch *fetch)
 {
 	for (u32 i = 0; i < user->probe->sites->len; i++) {
 		struct pl_site *site = user->probe->sites->pdata[i];
 		const struct pl_user_site *data = site->data;
 
 		if (data->binary == user->binary && site->call.role == user->role && !site->runs_only_fetch &&
-		    !g_strcmp0(data->place, place) && fetches(data, locations, count))
+		    !g_strcmp0(data->place, place) && fetches(site, fetch))
 			return site;
 	}
 
 	struct pl_site *site = pl_user_site_add(user, kind, place);
 	struct pl_user_site *data = site->data;
 
-	for (data->count = 0; data->count < count; data->count++)
-		data->locations[data->count] = locations[data->count];
+	for (data->count = 0; data->count < fetch->count; data->count++)
+		data->locations[data->count] = fetch->locations[data->count];
+	data->parts = fetch->parts ? g_array_ref(fetch->parts) : NULL;
 	data->fetch = user->probe->kind ? fetch_arguments : NULL;
+	site->call.is_late = fetch->is_late;
+	site->call.entry_sp = fetch->entry_sp;
 	return site;
+}
+
+struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
+				 const struct pl_location *locations, u32 count)
+{
+	return pl_user_site_with(user, kind, place, &(struct pl_user_fetch){ .locations = locations, .count = count });
 }
 
 bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error)
@@ -296,15 +316,4 @@ bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semapho
 			       pl_binary_path(data->binary), site->name);
 	g_array_append_val(data->probes, probe);
 	return true;
-}
-
-char *pl_user_cut_name(char *text)
-{
-	for (size_t i = strlen(text); i-- > 1;) {
-		if (text[i] == ':' && text[i - 1] != ':' && text[i + 1] != ':') {
-			text[i] = '\0';
-			return text[i + 1] ? text + i + 1 : NULL;
-		}
-	}
-	return NULL;
 }

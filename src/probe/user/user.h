@@ -17,9 +17,20 @@ struct pl_user_site {
 	pl_site_code_fn fetch;	      /* the kind's; NULL passes the context alone */
 	u32 count;
 	struct pl_location locations[PL_USER_MAX_ARGUMENTS];
+	GArray *parts; /* after those, for a probe that names variables: see probe/user/variables.h */
 	/* For a section of perf's */
 	struct pl_prologue prologue;
 	u32 ordinal; /* of its function, among those that the section matches */
+};
+
+/* How a macro's body gets its arguments at one place. */
+struct pl_user_fetch {
+	const struct pl_location *locations; /* of those that go by position */
+	u32 count;
+	GArray *parts; /* of the variables that it names, or NULL */
+	/* As in struct pl_call_site. */
+	bool is_late;
+	struct pl_location entry_sp;
 };
 
 /* A probe as it is resolved in one file. */
@@ -59,7 +70,10 @@ const char *pl_user_holder(const struct pl_user_probe *user, const struct pl_pla
 
 /* A site without instructions yet. */
 struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *kind, const char *place);
-/* The probe's site of that @place that passes a macro's body these @locations, made if there is none. */
+/* The probe's site of that @place that does this @fetch, made if there is none. */
+struct pl_site *pl_user_site_with(const struct pl_user_probe *user, const char *kind, const char *place,
+				  const struct pl_user_fetch *fetch);
+/* The same where all arguments go by position. */
 struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *kind, const char *place,
 				 const struct pl_location *locations, u32 count);
 /* The probe's site in the role of follower, made if there is none. */
@@ -68,6 +82,3 @@ struct pl_site *pl_user_follower(const struct pl_user_probe *user);
 bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
 
 bool pl_user_probes_file(struct pl_probe_env *env, const char *path);
-
-/* Cuts @text at its last colon that is not part of a "::", and returns what followed; NULL when there is none. */
-char *pl_user_cut_name(char *text);
