@@ -5,6 +5,11 @@ which stock perf also reads. Events are spelt as in *perf-record*(1). With
 no *-e* it samples cycles, or cpu-clock where there is no PMU. An older file
 of the same name is kept as _FILE.old_.
 
+The events *uprobe:*_FILE_:_PLACE_, *uretprobe:*_FILE_:_FUNCTION_,
+*usdt:*_FILE_:_PROVIDER_:_NAME_, *kprobe:*_FUNCTION_ and *kretprobe:*_FUNCTION_
+need no script. Their fields are the function's parameters or its result, with
+the program's own types.
+
 With *--flight*, only the newest events are kept, in memory, until a script
 calls *snapshot*() or SIGUSR2 arrives.
 
@@ -12,6 +17,7 @@ calls *snapshot*() or SIGUSR2 arrives.
 
 ```
 probelet record -e writes -e sched:sched_switch -- make
+probelet record -e uprobe:./server:handle_request --filter 'req.client.port == 8080' -- ./server
 probelet record -g -F 999 -p 1234 --timeout 10
 probelet record -e page-faults -c 1 -d --filter 'addr > 0x7f0000000000' -- ./server
 ```

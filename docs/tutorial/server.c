@@ -7,6 +7,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+struct client {
+	const char *name;
+	unsigned short port;
+};
+
+struct request {
+	int number;
+	const char *path;
+	const struct client *client;
+};
+
 static int open_journal(void)
 {
 	int journal = open("journal.txt", O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -57,19 +68,22 @@ static void append_entry(int journal, int number)
 	flock(journal, LOCK_UN);
 }
 
-static void handle_request(int number, int journal)
+static void handle_request(const struct request *req, int journal)
 {
-	append_entry(journal, number);
+	append_entry(journal, req->number);
 }
 
 int main(void)
 {
+	const struct client clients[] = { { "browser", 8080 }, { "monitor", 9100 } };
 	int journal = open_journal();
 
 	for (int number = 0; number < 200; number++) {
+		const struct request req = { number, number % 3 ? "/index" : "/orders", &clients[number % 2] };
+
 		if (number == 150)
 			start_rotator();
-		handle_request(number, journal);
+		handle_request(&req, journal);
 	}
 	wait(NULL);
 	return 0;

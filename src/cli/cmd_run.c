@@ -8,6 +8,7 @@
 #include "spec/event.h"
 #include "cli/picture.h"
 #include "output/profile/weighted_stacks.h"
+#include "spec/probe_event.h"
 #include "spec/script_path.h"
 #include "base/clock.h"
 #include "cli/line_options.h"
@@ -16,7 +17,7 @@
 #include "output/print/map_row.h"
 
 struct run_options {
-	const char *script; /* from -e */
+	GPtrArray *texts; /* from -e */
 	struct pl_line_options text;
 	const char *path;
 	GPtrArray *filters;
@@ -27,15 +28,8 @@ struct run_options {
 
 #define AT(member) offsetof(struct run_options, member)
 
-static bool set_script(void *field, const char *argument, GError **error)
-{
-	if (*(const char **)field)
-		return pl_fail(error, PL_ERROR_USAGE, "run takes one script; put all the probes into one text");
-	return pl_set_text(field, argument, error);
-}
-
 static const struct pl_option text_options[] = {
-	{ "event", 'e', "TEXT", "the script itself, in place of a file's name", set_script, AT(script) },
+	{ "event", 'e', "TEXT", "the script itself, or a probe such as uprobe:FILE:FUNCTION", pl_add_text, AT(texts) },
 	{ 0 },
 };
 
@@ -108,12 +102,13 @@ static bool check_output(const struct run_options *options, const struct pl_stre
 	return pl_line_options_check(&options->text, stream->catalog, stream->notes, error);
 }
 
-static bool run_script(const struct pl_event_spec *script, char **command, struct pl_live_options *live,
+static bool run_script(const GPtrArray *specs, char **command, struct pl_live_options *live,
 		       const struct run_options *options, struct pl_notes *notes, int *status, GError **error)
 {
+	const struct pl_event_spec *script = specs->pdata[0];
 	g_autoptr(pl_session) session = pl_live_options_open(live, command, notes, error);
 
-	if (!session || !pl_session_add_filtered(session, script, options->filters, error))
+	if (!session || !pl_session_add_filtered(session, (void *)specs->pdata, specs->len, options->filters, error))
 		return false;
 
 	g_autoptr(pl_outfile) file = pl_outfile_open(options->path, PL_PRIVATE_MODE, PL_EXISTING_REPLACE, error);
@@ -154,6 +149,45 @@ static bool check_picture(const struct run_options *options, GError **error)
 	return !path || pl_picture_check_path(path, "", error);
 }
 
+/* One script, or any number of probes. */
+static GPtrArray *parse_operand(const char *text, GError **error)
+{
+	if (!pl_is_probe_event(text)) {
+		struct pl_event_spec *script = pl_script_spec_parse(text, error);
+		GPtrArray *specs = script ? g_ptr_array_new_with_free_func((GDestroyNotify)pl_event_spec_free) : NULL;
+
+		if (specs)
+			g_ptr_array_add(specs, script);
+		return specs;
+	}
+
+	g_autoptr(GPtrArray) specs = pl_event_specs_parse(text, error);
+
+	for (guint i = 0; specs && i < specs->len; i++) {
+		const struct pl_event_spec *spec = specs->pdata[i];
+
+		if (spec->kind != PL_EVENT_PROBE) {
+			pl_fail_span(error, spec->name_span,
+				     "run takes only probes in a list; 'probelet record' takes any event");
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&specs);
+}
+
+/* Several -e make a list, which only probes can be. */
+static char *join_texts(GPtrArray *texts, GError **error)
+{
+	for (guint i = 0; texts->len > 1 && i < texts->len; i++) {
+		if (!pl_is_probe_event(texts->pdata[i])) {
+			pl_fail(error, PL_ERROR_USAGE, "run takes one script; put all the probes into one text");
+			return NULL;
+		}
+	}
+	g_ptr_array_add(texts, NULL);
+	return g_strjoinv(",", (char **)texts->pdata);
+}
+
 static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_options *live, struct run_options *options,
 		       struct pl_notes *notes, int *status, GError **error)
 {
@@ -164,12 +198,12 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 			error, PL_ERROR_USAGE,
 			"run needs a script: a FILE.c, a FILE.o, -e 'TEXT', or a name that 'probelet list --scripts' shows");
 
-	g_autoptr(pl_event_spec) script = pl_script_spec_parse(arguments->operand, error);
+	g_autoptr(GPtrArray) specs = parse_operand(arguments->operand, error);
 
-	if (!script)
+	if (!specs)
 		return false;
 	if (arguments->help)
-		return print_parameters(script, &live->config, notes, error);
+		return print_parameters(specs->pdata[0], &live->config, notes, error);
 	if (!check_picture(options, error))
 		return false;
 	if (options->is_live && !live->config.interval_ns)
@@ -180,7 +214,7 @@ static bool run_parsed(const struct pl_arguments *arguments, struct pl_live_opti
 	live->config.is_redrawn = options->is_live;
 	options->text.top = live->config.top;
 	live->config.output = options->path;
-	return run_script(script, arguments->rest, live, options, notes, status, error);
+	return run_script(specs, arguments->rest, live, options, notes, status, error);
 }
 
 static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GError **error)
@@ -198,16 +232,20 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 	};
 	struct pl_arguments arguments;
 	bool parsed = pl_options_parse(argc, argv, groups, true, &arguments, error);
-	g_autoptr(GPtrArray) filters = options.filters;
+	g_autoptr(GPtrArray) filters = options.filters, texts = options.texts;
 
 	if (!parsed)
 		return false;
-	if (options.script && arguments.operand)
+	if (texts && arguments.operand)
 		return pl_fail(error, PL_ERROR_USAGE, "-e gives the script, so '%s' cannot; put -- before a command",
 			       arguments.operand);
-	if (options.script)
-		arguments.operand = options.script;
-	if (arguments.help && !arguments.operand) {
+
+	g_autofree char *text = texts ? join_texts(texts, error) : NULL;
+
+	if (texts && !text)
+		return false;
+	arguments.operand = text ?: arguments.operand;
+	if (arguments.help && (!arguments.operand || pl_is_probe_event(arguments.operand))) {
 		pl_options_print_help(&pl_command_run, groups);
 		return true;
 	}

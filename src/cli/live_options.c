@@ -148,7 +148,7 @@ static bool set_cgroups(void *field, const char *argument, GError **error)
 }
 
 const struct pl_option pl_event_options[] = {
-	{ "event", 'e', "EVENT", "a script, a tracepoint or a sampled event, in perf's syntax", pl_add_event,
+	{ "event", 'e', "EVENT", "a script, a probe, a tracepoint or a sampled event, in perf's syntax", pl_add_event,
 	  AT(events) },
 	{ "filter", 0, "EXPR", "keep only what passes, of the -e before it; or a FILE.c", pl_add_filter, AT(events) },
 	{ "cgroup", 'G', "NAME,...", "with -a: only in this cgroup, for the -e before it", set_cgroups, AT(events) },

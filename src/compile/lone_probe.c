@@ -12,23 +12,24 @@ static const struct form {
 	const char *macro;
 	const char *kind; /* as in its PL__MARK() */
 	guint names;	  /* how many of the macro's arguments make its target */
+	bool has_file;
 } forms[] = {
-	{ "SYSCALL_ENTER", "syscall_enter", 1 },
-	{ "SYSCALL_EXIT", "syscall_exit", 1 },
-	{ "SYSCALL_TIME", "timed_syscall_enter", 1 },
-	{ "TRACEPOINT", "tracepoint", 2 },
-	{ "RAW_TRACEPOINT", "raw_tracepoint", 1 },
-	{ "KPROBE", "kprobe", 1 },
-	{ "KRETPROBE", "kretprobe", 1 },
-	{ "KPROBE_TIME", "timed_kprobe", 1 },
-	{ "UPROBE", "uprobe", 2 },
-	{ "URETPROBE", "uretprobe", 2 },
-	{ "UPROBE_TIME", "timed_uprobe", 2 },
-	{ "USDT", "usdt", 3 },
-	{ "INTERVAL", "interval", 1 },
-	{ "PROFILE", "profile", 1 },
-	{ "BEGIN", "begin", 0 },
-	{ "END", "end", 0 },
+	{ "SYSCALL_ENTER", "syscall_enter", 1, false },
+	{ "SYSCALL_EXIT", "syscall_exit", 1, false },
+	{ "SYSCALL_TIME", "timed_syscall_enter", 1, false },
+	{ "TRACEPOINT", "tracepoint", 2, false },
+	{ "RAW_TRACEPOINT", "raw_tracepoint", 1, false },
+	{ "KPROBE", "kprobe", 1, false },
+	{ "KRETPROBE", "kretprobe", 1, false },
+	{ "KPROBE_TIME", "timed_kprobe", 1, false },
+	{ "UPROBE", "uprobe", 2, true },
+	{ "URETPROBE", "uretprobe", 2, true },
+	{ "UPROBE_TIME", "timed_uprobe", 2, true },
+	{ "USDT", "usdt", 3, true },
+	{ "INTERVAL", "interval", 1, false },
+	{ "PROFILE", "profile", 1, false },
+	{ "BEGIN", "begin", 0, false },
+	{ "END", "end", 0, false },
 };
 
 struct reader {
@@ -64,7 +65,16 @@ static bool take_target(struct reader *reader, const struct form *form, GString 
 	for (guint i = 0; i < form->names; i++) {
 		if (i && !take(reader, ","))
 			return false;
-		g_string_append_printf(target, "%s%s", i ? ":" : "", take_any(reader));
+
+		const char *token = take_any(reader);
+
+		/* A file is a string, where the other names are turned into one. */
+		if (!i && form->has_file && (*token != '"' || strchr(token, '\\')))
+			return false;
+		if (!i && form->has_file)
+			g_string_append_len(target, token + 1, (gssize)strcspn(token + 1, "\""));
+		else
+			g_string_append_printf(target, "%s%s", i ? ":" : "", token);
 	}
 	return true;
 }

@@ -192,7 +192,8 @@ static struct pl_predicate *bind_guarded_field(const struct binder *binder, cons
 	const struct pl_datum state = { PL_DATUM_RAW, .field = *guard };
 
 	if (is_equality(expr) && !expr->is_quoted && strcmp(expr->value, "null") == 0)
-		return pl_predicate_number(expr, &state, expr->op, PL_STATE_NULL);
+		return pl_predicate_number(expr, &state, PL_OP_EQ,
+					   expr->op == PL_OP_EQ ? PL_STATE_NULL : PL_STATE_PRESENT);
 
 	struct pl_predicate *comparison = bind_field(binder, expr, meaning);
 

@@ -228,15 +228,15 @@ bool pl_session_add(struct pl_session *session, const struct pl_event_request *r
 			 request->cgroup, error);
 }
 
-bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *spec, const GPtrArray *filters,
-			     GError **error)
+bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *const *specs, guint count,
+			     const GPtrArray *filters, GError **error)
 {
-	return add_specs(session, &spec, 1, filters, NULL, error);
+	return add_specs(session, specs, count, filters, NULL, error);
 }
 
 bool pl_session_add_spec(struct pl_session *session, const struct pl_event_spec *spec, GError **error)
 {
-	return pl_session_add_filtered(session, spec, NULL, error);
+	return pl_session_add_filtered(session, &spec, 1, NULL, error);
 }
 
 struct pl_script_set *pl_session_scripts(struct pl_session *session)

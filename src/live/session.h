@@ -30,9 +30,9 @@ struct pl_event_request {
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error);
 /* Adds an event that the caller built, and that must outlive the session. */
 bool pl_session_add_spec(struct pl_session *session, const struct pl_event_spec *spec, GError **error);
-/* The same with the text of each --filter. */
-bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *spec, const GPtrArray *filters,
-			     GError **error);
+/* The same for several, with the text of each --filter. */
+bool pl_session_add_filtered(struct pl_session *session, const struct pl_event_spec *const *specs, guint count,
+			     const GPtrArray *filters, GError **error);
 struct pl_script_set *pl_session_scripts(struct pl_session *session);
 
 /* Loads, forks the held-back command, and attaches. After it the catalog is complete. */

@@ -221,7 +221,7 @@ static struct pl_source_type *convert_declared(struct pl_source_type *type)
 {
 	Dwarf_Die definition;
 
-	if (!pl_view_recognise_declared(type, &type->die) && pl_find_definition(type->owner, &type->die, &definition))
+	if (!pl_view_recognise_by_name(type) && pl_find_definition(type->owner, &type->die, &definition))
 		return pl_source_type_from_die(type->owner, &definition);
 	return type;
 }

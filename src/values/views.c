@@ -93,12 +93,13 @@ void pl_view_recognise(struct pl_source_type *type, struct pl_source_type *eleme
 	for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++)
 		if (try_layout(type, &layouts[i], element))
 			return;
+	pl_view_recognise_by_name(type);
 }
 
-bool pl_view_recognise_declared(struct pl_source_type *type, Dwarf_Die *declaration)
+bool pl_view_recognise_by_name(struct pl_source_type *type)
 {
 	g_autofree char *name =
-		g_str_has_prefix(type->name, "basic_string<") ? pl_die_qualified_name(declaration) : NULL;
+		g_str_has_prefix(type->name, "basic_string<") ? pl_die_qualified_name(&type->die) : NULL;
 
 	if (!name || !g_str_has_prefix(name, LIBSTDCXX_STRING))
 		return false;

@@ -1,4 +1,4 @@
-"""The arguments and results that uprobe: and uretprobe: events show, in each language, against gdb and known values."""
+"""The arguments and results that events and scripts show, in each language, against gdb and known values."""
 import json
 import re
 
@@ -54,3 +54,61 @@ def test_the_arguments_are_those_that_gdb_shows(host, built, build):  # noqa: F8
     print(f"{build}: gdb shows {len(found)} arguments")
     assert len(found) >= 12
     assert {argument: verdict for argument, verdict in found.items() if verdict != {"same"}} == {}
+
+
+def vector(*elements):
+    return {"length": len(elements), "elements": list(elements[:8])}
+
+
+ITEM = {"id": 3, "name": "a name that is too long for the small buffer", "price": 250}
+# What gdb shows in another form, such as text and vectors.
+VIEWS = {
+    "c": {"f_floats": {"a": MARKS[2], "b": 2, "c": MARKS[2], "d": -4, "e": True, "f": "GREEN"}},
+    "cc": {"f_strings": {"a": "first", "b": "second", "c": "name", "d": None},
+           "f_vectors": {"a": vector(*range(1, 11)), "b": vector("x", "yy"), "c": vector(ITEM), "d": -1},
+           "f_owners": {"a": ITEM, "b": None, "c": 12}},
+    "rs": {"f_text": {"a": "first", "b": "second", "c": "gateway"},
+           "f_lists": {"a": vector(1, -2, 3), "b": vector("x", "yy"), "c": vector(*range(1, 11))}},
+    "go": {"f_text": {"a": "first", "b": vector(1, -2, 3), "c": "third"}},
+}
+RESULTS = {
+    "c": {"f_many": 21, "f_floats": MARKS[2], "f_pairs": {"first": 4, "second": -37}, "f_spilled": {"low": 23, "high": 13},
+          "f_large": {"values": [10, 3, 4, 5, 6], "tag": ord("x")}},
+    "cc": {"f_add": 505, "f_strings": 15, "f_made": "zzzzzz", "f_twice": -1},
+    "rs": {"f_numbers": -3, "f_text": 18, "f_lists": "ret", "f_request": -8},
+    "go": {"f_numbers": 10, "f_text": {"resultSize": 116, "resultText": "irst"}, "f_spilled": [148, 14]},
+}
+SCRIPTS = {
+    "c": ("f_pairs", "args->a.second, args->b.high, args->result.second", [-2, 40, -37]),
+    "cc": ("shop::f_strings", 'args->a, args->b, args->c, !strcmp(args->c, "name"), args->result',
+           ["first", "second", "name", 1, 15]),
+    "rs": ("arguments::f_request", "args->req->path, args->req->peer->name, args->pair.second, args->result",
+           ["/index.html", "gateway", -6, -8]),
+    "go": ('"main.(*Request).f_handle"', "args->req->Path, args->req->Tags.elements[1], args->peer.Name, args->pair.Second",
+           ["/index.html", "yy", "upstream", -6]),
+}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_text_vectors_and_results_have_their_values(host, built, build):  # noqa: F811
+    program, language = built(build), COMPILERS[build.split("-O")[0]]
+    entries, returns = traced(host, program, build), traced(host, program, build, "uretprobe")
+    assert {name: entries[name] for name in VIEWS[language]} == VIEWS[language]
+    assert {name: returns[name]["result"] for name in RESULTS[language]} == RESULTS[language]
+    function, expressions, values = SCRIPTS[language]
+    fields, = host.json("run", "-e", f'UPROBE_TIME("{program}", {function}) {{ show({expressions}); }}', "--", program).fields()
+    assert list(fields.values()) == values
+
+
+@pytest.mark.parametrize("build", ["go-O0", "go-O2"])
+def test_a_line_of_go_has_its_local_variables(host, built, build):  # noqa: F811
+    program = built(build)
+    line = (ROOT / "tests/programs/arguments.go").read_text().splitlines().index("\treturn total, a[1:]") + 1
+    probe = f'UPROBE("{program}", "arguments.go:{line}") {{ show(args->total, args->a); }}'
+    assert host.json("run", "-e", probe, "--", program).fields() == [{"total": 116, "a": "first"}]
+
+
+def test_a_script_cannot_read_a_floating_point_register(host, built):  # noqa: F811
+    program = built("gcc-O2")
+    refused = host.probelet("run", "-e", f'UPROBE("{program}", f_floats) {{ show(args->a); }}', "--", program, check=False)
+    assert refused.status == 1 and "'a' is in a floating-point register" in refused.stderr

@@ -28,7 +28,7 @@ def commands_of(path):
     if path.name == "habits.md":
         # test_lessons.py runs the numbered rows.
         return re.findall(r"^\| (?!\d+\. ).*?\| `(probelet .*?)`", path.read_text(), re.MULTILINE)
-    if path.name == "one-liners.md":
+    if path.name in ("one-liners.md", "arguments.md"):
         return re.findall(r"^    (sudo .*)", path.read_text(), re.MULTILINE)
     return [command for _, text in blocks(path)
             for command in re.findall(r"^ *(?:\$ )?((?:sudo )?(?:\S*probelet|perf) (?:.*\\\n)*.*)", text, re.MULTILINE)]
@@ -60,7 +60,7 @@ def project(host, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     shutil.copy(ROOT / "examples/writes.c", tmp_path / "mine.c")
     host.sh(f"""
-        cc {DOCS}/tutorial/server.c -o server
+        cc -g {DOCS}/tutorial/server.c -o server
         probelet record -g -e cpu-clock -e writes make
         cp perf.data old.data && cp perf.data slow.data
     """)
@@ -68,7 +68,8 @@ def project(host, tmp_path):
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)
 @pytest.mark.parametrize("paths", [[ROOT / "README.md"], [DOCS / "habits.md"], [DOCS / "installing.md"],
-                                   [DOCS / "one-liners.md"], [DOCS / "toolbox.md"], sorted(ROOT.glob("man/*"))],
+                                   [DOCS / "one-liners.md", DOCS / "arguments.md"], [DOCS / "toolbox.md"],
+                                   sorted(ROOT.glob("man/*"))],
                          ids=["readme", "habits", "installing", "one-liners", "toolbox", "man"])
 def test_the_commands_succeed(host, guest, project, compiled, tmp_path, paths):
     commands = [command for path in paths for command in commands_of(path)]

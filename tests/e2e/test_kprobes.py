@@ -151,9 +151,8 @@ def test_kernel_functions_in_every_style(guest, compiled):
         "write": [{"len": len("memfd:known"), "first": ord("a"), "count": count} for count in (3, 7)],
         "write_1": [{"arg1": count} for count in (3, 5, 7)],
         "failed__return": [{"arg1": -errno.EINVAL}], "open": [{"s_magic": V9FS_MAGIC}]}
-    # The first body follows a pointer, which takes fentry also on a kernel that preempts.
-    in_module = "kprobe" if guest.name in ("preempt", "newest", "rt") else "fentry"
-    assert "fentry:vfs_fallocate" in output.stderr and f"{in_module}:v9fs_file_open" in output.stderr
+    hook = "kprobe" if guest.name in ("preempt", "newest", "rt") else "fentry"
+    assert f"{hook}:vfs_fallocate" in output.stderr and f"{hook}:v9fs_file_open" in output.stderr
     assert re.search(r"finish_task_switch\.isra\.0.*arguments may have moved", output.stderr)
     assert ".cold" not in output.stderr
 
@@ -164,7 +163,7 @@ def test_kprobes_stand_in_where_fentry_loads_and_cannot_attach(guest, compiled):
     functions = compiled(HEAD + """
         KPROBE(vfs_fallocate, struct file *file, long mode, long offset, long length)
         {
-            GOT("entry", BPF_CORE_READ(file, f_mode) & 3, mode, offset, length);
+            GOT("entry", file->f_mode & 3, mode, offset, length);
         }
         KRETPROBE(vfs_fallocate, int ret) { GOT("return", ret); }
         KPROBE(do_futex, void *word, int op, u32 count, void *timeout, void *other, u32 more, u32 bits)
@@ -179,7 +178,7 @@ def test_kprobes_stand_in_where_fentry_loads_and_cannot_attach(guest, compiled):
 @pytest.mark.arch("aarch64")
 @pytest.mark.parametrize("guest", ["6.1"], indirect=True)
 @pytest.mark.parametrize("probe, remedy", [
-    ('KPROBE(vfs_fallocate, struct file *file) { GOT("mode", file->f_mode); }', "BPF_CORE_READ"),
+    ('KPROBE(vfs_fallocate, struct file *file) { GOT("socket", !bpf_sock_from_file(file)); }', "rejects"),
     ('SEC("fentry/vfs_fallocate") int BPF_PROG(entry) { return 0; }', "KPROBE"),
 ], ids=["pointer", "section"])
 def test_what_needs_fentry_is_refused_where_it_cannot_attach(guest, compiled, probe, remedy):

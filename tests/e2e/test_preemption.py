@@ -123,7 +123,24 @@ def test_a_body_that_follows_a_pointer_still_runs(guest, compiled):
     """)
     output = guest.json("run", direct, "--", "sh", "-c", "echo >/dev/null")
     assert output.maps["modes"]["entries"] == [{"key": 1, "value": 1}]
-    assert "use BPF_CORE_READ() instead" in output.stderr
+    assert "trampoline" not in output.stderr
+
+
+@on_newer
+def test_a_body_that_gives_a_helper_its_pointer_gets_a_trampoline(guest, compiled):
+    typed = compiled("""
+        #include <vmlinux.h>
+        #include <probelet.h>
+        COUNTS(closed);
+        KPROBE(filp_close, struct file *file)
+        {
+            if (!bpf_sock_from_file(file))
+                count_add(closed, 1);
+        }
+    """)
+    output = guest.json("run", typed, "--", "sh", "-c", "echo >/dev/null")
+    assert output.maps["closed"]["value"] > 0
+    assert "needs a trampoline" in output.stderr
 
 
 @on_all

@@ -61,9 +61,11 @@ CASES = {
             inner();
         }"""),
     "user pointer": ("user or kernel pointer", "bpf_probe_read_user(", """
-        SYSCALL_ENTER(write, int fd, const char *buffer)
+        SYSCALL_ENTER(write)
         {
-            print("%c", buffer[0]); /* here */
+            const char *address = (void *)bpf_ktime_get_ns();
+
+            print("%c", address[0]); /* here */
         }"""),
     "kernel pointer": ("user or kernel pointer", "BPF_CORE_READ(", """
         SYSCALL_ENTER(write)

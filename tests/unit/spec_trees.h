@@ -31,7 +31,9 @@ static inline void describe_map_term(GString *out, const struct pl_map_term *ter
 
 static inline void describe_event(GString *out, const struct pl_event_spec *spec)
 {
-	static const char *const kinds[] = { "generic", "output", "breakpoint", "tracepoint", "script", "other" };
+	static const char *const kinds[] = {
+		"generic", "output", "breakpoint", "tracepoint", "script", "probe", "other"
+	};
 
 	g_string_append_printf(out, "%s%s<", spec->leader ? "member " : "",
 			       spec->is_builtin ? "builtin" : kinds[spec->kind]);

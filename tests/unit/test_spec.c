@@ -33,6 +33,10 @@ static const struct reading events[] = {
 	{ "cs,./a.c,b.obj", "generic<1|3>; script<./a.c>; script<b.obj>" },
 	{ "opens", "builtin<opens>" },
 	{ "!futex", "other<!futex>" },
+	{ "uprobe:./bin/server:shop::add/depth=1/,cs",
+	  "probe<uprobe|./bin/server:shop::add> term<depth|1|1>; generic<1|3>" },
+	{ "uretprobe:a:net/http.Get,kprobe:vfs_*", "probe<uretprobe|a:net/http.Get>; probe<kprobe|vfs_*>" },
+	{ "uprobe:a:f<int, char>", "probe<uprobe|a:f<int, char>>" },
 };
 
 static const struct mistake event_mistakes[] = {
