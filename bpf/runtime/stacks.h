@@ -41,13 +41,16 @@ static __always_inline bool is_64_bit_program(void)
 	       FIELD(u64, memory, memory_stack) >= LOWEST_64_BIT_STACK;
 }
 
-/* The reader unwinds only 64-bit programs, so the others always get the kernel's walk. */
-ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames)
+/*
+ * The innermost @skipped frames of the kernel are left out. The reader unwinds only 64-bit programs, so the others
+ * always get the kernel's walk.
+ */
+ROUTINE void take_stack(void *context, struct pl_callchain *stack, u32 parts, u32 max_frames, u64 skipped)
 {
 	u64 count = 0;
 
 	if (parts & PL_STACK_KERNEL)
-		count = take_part(context, stack->entries, PERF_CONTEXT_KERNEL, max_frames, 0);
+		count = take_part(context, stack->entries, PERF_CONTEXT_KERNEL, max_frames, skipped);
 	stack->count = stack->taken = count;
 	stack->link_register = 0;
 	stack->awaits_copy = parts & PL_STACK_COPIED && is_64_bit_program();

@@ -73,6 +73,12 @@ static void copy_clean(struct pl_linker *linker, struct pl_asm *code, const stru
 		pl_code_mask(code, KEY, offset, masks[offset / 8]);
 }
 
+/* An as_ip reads as an array, but to the compiler it is a struct, which is passed whole. */
+static bool is_passed_as_pointer(const struct pl_type *type)
+{
+	return (type->kind == PL_TYPE_ARRAY || type->kind == PL_TYPE_CHARS) && type->hint != PL_HINT_IP;
+}
+
 /* From the argument in r1, sets KEY to a key that has nothing in its padding. */
 static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const struct pl_table *table)
 {
@@ -89,10 +95,10 @@ static void prepare_key(struct pl_linker *linker, struct pl_asm *code, const str
 		pl_asm_mov(code, KEY, BPF_REG_1);
 		return;
 	}
-	if (pl_type_is_compound(type))
-		pl_asm_mov(code, SOURCE, BPF_REG_1);
-	else
+	if (is_passed_as_pointer(type))
 		read_array(linker, code, table);
+	else
+		pl_asm_mov(code, SOURCE, BPF_REG_1);
 	copy_clean(linker, code, type);
 }
 

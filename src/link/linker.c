@@ -29,6 +29,8 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.has_slots = site->reentrant && !pl_site_holds_cpu(site, instance->codegen->preemption),
 		.in_syscall = site->syscall.name != NULL,
 		.may_fault = site->probe->variables && site->attr.flags & BPF_F_SLEEPABLE,
+		.is_on_own_stack =
+			site->attr.type == BPF_PROG_TYPE_TRACING || site->attr.type == BPF_PROG_TYPE_RAW_TRACEPOINT,
 		.call_role = site->call.is_late ? PL_CALL_ROLE_NONE : site->call.role,
 		.functions = g_ptr_array_new_with_free_func((GDestroyNotify)pl_asm_free),
 		.tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
@@ -56,7 +58,8 @@ struct pl_asm *pl_linker_function(const struct pl_caller *caller, const void *su
 	va_start(arguments, format);
 
 	g_autofree char *name = g_strdup_vprintf(format, arguments);
-	g_autofree char *key = g_strdup_printf("%d %d %p %s", caller->has_context, caller->announces, subject, name);
+	g_autofree char *key =
+		g_strdup_printf("%d %d %u %p %s", caller->has_context, caller->announces, caller->depth, subject, name);
 	struct pl_asm *code = g_hash_table_lookup(caller->linker->by_name, key);
 
 	va_end(arguments);
@@ -179,4 +182,13 @@ void pl_linker_pass_context(struct pl_asm *code, s16 context)
 {
 	if (context)
 		pl_asm_load(code, 8, BPF_REG_5, PL_FP, context);
+}
+
+/* A new kernel turns a call just before an exit into a jump. */
+void pl_linker_end_with_call(struct pl_asm *code, const struct pl_asm *function)
+{
+	pl_asm_call(code, function);
+	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+	pl_asm_mov(code, BPF_REG_0, BPF_REG_1);
+	pl_asm_exit(code);
 }

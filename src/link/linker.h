@@ -26,6 +26,7 @@ struct pl_linker {
 	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
 	bool in_syscall;
 	bool may_fault; /* its reads wait for a page that is not in memory */
+	bool is_on_own_stack; /* the hook has no saved registers, so the kernel's stack starts inside the program */
 	enum pl_call_role call_role;
 	bool times_calls; /* it has a timer that belongs to a call or a goroutine */
 	GPtrArray *functions;
@@ -42,7 +43,17 @@ struct pl_caller {
 	struct pl_linker *linker;
 	bool has_context;
 	bool announces; /* the current task need not be a target */
+	u32 depth;	/* how many generated functions lie between it and the wrapper */
 };
+
+/* For what a function of @caller calls in turn. */
+static inline struct pl_caller pl_caller_inside(const struct pl_caller *caller)
+{
+	struct pl_caller inside = *caller;
+
+	inside.depth++;
+	return inside;
+}
 
 /* Whether the site's wrapper turns preemption off around the body. It does wherever it must and can. */
 bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *preemption);
@@ -72,3 +83,5 @@ void pl_linker_read_marked(const struct pl_linker *linker, struct pl_asm *code);
 s16 pl_linker_keep_context(const struct pl_caller *caller, struct pl_asm *code);
 /* Passes that on to the next generated function. */
 void pl_linker_pass_context(struct pl_asm *code, s16 context);
+/* Returns what @function does. The frame of @code stays on the kernel's stack meanwhile, as pl_caller's depth says. */
+void pl_linker_end_with_call(struct pl_asm *code, const struct pl_asm *function);

@@ -22,6 +22,7 @@ static void end_with_loss(struct pl_linker *linker, struct pl_asm *code, int err
 static void route_slots(const struct pl_caller *caller, struct pl_asm *code, const struct pl_output *output,
 			s16 context)
 {
+	const struct pl_caller inside = pl_caller_inside(caller);
 	pl_label misrouted = pl_asm_label(code);
 
 	for (u32 first = 0, end; first < output->slot_count; first = end) {
@@ -35,8 +36,7 @@ static void route_slots(const struct pl_caller *caller, struct pl_asm *code, con
 			pl_asm_mov(code, BPF_REG_1, DATA);
 			pl_asm_mov(code, BPF_REG_2, SIZE);
 			pl_linker_pass_context(code, context);
-			pl_asm_call(code, pl_send_payload(caller, channel, output->cut));
-			pl_asm_exit(code);
+			pl_linker_end_with_call(code, pl_send_payload(&inside, channel, output->cut));
 		} else {
 			pl_asm_goto(code, misrouted);
 		}

@@ -21,13 +21,14 @@
 void pl_send_prepare(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel, s16 context)
 {
 	struct pl_linker *linker = caller->linker;
+	const struct pl_caller inside = pl_caller_inside(caller);
 
 	if (caller->announces) {
 		pl_asm_set(code, BPF_REG_1, channel->id);
 		pl_asm_call(code, linker->routines->announce);
 	}
 	if (channel->max_frames) {
-		pl_stacks_take_for(linker, code, context, channel);
+		pl_stacks_take_for(&inside, code, context, channel);
 		pl_asm_mov(code, BPF_REG_4, BPF_REG_0);
 	} else {
 		pl_asm_set(code, BPF_REG_4, 0);
@@ -243,6 +244,7 @@ static void copy_payload(struct pl_asm *code)
 static void send_typed_payload(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
 			       s16 context, u32 cut_counter)
 {
+	const struct pl_caller inside = pl_caller_inside(caller);
 	u32 size = channel->layout->source->size;
 	pl_label fits = pl_asm_label(code);
 
@@ -256,8 +258,7 @@ static void send_typed_payload(const struct pl_caller *caller, struct pl_asm *co
 	copy_payload(code);
 	pl_asm_mov(code, BPF_REG_1, RAW);
 	pl_linker_pass_context(code, context);
-	pl_asm_call(code, pl_send_struct(caller, channel, true));
-	pl_asm_exit(code);
+	pl_linker_end_with_call(code, pl_send_struct(&inside, channel, true));
 }
 
 const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struct pl_channel *channel, u32 cut_counter)

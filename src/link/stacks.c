@@ -3,8 +3,12 @@
 /* The routines of a copied stack take the call chain and their room. Here the first is kept in r9. */
 #define CHAIN BPF_REG_9
 
-void pl_stacks_take(struct pl_linker *linker, struct pl_asm *code, s16 context, u32 parts, u32 max_frames)
+/* The frames of the routine that takes a stack, of the wrapper, and of the trampoline or bpf_trace_run(). */
+#define OWN_FRAMES 3
+
+void pl_stacks_take(const struct pl_caller *caller, struct pl_asm *code, s16 context, u32 parts, u32 max_frames)
 {
+	struct pl_linker *linker = caller->linker;
 	bool walks_user_frames = (parts & (PL_STACK_USER | PL_STACK_COPIED)) == PL_STACK_USER;
 
 	pl_linker_region(linker, code, sizeof(struct pl_callchain), "stack %u", parts);
@@ -17,6 +21,7 @@ void pl_stacks_take(struct pl_linker *linker, struct pl_asm *code, s16 context, 
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
 	pl_asm_set(code, BPF_REG_3, parts);
 	pl_asm_set(code, BPF_REG_4, max_frames);
+	pl_asm_set(code, BPF_REG_5, linker->is_on_own_stack ? OWN_FRAMES + caller->depth : 0);
 	if (linker->call_role == PL_CALL_ROLE_ENTRY && walks_user_frames)
 		pl_asm_call(code, linker->routines->take_entry_stack);
 	else if (linker->call_role == PL_CALL_ROLE_RETURN && walks_user_frames)
@@ -56,8 +61,10 @@ static void read_user_state(struct pl_linker *linker, struct pl_asm *code, pl_la
 	call_with_room(linker, code, linker->routines->read_python_frames, 0);
 }
 
-void pl_stacks_take_for(struct pl_linker *linker, struct pl_asm *code, s16 context, const struct pl_channel *channel)
+void pl_stacks_take_for(const struct pl_caller *caller, struct pl_asm *code, s16 context,
+			const struct pl_channel *channel)
 {
+	struct pl_linker *linker = caller->linker;
 	/* The kernel's stack at a system call's tracepoint is always the same. */
 	bool in_syscall =
 		linker->in_syscall || (channel->event->format && g_str_has_prefix(channel->event->name, "syscalls:"));
@@ -66,13 +73,13 @@ void pl_stacks_take_for(struct pl_linker *linker, struct pl_asm *code, s16 conte
 	if (channel->event->stack_copier == PL_NOT_COPIED) {
 		/* For --call-graph dwarf, the record itself has the user stack. */
 		parts |= PL_USER_STACK_OF_ID(channel->id) != 0 ? 0 : PL_STACK_USER;
-		pl_stacks_take(linker, code, context, parts, channel->max_frames);
+		pl_stacks_take(caller, code, context, parts, channel->max_frames);
 		return;
 	}
 
 	pl_label complete = pl_asm_label(code);
 
-	pl_stacks_take(linker, code, context, parts | PL_STACK_USER | PL_STACK_COPIED, channel->max_frames);
+	pl_stacks_take(caller, code, context, parts | PL_STACK_USER | PL_STACK_COPIED, channel->max_frames);
 	read_user_state(linker, code, complete);
 	call_with_room(linker, code, linker->routines->send_user_stack, 0);
 	pl_asm_place(code, complete);
@@ -104,13 +111,14 @@ static void return_copied_id(struct pl_linker *linker, struct pl_asm *code)
 const struct pl_asm *pl_stacks_id(const struct pl_caller *caller, u32 parts)
 {
 	struct pl_linker *linker = caller->linker;
+	const struct pl_caller inside = pl_caller_inside(caller);
 	struct pl_asm *code = pl_linker_function(caller, NULL, "stack id %u", parts);
 
 	if (code->ops->len)
 		return code;
 	if (parts & PL_STACK_USER && pl_instance_has_copied_ids(linker->instance))
 		parts |= PL_STACK_COPIED;
-	pl_stacks_take(linker, code, pl_linker_keep_context(caller, code), parts, PL_MAX_FRAMES);
+	pl_stacks_take(&inside, code, pl_linker_keep_context(caller, code), parts, PL_MAX_FRAMES);
 	if (parts & PL_STACK_COPIED)
 		return_copied_id(linker, code);
 	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);

@@ -152,7 +152,7 @@ static void fetch(struct pl_wrapper *wrapper)
 
 	for (u32 parts = 0; parts < G_N_ELEMENTS(linker->early_frames); parts++)
 		if (linker->early_frames[parts])
-			pl_stacks_take(linker, code, wrapper->context, parts, linker->early_frames[parts]);
+			pl_stacks_take(&wrapper->caller, code, wrapper->context, parts, linker->early_frames[parts]);
 	if (site->own_record)
 		make_record(wrapper, &context);
 	if (site->scratch_size) {

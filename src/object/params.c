@@ -133,6 +133,22 @@ static char *choices_of(const struct pl_type *type)
 	return g_string_free(text, false);
 }
 
+/* As a script writes it. Some of those names are macros, which leave no trace in the object. */
+static const char *type_name(const struct pl_type *type)
+{
+	static const char *const macros[][2] = {
+		{ "_Bool", "bool" },
+		{ "enum pl_signal", "as_signal" },
+		{ "enum pl_capability", "as_capability" },
+		{ "enum pl_tcp_state", "as_tcp_state" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(macros); i++)
+		if (!strcmp(type->name, macros[i][0]))
+			return macros[i][1];
+	return type->name;
+}
+
 static bool set_integer(const struct pl_value *value, const char *name, const char *text, GError **error)
 {
 	const struct pl_type *type = value->type;
@@ -144,7 +160,7 @@ static bool set_integer(const struct pl_value *value, const char *name, const ch
 	if (!understood || number < lowest || number > highest)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "%s=%s is %s: '%s' is a %s, and takes %sa whole number from %" PRId64 " to %" PRIu64,
-			       name, text, understood ? "out of range" : "not a value", name, type->name, choices,
+			       name, text, understood ? "out of range" : "not a value", name, type_name(type), choices,
 			       (s64)lowest, (u64)highest);
 	memcpy((u8 *)value->data, &number, value->size);
 	return true;
@@ -206,7 +222,7 @@ char *pl_params_describe(const struct pl_script *script)
 		    (value.type->kind != PL_TYPE_CHARS && !pl_type_is_integer(value.type)))
 			continue;
 
-		g_autofree char *usage = g_strdup_printf("  --param %s=<%s> (default ", name, value.type->name);
+		g_autofree char *usage = g_strdup_printf("  --param %s=<%s> (default ", name, type_name(value.type));
 
 		pl_put_escaped(&out, usage, strlen(usage));
 		put_default(&out, &value);

@@ -48,3 +48,9 @@ const char *pl_probe_section_target(const struct pl_probe *probe, const char *ki
 /* Whether @probe comes from the macro of that kind. */
 bool pl_probe_is(const struct pl_probe *probe, const char *kind);
 const char *pl_probe_licence(const struct pl_probe *probe);
+
+/* Where it goes, as the user wrote that. */
+static inline const char *pl_probe_place(const struct pl_probe *probe)
+{
+	return probe->target ?: probe->section;
+}

@@ -47,24 +47,73 @@ static bool fail_unknown(const struct btf *btf, const struct pl_probe *probe, GE
 		       nearest.wanted, pl_nearest_hint(&nearest));
 }
 
-/* The stack keeps a pointer's type, so the body may read through it. */
+static void copy_by_helper(struct pl_asm *code, s16 to, s16 from)
+{
+	pl_asm_address(code, BPF_REG_1, PL_FP, to);
+	pl_asm_set(code, BPF_REG_2, sizeof(u64));
+	pl_asm_address(code, BPF_REG_3, BPF_REG_6, from);
+	pl_asm_helper(code, BPF_FUNC_probe_read_kernel);
+}
+
+/* The stack keeps a pointer's type, so the body may read through it. The site's data is its opaque_arguments(). */
 static void fetch(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)
 {
 	s16 slot = pl_asm_alloc(code, site->probe->argument_count * 8);
 
 	for (u32 i = 0; i < site->probe->argument_count; i++) {
-		pl_asm_load(code, 8, BPF_REG_0, BPF_REG_6, (s16)(i * 8));
-		pl_asm_store(code, 8, PL_FP, (s16)(slot + i * 8), BPF_REG_0);
+		s16 from = (s16)(i * 8), to = (s16)(slot + from);
+
+		if (!(GPOINTER_TO_UINT(site->data) >> i & 1)) {
+			pl_asm_load(code, 8, BPF_REG_0, BPF_REG_6, from);
+			pl_asm_store(code, 8, PL_FP, to, BPF_REG_0);
+		} else if (site->probe->used_arguments >> i & 1) {
+			copy_by_helper(code, to, from);
+		} else {
+			pl_asm_store_imm(code, 8, PL_FP, to, 0);
+		}
 	}
 	pl_site_pass_arguments(code, slot);
 }
 
 /* The type is a pointer to a function whose first parameter is the kernel's own. */
-static u32 argument_count(const struct btf *btf, u32 id)
+static const struct btf_type *signature_of(const struct btf *btf, u32 id)
 {
 	const struct btf_type *pointer = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
 
-	return btf_vlen(btf__type_by_id(btf, pointer->type)) - 1;
+	return btf__type_by_id(btf, pointer->type);
+}
+
+static u32 argument_count(const struct btf *btf, u32 id)
+{
+	return btf_vlen(signature_of(btf, id)) - 1;
+}
+
+static const struct btf_type *without_aliases(const struct btf *btf, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(btf, id);
+
+	while (btf_is_mod(type) || btf_is_typedef(type))
+		type = btf__type_by_id(btf, type->type);
+	return type;
+}
+
+/*
+ * A bit for each argument that is neither a number nor a pointer to a struct. The verifier of one kernel or another
+ * refuses to load each of those, as that of Linux 6.1 does a "const void *".
+ */
+static u32 opaque_arguments(const struct btf *btf, u32 id)
+{
+	const struct btf_param *parameters = btf_params(signature_of(btf, id)) + 1;
+	u32 opaque = 0;
+
+	for (u32 i = 0; i < argument_count(btf, id); i++) {
+		const struct btf_type *type = without_aliases(btf, parameters[i].type);
+		bool points_to_struct = btf_is_ptr(type) && btf_is_composite(without_aliases(btf, type->type));
+
+		if (!points_to_struct && !btf_is_int(type) && !btf_is_any_enum(type))
+			opaque |= 1U << i;
+	}
+	return opaque;
 }
 
 /*
@@ -125,6 +174,7 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 		site->attr.type = BPF_PROG_TYPE_TRACING;
 		site->attr.attach_type = BPF_TRACE_RAW_TP;
 		site->attr.attach_btf_id = id;
+		site->data = GUINT_TO_POINTER(opaque_arguments(env->kernel_btf, id));
 	}
 	return true;
 }

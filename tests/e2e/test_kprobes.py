@@ -276,3 +276,25 @@ def test_a_probe_that_cannot_work_is_refused_with_the_reason(host, script, probe
     result = host.probelet("run", script("#include <probelet.h>\n" + probe), "--", "touch", "started", check=False)
     assert result.status and expected in result.stderr
     assert not (host.folder / "started").exists()
+
+
+@pytest.mark.arch("x86_64")
+def test_an_optional_probe_is_left_out_where_the_kernel_refuses_it(guest, compiled):
+    refused = HEAD + 'OPTIONAL KPROBE_TIME(exc_int3) { GOT("refused"); }'
+    output = guest.json("run", compiled(refused + 'SYSCALL_ENTER(exit_group) { GOT("rest"); }'), "--", "true")
+    assert seen(output) == {"rest": [[]]} and output.stderr.count("going on without the optional probe") == 1
+    assert "on exc_int3: cannot attach" in output.stderr
+    alone = guest.probelet("run", compiled(refused, "alone"), "--", "true", check=False)
+    assert alone.status == 1 and "the kernel forbids probes there" in alone.stderr
+
+
+def test_a_raw_tracepoint_takes_pointers_to_anything(machine, compiled):
+    """Both have a const void *, which Linux 6.1 does not let a program load."""
+    output = machine.json("run", compiled(HEAD + """
+        RAW_TRACEPOINT(kmalloc, u64 caller, const void *unused, u64 size) { GOT("size", size); }
+        RAW_TRACEPOINT(kfree, u64 caller, const void *block) { GOT("raw", (s64)block); }
+        TRACEPOINT(kmem, kfree) { GOT("record", (s64)args->ptr); }
+    """), "--", "sh", "-c", "exec true")
+    found = seen(output)
+    blocks = {tuple(values) for values in found["record"]}
+    assert len(blocks) > 1 and blocks <= {tuple(values) for values in found["raw"]} and any(found["size"])

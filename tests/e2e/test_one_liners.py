@@ -254,6 +254,20 @@ def test_an_optional_probe_may_be_missing(host):
     assert "none of its probes" in host.sh(f"! probelet run -e '{optional}' -- true 2>&1").stdout
 
 
+def test_a_type_that_says_how_it_reads_is_a_key_by_itself(host):
+    keys = {"ip": ("ip_address(2, loopback)", "127.0.0.1"), "ipv4": ("*(u32 *)loopback", "127.0.0.1"),
+            "ipv6": ("(u8[16]){ [15] = 1 }", "::1"), "port": ("0x5000", 80), "signal": ("9", "SIGKILL")}
+    maps = "".join(f"COUNTS(n_{name}, as_{name}); STATS(s_{name}, as_{name}); HIST(h_{name}, as_{name});"
+                   for name in keys)
+    body = "".join(f"count_add(n_{name}, ({key}), 7); stats_add(s_{name}, ({key}), 1); hist_add(h_{name}, ({key}), 1);"
+                   f'print("%d", count_get(n_{name}, ({key})));' for name, (key, _) in keys.items())
+    output = host.json("run", "-e", maps + "BEGIN() { _Alignas(4) u8 loopback[] = { 127, 0, 0, 1 };" + body + "}",
+                       "--", "true")
+    assert printed(output) == ["7"] * len(keys) and output.stderr == ""
+    assert {name: [row["key"] for row in table["entries"]] for name, table in output.maps.items()} == {
+        f"{kind}_{name}": [shown] for kind in "nsh" for name, (_, shown) in keys.items()}
+
+
 def test_begin_and_end_run_once_around_the_rest(ask):
     assert printed(ask("""COUNTS(calls); END() { print("end %d", count_get(calls)); }
         SYSCALL_ENTER(getpriority) { count_add(calls, 1); print("call"); } BEGIN() { print("begin"); }

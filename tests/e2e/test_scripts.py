@@ -136,13 +136,16 @@ def test_parameters_change_without_compiling(host, compiled):
     assert run(f"{built}/small=7,flag/", "--param", "small=9") == "7 1 1 0 hi 4\n"
     described = host.probelet("run", built, "--help").stdout
     assert "--param small=<s8> (default -3)\n      A small number\n" in described
-    assert 'word=<char[8]> (default "hi")' in described
+    assert 'word=<char[8]> (default "hi")' in described and "flag=<bool>" in described
+    signal = compiled('#include <probelet.h>\nPARAM(as_signal, sent, 9, ""); BEGIN() { show(sent); }', "signal")
+    assert "sent=<as_signal>" in host.probelet("run", signal, "--help").stdout
 
 
 def test_a_bad_parameter_is_refused(host, compiled):
     built = compiled(PARAMS)
     for param, complaint in [
         ("small=128", "out of range: 'small' is a s8, and takes a whole number from -128 to 127"),
+        ("flag=2", "'flag' is a bool,"),
         ("large=-1", "out of range"),
         ("large=18446744073709551616", "out of range"),
         ("large=4k", "not a value"),

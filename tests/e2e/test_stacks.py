@@ -195,3 +195,38 @@ def test_a_scripts_stacks_have_the_caller_of_a_leaf(guest, compiled):
     assert sorted(up_to_main(row["key"]) for row in output.maps["calls"]["entries"]) == leaf_stacks("syscall")
     traced = guest.json("trace", "-g", "-e", "getpgid", "stacks", "leaves")
     assert [up_to_main(event["stack"]) for event in traced.events[:2]] == leaf_stacks("syscall")
+
+
+OWN_FRAMES = """
+    #include <probelet.h>
+    EVENT(hit) { int way; };
+    struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
+    COUNTS(stacks, as_stack);
+    static __attribute__((noinline)) void from_function(void) { emit(hit, .way = 2); }
+    %s
+    {
+        count_add(stacks, kernel_stack(), 1);
+        emit(hit, .way = 1);
+        from_function();
+        bpf_ringbuf_output(&ring, &(int){ 3 }, sizeof(int), 0);
+    }
+"""
+
+
+def first_kernel_frames(machine, compiled, probe):
+    """The two innermost functions of each stack that the probe takes, in each way that there is."""
+    output = machine.json("run", "-g", compiled(OWN_FRAMES % probe), "--", "true")
+    stacks = [event["stack"] for event in output.events] + [row["key"] for row in output.maps["stacks"]["entries"]]
+    assert len(stacks) == 4
+    return {tuple(frame["symbol"] for frame in stack[:2]) for stack in stacks}
+
+
+@pytest.mark.arch("x86_64")
+def test_a_raw_tracepoints_stack_starts_in_the_kernels_own_code(machine, compiled):
+    (first, second), = first_kernel_frames(machine, compiled, "RAW_TRACEPOINT(sched_process_exit)")
+    assert first == "do_exit" or (first, second) == ("__traceiter_sched_process_exit", "do_exit")
+
+
+@pytest.mark.arch("x86_64")
+def test_a_trampolines_stack_starts_in_the_probed_function(guest, compiled):
+    assert first_kernel_frames(guest, compiled, "KPROBE(do_exit)") == {("do_exit", "do_group_exit")}

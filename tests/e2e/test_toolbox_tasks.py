@@ -66,7 +66,9 @@ def test_signals(guest):
 
 
 def test_capabilities(machine):
-    checks = rows(run(machine, "capabilities", "chroots").maps["checks"])
+    output = run(machine, "capabilities", "chroots")
+    checks = rows(output.maps["checks"])
+    assert "optional probe" not in output.stderr
     assert {key: row["value"] for key, row in checks.items() if key[1] == "CAP_SYS_CHROOT"} == {
         ("toolbox_tasks", "CAP_SYS_CHROOT", True): 2, ("toolbox_tasks", "CAP_SYS_CHROOT", False): 3}
 

@@ -1,6 +1,7 @@
 #include "live/bpf/programs.h"
 
 #include "base/fd.h"
+#include "probe/resolve.h"
 
 static void free_program(void *data)
 {
@@ -195,10 +196,66 @@ static bool attach(const struct pl_programs *programs, struct pl_live_program *p
 	return method_of(program)->attach(programs->env, &program->attachment, error);
 }
 
+static bool has_other_probe(const struct pl_programs *programs, const struct pl_probe *probe)
+{
+	for (guint i = 0; i < programs->all->len; i++) {
+		const GArray *inputs = ((struct pl_live_program *)programs->all->pdata[i])->inputs;
+
+		for (guint j = 0; j < inputs->len; j++) {
+			const struct pl_probe *other = g_array_index(inputs, struct pl_link_input, j).site->probe;
+
+			if (other != probe && other->script == probe->script && !other->is_absent)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A timed probe is two, and gets one note. */
+static bool is_noted_absent(const struct pl_programs *programs, const struct pl_probe *probe)
+{
+	for (guint i = 0; i < programs->all->len; i++) {
+		const struct pl_probe *other =
+			((struct pl_live_program *)programs->all->pdata[i])->attachment.site->probe;
+
+		if (other->is_absent && !strcmp(pl_probe_place(other), pl_probe_place(probe)))
+			return true;
+	}
+	return false;
+}
+
+/* For a program with nothing to fall back on. If the kernel refuses the place of an optional probe, that is left out.
+ */
+static bool attach_last_choice(const struct pl_programs *programs, struct pl_live_program *program, GError **error)
+{
+	const struct pl_site *site = program->attachment.site;
+	g_autoptr(GError) refusal = NULL;
+
+	if (attach(programs, program, &refusal))
+		return true;
+
+	bool is_about_place = refusal->code == PL_ERROR_SCRIPT || refusal->code == PL_ERROR_UNSUPPORTED;
+
+	if (!is_about_place || !site->probe->is_optional || site->method->dispatcher ||
+	    !has_other_probe(programs, site->probe)) {
+		g_propagate_error(error, g_steal_pointer(&refusal));
+		return false;
+	}
+	if (!is_noted_absent(programs, site->probe))
+		pl_probe_note_absent(programs->env->notes, site->probe, refusal);
+	site->probe->is_absent = true;
+	pl_attachment_clear(&program->attachment);
+	pl_attachment_init(&program->attachment, site);
+	return true;
+}
+
 static bool attach_or_fall_back(const struct pl_programs *programs, struct pl_live_program *program, GError **error)
 {
+	struct pl_live_program *fallback = program_of(programs, program->attachment.site->fallback);
 	GError *refusal = NULL;
 
+	if (!fallback)
+		return attach_last_choice(programs, program, error);
 	/* One that is not loaded was refused already, and its fallback is loaded. */
 	if (program->attachment.program_fd >= 0) {
 		if (attach(programs, program, &refusal))
@@ -206,7 +263,7 @@ static bool attach_or_fall_back(const struct pl_programs *programs, struct pl_li
 		if (!load_fallback(programs, program, refusal, error))
 			return false;
 	}
-	return attach(programs, program_of(programs, program->attachment.site->fallback), error);
+	return attach_last_choice(programs, fallback, error);
 }
 
 /*
