@@ -29,6 +29,7 @@ struct pl_runtime_state state;
 #include "runtime/timers.h"
 #include "runtime/arguments.h"
 #include "runtime/outputs.h"
+#include "runtime/pace.h"
 #include "runtime/capture.h"
 
 ROUTINE void request_stop(void)

@@ -10,6 +10,9 @@ In place of _SCRIPT_, *-e* gives its text, and *-* reads it from standard input.
 A built-in script is compiled already, and needs no clang. With *--clang-path*
 or *--clang-opt* it is compiled again from its source.
 
+A user probe that is hit so often that it slows the program by half gets a
+note that names it.
+
 # EXAMPLES
 
 ```

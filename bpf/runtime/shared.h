@@ -286,3 +286,21 @@ enum pl_call_verdict {
 	(1ULL << 60) /* a tail jump that is safe to follow only in the first targets' programs */
 
 #include "stack_copy.h"
+
+/* One hit in so many is sampled. The number is prime, so that it does not keep time with a loop. */
+#define PL_PACE_BATCH 127
+#define PL_PACE_SAMPLES 16
+
+struct pl_pace_sample {
+	u64 cookie;
+	u64 batch_ns;	/* since the sample before */
+	u64 program_ns; /* of this hit, or 0 */
+};
+
+/* How one site of a user probe is hit on one CPU: see pace.h. */
+struct pl_pace {
+	u64 hits;
+	u64 sampled_at;
+	bool is_timing;
+	struct pl_pace_sample samples[PL_PACE_SAMPLES]; /* a ring, by the number of the batch */
+};

@@ -68,9 +68,36 @@ static bool describe_unknown(const u8 *code, size_t size, struct pl_instruction 
 	return (word & REGISTER_BRANCH_MASK) != REGISTER_BRANCH;
 }
 
+/* Whatever depends on its own address, and a nop. */
+static bool is_emulated_by_probe(const u8 *code, size_t size)
+{
+	static const struct {
+		u32 mask, value;
+	} forms[] = {
+		{ 0x7c000000, 0x14000000 }, /* b, bl */
+		{ 0xff000010, 0x54000000 }, /* b.cond */
+		{ 0x7c000000, 0x34000000 }, /* cbz, tbz and their opposites */
+		{ 0xff9ffc1f, 0xd61f0000 }, /* br, blr, ret */
+		{ 0x1f000000, 0x10000000 }, /* adr, adrp */
+		{ 0x3b000000, 0x18000000 }, /* ldr of a literal */
+		{ 0xffffffff, 0xd503201f }, /* nop */
+	};
+	u32 word = 0;
+
+	memcpy(&word, code, MIN(size, sizeof(word)));
+	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
+		if ((word & forms[i].mask) == forms[i].value)
+			return true;
+	return false;
+}
+
 const struct pl_arch_code pl_code_arm64 = {
 	.capstone_arch = CS_ARCH_ARM64,
 	.capstone_mode = CS_MODE_LITTLE_ENDIAN,
 	.describe = describe,
 	.describe_unknown = describe_unknown,
+	.is_emulated_by_probe = is_emulated_by_probe,
+	/* "ret" and "mov x0, #0; ret" */
+	.trial = { .emulated = { 0xc0, 0x03, 0x5f, 0xd6 },
+		   .stepped = { 0x00, 0x00, 0x80, 0xd2, 0xc0, 0x03, 0x5f, 0xd6 } },
 };

@@ -43,6 +43,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_decoder, pl_decoder_free)
 
 struct cs_insn;
 
+/* Two functions that do nothing, by how the kernel gets past a probe on their first instruction. */
+struct pl_trial_code {
+	u8 emulated[8], stepped[8];
+};
+
 /* What an architecture adds to Capstone. */
 struct pl_arch_code {
 	int capstone_arch, capstone_mode;
@@ -51,6 +56,9 @@ struct pl_arch_code {
 	bool (*describe_unknown)(const u8 *code, size_t size, struct pl_instruction *instruction);
 	/* Optional. Whether the kernel would accept a probe on the instruction, and then run it wrongly. */
 	bool (*is_broken_by_probe)(const u8 *code, size_t size);
+	/* Whether the kernel carries out the instruction itself when it is probed, and so saves a single step. */
+	bool (*is_emulated_by_probe)(const u8 *code, size_t size);
+	struct pl_trial_code trial;
 };
 
 extern const struct pl_arch_code pl_code_x86_64, pl_code_arm64;

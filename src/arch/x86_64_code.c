@@ -103,9 +103,25 @@ static bool is_broken_by_probe(const u8 *code, size_t size)
 	return is_like_branch || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
 }
 
+/* A direct jump or call, a nop, or the push of a register. */
+static bool is_emulated_by_probe(const u8 *code, size_t size)
+{
+	if (size < 2)
+		return false;
+
+	bool is_push = (code[0] & 0xf8) == 0x50 || (code[0] == 0x41 && (code[1] & 0xf8) == 0x50);
+	bool is_branch = (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
+	bool is_nop = code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f);
+
+	return is_push || is_branch || is_nop || code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb;
+}
+
 const struct pl_arch_code pl_code_x86_64 = {
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
 	.describe = describe,
 	.is_broken_by_probe = is_broken_by_probe,
+	.is_emulated_by_probe = is_emulated_by_probe,
+	/* "nop; ret" and "xchg %eax, %edx; ret" */
+	.trial = { .emulated = { 0x90, 0xc3 }, .stepped = { 0x92, 0xc3 } },
 };

@@ -5,6 +5,8 @@
 #include "link/wrapper.h"
 #include "probe/attachment.h"
 
+#include "runtime/shared.h"
+
 /*
  * Since Linux 6.13 a program may get one stack for each CPU, which two tasks inside one user probe would then share.
  * A program with a tail call keeps its task's stack, also when the call can never run.
@@ -19,6 +21,21 @@ static void keep_task_stack(struct pl_asm *code)
 	pl_asm_place(code, always);
 }
 
+/* Calls one of the routines of bpf/runtime/pace.h. */
+static void sample_pace(const struct pl_wrapper *wrapper, const struct pl_asm *routine)
+{
+	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
+
+	if (!wrapper->site->traps)
+		return;
+	if (!wrapper->counters->pace)
+		wrapper->counters->pace = pl_counter_new_block(counters, sizeof(struct pl_pace));
+	pl_counter_find_block(counters, wrapper->code, wrapper->counters->pace);
+	pl_asm_mov(wrapper->code, BPF_REG_1, BPF_REG_0);
+	pl_asm_load(wrapper->code, 8, BPF_REG_2, PL_FP, wrapper->context);
+	pl_asm_call(wrapper->code, routine);
+}
+
 static bool link_alone(struct pl_linked *linked, const struct pl_link_input *input, GError **error)
 {
 	const struct pl_site *site = input->site;
@@ -31,9 +48,11 @@ static bool link_alone(struct pl_linked *linked, const struct pl_link_input *inp
 		keep_task_stack(code);
 	if (site->check != PL_CHECK_NEVER)
 		pl_wrapper_check(&wrapper);
+	sample_pace(&wrapper, wrapper.caller.linker->routines->begin_paced_hit);
 	pl_calls_check(&wrapper);
 	if (!pl_wrapper_run(&wrapper, error))
 		return false;
+	sample_pace(&wrapper, wrapper.caller.linker->routines->end_paced_hit);
 	pl_asm_return(code, site->result);
 	return true;
 }

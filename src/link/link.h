@@ -14,6 +14,7 @@ struct pl_site_counters {
 	u32 crowded;					/* hits that found every scratch slot taken */
 	u32 unreadable;					/* hits with an argument that could not be read */
 	u32 opened_calls, closed_calls, unseen_returns; /* see enum pl_call_verdict */
+	u32 pace;					/* the block of a struct pl_pace, in a site with traps */
 };
 
 /* The linker's result. It is ready to load once the counters exist. */

@@ -8,6 +8,7 @@ static void free_site(void *data)
 		site->free_data(site->data);
 	g_clear_pointer(&site->call.functions, g_array_unref);
 	g_clear_pointer(&site->function_names, g_hash_table_unref);
+	g_clear_pointer(&site->traps, g_hash_table_unref);
 	g_clear_pointer(&site->plans, g_array_unref);
 	g_free(site->name);
 	g_free(site->tracepoint);

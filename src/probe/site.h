@@ -77,6 +77,14 @@ struct pl_call_site {
 	GArray *functions; /* u64: a number for each, which is the same in every site. NULL but in a user probe */
 };
 
+/* An instruction that a user probe makes trap. */
+struct pl_trap {
+	u64 cookie;
+	u64 offset;	  /* in its file */
+	bool is_emulated; /* see bpf/trap_cost.h */
+	char *function;	  /* which of a glob's matches it belongs to; else NULL */
+};
+
 struct pl_site {
 	struct pl_probe *probe;
 	char *name; /* only for messages and --stats: "kprobe:vfs_read" */
@@ -103,6 +111,7 @@ struct pl_site {
 	struct pl_call_site call;
 	/* What current_probe() gives in a glob of user functions, by the cookie's PL_COOKIE_FUNCTION(). Else NULL. */
 	GHashTable *function_names;
+	GHashTable *traps; /* struct pl_trap, by a pointer to its cookie. NULL but in a user probe */
 
 	/*
 	 * Before the body: adds the code that sets r1 to r5 for it. r6 holds the context, r6 to r9 are free to change,

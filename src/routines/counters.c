@@ -12,7 +12,9 @@
 
 void pl_counters_init(struct pl_counters *counters)
 {
-	*counters = (struct pl_counters){ .fd = -1, .add = pl_asm_new("add to counter") };
+	*counters = (struct pl_counters){ .fd = -1,
+					  .add = pl_asm_new("add to counter"),
+					  .find = pl_asm_new("find counter") };
 }
 
 static size_t size_of(const struct pl_counters *counters)
@@ -25,19 +27,17 @@ void pl_counters_clear(struct pl_counters *counters)
 	if (counters->values)
 		munmap((void *)counters->values, size_of(counters));
 	pl_asm_free(counters->add);
+	pl_asm_free(counters->find);
 	pl_close(&counters->fd);
 }
 
-/* Completes the function that pl_counter_add() calls, now that the map's shape is known. */
-static void generate_add(struct pl_counters *counters, const struct pl_standalone *standalone)
+/* Begins a function that generated code already calls, now that the map's shape is known. */
+static void use_routine(struct pl_counters *counters, struct pl_asm *code, const struct pl_asm *routine)
 {
-	struct pl_asm *code = counters->add;
-
 	pl_asm_map_value(code, BPF_REG_3, &counters->fd, 0);
 	pl_asm_set(code, BPF_REG_4, counters->rows - 1);
 	pl_asm_set(code, BPF_REG_5, counters->row_size / sizeof(u64));
-	pl_asm_inline(code, standalone->add_to_counter, NULL, NULL);
-	pl_asm_return(code, 0);
+	pl_asm_inline(code, routine, NULL, NULL);
 }
 
 bool pl_counters_create(struct pl_counters *counters, GError **error)
@@ -56,7 +56,10 @@ bool pl_counters_create(struct pl_counters *counters, GError **error)
 	if (values == MAP_FAILED)
 		return pl_fail_kernel(error, errno, "cannot create probelet's counters");
 	counters->values = values;
-	generate_add(counters, &standalone);
+	use_routine(counters, counters->add, standalone.add_to_counter);
+	pl_asm_return(counters->add, 0);
+	use_routine(counters, counters->find, standalone.find_counter);
+	pl_asm_exit(counters->find);
 	return true;
 }
 
@@ -70,6 +73,17 @@ void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *cod
 {
 	pl_asm_set(code, BPF_REG_2, 1);
 	pl_counter_add(counters, code, counter);
+}
+
+void pl_counter_find_block(const struct pl_counters *counters, struct pl_asm *code, u32 first)
+{
+	pl_asm_set(code, BPF_REG_1, first);
+	pl_asm_call(code, counters->find);
+}
+
+const void *pl_counter_block(const struct pl_counters *counters, u32 first, u32 row)
+{
+	return &counters->values[row * (counters->row_size / sizeof(u64)) + first];
 }
 
 u64 pl_counter_read(const struct pl_counters *counters, u32 counter)

@@ -10,8 +10,9 @@
 struct pl_counters {
 	u32 count;
 	int fd;
-	struct pl_asm *add; /* (counter, amount) */
-	const u64 *values;  /* a row for each CPU */
+	struct pl_asm *add;  /* (counter, amount) */
+	struct pl_asm *find; /* (counter) */
+	const u64 *values;   /* a row for each CPU */
 	u32 rows, row_size;
 };
 
@@ -23,11 +24,24 @@ static inline u32 pl_counter_new(struct pl_counters *counters)
 	return ++counters->count;
 }
 
+/* As many counters in a row as hold a struct of @size bytes. Returns the first. */
+static inline u32 pl_counter_new_block(struct pl_counters *counters, u32 size)
+{
+	u32 first = counters->count + 1;
+
+	counters->count += PL_ROUND_UP(size, sizeof(u64)) / sizeof(u64);
+	return first;
+}
+
 /* After the last pl_counter_new(), and before any code is loaded. */
 bool pl_counters_create(struct pl_counters *counters, GError **error);
 
 /* These add code that keeps r6 to r9. The second adds r2 instead of one. */
 void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
 void pl_counter_add(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
+/* This one sets r0 to the address of this CPU's block. */
+void pl_counter_find_block(const struct pl_counters *counters, struct pl_asm *code, u32 first);
 
 u64 pl_counter_read(const struct pl_counters *counters, u32 counter);
+/* One CPU's block, which may change at any moment. */
+const void *pl_counter_block(const struct pl_counters *counters, u32 first, u32 row);

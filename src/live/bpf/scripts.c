@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "kernel/rights.h"
 #include "kernel/timer.h"
+#include "live/bpf/hot_probes.h"
 #include "live/bpf/map_dump.h"
 #include "live/bpf/missed_hits.h"
 #include "live/bpf/ring.h"
@@ -32,6 +33,7 @@ struct pl_scripts {
 	struct ring_buffer *doorbell;
 	int map_timer; /* for --interval, or -1 */
 	bool is_running;
+	struct pl_hot_probes *hot_probes;
 	struct pl_missed_hits missed;
 	u64 misses_counted;  /* when */
 	u64 misses_queued;   /* how many */
@@ -90,6 +92,7 @@ static void start(struct pl_producer *producer)
 	for (guint i = 0; i < scripts->set.dumps->len; i++)
 		((struct pl_map_dump *)scripts->set.dumps->pdata[i])->start_time = now;
 	pl_missed_hits_start(&scripts->missed, &scripts->programs, &scripts->codegen);
+	scripts->hot_probes = pl_hot_probes_new(&scripts->programs, &scripts->codegen.counters);
 	pl_programs_start(&scripts->programs);
 	/* BEGIN() may have called stop(). */
 	if (!scripts->codegen.runtime->state->stopped)
@@ -178,8 +181,10 @@ static void do_what_is_due(struct pl_scripts *scripts, u64 now)
 	pl_programs_poll(&scripts->programs);
 	queue_maps_if_due(scripts);
 	queue_maps_if_wanted(scripts);
-	if (now >= scripts->misses_counted + COUNT_MISSES_EVERY)
+	if (now >= scripts->misses_counted + COUNT_MISSES_EVERY) {
 		queue_missed_hits(scripts);
+		pl_hot_probes_look(scripts->hot_probes, false);
+	}
 }
 
 static void poll_scripts(struct pl_producer *producer, u64 now, struct pl_producer_requests *requests)
@@ -214,6 +219,7 @@ static void stop(struct pl_producer *producer)
 	/* First, because reading the maps makes the kernel skip more. */
 	queue_missed_hits(scripts);
 	pl_scripts_put_maps(scripts, &scripts->synthetic.records);
+	pl_hot_probes_look(scripts->hot_probes, true);
 }
 
 static void count(struct pl_producer *producer, GArray *statistics)
@@ -271,6 +277,7 @@ void pl_scripts_free(struct pl_scripts *scripts)
 	pl_script_rings_clear(&scripts->rings);
 	pl_synthetic_clear(&scripts->synthetic);
 	pl_missed_hits_clear(&scripts->missed);
+	pl_hot_probes_free(scripts->hot_probes);
 	pl_programs_clear(&scripts->programs);
 	pl_script_set_clear(&scripts->set);
 	g_ptr_array_unref(scripts->map_counters);

@@ -89,8 +89,10 @@ static bool add_instruction(const struct function *function, struct pl_site *sit
 	const struct pl_user_probe *user = function->user;
 	u64 entry = function->place->address;
 	u64 cookie = PL_COOKIE(user->probe->capture ? user->plan_number : entry, entry - address) | flags;
+	const char *name =
+		function->place->is_entry ? pl_user_holder(user, function->place) : pl_place_function(function->place);
 
-	return pl_user_site_add_instruction(site, address, 0, cookie, error);
+	return pl_user_site_add_instruction(site, address, 0, cookie, user->is_glob ? name : NULL, error);
 }
 
 /* Tells the function from all others of the run. */
@@ -256,7 +258,5 @@ bool pl_user_add_place(struct pl_user_probe *user, const struct pl_place *place,
 		return add_instruction(&function, site, place->late_address ?: place->address, 0, error);
 	if (flow)
 		return add_entry(&function, site, error);
-	if (site->function_names)
-		return add_instruction(&function, site, place->address, 0, error);
-	return pl_user_site_add_instruction(site, place->address, 0, 0, error);
+	return add_instruction(&function, site, place->address, 0, error);
 }

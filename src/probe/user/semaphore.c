@@ -79,7 +79,7 @@ bool pl_semaphore_watch(struct pl_user_probe *user, u64 address, GError **error)
 	site->runs_only_fetch = true;
 	if (user->env->command && pl_binary_is_program(user->binary))
 		remember(user, copy - start, address - start);
-	return pl_user_site_add_instruction(site, start, 0, (copy - start) << 32 | (u32)(address - start), error);
+	return pl_user_site_add_instruction(site, start, 0, (copy - start) << 32 | (u32)(address - start), NULL, error);
 }
 
 static u64 entry_point(pid_t pid)

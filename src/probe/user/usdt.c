@@ -106,7 +106,7 @@ static bool add_place(struct pl_user_probe *user, const char *wanted, const stru
 
 	site->method = &on_usdt;
 	site->attr.flags = pl_probe_section_target(user->probe, "usdt.s") ? BPF_F_SLEEPABLE : 0;
-	if (!pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, 0, error))
+	if (!pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, 0, NULL, error))
 		return false;
 	if (!usdt->semaphore)
 		return true;
@@ -134,6 +134,11 @@ static bool describe_arguments(struct pl_user_probe *user, const struct pl_usdt 
 	return true;
 }
 
+static const char *name_in_glob(const char *wanted, const struct pl_usdt *usdt)
+{
+	return pl_glob_has_wildcards(wanted) ? usdt->name : NULL;
+}
+
 /* For usdt:FILE:PROVIDER:NAME. @matches has a const struct pl_usdt * for each place. */
 static bool capture_places(struct pl_user_probe *user, const char *wanted, const GPtrArray *matches, GError **error)
 {
@@ -156,7 +161,7 @@ static bool capture_places(struct pl_user_probe *user, const char *wanted, const
 
 		pl_site_add_plan(site, place, &(struct pl_plan_source){ .variables = place->variables });
 		if (!pl_user_site_add_instruction(site, usdt->address, usdt->semaphore, PL_COOKIE(place->number, 0),
-						  error))
+						  name_in_glob(wanted, usdt), error))
 			return false;
 	}
 	for (guint i = 0; i < matches->len; i++) {

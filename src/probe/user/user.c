@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "arch/instruction.h"
 #include "bpf/uprobe_link.h"
 #include "object/object.h"
 #include "object/script.h"
@@ -304,7 +305,32 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 	return pl_user_site_with(user, kind, place, &(struct pl_user_fetch){ .locations = locations, .count = count });
 }
 
-bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error)
+static void free_trap(void *data)
+{
+	g_free(((struct pl_trap *)data)->function);
+	g_free(data);
+}
+
+static void add_trap(struct pl_site *site, u64 address, const struct pl_uprobe *probe, const char *function)
+{
+	const struct pl_user_site *data = site->data;
+	size_t size = 0;
+	const u8 *code = pl_binary_bytes_at(data->binary, address, &size);
+	struct pl_trap *trap = g_new(struct pl_trap, 1);
+
+	*trap = (struct pl_trap){
+		.cookie = probe->cookie,
+		.offset = probe->offset,
+		.is_emulated = code && pl_machine.code->is_emulated_by_probe(code, size),
+		.function = g_strdup(function),
+	};
+	if (!site->traps)
+		site->traps = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_trap);
+	g_hash_table_replace(site->traps, &trap->cookie, trap);
+}
+
+bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, const char *function,
+				  GError **error)
 {
 	struct pl_user_site *data = site->data;
 	struct pl_uprobe probe = { .cookie = cookie };
@@ -315,5 +341,6 @@ bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semapho
 			       "%s does not hold the contents of %s; if it is a debug file, name the program itself",
 			       pl_binary_path(data->binary), site->name);
 	g_array_append_val(data->probes, probe);
+	add_trap(site, address, &probe, function);
 	return true;
 }

@@ -78,7 +78,8 @@ struct pl_site *pl_user_site_for(const struct pl_user_probe *user, const char *k
 				 const struct pl_location *locations, u32 count);
 /* The probe's site in the role of follower, made if there is none. */
 struct pl_site *pl_user_follower(const struct pl_user_probe *user);
-/* @semaphore is an address too, or 0. */
-bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, GError **error);
+/* @semaphore is an address too, or 0. @function names the match of a glob in a note, and may be NULL. */
+bool pl_user_site_add_instruction(struct pl_site *site, u64 address, u64 semaphore, u64 cookie, const char *function,
+				  GError **error);
 
 bool pl_user_probes_file(struct pl_probe_env *env, const char *path);
