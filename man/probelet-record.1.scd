@@ -8,7 +8,8 @@ of the same name is kept as _FILE.old_.
 The events *uprobe:*_FILE_:_PLACE_, *uretprobe:*_FILE_:_FUNCTION_,
 *usdt:*_FILE_:_PROVIDER_:_NAME_, *kprobe:*_FUNCTION_ and *kretprobe:*_FUNCTION_
 need no script. Their fields are the function's parameters or its result, with
-the program's own types.
+the program's own types. A user probe that is hit so often that it slows the
+program by half gets a note that names it.
 
 With *--flight*, only the newest events are kept, in memory, until a script
 calls *snapshot*() or SIGUSR2 arrives.

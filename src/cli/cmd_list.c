@@ -12,6 +12,8 @@
 #include "symbols/names.h"
 #include "symbols/usdt.h"
 #include "syscall/table.h"
+#include "values/outline.h"
+#include "values/prototypes.h"
 
 enum kind {
 	FUNCTIONS,
@@ -34,8 +36,8 @@ static const struct pl_option options[] = {
 	  offsetof(struct settings, kinds[TRACEPOINTS]) },
 	{ "functions", 0, NULL, "kernel functions, with their prototypes", pl_set_flag,
 	  offsetof(struct settings, kinds[FUNCTIONS]) },
-	{ "binary", 'x', "FILE", "the functions and USDT probes of a program or a library", pl_set_text,
-	  offsetof(struct settings, binary) },
+	{ "binary", 'x', "FILE", "the functions, with their prototypes, and USDT probes of a program or a library",
+	  pl_set_text, offsetof(struct settings, binary) },
 	{ 0 },
 };
 
@@ -177,9 +179,11 @@ static bool list_functions(struct listing *listing, GError **error)
 	return true;
 }
 
-static void list_user_functions(struct listing *listing, struct pl_symbol_table *table)
+static void list_user_functions(struct listing *listing, struct pl_binary *binary)
 {
+	struct pl_symbol_table *table = pl_binary_symbols(binary);
 	g_autoptr(GPtrArray) symbols = g_ptr_array_new();
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	size_t count;
 	const struct pl_symbol *all = pl_symbol_table_all(table, &count);
 
@@ -188,9 +192,18 @@ static void list_user_functions(struct listing *listing, struct pl_symbol_table 
 		if (all[i].is_function && pl_name_matches(listing->pattern, all[i].name))
 			g_ptr_array_add(symbols, (void *)&all[i]);
 	g_ptr_array_sort(symbols, compare_symbols);
-	for (guint i = 0; i < symbols->len; i++)
-		if (!repeats_previous(symbols, i))
-			put_line(listing, "function", "%s", pl_symbol_readable(table, symbols->pdata[i]));
+
+	g_autoptr(GHashTable) prototypes = pl_prototypes_of(binary, symbols);
+
+	/* Static functions of one name get a line each only if their prototypes differ. */
+	for (guint i = 0; i < symbols->len; i++) {
+		const struct pl_symbol *symbol = symbols->pdata[i];
+		const char *prototype = g_hash_table_lookup(prototypes, symbol) ?: "";
+
+		if (g_hash_table_add(seen, g_strconcat(symbol->name, " ", prototype, NULL)))
+			put_line(listing, "function", "%s%s%s", pl_symbol_readable(table, symbol),
+				 *prototype ? " " : "", prototype);
+	}
 }
 
 static void list_usdt(struct listing *listing, struct pl_binary *binary)
@@ -215,7 +228,7 @@ static bool list_binary(struct listing *listing, const char *name, GError **erro
 	g_autoptr(pl_binary) binary = pl_binary_find(name, 0, error);
 
 	if (binary) {
-		list_user_functions(listing, pl_binary_symbols(binary));
+		list_user_functions(listing, binary);
 		list_usdt(listing, binary);
 	}
 	return binary;
@@ -263,12 +276,74 @@ static bool list_program(struct listing *listing, const char *pattern, GError **
 	return list_binary(listing, halves[0], error);
 }
 
+/* The glob in "struct GLOB", or NULL. The keyword need not be the right one, since each language has its own. */
+static const char *type_pattern(const char *pattern)
+{
+	static const char *const keywords[] = { "struct ", "union ", "class " };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
+		if (g_str_has_prefix(pattern, keywords[i]))
+			return pattern + strlen(keywords[i]) + strspn(pattern + strlen(keywords[i]), " ");
+	return NULL;
+}
+
+static GPtrArray *outlines_in_kernel(struct listing *listing, const char *pattern, GError **error)
+{
+	g_auto(pl_declarer) declarer = { 0 };
+
+	listing->btf = pl_kernel_types_read(error);
+	return listing->btf ? pl_declare_structs(&declarer, listing->btf, pattern) : NULL;
+}
+
+static GPtrArray *outlines_in_binary(const char *name, const char *pattern, GError **error)
+{
+	g_autoptr(pl_binary) binary = pl_binary_find(name, 0, error);
+
+	if (!binary)
+		return NULL;
+	if (!pl_binary_dwarf(binary)) {
+		pl_fail(error, PL_ERROR_DATA,
+			"%s has no debug information, and so no types; build it with -g, or install its debug package",
+			pl_binary_path(binary));
+		return NULL;
+	}
+	return pl_outlines_of_dwarf(pl_binary_dwarf(binary), pattern);
+}
+
+/* @binary is NULL for the kernel. */
+static bool list_types(struct listing *listing, const char *binary, const char *pattern, GError **error)
+{
+	g_autoptr(GPtrArray) outlines =
+		binary ? outlines_in_binary(binary, pattern, error) : outlines_in_kernel(listing, pattern, error);
+
+	if (!outlines)
+		return false;
+	if (!outlines->len)
+		return pl_fail(error, PL_ERROR_DATA, "%s defines no struct '%s'; %s", binary ?: "the kernel", pattern,
+			       binary ? "a glob finds a part of a name" : "for a program's, add -x FILE");
+	for (guint i = 0; i < outlines->len; i++) {
+		const struct pl_outline *outline = outlines->pdata[i];
+
+		put_line(listing, "type", "%s (%" PRIu64 " byte%s)", outline->name, outline->size,
+			 outline->size == 1 ? "" : "s");
+		for (guint j = 0; j < outline->members->len; j++) {
+			const struct pl_outline_member *member =
+				&g_array_index(outline->members, struct pl_outline_member, j);
+
+			put_line(listing, "member", "%5" PRIu64 "  %s", member->offset, member->text);
+		}
+	}
+	return pl_buffer_flush(&listing->out, error);
+}
+
 static bool list(const struct settings *settings, const char *pattern, struct pl_notes *notes, GError **error)
 {
 	__attribute__((cleanup(listing_clear))) struct listing listing = { pattern, .tracefs = pl_tracefs_new() };
 	g_autofree char *anywhere = g_strconcat("*", pattern, "*", NULL);
 
 	pl_buffer_init_fd(&listing.out, STDOUT_FILENO, "standard output");
+	if (type_pattern(pattern))
+		return list_types(&listing, settings->binary, type_pattern(pattern), error);
 	if (!list_chosen(&listing, settings, notes, error))
 		return false;
 	if (!listing.count && lists_everything(settings) && !list_program(&listing, pattern, error))
@@ -325,7 +400,7 @@ static bool run(int argc, char **argv, struct pl_notes *notes, int *status, GErr
 
 const struct pl_command pl_command_list = {
 	.name = "list",
-	.usage = "[GLOB | PATH[:GLOB]]",
+	.usage = "[GLOB | 'struct GLOB' | PATH[:GLOB]]",
 	.summary = "Show what can be probed, and the built-in scripts",
 	.run = run,
 };

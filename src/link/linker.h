@@ -25,7 +25,7 @@ struct pl_linker {
 	const struct pl_routines *routines;
 	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
 	bool in_syscall;
-	bool may_fault; /* its reads wait for a page that is not in memory */
+	bool may_fault;	      /* its reads wait for a page that is not in memory */
 	bool is_on_own_stack; /* the hook has no saved registers, so the kernel's stack starts inside the program */
 	enum pl_call_role call_role;
 	bool times_calls; /* it has a timer that belongs to a call or a goroutine */

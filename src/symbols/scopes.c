@@ -204,6 +204,22 @@ const char *pl_die_file(Dwarf_Die *die)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
+bool pl_parameter_is_result(Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attribute;
+	bool flag = false;
+
+	dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute), &flag);
+	return flag;
+}
+
+bool pl_parameter_is_hidden(Dwarf_Die *parameter)
+{
+	const char *name = dwarf_diename(parameter) ?: "";
+
+	return strcmp(name, "__in_chrg") == 0 || strcmp(name, "__vtt_parm") == 0;
+}
+
 static bool is_variable(Dwarf_Die *die)
 {
 	return (dwarf_tag(die) == DW_TAG_formal_parameter || dwarf_tag(die) == DW_TAG_variable) && dwarf_diename(die) &&

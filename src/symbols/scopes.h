@@ -49,3 +49,7 @@ bool pl_member_bit_offset(Dwarf_Die *member, u64 *offset);
 bool pl_source_matches(Dwarf_Die *die, const char *path, const char *source);
 /* The file that declares it, or NULL. */
 const char *pl_die_file(Dwarf_Die *die);
+/* Go lists its results among the parameters. */
+bool pl_parameter_is_result(Dwarf_Die *parameter);
+/* GCC lists two of its own for all variants of a constructor or a destructor, and the first is passed to none. */
+bool pl_parameter_is_hidden(Dwarf_Die *parameter);

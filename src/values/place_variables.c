@@ -33,24 +33,6 @@ static GArray *registers_of(struct pl_source_types *types, struct pl_binary *bin
 	return variables;
 }
 
-/* Go lists its results among the parameters. */
-static bool is_result(Dwarf_Die *parameter)
-{
-	Dwarf_Attribute attribute;
-	bool flag = false;
-
-	dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute), &flag);
-	return flag;
-}
-
-/* GCC lists these for all variants of a constructor or a destructor, and the first is passed to none. */
-static bool is_hidden(Dwarf_Die *parameter)
-{
-	const char *name = dwarf_diename(parameter) ?: "";
-
-	return strcmp(name, "__in_chrg") == 0 || strcmp(name, "__vtt_parm") == 0;
-}
-
 /* The parameters of a variadic template. */
 static void collect_pack(Dwarf_Die *pack, GArray *dies)
 {
@@ -61,8 +43,8 @@ static void collect_pack(Dwarf_Die *pack, GArray *dies)
 static void collect_parameters(Dwarf_Die *function, bool wants_results, GArray *dies)
 {
 	pl_for_each_child(child, function) {
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter && is_result(&child) == wants_results &&
-		    !is_hidden(&child))
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter && pl_parameter_is_result(&child) == wants_results &&
+		    !pl_parameter_is_hidden(&child))
 			g_array_append_val(dies, child);
 		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
 			collect_pack(&child, dies);

@@ -78,7 +78,7 @@ def test_a_library_comes_before_a_stray_file_of_its_name(host, compiled):
 
 
 def test_list_finds_a_program_on_the_path(host):
-    assert host.probelet("list", "user_calls:eight").lines == ["function   eight"]
+    assert host.probelet("list", "user_calls:never_called").lines == ["function   never_called (void)"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
