@@ -6,9 +6,9 @@
 
 #include "runtime/shared.h"
 
-/* A burst gets no note. Within one window, the hot hits must be this many, and take this long and a third of it. */
+/* One short burst gets no note: within a window, the hot hits must be this many and take this long. */
 #define MIN_HITS 20000
-#define MIN_DELAY (100 * PL_MILLISECOND)
+#define MIN_DELAY (250 * PL_MILLISECOND)
 #define WINDOW (5000 * PL_MILLISECOND)
 
 struct watched_site {
@@ -253,15 +253,17 @@ static const char *hottest_function(const struct watch *watch)
 	return hottest;
 }
 
-static void note(struct pl_notes *notes, const struct watch *watch)
+static void note(struct pl_notes *notes, const struct watch *watch, u64 elapsed)
 {
+	/* In the rest of the time, the program may have slept, waited for a CPU, or run at its full speed. */
+	bool is_steady = watch->delay_ns >= elapsed / 3;
 	const char *function = hottest_function(watch);
 	g_autofree char *where = function ? g_strdup_printf(", most of all in %s,", function) : g_strdup("");
 
 	pl_note(notes,
-		"the probe on %s is hit so often%s that it slows the program by half or more: a hit takes about %.1fus\n"
+		"the probe on %s is hit so often%s that it %sslows the program by half or more: a hit takes about %.1fus\n"
 		"%s; a filter does not save the trap",
-		watch->place, where, (double)watch->delay_ns / (double)watch->hits / 1000,
+		watch->place, where, is_steady ? "" : "at times ", (double)watch->delay_ns / (double)watch->hits / 1000,
 		function ? "narrow the glob to leave that out"
 			 : "probe a place that runs less often, such as a caller");
 }
@@ -281,9 +283,9 @@ void pl_hot_probes_look(struct pl_hot_probes *hot, bool is_last)
 		if (watch->is_noted)
 			continue;
 		look_at(hot, watch);
-		watch->is_noted = watch->hits >= MIN_HITS && watch->delay_ns >= MAX(MIN_DELAY, elapsed / 3);
+		watch->is_noted = watch->hits >= MIN_HITS && watch->delay_ns >= MIN_DELAY;
 		if (watch->is_noted)
-			note(hot->notes, watch);
+			note(hot->notes, watch, elapsed);
 		if (elapsed >= WINDOW) {
 			watch->hits = watch->delay_ns = 0;
 			g_hash_table_remove_all(watch->hits_by_function);
