@@ -85,7 +85,7 @@ def frames_of(row):
 
 def test_kernel_locks(machine):
     table = run(machine, "kernel_locks", "share_terminal", may_lose=True).maps["waits"]
-    # The tracepoint's frames are on top. A wait for a spin lock inside the mutex has more frames before these.
+    # A wait for a spin lock inside the mutex has more frames before these.
     row, = [row for row in table["entries"]
-            if re.search(r"trace\S* \S*mutex_lock\S* (\S*mutex_lock\S* )*n_tty_read", frames_of(row))]
+            if re.match(r"(__traceiter\S* )?\S*mutex_lock\S* (\S*mutex_lock\S* )*n_tty_read", frames_of(row))]
     assert row["count"] == 1 and row["sum"] >= 50 * MILLISECOND
