@@ -82,7 +82,7 @@ typedef pl_as_size as_size;
 typedef pl_as_stack as_stack;
 typedef pl_as_syscall as_syscall;
 
-/* Probes */
+/* Probes. src/compile/lone_probe.c lists these macros too, as a short cut. */
 
 #define SYSCALL_ENTER(name, ...) PL__PROBE("syscall_enter", #name, ##__VA_ARGS__)
 #define SYSCALL_EXIT(name, ...) PL__PROBE("syscall_exit", #name, ##__VA_ARGS__)

@@ -32,8 +32,12 @@ static void take_row(struct live_maps *live, const struct pl_sample *sample)
 		return;
 
 	struct pl_buffer *pane = pl_screen_pane(live->screen, sample->event->index);
+	struct pl_map_row row;
 
 	pane->length = 0;
+	/* Above the rows, where the screen does not cut it off. */
+	if (pl_map_row_read(sample, &row) && row.dropped)
+		pl_put_format(pane, "\nthis map has dropped %" PRIu64 " updates; it may be full", row.dropped);
 	pl_put(pane, live->text.data, live->text.length);
 	live->text.length = 0;
 }

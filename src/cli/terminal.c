@@ -39,10 +39,15 @@ static void write_all(const char *text, size_t length)
 	}
 }
 
+static bool is_in_foreground(void)
+{
+	return tcgetpgrp(terminal_fd()) == getpgrp();
+}
+
 static void show(void)
 {
 	/* A job in the background would be stopped for changing the modes, or for reading. */
-	if (tcgetpgrp(terminal_fd()) == getpgrp() && !tcgetattr(terminal_fd(), &terminal.modes)) {
+	if (is_in_foreground() && !tcgetattr(terminal_fd(), &terminal.modes)) {
 		struct termios modes = terminal.modes;
 
 		modes.c_lflag &= ~(ICANON | ECHO);
@@ -50,8 +55,9 @@ static void show(void)
 		terminal.has_keys = true;
 		tcsetattr(terminal_fd(), TCSANOW, &modes);
 	}
+	if (!terminal.is_shown)
+		write_all(ENTER, strlen(ENTER));
 	terminal.is_shown = terminal.was_wiped = true;
-	write_all(ENTER, strlen(ENTER));
 }
 
 static void hide(void)
@@ -105,6 +111,7 @@ static void on_fatal_signal(int number)
 static void on_suspension(int number)
 {
 	int errnum = errno;
+	bool had_keys = terminal.has_keys;
 	sigset_t only;
 
 	if (terminal.is_taken)
@@ -116,7 +123,8 @@ static void on_suspension(int number)
 	/* probelet stops here, until it is continued. */
 	sigprocmask(SIG_UNBLOCK, &only, NULL);
 	handle(number, on_suspension);
-	if (terminal.is_taken)
+	/* After the shell's bg, the view stays away until fg. */
+	if (terminal.is_taken && (is_in_foreground() || !had_keys))
 		show();
 	errno = errnum;
 }
@@ -174,11 +182,15 @@ struct pl_terminal_size pl_terminal_size(void)
 
 void pl_terminal_write(const struct pl_buffer *text)
 {
-	write_all(text->data, text->length);
+	if (terminal.is_shown)
+		write_all(text->data, text->length);
 }
 
 bool pl_terminal_was_wiped(void)
 {
+	/* A shell sends no signal when it brings a running job to the foreground. */
+	if (terminal.is_taken && !terminal.has_keys && is_in_foreground())
+		show();
 	return __atomic_exchange_n(&terminal.was_wiped, false, __ATOMIC_SEQ_CST);
 }
 

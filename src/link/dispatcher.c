@@ -2,6 +2,7 @@
 
 #include "link/memory.h"
 #include "link/wrapper.h"
+#include "probe/lists.h"
 #include "probe/syscall.h"
 #include "syscall/table.h"
 #include "base/glob.h"
@@ -54,6 +55,21 @@ static void select_calls(const struct pl_link_input *input, u8 *row)
 			select_call(syscall, call->name, row);
 }
 
+static u8 *row_of(u8 *table, guint index)
+{
+	return table + (size_t)(index + 1) * TABLE_ROW;
+}
+
+static void leave_calls_to_earlier_names(const GArray *inputs, guint index, u8 *table)
+{
+	for (guint earlier = 0; earlier < index; earlier++) {
+		if (!pl_probes_share_list(input_at(inputs, earlier)->site->probe, input_at(inputs, index)->site->probe))
+			continue;
+		for (u32 slot = 0; slot < PL_SYSCALL_SLOTS; slot++)
+			row_of(table, index)[slot] &= ~row_of(table, earlier)[slot];
+	}
+}
+
 static struct pl_private_map *new_table(const GArray *inputs)
 {
 	struct pl_private_map *table = pl_private_map_new("calls", "the table of system calls");
@@ -64,9 +80,10 @@ static struct pl_private_map *new_table(const GArray *inputs)
 	u8 *all = table->contents;
 
 	for (guint i = 0; i < inputs->len; i++) {
-		u8 *row = all + (size_t)(i + 1) * TABLE_ROW;
+		u8 *row = row_of(all, i);
 
 		select_calls(input_at(inputs, i), row);
+		leave_calls_to_earlier_names(inputs, i, all);
 		for (u32 slot = 0; slot < PL_SYSCALL_SLOTS; slot++)
 			all[slot] |= row[slot];
 	}

@@ -19,6 +19,7 @@ struct pl_probe {
 	u32 argument_count;
 	const char *target;
 	bool any_task;
+	bool is_listed; /* it is one name of a list. The others are probes of the same script and function */
 	bool is_optional;
 	bool is_absent;		 /* optional, and not to be had here */
 	bool reads_strings;	 /* of a system call, at its entry */

@@ -12,6 +12,9 @@
 struct pl_probe_ops {
 	/* No two kinds claim the same probe. */
 	bool (*claims)(const struct pl_probe *probe);
-	/* Adds at least one site with pl_site_add(), or fails. Nothing is loaded or attached yet. */
+	/*
+	 * Adds sites with pl_site_add(), or fails. Only a name of a list may end with none (probe/lists.h). Nothing is
+	 * loaded or attached yet.
+	 */
 	bool (*resolve)(struct pl_probe_env *env, struct pl_probe *probe, GError **error);
 };

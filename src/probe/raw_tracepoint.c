@@ -6,6 +6,7 @@
 #include "bpf/tracepoint_link.h"
 #include "kernel/btf_member.h"
 #include "kernel/rights.h"
+#include "probe/lists.h"
 #include "probe/tracepoint.h"
 
 #define TYPE_PREFIX "btf_trace_"
@@ -154,6 +155,8 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 		return pl_fail(error, PL_ERROR_SCRIPT,
 			       "%s: the probe declares %u arguments, but %s has %u in this kernel", probe->script_path,
 			       probe->argument_count, name, argument_count(env->kernel_btf, id));
+	if (!pl_list_takes_place(env, probe, "%s", name))
+		return true;
 
 	struct pl_site *site =
 		pl_site_add(probe, *name ? &on_raw_tracepoint : &pl_attach_nowhere, "raw_tracepoint:%s", name);

@@ -12,6 +12,7 @@ static void split_lists(struct pl_script *script)
 
 		if (!targets || g_strv_length(targets) < 2)
 			continue;
+		probe->is_listed = true;
 		for (char **target = targets; *target; target++) {
 			if (target != targets)
 				g_ptr_array_insert(script->probes, (int)++i, probe = pl_probe_copy(probe));
@@ -97,6 +98,8 @@ bool pl_probes_resolve(struct pl_probe_env *env, struct pl_script *script, GErro
 			g_hash_table_insert(reasons, probe, why);
 		else if (!probe->is_optional && !pl_probe_resolve(env, probe, error))
 			return false;
+		/* Earlier names of its list have taken all its places. */
+		probe->is_absent |= probe->is_listed && !probe->sites->len;
 		has_any |= !probe->is_absent;
 	}
 	note_absent(env->notes, script, reasons);

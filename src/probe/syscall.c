@@ -255,6 +255,9 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	g_autofree char *name = pl_probe_target_plain(probe->target);
 
+	if (at_exit && probe->argument_count > 1 && probe->used_arguments >> 1 && g_str_has_prefix(name, "execve"))
+		pl_note(env->notes,
+			"at the exit of an execve that succeeds, its arguments are 0; read them in SYSCALL_ENTER");
 	if (*moved)
 		return add_site_of_each_call(env, probe, name, moved, error);
 

@@ -6,6 +6,7 @@
 #include "object/script.h"
 #include "probe/args/syscall_record.h"
 #include "probe/args/tracepoint_fields.h"
+#include "probe/lists.h"
 #include "spec/section.h"
 #include "base/glob.h"
 #include "spec/probe_target.h"
@@ -107,6 +108,8 @@ static bool add_with_fields(struct pl_probe_env *env, struct pl_probe *probe, co
 
 	if (!format)
 		return false;
+	if (!pl_list_takes_place(env, probe, "%s:%s", system, name))
+		return true;
 
 	struct pl_site *site = add_site(probe, system, name);
 

@@ -92,6 +92,7 @@ bool pl_script_is_text(const char *name)
 	bool has_terms = g_str_has_suffix(name, "/") && !g_str_has_suffix(name, "*/");
 	bool is_path = pl_has_script_suffix(name) || has_terms;
 
+	/* Text ends in a line break, or has a body, or has a statement, or starts with a macro's call. */
 	return !is_path && g_regex_match_simple("\\n$|\\)\\s*\\{|\\).*;|^\\s*[A-Z_]+\\s*\\(", name, G_REGEX_RAW, 0);
 }
 

@@ -41,14 +41,15 @@ void pl_stack_ids_define(struct pl_stack_ids *ids, struct pl_stacks *stacks, con
 {
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value id;
-	size_t count;
+	size_t count = 0;
 
 	if (!pl_value_find(&fields, "id", &id) || !pl_type_is_integer(id.type) || !pl_value_int(&id) ||
 	    pl_stack_ids_find(ids, pl_value_int(&id)) || g_hash_table_size(ids->stacks) == PL_MAX_STACK_IDS ||
 	    ids->frame_count >= PL_MAX_STACK_ID_FRAMES)
 		return;
 
-	const struct pl_frame *frames = pl_stacks_of_sample(stacks, sample, &count);
+	/* An empty stack stays so: the address of the one hit that defined it says nothing of the others. */
+	const struct pl_frame *frames = sample->callchain_count ? pl_stacks_of_sample(stacks, sample, &count) : NULL;
 	struct pl_frame **stack = g_new0(struct pl_frame *, count + 1);
 
 	for (size_t i = 0; i < count; i++) {

@@ -45,7 +45,7 @@ static const struct {
 					       "USDT semaphores could not be raised as a process started, so their probes did not fire there\n"
 					       "attach with -p once it runs" },
 	[PL_STATISTIC_SKIPPED_DUMPS] = { "skipped_dumps", NULL,
-					 "intervals passed without the maps, because giving those takes too long; raise --interval" },
+					 "intervals passed without the maps, because probelet was stopped, or giving those takes too long; raise --interval" },
 	[PL_STATISTIC_UNSAVED_ROWS] = { "unsaved_rows", NULL, "rows of maps were left out, to keep to --max-size" },
 	[PL_STATISTIC_TRUNCATED_STACKS] = { "truncated_stacks", NULL,
 					    "of the user stacks could not be followed to the end, and show [truncated] there" },
@@ -56,7 +56,7 @@ static const struct {
 				      "if the values are no counts, use STATS, or give the script the term call-graph=fp" },
 	[PL_STATISTIC_UNREADABLE_VALUES] = { "unreadable_values", NULL,
 					     "reads of a string or an address failed: it shows as (unreadable) or ::, and equals nothing\n"
-					     "a probe cannot read a page that is not in memory; a system call's exit usually can" },
+					     "a probe cannot read a page that is not in memory; a system call's exit usually can, but not that of execve" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)

@@ -11,7 +11,7 @@ LATE_FAULT = """
         hist_add(numbers, (u64)number / 3);
         stats_add(totals, 1, -number);
         emit(hit, .number = number);
-        *(volatile long *)number;
+        *(volatile long *)bpf_ktime_get_ns();
     }
 """
 

@@ -187,6 +187,12 @@ def test_what_needs_fentry_is_refused_where_it_cannot_attach(guest, compiled, pr
     assert remedy in result.stderr and "Unknown error" not in result.stderr
 
 
+@pytest.mark.parametrize("guest", ["6.12"], indirect=True)
+def test_names_of_a_list_that_overlap_run_the_body_once(guest, compiled):
+    listed = compiled('KPROBE("vfs_mkdir, vfs_mkdi?") { count_by(); }')
+    assert guest.json("run", listed, "--", "mkdir", "new").maps["count"]["value"] == 1
+
+
 def test_every_return_of_200_sleeping_threads_is_seen_or_counted(guest, compiled):
     read, glob = ("anon_pipe_read", "*_pipe_read") if guest.kernel == "sid" else ("pipe_read", "pipe_[ri][eo][ac]*")
     returns = compiled(HEAD + f"""

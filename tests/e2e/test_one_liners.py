@@ -91,6 +91,27 @@ def test_the_by_calls_make_their_own_maps(ask):
     assert [(item["kind"], item["count"]) for item in output.summary["statistics"]] == [("unreadable_keys", 1)] * 2
 
 
+@pytest.mark.parametrize("probe", [
+    'SYSCALL_ENTER("getpriority, getprio*")', 'SYSCALL_TIME("*etpriority, getprio*")', 'KPROBE("sys_getpriority, sys_getpriority")',
+    'TRACEPOINT(syscalls, "sys_enter_getprio*, *_enter_getpriority")', 'UPROBE("./caller", "main, mai*")',
+    'UPROBE_TIME("./caller", "mai*, main")', 'RAW_TRACEPOINT("sched_process_exit, sched_process_exit")'])
+def test_names_of_a_list_that_overlap_run_the_body_once(ask, probe):
+    assert ask(probe + " { count_by(); }", 0, 0).maps["count"]["value"] == 1
+
+
+def test_a_sample_in_user_code_has_no_kernel_stack(host):
+    output = host.json("run", "-e", "PROFILE(999) { count_by(kernel_stack()); }", "--",
+                       "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done")
+    stacks = [key for key, _ in rows(output, "count_by_kernel_stack")]
+    assert [] in stacks
+    assert all(frame["ip"] >> 63 for stack in stacks for frame in stack)
+
+
+def test_the_exit_of_execve_says_that_its_arguments_are_gone(host):
+    output = host.json("run", "-e", "SYSCALL_EXIT(execve) { show(args->arg0); }", "--", "sh", "-c", "exec /bin/true")
+    assert "read them in SYSCALL_ENTER" in output.stderr
+
+
 def test_a_struct_can_be_made_in_place(ask):
     output = ask("""struct pair { int first, second; };
         SYSCALL_ENTER(getpriority) { count_by(((struct pair){ args->which, args->who })); }""", 1, 2, 1, 2)
@@ -435,7 +456,11 @@ def test_a_released_script_keeps_its_own_macros_beside_new_names(ask):
 @pytest.mark.parametrize("text, message", [
     ("SYSCALL_ENTER(read) { show(args->size); }", "no member named 'size' in this probe's args"),
     ("SYSCALL_ENTER(raed) { show(args->fd); }", "there is no system call 'raed'"),
-    ('UPROBE("libc", malloc) { show(args->size); }', "write args->arg0"),
+    ('UPROBE("*", malloc) { show(args->size); }', "args->arg0 and so on"),
+    ("SYSCALL_ENTER(read) { hist_by(args->took); }", "args->took is for SYSCALL_TIME"),
+    ("SYSCALL_ENTER(read) { show(args->fd);", "expected '}' at the end of the script"),
+    ("SYSCALL_ENTER(read) { count_by(comm); }", "current_comm()"),
+    ("SYSCALL_ENTER(openat) { show(args->flags & O_WRONLY); }", "#include <fcntl.h>"),
     ("SYSCALL_ENTER(read) { count_by(1, 2, 3, 4, 5); }", "there may be four keys"),
     ("static __noinline void f(void) { show(current_probe()); } BEGIN() { f(); }",
      "script:1: current_probe() must be in a probe's body"),

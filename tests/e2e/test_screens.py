@@ -170,6 +170,27 @@ def test_the_view_makes_way_while_it_is_suspended(terminal, watched):
     assert terminal.is_restored()
 
 
+def test_q_works_after_a_time_in_the_background(terminal, watched):
+    call = watched()
+    call("1 10")
+    terminal.tmux("send-keys", "C-z")
+    terminal.shows("^status 148")
+    terminal.tmux("send-keys", "bg; sleep 0.5; echo left $((1 + 1)) alone", "Enter")
+    terminal.shows("^left 2 alone")
+    assert terminal.is_restored()
+    terminal.tmux("send-keys", "fg", "Enter")
+    terminal.shows(r"^ +10 +0/s  1$")
+    terminal.tmux("send-keys", "q")
+    terminal.shows(r"^ +10  1$")
+    assert terminal.is_restored()
+
+
+def test_a_full_map_says_so(terminal):
+    terminal.start("run", "-e", "u64 calls; SYSCALL_ENTER(getpgid) { count_by(calls++); }", "--live", "--", "sh", "-c",
+                   "getpgid_loop 4100; sleep 100")
+    terminal.shows("^this map has dropped 4 updates")
+
+
 def test_what_a_command_prints_is_kept_for_the_end(terminal):
     terminal.start("run", "-e", COUNTER, "--live", "--", "sh", "-c",
                    r"cat; printf 'one\ntwo\nthree\n\033[31mfour\n'; until [ -e go ]; do sleep 0.05; done; exit 3")

@@ -17,7 +17,7 @@ enum pl_shape {
 	PL__SHAPE_ARRAY,
 	PL__SHAPE_CHAR_ARRAY,
 	PL__SHAPE_BYTES,
-	PL__SHAPE_TEXT,
+	PL__SHAPE_TEXT, /* this and what follows it become text */
 	PL__SHAPE_WORDS,
 };
 
@@ -116,8 +116,10 @@ PL__INLINE _Bool pl_fill_member(void *member, unsigned long size, const void *va
 		PL__KEEP_LOCAL_TYPE(pl_unit__, number, (void)0, value);                                             \
 		__int128 pl_amount = (value);                                                                       \
 		PL__MAKE(number, PL__KEY_MODEL, ##__VA_ARGS__)                                                      \
+		void (*pl_add)(const void *, u64, u64) =                                                            \
+			PL__CALL(void, PL_CALL_AGGREGATE, number, const void *, u64, u64);                          \
 		if (pl_is_read)                                                                                     \
-			PL__CALL(void, PL_CALL_AGGREGATE, number, const void *, u64, u64)                           \
-		(pl_made, pl_amount, pl_amount < 0);                                                                \
-		else PL__CALL(void, PL_CALL_UNREADABLE_KEY, number, void)();                                        \
+			pl_add(pl_made, pl_amount, pl_amount < 0);                                                  \
+		else                                                                                                \
+			PL__CALL(void, PL_CALL_UNREADABLE_KEY, number, void)();                                     \
 	})

@@ -8,6 +8,7 @@
 #include "probe/kernel/kprobe_section.h"
 #include "probe/kernel/kprobe_site.h"
 #include "probe/kernel/kprobe_syscall.h"
+#include "probe/lists.h"
 #include "symbols/names.h"
 #include "symbols/variables.h"
 #include "probe/kernel/kprobe_capture.h"
@@ -351,6 +352,16 @@ static bool add_places(const struct resolver *resolver, const GArray *places, GE
 	return true;
 }
 
+static void drop_taken_places(struct pl_probe_env *env, const struct pl_probe *probe, GArray *places)
+{
+	for (guint i = places->len; i-- > 0;) {
+		const struct pl_kprobe_point *point = &g_array_index(places, struct pl_kernel_place, i).point;
+
+		if (!pl_list_takes_place(env, probe, "%p+%" PRIu64, (void *)point->symbol, (u64)point->offset))
+			g_array_remove_index(places, i);
+	}
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	g_auto(pl_kprobe_request) request = { 0 };
@@ -372,6 +383,9 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	if (!places || (probe->capture && !pl_kprobe_keep_entries(&request, places, env->notes, error)))
 		return false;
+	drop_taken_places(env, probe, places);
+	if (!places->len)
+		return true;
 	warn_of_arguments(&resolver, places);
 	if (request.section) {
 		if (!need_kprobes((struct pl_kernel_place *)places->data, 0, error))

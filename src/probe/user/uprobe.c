@@ -2,6 +2,7 @@
 #include "probe/user/calls.h"
 #include "object/object.h"
 #include "object/script.h"
+#include "probe/lists.h"
 #include "probe/user/variables.h"
 #include "spec/user_target.h"
 #include "symbols/variables.h"
@@ -183,6 +184,10 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 		return false;
 	if (user->probe->capture)
 		return pl_user_capture(user, places, request->name, error);
+	for (guint i = places->len; i-- > 0;)
+		if (!pl_list_takes_place(user->env, user->probe, "%p %" PRIx64, (void *)user->binary,
+					 g_array_index(places, struct pl_place, i).address))
+			g_array_remove_index(places, i);
 	return add_places(user, request, places, error);
 }
 

@@ -5,6 +5,7 @@
 #include "bpf/uprobe_link.h"
 #include "kernel/btf_member.h"
 #include "object/script.h"
+#include "probe/lists.h"
 #include "probe/user/attach.h"
 #include "probe/user/semaphore.h"
 #include "probe/user/usdt_spec.h"
@@ -194,6 +195,8 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 			       wanted, all->len ? pl_nearest_hint(&nearest) : ", nor any other");
 	if (user->probe->capture)
 		return capture_places(user, wanted, matches, error);
+	if (!pl_list_takes_place(user->env, user->probe, "%p %s", (void *)user->binary, wanted))
+		return true;
 	for (guint i = 0; i < matches->len; i++)
 		if (!add_place(user, wanted, matches->pdata[i], error))
 			return false;
