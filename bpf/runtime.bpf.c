@@ -31,6 +31,7 @@ struct pl_runtime_state state;
 #include "runtime/outputs.h"
 #include "runtime/pace.h"
 #include "runtime/capture.h"
+#include "runtime/call_counts.h"
 
 ROUTINE void request_stop(void)
 {

@@ -6,12 +6,18 @@ tracepoints given with *-e* print between the calls, in time order. *trace
 record* saves a run, with the file options of *probelet-record*(1), and *-i*
 prints it again.
 
+*--calls* adds the calls of a file's functions, or of the kernel's, as a tree for
+each thread, with their arguments, results and durations. *--depth* bounds the
+trees, *--duration* keeps those whose outermost call was slow, and *-s* counts
+the calls in the kernel.
+
 # EXAMPLES
 
 ```
 probelet trace -e 'open*,close' -y ls
 probelet trace --failure -p 1234 --timeout 10
 probelet trace -s make
+probelet trace -a --calls vfs_fsync_range --duration 10 --no-syscalls
 ```
 
 # SEE ALSO

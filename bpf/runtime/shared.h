@@ -244,6 +244,14 @@ struct pl_call_key {
 	u64 place; /* the stack pointer at the function's entry; in a goroutine, its distance from the stack's top */
 };
 
+/* Of one function: see call_counts.h. It starts as zeroes, and so keeps the least duration with its bits inverted. */
+struct pl_function_count {
+	u64 calls;
+	u64 timed; /* the calls that have a duration */
+	u64 total, inverted_min, max;
+	u64 unkept_starts; /* the calls that found no room for their start */
+};
+
 #define PL_CALL_FUNCTION_SHIFT 22
 #define PL_CALL_OWNER_SHIFT 44
 

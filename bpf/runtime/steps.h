@@ -62,7 +62,7 @@ struct pl_plan_head {
 	unsigned int first_step; /* in bytes from this head */
 	unsigned short step_count;
 	unsigned short size; /* of the record, before any text */
-	unsigned int event;  /* its index in the catalog */
+	unsigned int event;  /* its index in the catalog; for a call that is only counted, its function's number */
 	unsigned int unused;
 };
 

@@ -6,7 +6,9 @@
 #include "cli/recording.h"
 #include "cli/trace_options.h"
 #include "perfdata/reader.h"
+#include "stream/call_trees.h"
 #include "stream/statistics.h"
+#include "systrace/live/function_counts.h"
 #include "systrace/output/trace.h"
 #include "cli/line_options.h"
 
@@ -23,24 +25,40 @@ static struct pl_session *prepare(struct pl_trace_settings *settings, char **com
 	return g_steal_pointer(&session);
 }
 
-static void add_kernel_counts(void *syscalls, struct pl_call_counts *counts)
+struct live_trace {
+	const struct pl_trace_settings *settings;
+	struct pl_session *session;
+};
+
+static void add_kernel_counts(void *data, struct pl_call_counts *syscalls, struct pl_function_counts *functions)
 {
-	pl_syscall_trace_read_counts(syscalls, counts);
+	const struct live_trace *live = data;
+
+	if (!live->settings->no_syscalls)
+		pl_syscall_trace_read_counts(&live->settings->syscalls, syscalls);
+	if (live->settings->live.config.counts_calls)
+		pl_function_counts_read(functions, pl_session_scripts(live->session));
 }
 
-static bool print(struct pl_trace_settings *settings, struct pl_stream *stream, struct pl_outfile *file, GError **error)
+/* @session is NULL for a recording. */
+static bool print(struct pl_trace_settings *settings, struct pl_session *session, struct pl_stream *stream,
+		  struct pl_outfile *file, GError **error)
 {
 	bool is_terminal = isatty(file->out.fd);
 	const char *no_colour = g_getenv("NO_COLOR");
+	struct live_trace live = { settings, session };
 	const struct pl_trace_options options = {
 		.text = settings->text,
 		.selection = &settings->syscalls.selection,
-		.hide_calls = settings->summary_only || settings->no_syscalls,
+		.functions = settings->input ? settings->functions : NULL,
+		.depth = settings->depth ?: G_MAXUINT32,
+		.no_syscalls = settings->no_syscalls,
+		.hide_calls = settings->summary_only,
 		.with_counts = settings->summary_only || settings->with_summary,
 		.colour = is_terminal && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
 		.is_watched = is_terminal && !settings->input,
-		.add_counts = settings->input ? NULL : add_kernel_counts,
-		.data = &settings->syscalls,
+		.add_counts = session ? add_kernel_counts : NULL,
+		.data = &live,
 	};
 	g_autoptr(pl_sink) sink = pl_trace_sink_new(&file->out, stream, &options);
 
@@ -61,7 +79,7 @@ static bool trace_live(struct pl_trace_settings *settings, char **command, struc
 
 	if (!pl_line_options_check(&settings->text, stream->catalog, notes, error) ||
 	    !pl_session_start(session, error) || !pl_outfile_publish(file, error) ||
-	    !print(settings, stream, file, error))
+	    !print(settings, session, stream, file, error))
 		return false;
 	*status = pl_session_finish(session);
 	return true;
@@ -98,19 +116,21 @@ static bool trace_recording(struct pl_trace_settings *settings, struct pl_outfil
 
 	g_autoptr(pl_source) source = pl_perfdata_open(settings->input, notes, error);
 
-	if (!source)
+	if (!source || !pl_trace_settings_check_recording(settings, source->catalog, error))
 		return false;
-	if (!settings->no_syscalls && !has_system_calls(source->catalog))
+	if (!settings->no_syscalls && !has_system_calls(source->catalog) &&
+	    !pl_catalog_has_calls(source->catalog, NULL))
 		pl_note(notes, "%s has no system calls from 'probelet trace record', so its events print by field",
 			settings->input);
 
 	g_autoptr(pl_stream) stream = pl_stream_new(source, notes);
 
 	stream->keep = settings->live.pids || settings->live.tids ? is_of_given_task : NULL;
+	stream->keeps_some_tasks = settings->live.tids;
 	stream->keep_data = &settings->live;
 	pl_input_note_top(source->catalog, settings->live.config.top, notes);
 	if (!pl_line_options_check(&settings->text, stream->catalog, notes, error) ||
-	    !print(settings, stream, file, error))
+	    !print(settings, NULL, stream, file, error))
 		return false;
 	pl_statistics_say(stream->summary.statistics, notes);
 	return true;
@@ -139,6 +159,7 @@ static bool trace_record(int argc, char **argv, struct pl_notes *notes, int *sta
 		return true;
 	}
 	if (!pl_trace_settings_settle(settings, arguments.rest, error) ||
+	    !pl_trace_settings_check_recordable(settings, error) ||
 	    !pl_recording_settle(&recording, &settings->live.config, error))
 		return false;
 

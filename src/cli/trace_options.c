@@ -1,6 +1,8 @@
 #include "cli/trace_options.h"
 
+#include "spec/calls.h"
 #include "spec/event.h"
+#include "stream/call_trees.h"
 
 #define AT(member) offsetof(struct pl_trace_settings, member)
 
@@ -24,13 +26,32 @@ static bool set_preview(void *field, const char *argument, GError **error)
 	return true;
 }
 
+static bool set_depth(void *field, const char *argument, GError **error)
+{
+	if (!g_ascii_string_to_unsigned(argument, 10, 1, G_MAXUINT32, field, NULL))
+		return pl_fail(error, PL_ERROR_USAGE, "'%s' is not a number of levels, from 1 on", argument);
+	return true;
+}
+
+/* It takes its place among the -e options, so that a --filter after it cannot end up with another event. */
+static bool add_calls(void *field, const char *argument, GError **error)
+{
+	if (!pl_add_event(field, argument, error))
+		return false;
+	pl_last_event(field)->follows_calls = true;
+	return true;
+}
+
 const struct pl_option pl_trace_call_options[] = {
 	{ "event", 'e', "LIST", "calls (openat, 'open*', '!futex', %file), scripts and tracepoints", pl_add_event,
 	  AT(live.events) },
 	{ "filter", 0, "EXPR", "keep only what passes, of the script or tracepoint before it", pl_add_filter,
 	  AT(live.events) },
-	{ "failure", 0, NULL, "only the calls that fail", pl_set_flag, AT(syscalls.selection.failures_only) },
-	{ "duration", 0, "MS", "only the calls that take at least so long", set_milliseconds,
+	{ "calls", 0, "FILE:GLOB", "the calls of those functions, as trees; GLOB alone is the kernel's", add_calls,
+	  AT(live.events) },
+	{ "depth", 0, "LEVELS", "only so many levels of those trees", set_depth, AT(depth) },
+	{ "failure", 0, NULL, "only the system calls that fail", pl_set_flag, AT(syscalls.selection.failures_only) },
+	{ "duration", 0, "MS", "only the calls and trees that take at least so long", set_milliseconds,
 	  AT(syscalls.selection.min_duration) },
 	{ "no-syscalls", 0, NULL, "only the other events", pl_set_flag, AT(no_syscalls) },
 	{ "paths", 'y', NULL, "add the path behind each descriptor", pl_set_flag, AT(syscalls.capture.with_paths) },
@@ -78,6 +99,27 @@ static bool take_calls(struct pl_call_selection *selection, GPtrArray *specs, GE
 	return true;
 }
 
+/* With -i, a --calls only selects among the recorded functions. */
+static bool take_functions(struct pl_trace_settings *settings, const struct pl_event_request *request, GError **error)
+{
+	g_autoptr(GPtrArray) specs = pl_calls_spec_parse(request->text, error);
+
+	if (!specs)
+		return false;
+	if (request->filters)
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"--filter cannot select among the calls of --calls; use --duration and --depth\n"
+			"to filter a function's calls by their arguments, give it as -e uprobe:FILE:FUNCTION or -e kprobe:FUNCTION");
+	if (settings->live.config.target.cpus)
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "--calls must see both ends of a call, on whichever CPU; leave out -C");
+	if (!settings->functions)
+		settings->functions = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(settings->functions, g_strdup(pl_calls_spec_glob(specs->pdata[0])));
+	return true;
+}
+
 static bool split_events(struct pl_trace_settings *settings, GError **error)
 {
 	GArray *events = settings->live.events;
@@ -87,6 +129,13 @@ static bool split_events(struct pl_trace_settings *settings, GError **error)
 
 		if (!request->text)
 			return pl_fail(error, PL_ERROR_USAGE, "--filter must come after the -e that it is for");
+		if (request->follows_calls) {
+			if (!take_functions(settings, request, error))
+				return false;
+			if (settings->input)
+				g_array_remove_index(events, i--);
+			continue;
+		}
 
 		g_autoptr(GPtrArray) specs = pl_event_specs_parse(request->text, error);
 		guint count = specs ? specs->len : 0;
@@ -123,12 +172,18 @@ static bool has_other_events(const struct pl_trace_settings *settings)
 	return settings->live.events && settings->live.events->len;
 }
 
+static bool times_calls(const struct pl_trace_settings *settings)
+{
+	return settings->syscalls.selection.min_duration || settings->summary_only || settings->with_summary;
+}
+
 static bool check_no_syscalls(const struct pl_trace_settings *settings, GError **error)
 {
 	const struct pl_call_selection *selection = &settings->syscalls.selection;
+	bool may_have_functions = settings->functions || settings->input;
 
-	if (selection->has_wanted || selection->has_unwanted || pl_call_selection_needs_exit(selection) ||
-	    settings->summary_only || settings->with_summary || settings->syscalls.capture.with_paths ||
+	if (selection->has_wanted || selection->has_unwanted || selection->failures_only ||
+	    (times_calls(settings) && !may_have_functions) || settings->syscalls.capture.with_paths ||
 	    settings->syscalls.capture.preview)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "--no-syscalls does not go with options that select, decode or count system calls");
@@ -136,6 +191,15 @@ static bool check_no_syscalls(const struct pl_trace_settings *settings, GError *
 		return true;
 	return pl_fail(error, PL_ERROR_USAGE,
 		       "--no-syscalls leaves nothing to show; add a script or a tracepoint with -e");
+}
+
+static bool check_depth(const struct pl_trace_settings *settings, GError **error)
+{
+	if (!settings->functions && !settings->input)
+		return pl_fail(error, PL_ERROR_USAGE, "--depth bounds the trees of --calls, and there is none");
+	if (settings->summary_only)
+		return pl_fail(error, PL_ERROR_USAGE, "-s counts calls at any depth; with --depth, use -S");
+	return true;
 }
 
 static bool check_input(const struct pl_trace_settings *settings, char **command, GError **error)
@@ -153,9 +217,10 @@ static bool check_input(const struct pl_trace_settings *settings, char **command
 			       g_array_index(live->events, struct pl_event_request, 0).text);
 	if (live->all || live->user || settings->syscalls.capture.with_paths || settings->syscalls.capture.preview ||
 	    memcmp((const char *)&live->config, (const char *)&untouched, sizeof(untouched)) != 0)
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "-i shows all that was captured: give options such as -y, -g and -a to 'trace record'\n"
-			       "with -i, select by -e, -p, -t, --failure, --duration and --no-syscalls");
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"-i shows all that was captured: give options such as -y, -g and -a to 'trace record'\n"
+			"with -i, select by -e, -p, -t, --calls, --depth, --failure, --duration and --no-syscalls");
 	return true;
 }
 
@@ -179,15 +244,50 @@ bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command
 	if (!has_other_events(settings) && !pl_live_options_refuse_unknown(&settings->live, error))
 		return false;
 	if ((settings->no_syscalls && !check_no_syscalls(settings, error)) ||
+	    (settings->depth && !check_depth(settings, error)) ||
 	    (settings->input && !check_input(settings, command, error)))
 		return false;
 	if (selects_nothing(&settings->syscalls.selection))
 		return pl_fail(error, PL_ERROR_USAGE, "the -e options exclude every system call that they select");
 	if (settings->summary_only && settings->with_summary)
 		return pl_fail(error, PL_ERROR_USAGE, "give -s for the table alone, or -S for the lines and the table");
+	/* On x86-64, the kernel's probes make these two system calls in the program's name. */
+	if (settings->functions && !pl_call_selection_add(&settings->syscalls.selection, "u*probe", false, error))
+		return false;
 	settings->syscalls.count_only = settings->summary_only;
+	settings->syscalls.sends_quick_calls = settings->functions && !settings->summary_only;
+	settings->live.config.counts_calls = settings->functions && settings->summary_only;
+	settings->live.config.min_call_duration = settings->syscalls.selection.min_duration;
 	settings->syscalls.capture.preview = settings->syscalls.capture.preview ?: PL_DEFAULT_PREVIEW;
 	settings->live.config.from_execve = !settings->no_syscalls;
+	return true;
+}
+
+bool pl_trace_settings_check_recordable(const struct pl_trace_settings *settings, GError **error)
+{
+	if (!settings->functions || (!settings->depth && !settings->syscalls.selection.min_duration))
+		return true;
+	return pl_fail(error, PL_ERROR_USAGE,
+		       "a recording keeps the whole trees of --calls; give %s to 'probelet trace -i'",
+		       settings->depth ? "--depth" : "--duration");
+}
+
+bool pl_trace_settings_check_recording(const struct pl_trace_settings *settings, const struct pl_catalog *catalog,
+				       GError **error)
+{
+	bool needs_functions = settings->depth || (settings->no_syscalls && times_calls(settings));
+
+	if ((needs_functions || settings->functions) && !pl_catalog_has_calls(catalog, NULL))
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"%s has no calls of functions to select or count; make it with 'probelet trace record --calls'",
+			settings->input);
+	for (guint i = 0; settings->functions && i < settings->functions->len; i++)
+		if (!pl_catalog_has_calls(catalog, settings->functions->pdata[i]))
+			return pl_fail(
+				error, PL_ERROR_USAGE,
+				"no function that %s has followed matches '%s'; 'probelet trace -s -i' lists those that were called",
+				settings->input, (char *)settings->functions->pdata[i]);
 	return true;
 }
 
@@ -195,5 +295,6 @@ void pl_trace_settings_free(struct pl_trace_settings *settings)
 {
 	pl_live_options_clear(&settings->live);
 	g_clear_pointer(&settings->texts, g_ptr_array_unref);
+	g_clear_pointer(&settings->functions, g_ptr_array_unref);
 	g_free(settings);
 }

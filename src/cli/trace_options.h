@@ -15,7 +15,9 @@ struct pl_trace_settings {
 	bool no_syscalls;
 	bool summary_only;
 	bool with_summary;
-	GPtrArray *texts; /* of the -e options that had system calls taken out */
+	u64 depth;	      /* 0 for any */
+	GPtrArray *functions; /* the GLOB of each --calls; NULL when there is none */
+	GPtrArray *texts;     /* of the -e options that had system calls taken out */
 };
 
 /* Both take a struct pl_trace_settings. */
@@ -26,6 +28,10 @@ extern const struct pl_option pl_trace_print_options[];
 bool pl_trace_settings_settle(struct pl_trace_settings *settings, char **command, GError **error);
 /* Before that. */
 void pl_trace_settings_note_unused(const struct pl_trace_settings *settings, struct pl_notes *notes);
+/* After it: refuses what "trace record" cannot do, and what the recording of -i cannot give. */
+bool pl_trace_settings_check_recordable(const struct pl_trace_settings *settings, GError **error);
+bool pl_trace_settings_check_recording(const struct pl_trace_settings *settings, const struct pl_catalog *catalog,
+				       GError **error);
 void pl_trace_settings_free(struct pl_trace_settings *settings);
 
 typedef struct pl_trace_settings pl_trace_settings;

@@ -539,6 +539,11 @@ static bool declare_hits(struct pl_instance *instance, const struct pl_site *sit
 
 static bool declare_captured(struct pl_instance *instance, const struct pl_capture_request *request, GError **error)
 {
+	struct pl_channel_options options = instance->options;
+
+	/* A call shows the stack of its entry. */
+	if (request->role == PL_ROLE_RETURN || request->only_counts)
+		options.max_frames = 0;
 	for (guint i = 0; i < request->events->len; i++) {
 		struct pl_captured_event *event = request->events->pdata[i];
 
@@ -547,7 +552,7 @@ static bool declare_captured(struct pl_instance *instance, const struct pl_captu
 				       PL_MAX_EVENTS);
 
 		struct pl_channel *channel = pl_channel_new(instance->codegen, event->name, request->role,
-							    event->shape->fields, &instance->options, error);
+							    event->shape->fields, &options, error);
 
 		if (!channel)
 			return false;

@@ -10,6 +10,8 @@
 #include "object/early_map.h"
 #include "object/object.h"
 
+#define MAX_COUNTED_KERNEL_CALLS 65536
+
 static void *variable(const struct pl_runtime *runtime, const char *name)
 {
 	return pl_object_value(runtime->script->object, pl_object_symbol(runtime->script->object, name));
@@ -52,6 +54,8 @@ static void configure(struct pl_runtime *runtime, const struct pl_runtime_sizes 
 	map_definition(runtime, "roots")->entries = MAX(sizes->roots, 1);
 	map_definition(runtime, "known_stacks")->entries = MAX(sizes->stacks, 1);
 	map_definition(runtime, "calls")->entries = MAX(sizes->calls, 1);
+	map_definition(runtime, "call_counts")->entries = MAX(sizes->counted_functions, 1);
+	map_definition(runtime, "kernel_calls")->entries = sizes->counted_functions ? MAX_COUNTED_KERNEL_CALLS : 1;
 	map_definition(runtime, "languages")->entries = sizes->copies_stacks ? PL_MAX_LANGUAGE_PROCESSES : 1;
 	map_definition(runtime, "python_threads")->entries = sizes->copies_stacks ? PL_PYTHON_KNOWN_THREADS : 1;
 	map_definition(runtime, "python_codes")->entries = sizes->copies_stacks ? PL_PYTHON_KNOWN_CODES : 1;

@@ -17,6 +17,7 @@ struct pl_runtime_sizes {
 	u32 roots;
 	u32 stacks;
 	u32 calls;
+	u32 counted_functions;
 	bool copies_stacks;
 	bool has_memo;			  /* a copied stack can get an id */
 	struct pl_early_map *early_rings; /* may be NULL */

@@ -27,8 +27,10 @@ static struct pl_private_map *make_table(const struct pl_caller *caller, const s
 	for (guint i = 0; i < site->plans->len; i++) {
 		const struct pl_plan *plan = PLAN(site, i);
 		size_t at = (plan->number - PLAN(site, 0)->number) * sizeof(struct pl_plan_head);
+		u32 event = site->probe->capture->only_counts ? plan->event->function
+							      : channel_of(caller, plan)->event->index;
 		const struct pl_plan_head head = { bytes->len - at, plan->steps->len, plan->event->shape->fields->size,
-						   channel_of(caller, plan)->event->index, 0 };
+						   event, 0 };
 
 		memcpy(bytes->data + at, &head, sizeof(head));
 		g_byte_array_append(bytes, (const u8 *)plan->steps->data, plan->steps->len * sizeof(struct pl_step));
@@ -107,13 +109,26 @@ static void run_plan(const struct pl_caller *caller, struct pl_asm *code, const 
 	pl_asm_call(code, site->attr.flags & BPF_F_SLEEPABLE ? routines->run_plan_or_sleep : routines->run_plan);
 }
 
+static void count_call(const struct pl_caller *caller, struct pl_asm *code, const struct pl_site *site)
+{
+	const struct pl_capture_request *request = site->probe->capture;
+	const struct pl_routines *routines = caller->linker->routines;
+
+	pl_asm_address(code, BPF_REG_1, CAPTURE, offsetof(struct pl_capture, buffer) + PL_RAW_HEADER_SIZE);
+	pl_asm_load(code, 4, BPF_REG_2, HEAD, offsetof(struct pl_plan_head, event));
+	pl_asm_set(code, BPF_REG_3, request->role == PL_ROLE_RETURN);
+	pl_asm_set(code, BPF_REG_4, request->min_duration);
+	pl_asm_call(code, site->call.functions ? routines->count_user_call : routines->count_kernel_call);
+	pl_asm_return(code, 0);
+}
+
 const struct pl_asm *pl_send_captured(const struct pl_caller *caller, const struct pl_site *site)
 {
 	struct pl_asm *code = pl_linker_function(caller, site, "capture");
 	/* All of a probe's channels are alike, but for their events and filters. */
 	const struct pl_channel *any = channel_of(caller, PLAN(site, 0));
 	s16 context = pl_linker_keep_context(caller, code), id = pl_asm_alloc(code, sizeof(u64));
-	pl_label is_whole = pl_asm_label(code), done = pl_asm_label(code);
+	pl_label is_whole = pl_asm_label(code);
 
 	pl_asm_mov(code, CONTEXT, BPF_REG_1);
 	find_head(caller, code, site);
@@ -122,6 +137,13 @@ const struct pl_asm *pl_send_captured(const struct pl_caller *caller, const stru
 	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, is_whole);
 	pl_asm_return(code, 1);
 	pl_asm_place(code, is_whole);
+	if (site->probe->capture->only_counts) {
+		count_call(caller, code, site);
+		return code;
+	}
+
+	pl_label done = pl_asm_label(code);
+
 	if (caller->linker->instance->options.filter) {
 		find_record(code, BPF_REG_1, BPF_REG_2);
 		pl_asm_load(code, 4, BPF_REG_3, HEAD, offsetof(struct pl_plan_head, event));

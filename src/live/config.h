@@ -69,6 +69,8 @@ struct pl_live_config {
 	bool may_ask_for_maps; /* with pl_session_ask_for_maps() */
 	bool is_redrawn;       /* the interval is that of --live */
 	u64 top;
+	bool counts_calls;     /* the kernel counts the calls of --calls, and sends no event for them */
+	u64 min_call_duration; /* of those that it counts */
 	bool map_dump;
 	bool stats;
 	bool verbose;

@@ -14,6 +14,7 @@
 #include "live/target.h"
 #include "live/unused_options.h"
 #include "probe/user/semaphore.h"
+#include "spec/calls.h"
 #include "spec/filter.h"
 #include "spec/script_path.h"
 #include "symbols/build_id.h"
@@ -219,7 +220,8 @@ static bool add_specs(struct pl_session *session, const struct pl_event_spec *co
 
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error)
 {
-	GPtrArray *specs = pl_event_specs_parse(request->text ?: pl_default_event(), error);
+	GPtrArray *specs = request->follows_calls ? pl_calls_spec_parse(request->text, error)
+						  : pl_event_specs_parse(request->text ?: pl_default_event(), error);
 
 	if (!specs)
 		return false;

@@ -25,6 +25,7 @@ struct pl_event_request {
 	const char *text;   /* NULL for cycles, or cpu-clock where there is no PMU */
 	GPtrArray *filters; /* the text of each --filter; may be NULL */
 	char *cgroup;	    /* may be NULL */
+	bool follows_calls; /* @text is that of a --calls */
 };
 
 bool pl_session_add(struct pl_session *session, const struct pl_event_request *request, GError **error);

@@ -8,7 +8,7 @@
 #define NO_MAPS "there are no maps to give"
 
 struct contents {
-	bool has_script, has_source;
+	bool has_script, has_source, has_probe;
 	bool has_stacks;
 	bool takes_frequency, takes_period; /* an event has no rate of its own, and so gets that of -F or -c */
 };
@@ -23,6 +23,7 @@ static struct contents survey(const struct pl_script_set *scripts, const struct 
 		bool is_users = instance->spec && instance->script;
 
 		contents.has_script |= is_users;
+		contents.has_probe |= instance->spec && instance->spec->kind == PL_EVENT_PROBE;
 		contents.has_source |= is_users && !pl_script_is_object(instance->spec->name);
 	}
 	for (guint i = 0; i < catalog->events->len; i++) {
@@ -56,7 +57,7 @@ void pl_note_unused_options(const struct pl_live_config *config, const struct pl
 		{ "--top", config->top && !has_maps, NO_MAPS },
 		{ "--map-dump", config->map_dump && !has_maps, NO_MAPS },
 		{ "--printk", config->show_printk && !has.has_script, NO_SCRIPT },
-		{ "--unsafe", config->allow_unsafe && !has.has_script, NO_SCRIPT },
+		{ "--unsafe", config->allow_unsafe && !has.has_script && !has.has_probe, NO_SCRIPT },
 		{ "-v", config->verbose && !has_programs, "no BPF program is loaded" },
 		{ "--dump-programs", config->dump_programs && !has_programs, "no BPF program is loaded" },
 		{ "--clang-path", config->clang_path && !has.has_source, NO_SOURCE },

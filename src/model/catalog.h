@@ -22,20 +22,29 @@ enum pl_role {
 	PL_ROLE_COUNTER,    /* "name", and an s64 "value" */
 	PL_ROLE_MAP,	    /* part of a map's contents: not counted as an event */
 	PL_ROLE_TRACE,	    /* one of the events behind "probelet trace" */
-	/* The two ends of a call that --calls follows: "call:FUNCTION" and "return:FUNCTION". See struct pl_call_place. */
+	/* The two ends of a call that --calls follows: "call:FUNCTION" and "return:FUNCTION". See struct pl_call_place.
+	 */
 	PL_ROLE_CALL,
 	PL_ROLE_RETURN,
 	PL_ROLE_COUNT,
 };
 
 /*
- * Follows the common fields in the raw record of those two, and is none of their fields. A return has the same as its
- * call. In the kernel's functions, both are 0.
+ * Follows the common fields in the raw record of those two, and is none of their fields. A return has the same
+ * goroutine and depth as its call. In the kernel's functions, both are 0.
  */
 struct __attribute__((packed)) pl_call_place {
 	u64 goroutine; /* or 0 */
 	u64 depth;     /* grows towards the callees: the distance of the call's stack pointer from some fixed address */
+	u32 caller;    /* at a user function's entry, the low half of the return address */
+	u32 flags;
+	u32 kernel_tid, kernel_pid; /* a sample's own ids are 0 outside the pid namespace */
 };
+
+#define PL_PLACE_IN_KERNEL 1
+#define PL_PLACE_HAS_TAIL_CALLS 2  /* the function can jump to another, which then has the same depth and caller */
+#define PL_PLACE_HIDES_CALLER 4	   /* that other may find the kernel's return probe as its caller */
+#define PL_PLACE_SWITCHES_STACKS 8 /* the program has coroutines */
 
 /* A byte of padding in the raw record of a print(). It is 1 when an argument put a line break into the text. */
 #define PL_PRINT_BREAKS_LINE 8

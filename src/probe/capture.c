@@ -1,5 +1,6 @@
 #include "probe/capture.h"
 
+#include "kernel/btf_member.h"
 #include "runtime/shared.h"
 #include "runtime/steps.h"
 #include "values/steps.h"
@@ -95,6 +96,31 @@ static char *name_event(const struct pl_capture_request *request, const char *fu
 	return name;
 }
 
+static GHashTable *shared_table(struct pl_probe_env *env, const char *key)
+{
+	if (!g_datalist_get_data(&env->shared, key))
+		g_datalist_set_data_full(&env->shared, key,
+					 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+					 (GDestroyNotify)g_hash_table_unref);
+	return g_datalist_get_data(&env->shared, key);
+}
+
+bool pl_capture_claim(struct pl_probe_env *env, const struct pl_capture_request *request, const char *key)
+{
+	if (request->returns)
+		return g_hash_table_contains(request->returns->places, key);
+	return request->role != PL_ROLE_RETURN || g_hash_table_add(shared_table(env, "followed"), g_strdup(key));
+}
+
+static u32 number_function(struct pl_probe_env *env, const char *function)
+{
+	GHashTable *numbers = shared_table(env, "counted");
+
+	if (!g_hash_table_contains(numbers, function))
+		g_hash_table_insert(numbers, g_strdup(function), GUINT_TO_POINTER(g_hash_table_size(numbers)));
+	return GPOINTER_TO_UINT(g_hash_table_lookup(numbers, function));
+}
+
 static void add_event(struct pl_probe_env *env, struct pl_capture_request *request, const GPtrArray *copies,
 		      GHashTable *taken)
 {
@@ -110,6 +136,7 @@ static void add_event(struct pl_probe_env *env, struct pl_capture_request *reque
 		g_ptr_array_add(variables, copy->variables);
 	}
 	event->name = name_event(request, first->function, taken);
+	event->function = request->only_counts ? number_function(env, first->function) : 0;
 	event->shape = pl_shape_new(env->types, variables, &request->limits, offset);
 	g_ptr_array_add(request->events, event);
 	if (event->shape->is_cut && !follows_calls(request))
@@ -127,6 +154,9 @@ void pl_capture_places(struct pl_probe_env *env, struct pl_capture_request *requ
 	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GHashTable) taken = taken_names(request);
 
+	if (follows_calls(request))
+		pl_btf_member_offset(env->kernel_btf, pl_btf_struct(env->kernel_btf, "task_struct"), "pid",
+				     &request->tid_offset);
 	for (guint i = 0; i < places->len; i++) {
 		g_autofree char *signature = signature_of(PLACE(places, i));
 		GPtrArray *copies = g_hash_table_lookup(by_signature, signature);
@@ -158,10 +188,14 @@ void pl_site_add_plan(struct pl_site *site, const struct pl_captured_place *plac
 	    g_array_index(site->plans, struct pl_plan, site->plans->len - 1).number == place->number)
 		return;
 
+	const struct pl_capture_request *request = site->probe->capture;
 	const struct pl_plan plan = { place->number, place->event, g_array_new(false, false, sizeof(struct pl_step)) };
 
-	if (follows_calls(site->probe->capture) && !source->in_kernel)
-		pl_steps_of_call_place(plan.steps, PL_RAW_HEADER_SIZE, &source->entry_sp, source->in_go);
+	if (follows_calls(request) && source->in_kernel)
+		pl_steps_of_kernel_place(plan.steps, PL_RAW_HEADER_SIZE, request->tid_offset);
+	else if (follows_calls(request))
+		pl_steps_of_call_place(plan.steps, PL_RAW_HEADER_SIZE, &source->entry_sp, source->in_go,
+				       source->place_flags, request->tid_offset);
 	pl_steps_of_variables(plan.steps, place->event->shape, source->variables, source->in_kernel);
 	g_array_append_val(site->plans, plan);
 }

@@ -66,12 +66,8 @@ static struct entry *add_entry(struct pl_call_counts *counts, const struct pl_tr
 	return entry;
 }
 
-struct pl_thread_counts *pl_call_counts_merge(struct pl_call_counts *counts, const struct pl_trace_count_key *key,
-					      const struct pl_trace_count *count)
+void pl_trace_count_merge(struct pl_trace_count *sum, const struct pl_trace_count *count)
 {
-	struct entry *entry = g_hash_table_lookup(counts->entries, key) ?: add_entry(counts, key);
-	struct pl_trace_count *sum = &entry->row.count;
-
 	if (count->timed) {
 		sum->min = sum->timed ? MIN(sum->min, count->min) : count->min;
 		sum->max = MAX(sum->max, count->max);
@@ -80,6 +76,14 @@ struct pl_thread_counts *pl_call_counts_merge(struct pl_call_counts *counts, con
 	sum->errors += count->errors;
 	sum->timed += count->timed;
 	sum->total += count->total;
+}
+
+struct pl_thread_counts *pl_call_counts_merge(struct pl_call_counts *counts, const struct pl_trace_count_key *key,
+					      const struct pl_trace_count *count)
+{
+	struct entry *entry = g_hash_table_lookup(counts->entries, key) ?: add_entry(counts, key);
+
+	pl_trace_count_merge(&entry->row.count, count);
 	entry->thread->calls += count->calls;
 	return entry->thread;
 }

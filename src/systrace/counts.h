@@ -21,6 +21,8 @@ struct pl_thread_counts {
 	GPtrArray *rows; /* struct pl_count_row */
 };
 
+void pl_trace_count_merge(struct pl_trace_count *sum, const struct pl_trace_count *count);
+
 struct pl_call_counts;
 
 struct pl_call_counts *pl_call_counts_new(void);

@@ -328,7 +328,25 @@ void pl_steps_of_variables(GArray *steps, const struct pl_shape *shape, const GA
 	}
 }
 
-void pl_steps_of_call_place(GArray *steps, u32 offset, const struct pl_location *entry_sp, bool is_go)
+/* Stores the low half of the slot 0 as the caller, and then the rest. A task has its two ids side by side too. */
+static void finish_place(GArray *steps, u32 offset, u32 flags, u32 tid_offset)
+{
+	add(steps, (struct pl_step){ .kind = PL_STEP_EXTEND, .size = 32 });
+	add_on_slot(steps, PL_STEP_ADD_NUMBER, 0, 0, (u64)flags << 32);
+	add_store(steps, 0, offset + offsetof(struct pl_call_place, caller));
+	add_on_slot(steps, PL_STEP_SET, 0, 0, 0);
+	add_on_slot(steps, PL_STEP_ADD_THREAD, 0, 0, tid_offset);
+	add_store(steps, 0, offset + offsetof(struct pl_call_place, kernel_tid));
+}
+
+void pl_steps_of_kernel_place(GArray *steps, u32 offset, u32 tid_offset)
+{
+	add_on_slot(steps, PL_STEP_SET, 0, 0, 0);
+	finish_place(steps, offset, PL_PLACE_IN_KERNEL, tid_offset);
+}
+
+void pl_steps_of_call_place(GArray *steps, u32 offset, const struct pl_location *entry_sp, bool is_go, u32 flags,
+			    u32 tid_offset)
 {
 	const struct pl_location goroutine = pl_location_of_register(pl_machine.goroutine);
 
@@ -344,4 +362,12 @@ void pl_steps_of_call_place(GArray *steps, u32 offset, const struct pl_location 
 	add_location(steps, entry_sp, 1, false);
 	add_on_slot(steps, PL_STEP_ADD, 0, 1, -1);
 	add_store(steps, 0, offset + offsetof(struct pl_call_place, depth));
+	if (pl_machine.has_link_register) {
+		const struct pl_location link = pl_location_of_register(pl_machine.link_register);
+
+		add_location(steps, &link, 0, false);
+	} else {
+		add_read(steps, PL_STEP_LOAD, (struct source){ .slot = 1 }, 0, sizeof(u32), 0);
+	}
+	finish_place(steps, offset, flags, tid_offset);
 }

@@ -86,13 +86,14 @@ def test_every_command_has_a_manual_page_with_all_its_options(host, prefix):
     ("re", ["record", "repair", "report"]),
     ("run op", ["opens"]),
     ("run my", ["my script.c"]),
-    ("new o", ["off_cpu", "opens"]),
+    ("new o", ["off_cpu", "on_cpu", "oom_kills", "opens"]),
     ("record -e sysc", ["syscall_time"]),
     ("run opens --form", ["--format"]),
     ("script --format j", ["json"]),
     ("convert --to-p", ["--to-perfetto", "--to-pprof"]),
     ("data convert --to-c", ["--to-ctf"]),
     ("trace record --fl", ["--flight"]),
+    ("trace --ca", ["--calls"]),
     ("run opens -- sha256s", ["sha256sum"]),
 ])
 def test_bash_completes(host, script, line, offered):

@@ -78,6 +78,8 @@ static bool add_calls(struct pl_script_set *set, struct pl_instance *instance, s
 {
 	const char *kind = instance->spec->system;
 
+	wanted.only_counts = set->config->counts_calls;
+	wanted.min_duration = set->config->min_call_duration;
 	wanted.system = "return";
 	wanted.role = PL_ROLE_RETURN;
 	wanted.returns =
@@ -85,6 +87,20 @@ static bool add_calls(struct pl_script_set *set, struct pl_instance *instance, s
 	wanted.system = "call";
 	wanted.role = PL_ROLE_CALL;
 	return wanted.returns && add_probe(set, instance, kind, wanted, error);
+}
+
+/* Whoever forgets the file gets an error about the kernel. Returns false. */
+static bool explain_kernel_calls(const struct pl_event_spec *spec, GError **error)
+{
+	if (!error || strcmp(spec->system, "kprobe") != 0)
+		return false;
+
+	char *message = g_strdup_printf("%s\nfor a program's functions, name its file: --calls FILE:%s",
+					(*error)->message, spec->name);
+
+	g_free((*error)->message);
+	(*error)->message = message;
+	return false;
 }
 
 bool pl_probe_events_add(struct pl_script_set *set, const struct pl_event_spec *spec,
@@ -99,8 +115,9 @@ bool pl_probe_events_add(struct pl_script_set *set, const struct pl_event_spec *
 
 	g_ptr_array_add(set->instances, instance);
 	set->env->roots_only = options->roots_only || set->config->target.kind == PL_TARGET_THREADS;
-	if (spec->follows_calls ? !add_calls(set, instance, wanted, error)
-				: !add_probe(set, instance, spec->system, wanted, error))
+	if (spec->follows_calls && !add_calls(set, instance, wanted, error))
+		return explain_kernel_calls(spec, error);
+	if (!spec->follows_calls && !add_probe(set, instance, spec->system, wanted, error))
 		return false;
 	return pl_instance_declare(instance, error);
 }

@@ -50,7 +50,8 @@ static struct pl_live_program *dispatcher_for(GPtrArray *dispatchers, const stru
 static bool list_probe(GPtrArray *singles, GPtrArray *dispatchers, struct pl_instance *instance,
 		       const struct pl_probe *probe, GError **error)
 {
-	if (!probe->sites->len)
+	/* A --calls has no sites if an earlier one has taken all its functions. */
+	if (!probe->sites->len && !probe->capture)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "%s holds a sample filter, which needs samples: record -e cpu-clock --filter %s",
 			       probe->script_path, probe->script_path);

@@ -154,6 +154,7 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 		.has_memo = codegen->has_copied_ids,
 		.calls = call_records(set, programs),
 		.early_rings = set->early_rings,
+		.counted_functions = set->config->counts_calls ? codegen->catalog->events->len : 0,
 	};
 	bool needs_twins = env->avoids_raw_tracepoints || any_site(programs, is_on_fork_or_exec);
 	int signal_kfunc = btf__find_by_name_kind(env->kernel_btf, "bpf_send_signal_task", BTF_KIND_FUNC);

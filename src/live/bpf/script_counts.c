@@ -1,5 +1,6 @@
 #include "live/bpf/script_counts.h"
 
+#include "live/bpf/counted_calls.h"
 #include "stream/statistics.h"
 
 void pl_count_costs(const struct pl_programs *programs, const struct pl_counters *counters, GArray *statistics)
@@ -109,10 +110,16 @@ void pl_count_returns(const struct pl_script_set *set, const struct pl_programs 
 		for (guint j = 0; j < instance->probes->len; j++) {
 			const struct pl_probe *probe = instance->probes->pdata[j];
 
-			if (pl_site_is_user_return(probe->sites->pdata[0]))
+			if (probe->sites->len && pl_site_is_user_return(probe->sites->pdata[0]))
 				count_returns(programs, instance, probe, statistics);
 		}
 	}
+}
+
+static void count_unkept_starts(void *statistics, const char *function, const struct pl_function_count *count)
+{
+	pl_statistics_add(statistics, (struct pl_statistic){ PL_STATISTIC_UNTIMED_STARTS, .name = function,
+							     .count = count->unkept_starts });
 }
 
 void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
@@ -128,6 +135,8 @@ void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
 
 	for (guint i = 0; i < set->instances->len; i++)
 		count_instance(set->instances->pdata[i], statistics);
+	if (set->config->counts_calls)
+		pl_counted_calls_read(set, count_unkept_starts, statistics);
 	for (size_t i = 0; i < G_N_ELEMENTS(of_runtime); i++)
 		pl_statistics_add(statistics, of_runtime[i]);
 }

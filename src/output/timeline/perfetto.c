@@ -3,6 +3,7 @@
 
 #include "output/print/printer.h"
 #include "output/timeline/event_styles.h"
+#include "output/timeline/function_slices.h"
 #include "output/timeline/timeline.h"
 #include "systrace/show.h"
 
@@ -21,6 +22,7 @@ struct perfetto {
 	struct pl_buffer *out;
 	struct pl_timeline *timeline;
 	struct pl_calls *calls;
+	struct pl_function_slices *functions; /* NULL when the recording has no calls of functions */
 	struct pl_buffer arguments;
 	struct pl_printer printer;     /* into @arguments */
 	struct pl_event_style *styles; /* by event */
@@ -234,8 +236,6 @@ static void show_sample(struct perfetto *perfetto, const struct pl_item *item)
 	struct pl_buffer *arguments = &perfetto->arguments;
 	struct pl_timeline_mark mark = { .task = item->task, .time = item->sample.time, .arguments = arguments };
 
-	perfetto->last_time = MAX(perfetto->last_time, mark.time);
-
 	enum pl_trace_event traced = pl_calls_feed(perfetto->calls, item);
 
 	arguments->length = 0;
@@ -275,6 +275,10 @@ static bool perfetto_item(struct pl_sink *sink, const struct pl_item *item, GErr
 	struct perfetto *perfetto = pl_container_of(sink, struct perfetto, sink);
 
 	if (pl_item_is_event(item))
+		perfetto->last_time = MAX(perfetto->last_time, item->sample.time);
+	if (perfetto->functions && pl_function_slices_feed(perfetto->functions, item))
+		return pl_buffer_check(perfetto->out, error);
+	if (pl_item_is_event(item))
 		show_sample(perfetto, item);
 	else if (item->kind == PL_ITEM_LOST && item->count)
 		show_loss(perfetto, item);
@@ -288,6 +292,8 @@ static bool perfetto_finish(struct pl_sink *sink, const struct pl_summary *summa
 	struct perfetto *perfetto = pl_container_of(sink, struct perfetto, sink);
 
 	pl_calls_finish(perfetto->calls);
+	if (perfetto->functions)
+		pl_function_slices_finish(perfetto->functions);
 	pl_timeline_finish(perfetto->timeline, perfetto->last_time);
 	pl_put_text(perfetto->out, ",\n\"otherData\":");
 	pl_print_json_summary(&(struct pl_printer){ .out = perfetto->out }, summary);
@@ -300,6 +306,7 @@ static void perfetto_free(struct pl_sink *sink)
 	struct perfetto *perfetto = pl_container_of(sink, struct perfetto, sink);
 
 	pl_calls_free(perfetto->calls);
+	pl_function_slices_free(perfetto->functions);
 	pl_timeline_free(perfetto->timeline);
 	pl_buffer_clear(&perfetto->arguments);
 	g_free(perfetto->styles);
@@ -327,5 +334,6 @@ struct pl_sink *pl_perfetto_sink_new(struct pl_buffer *out, struct pl_stream *st
 	name_calls(perfetto, stream->catalog->host.arch ?: "");
 	pl_put_text(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":");
 	perfetto->timeline = pl_timeline_new(out, stream->tasks);
+	perfetto->functions = pl_function_slices_new(perfetto->timeline, stream);
 	return &perfetto->sink;
 }

@@ -5,6 +5,8 @@
 /* Made-up processes, above any real pid. A CPU's track is the thread CPUS_PID + 1 + its number. */
 #define CPUS_PID 20000000
 #define COUNTERS_PID 10000000
+/* Above the ids that the slices get which leave a thread's track. */
+#define FIRST_SIDE_TRACK (UINT64_C(1) << 48)
 /* When there are this many more threads than there were, those with nothing open are forgotten. */
 #define SPARE_THREADS 16384
 
@@ -96,14 +98,15 @@ static void put_slice(struct pl_timeline *timeline, struct track track, u64 star
 	end_event(timeline->out, end->arguments);
 }
 
-static void put_overlap_edge(struct pl_timeline *timeline, char phase, struct track track,
-			     const struct pl_timeline_mark *mark, u64 time)
+/* Slices with the same @id share a track. */
+static void put_edge(struct pl_timeline *timeline, char phase, struct track track, u64 id,
+		     const struct pl_timeline_mark *mark, u64 time)
 {
 	begin_event(timeline, phase, track, mark, time);
 	pl_put_text(timeline->out, ",\"id2\":{\"local\":\"0x");
-	pl_put_hex(timeline->out, timeline->overlaps, 0);
+	pl_put_hex(timeline->out, id, 0);
 	pl_put_text(timeline->out, "\"}");
-	end_event(timeline->out, phase == 'b' ? mark->arguments : NULL);
+	end_event(timeline->out, mark->arguments);
 }
 
 /* Decides whether a slice that ends now stays on its thread's track. Those that began inside it cannot also stay. */
@@ -133,13 +136,14 @@ static void end_slice(struct pl_timeline *timeline, struct thread *thread, u32 i
 	};
 
 	if (slice.losses != timeline->losses)
-		pl_put_text(&slice.arguments, ",\"perf_lost_meanwhile\":true");
+		pl_put_text(&slice.arguments, PL_TIMELINE_LOST_MEANWHILE);
 	if (stays_on_track(thread, index)) {
 		put_slice(timeline, thread->track, slice.start, &end);
 	} else {
 		timeline->overlaps++;
-		put_overlap_edge(timeline, 'b', thread->track, &end, slice.start);
-		put_overlap_edge(timeline, 'e', thread->track, &end, time);
+		put_edge(timeline, 'b', thread->track, timeline->overlaps, &end, slice.start);
+		end.arguments = NULL;
+		put_edge(timeline, 'e', thread->track, timeline->overlaps, &end, time);
 	}
 	thread->depth--;
 	memmove(&thread->slices[index], &thread->slices[index + 1], (thread->depth - index) * sizeof(slice));
@@ -253,6 +257,12 @@ bool pl_timeline_close(struct pl_timeline *timeline, const struct pl_timeline_ma
 		}
 	}
 	return false;
+}
+
+void pl_timeline_side_edge(struct pl_timeline *timeline, u64 number, bool is_start, const struct pl_timeline_mark *mark)
+{
+	put_edge(timeline, is_start ? 'b' : 'e', thread_of(timeline, mark->task)->track, FIRST_SIDE_TRACK + number,
+		 mark, mark->time);
 }
 
 static bool is_new_track(struct pl_timeline *timeline, s32 tid)

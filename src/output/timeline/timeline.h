@@ -11,6 +11,8 @@
 #define PL_TIMELINE_DEPTH 256
 /* The argument of a slice whose end was not recorded. */
 #define PL_TIMELINE_UNFINISHED ",\"perf_unfinished\":true"
+/* The argument of a slice during which events were lost. */
+#define PL_TIMELINE_LOST_MEANWHILE ",\"perf_lost_meanwhile\":true"
 /* The category whose slices leave the thread's track first. */
 #define PL_TIMELINE_SPAN "span"
 
@@ -39,6 +41,10 @@ void pl_timeline_open(struct pl_timeline *timeline, const struct pl_timeline_mar
 bool pl_timeline_close(struct pl_timeline *timeline, const struct pl_timeline_mark *mark);
 /* Ends a thread's open slices as unfinished: those of @category, or all for NULL. */
 void pl_timeline_abandon(struct pl_timeline *timeline, s32 tid, const char *category, u64 time);
+
+/* Starts or ends a slice on a track of the mark's process that is no thread's. Those of one @number must nest. */
+void pl_timeline_side_edge(struct pl_timeline *timeline, u64 number, bool is_start,
+			   const struct pl_timeline_mark *mark);
 
 /* On a CPU's track, from @start to the mark's time. */
 void pl_timeline_cpu_slice(struct pl_timeline *timeline, u32 cpu, u64 start, const struct pl_timeline_mark *mark);

@@ -3,6 +3,7 @@
 #include "bpf/link_pool.h"
 #include "kernel/rights.h"
 #include "object/script.h"
+#include "probe/capture.h"
 #include "probe/kernel/kprobe_attach.h"
 #include "probe/kernel/kprobe_missed.h"
 #include "probe/kernel/kprobe_section.h"
@@ -368,6 +369,9 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	if (!pl_kprobe_request_parse(&request, env, probe, error))
 		return false;
+	if (pl_kprobe_is_system_call(&request) && probe->capture && probe->capture->role == PL_ROLE_RETURN)
+		return pl_fail(error, PL_ERROR_USAGE, "%s is a system call; select it with -e %s", request.function,
+			       request.function + strlen("sys_"));
 	if (pl_kprobe_is_system_call(&request) && probe->capture)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "%s is a system call; record syscalls:sys_%s_%s, or use 'probelet trace'",
@@ -383,8 +387,10 @@ static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **e
 
 	if (!places || (probe->capture && !pl_kprobe_keep_entries(&request, places, env->notes, error)))
 		return false;
+	if (probe->capture)
+		pl_kprobe_keep_claimed(&request, env, places);
 	drop_taken_places(env, probe, places);
-	if (!places->len)
+	if (probe->is_listed && !places->len)
 		return true;
 	warn_of_arguments(&resolver, places);
 	if (request.section) {

@@ -23,6 +23,18 @@ bool pl_kprobe_keep_entries(const struct pl_kprobe_request *request, GArray *pla
 	return true;
 }
 
+void pl_kprobe_keep_claimed(const struct pl_kprobe_request *request, struct pl_probe_env *env, GArray *places)
+{
+	for (guint i = places->len; i-- > 0;) {
+		g_autofree char *key = g_strdup_printf("%p", (const void *)PLACE(places, i)->point.symbol);
+
+		if (pl_capture_claim(env, request->probe->capture, key))
+			g_hash_table_add(request->probe->capture->places, g_steal_pointer(&key));
+		else
+			g_array_remove_index(places, i);
+	}
+}
+
 static struct pl_source_types *types_of(struct pl_probe_env *env, const struct btf *btf)
 {
 	g_autofree char *key = g_strdup_printf("types of %p", (const void *)btf);
@@ -56,6 +68,8 @@ static GArray *variables_of(const struct pl_kprobe_request *request, struct pl_p
 	GArray *variables = pl_variables_new();
 	struct pl_prototype prototype;
 
+	if (request->probe->capture->only_counts)
+		return variables;
 	pl_prototype_of_function(&prototype, function, saved);
 	if (request->is_return && prototype.has_result)
 		add_parameter(variables, types, "result", &prototype.result);
@@ -70,11 +84,14 @@ static GArray *variables_of(const struct pl_kprobe_request *request, struct pl_p
 
 /* The compiler may have moved a clone's arguments, so they are only registers. */
 static const struct pl_kernel_function *describe(struct pl_probe_env *env, struct pl_kernel_functions *functions,
-						 const struct pl_kernel_place *place, bool is_return)
+						 const struct pl_kernel_place *place,
+						 const struct pl_kprobe_request *request)
 {
 	const struct pl_kernel_function *function = pl_kernel_functions_describe(functions, place->point.symbol);
 
-	if (function && (is_return || !place->is_clone) && !place->is_ambiguous)
+	if (request->probe->capture->only_counts)
+		return NULL;
+	if (function && (request->is_return || !place->is_clone) && !place->is_ambiguous)
 		return function;
 	pl_note(env->notes,
 		"the kernel's types do not describe every probed function, so some have registers as fields: "
@@ -97,8 +114,8 @@ static void plan_site(const struct pl_kprobe_request *request, struct pl_probe_e
 		if (point->symbol != PLACE(places, i)->point.symbol)
 			continue;
 
-		g_autoptr(GArray) variables = variables_of(
-			request, env, describe(env, kprobe->functions, PLACE(places, i), request->is_return), saved);
+		g_autoptr(GArray) variables =
+			variables_of(request, env, describe(env, kprobe->functions, PLACE(places, i), request), saved);
 
 		pl_site_add_plan(site, place, &(struct pl_plan_source){ .variables = variables, .in_kernel = true });
 		point->cookie = PL_COOKIE(place->number, 0);
@@ -112,8 +129,7 @@ void pl_kprobe_capture(const struct pl_kprobe_request *request, struct pl_probe_
 	g_autoptr(GArray) captured = pl_captured_places_new();
 
 	for (guint i = 0; i < places->len; i++) {
-		const struct pl_kernel_function *function =
-			describe(env, functions, PLACE(places, i), request->is_return);
+		const struct pl_kernel_function *function = describe(env, functions, PLACE(places, i), request);
 		const struct pl_captured_place place = {
 			.function = g_strdup(PLACE(places, i)->point.symbol->name),
 			.variables = variables_of(request, env, function, PL_SAVED_REGISTERS),

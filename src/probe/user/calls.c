@@ -5,6 +5,7 @@
 #include "arch/instruction.h"
 #include "object/object.h"
 #include "object/script.h"
+#include "probe/capture.h"
 #include "probe/user/kernel_return.h"
 
 #include "runtime/shared.h"
@@ -25,7 +26,8 @@ struct function {
 /* A function whose code cannot all be read is one unknown tail call, from its first instruction on. */
 static struct pl_flow *read_flow(const struct pl_user_probe *user, const struct pl_place *place)
 {
-	struct pl_flow *flow = pl_flow_new(user->binary, place->address, user->is_return);
+	bool awaits_return = user->probe->capture && user->probe->capture->returns;
+	struct pl_flow *flow = pl_flow_new(user->binary, place->address, user->is_return || awaits_return);
 
 	if (flow->is_incomplete) {
 		g_array_set_size(flow->returns, 0);
@@ -152,7 +154,7 @@ static bool watch_edges(const struct function *function, GError **error)
 
 	for (guint i = 0; i < flow->back_edges->len; i++)
 		add_edge(places, EDGE(flow->back_edges, i));
-	for (guint i = 0; i < flow->tail_edges->len; i++) {
+	for (guint i = 0; function->user->is_return && i < flow->tail_edges->len; i++) {
 		if (can_watch_target(function, EDGE(flow->tail_edges, i)->target)) {
 			add_edge(places, EDGE(flow->tail_edges, i));
 			add_flags(places, EDGE(flow->tail_edges, i)->target, PL_COOKIE_SHARED_ENTRY);
@@ -236,12 +238,19 @@ static bool add_tail_jumps(const struct function *function, GError **error)
 	return true;
 }
 
+static u32 tail_flags_of(const struct pl_flow *flow)
+{
+	return (flow->tail_edges->len ? PL_PLACE_HAS_TAIL_CALLS : 0) |
+	       (flow->tail_jumps->len ? PL_PLACE_HAS_TAIL_CALLS | PL_PLACE_HIDES_CALLER : 0);
+}
+
 bool pl_user_add_place(struct pl_user_probe *user, const struct pl_place *place, pl_user_site_fn site_for, void *data,
 		       GError **error)
 {
 	g_autoptr(pl_flow) flow = place->is_entry ? read_flow(user, place) : NULL;
 	const struct function function = { user, place, flow, site_for, data };
 
+	user->tail_flags = flow ? tail_flags_of(flow) : 0;
 	if (user->is_return) {
 		if (!add_returns(&function, error) || !add_tail_jumps(&function, error))
 			return false;

@@ -43,6 +43,7 @@ struct pl_user_probe {
 	bool is_glob;
 	enum pl_call_role role; /* of the sites that are made next */
 	u32 plan_number;	/* of the place that is added next, if the probe captures */
+	u32 tail_flags;		/* of the same: what its struct pl_call_place says of tail calls */
 	/* pl_user_resolve() sets these. */
 	u32 owner;
 	bool has_multi_links, has_sessions, is_confined;

@@ -44,7 +44,7 @@ bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *ses
 		u64 value;
 	} params[] = {
 		{ "failures_only", trace->selection.failures_only },
-		{ "min_duration", trace->selection.min_duration },
+		{ "min_duration", trace->sends_quick_calls ? 0 : trace->selection.min_duration },
 		{ "count_only", trace->count_only },
 		{ "with_paths", trace->capture.with_paths },
 		{ "some_cpus", config->target.cpus != NULL },

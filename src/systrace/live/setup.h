@@ -8,7 +8,8 @@
 struct pl_syscall_trace {
 	struct pl_call_selection selection;
 	struct pl_capture_options capture;
-	bool count_only; /* the kernel counts the calls, and sends no event */
+	bool count_only;	/* the kernel counts the calls, and sends no event */
+	bool sends_quick_calls; /* whatever the selection's min_duration, because a slow tree of calls shows them */
 	/* Private. */
 	struct pl_script *script;
 	struct pl_trace_setup setup;

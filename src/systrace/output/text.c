@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define RESULT_COLUMN 70 /* counted from the thread's name */
+#define MAX_INDENTED 32	 /* levels; a deeper line has its depth as a number */
 
 #define BOLD "\033[1m"
 #define FAINT "\033[2m"
@@ -43,8 +44,8 @@ static void print_time_of_day(const struct pl_printer *printer, u64 time)
 	pl_put_padded(printer->out, shown % PL_SECOND / 1000, 6, '0');
 }
 
-/* @timed is the call whose duration to show, or NULL. */
-static void print_times(struct pl_trace_lines *lines, u64 time, const struct pl_traced_call *timed)
+/* @duration may be NULL. */
+static void print_times(struct pl_trace_lines *lines, u64 time, const u64 *duration)
 {
 	struct pl_buffer *out = lines->printer.out;
 
@@ -54,9 +55,9 @@ static void print_times(struct pl_trace_lines *lines, u64 time, const struct pl_
 		print_time_of_day(&lines->printer, time);
 	else
 		pl_put_milliseconds(out, time - MIN(time, lines->origin), 10);
-	if (timed) {
+	if (duration) {
 		pl_put_text(out, " (");
-		pl_put_milliseconds(out, timed->end - timed->start, 6);
+		pl_put_milliseconds(out, *duration, 6);
 		pl_put_text(out, " ms): ");
 	} else {
 		pl_put_text(out, " (         ): ");
@@ -80,19 +81,47 @@ static void print_thread(struct pl_trace_lines *lines, s32 tid, const struct pl_
 	pl_put(lines->printer.out, label->data, label->length);
 }
 
+static void indent(struct pl_trace_lines *lines)
+{
+	struct pl_buffer *out = lines->printer.out;
+
+	if (!lines->depth)
+		return;
+	pl_put_repeated(out, ' ', (size_t)2 * MIN(lines->depth, MAX_INDENTED));
+	if (lines->depth <= MAX_INDENTED)
+		return;
+	pl_put_char(out, '<');
+	pl_put_unsigned(out, lines->depth);
+	pl_put_text(out, "> ");
+}
+
+/* For a line whose times have just been printed. */
+static u64 find_result_column(const struct pl_trace_lines *lines)
+{
+	return pl_buffer_position(lines->printer.out) + RESULT_COLUMN + (lines->colour ? strlen(BOLD PLAIN) : 0);
+}
+
+static void start_result(struct pl_buffer *out, u64 column)
+{
+	pl_put_repeated(out, ' ', column - MIN(column, pl_buffer_position(out)));
+	pl_put_text(out, " = ");
+}
+
 void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_call *call, const struct pl_task *task,
 			 enum pl_call_line kind)
 {
 	struct pl_buffer *out = lines->printer.out;
 	bool has_returned = kind != PL_LINE_ENTRY && call->end;
+	u64 duration = call->end - call->start;
 	char spare[PL_CALL_NAME_SIZE];
 
 	print_times(lines, kind == PL_LINE_CONTINUED ? call->end : call->start,
-		    has_returned && call->start ? call : NULL);
+		    has_returned && call->start ? &duration : NULL);
 
-	u64 result_column = pl_buffer_position(out) + RESULT_COLUMN + (lines->colour ? strlen(BOLD PLAIN) : 0);
+	u64 result_column = find_result_column(lines);
 
 	print_thread(lines, call->tid, task);
+	indent(lines);
 	if (kind == PL_LINE_CONTINUED)
 		pl_put_text(out, " ... [continued]: ");
 	paint(lines, BOLD);
@@ -105,8 +134,7 @@ void pl_trace_print_call(struct pl_trace_lines *lines, const struct pl_traced_ca
 		return;
 	}
 	pl_put_char(out, ')');
-	pl_put_repeated(out, ' ', result_column - MIN(result_column, pl_buffer_position(out)));
-	pl_put_text(out, " = ");
+	start_result(out, result_column);
 
 	bool has_failed = has_returned && pl_trace_is_error(call->result);
 
@@ -134,6 +162,92 @@ static void print_fields(struct pl_printer *printer, const struct pl_sample *sam
 		}
 		pl_print_value(printer, &value);
 	}
+}
+
+/* The note has the arguments, a line break, and the lines of the stack. */
+void pl_trace_note_function(const struct pl_trace_lines *lines, struct pl_function_call *call,
+			    const struct pl_sample *entry)
+{
+	struct pl_printer printer = lines->printer;
+
+	printer.out = &call->note;
+	printer.pid = entry->pid;
+	if (entry->event->fields)
+		print_fields(&printer, entry);
+	pl_put_char(printer.out, '\n');
+	pl_print_stack(&printer, entry);
+}
+
+/* The stack shows only later that a call was left, so the lines between its braces need not all be its own. */
+static const char *remark_on(const struct pl_function_call *call, bool closes_brace)
+{
+	if (call->how == PL_CALL_UNFINISHED)
+		return "? (unfinished)";
+	if (call->how == PL_CALL_SUSPENDED)
+		return closes_brace ? "? (suspended or left, somewhere above)" : "? (suspended or left)";
+	return closes_brace ? "? (no return seen; left somewhere above)" : "? (no return seen)";
+}
+
+static void print_ending(struct pl_trace_lines *lines, const struct pl_function_call *call, bool closes_brace,
+			 u64 result_column)
+{
+	struct pl_buffer *out = lines->printer.out;
+
+	lines->printer.pid = call->task.pid;
+	if (call->how != PL_CALL_RETURNED) {
+		start_result(out, result_column);
+		paint(lines, YELLOW);
+		pl_put_text(out, remark_on(call, closes_brace));
+		paint(lines, PLAIN);
+	} else if (call->result.type) {
+		start_result(out, result_column);
+		pl_print_value(&lines->printer, &call->result);
+	}
+	if (call->lost_meanwhile) {
+		paint(lines, RED);
+		pl_put_text(out, " (events lost meanwhile)");
+		paint(lines, PLAIN);
+	}
+}
+
+void pl_trace_print_function(struct pl_trace_lines *lines, const struct pl_function_call *call, enum pl_call_line kind)
+{
+	struct pl_buffer *out = lines->printer.out;
+	const struct pl_buffer *note = &call->note;
+	size_t arguments = note->length ? (char *)memchr(note->data, '\n', note->length) - note->data : 0;
+	bool is_end = kind == PL_LINE_CONTINUED, closes_brace = is_end && call->tree;
+	u64 duration = call->end - call->start;
+
+	print_times(lines, is_end ? call->end : call->start,
+		    kind != PL_LINE_ENTRY && pl_function_call_is_timed(call) ? &duration : NULL);
+
+	u64 result_column = find_result_column(lines);
+
+	print_thread(lines, is_end ? call->end_tid : call->task.tid, &call->task);
+	if (call->goroutine) {
+		pl_put_text(out, "[0x");
+		pl_put_hex(out, call->goroutine, 0);
+		pl_put_text(out, "] ");
+	}
+	indent(lines);
+	if (is_end)
+		pl_put_text(out, closes_brace ? "} " : " ... [continued]: ");
+	paint(lines, BOLD);
+	pl_put_escaped(out, call->function, strlen(call->function));
+	paint(lines, PLAIN);
+	if (!closes_brace) {
+		pl_put_char(out, '(');
+		pl_put(out, note->data, arguments);
+		pl_put_char(out, ')');
+	}
+	if (kind == PL_LINE_ENTRY)
+		pl_put_text(out, " {");
+	else
+		print_ending(lines, call, closes_brace, result_column);
+	if (is_end)
+		pl_put_char(out, '\n');
+	else
+		pl_put(out, note->data + arguments, note->length - arguments);
 }
 
 /* The record is padded with zeros, and a script's own text may end in a newline or have no NUL. */
@@ -184,6 +298,7 @@ void pl_trace_print_event(struct pl_trace_lines *lines, const struct pl_item *it
 
 	print_times(lines, item->sample.time, NULL);
 	print_thread(lines, item->sample.tid, item->task);
+	indent(lines);
 	if (kind == PL_TRACE_OTHER) {
 		print_other(lines, &item->sample);
 	} else {
