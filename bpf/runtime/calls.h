@@ -17,13 +17,16 @@ static __always_inline u64 user_register(u32 index)
 	return read_kernel((void *)bpf_task_pt_regs(bpf_get_current_task_btf()), index * 8, 8);
 }
 
+/* What a goroutine's struct starts with. */
+struct goroutine_stack {
+	u64 low, high;
+};
+
 /* Go moves a goroutine's stack, but not a call's distance from its top. C code in a Go program has no goroutine. */
 static __always_inline void locate_in_goroutine(struct pl_call_key *key)
 {
 	u64 goroutine = user_register(PL__ARCH_GOROUTINE);
-	struct {
-		u64 low, high;
-	} stack;
+	struct goroutine_stack stack;
 
 	if (bpf_probe_read_user(&stack, sizeof(stack), (void *)goroutine))
 		return;

@@ -85,10 +85,36 @@ static __always_inline struct pl_call_key value_key(const struct pl_call_key *ca
 }
 
 /* Without its value, the call must not count as timed. Returns false then. */
+/*
+ * Go may move a goroutine's stack during a call. So an argument that points into it is kept as its distance from the
+ * top, under a mark that no real value has.
+ */
+#define IN_STACK_MARK 0xf7a93c51ULL
+
+static __always_inline u64 from_stack_top(const struct pl_call_key *call, u64 value)
+{
+	struct goroutine_stack stack;
+
+	if (!call->goroutine || bpf_probe_read_user(&stack, sizeof(stack), (void *)call->goroutine))
+		return value;
+	return value >= stack.low && value < stack.high ? IN_STACK_MARK << 32 | (stack.high - value) : value;
+}
+
+static __always_inline u64 in_present_stack(const struct pl_call_key *call, u64 value)
+{
+	struct goroutine_stack stack;
+
+	if (!call->goroutine || value >> 32 != IN_STACK_MARK ||
+	    bpf_probe_read_user(&stack, sizeof(stack), (void *)call->goroutine))
+		return value;
+	return stack.high - (u32)value;
+}
+
 ROUTINE u64 keep_with_call_timer(const struct pl_call_key *call, u64 timer, u64 index, u64 value)
 {
 	struct pl_call_key key = value_key(call, timer, index);
 
+	value = from_stack_top(call, value);
 	if (!bpf_map_update_elem(&calls, &key, &value, BPF_ANY))
 		return true;
 	key = key_of(call, timer, PL_CALL_RECORD_TIMER);
@@ -103,7 +129,7 @@ ROUTINE u64 take_from_call_timer(const struct pl_call_key *call, u64 timer, u64 
 	u64 value = kept ? *kept : 0;
 
 	bpf_map_delete_elem(&calls, &key);
-	return value;
+	return in_present_stack(call, value);
 }
 
 /* A goroutine's stack of starts has its depth at the place 0, and the starts from 1 on. */

@@ -102,7 +102,9 @@ static bool take_calls(struct pl_call_selection *selection, GPtrArray *specs, GE
 /* With -i, a --calls only selects among the recorded functions. */
 static bool take_functions(struct pl_trace_settings *settings, const struct pl_event_request *request, GError **error)
 {
-	g_autoptr(GPtrArray) specs = pl_calls_spec_parse(request->text, error);
+	g_autofree char *text =
+		g_strconcat(settings->input && pl_calls_lacks_file(request->text) ? "*:" : "", request->text, NULL);
+	g_autoptr(GPtrArray) specs = pl_calls_spec_parse(text, error);
 
 	if (!specs)
 		return false;

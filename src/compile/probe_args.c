@@ -411,11 +411,8 @@ static bool define_for_user(struct pl_args_writer *writer, const struct pl_writt
 		writer->programs = pl_program_reader_new(writer->prelude, writer->dependencies, writer->pid);
 	if (define_by_program(writer, probe, &why))
 		return true;
-	if (why->code != PL_ERROR_UNSUPPORTED)
-		return pl_fail(error, why->code, "%s", why->message);
-	if (names_members(probe) && !probe->is_optional)
-		return pl_fail(error, PL_ERROR_SCRIPT,
-			       "%s\nargs->arg0 and so on, and declared parameters, need no names", why->message);
+	if (why->code != PL_ERROR_UNSUPPORTED || (names_members(probe) && !probe->is_optional))
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s", why->message);
 	define(writer, probe, &(struct signature){ 0 });
 	return true;
 }

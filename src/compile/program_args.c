@@ -8,6 +8,8 @@
 #include "spec/user_target.h"
 #include "values/variable.h"
 
+#define NAMELESS "args->arg0 and so on, and declared parameters, need no names"
+
 struct program {
 	struct pl_binary *binary;
 	struct pl_source_types *types;
@@ -15,6 +17,7 @@ struct program {
 
 struct pl_program_reader {
 	pid_t pid;
+	const struct pl_dependencies *dependencies;
 	struct pl_types *memory;
 	struct pl_type_writer *writer;
 	GHashTable *programs; /* struct program, by the name in the script */
@@ -36,6 +39,7 @@ struct pl_program_reader *pl_program_reader_new(GString *prelude, struct pl_depe
 
 	*reader = (struct pl_program_reader){
 		.pid = pid,
+		.dependencies = dependencies,
 		.memory = pl_types_new(),
 		.writer = pl_type_writer_new(prelude, dependencies),
 		.programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_program),
@@ -119,8 +123,10 @@ static bool read_target(struct pl_program_reader *reader, const char *text, bool
 
 	pl_user_target_parse(&target, text);
 	if (strchr(text, '$') || strcmp(target.file, "*") == 0 || !target.name)
-		return pl_fail(error, PL_ERROR_UNSUPPORTED,
-			       "the script is compiled before '%s' is settled, so its variables have no names", text);
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"the script is compiled before '%s' is settled, so its variables have no names\n" NAMELESS,
+			text);
 
 	const struct program *program = open_program(reader, target.file, error);
 	g_autoptr(GArray) places = program ? find_places(program, &target.place, error) : NULL;
@@ -130,10 +136,10 @@ static bool read_target(struct pl_program_reader *reader, const char *text, bool
 
 		if (only_calls && !place->is_entry)
 			continue;
-		if (!place->has_scope)
+		if (!pl_place_has_types(place))
 			return pl_fail(error, PL_ERROR_UNSUPPORTED,
 				       "%s has no debug information for %s, so its variables have no names\n"
-				       "build it with -g, or install its debug package",
+				       "build it with -g, or install its debug package. " NAMELESS,
 				       pl_binary_path(program->binary), pl_place_function(place));
 		g_ptr_array_add(all, at_return ? pl_result_at(program->types, program->binary, place)
 					       : pl_variables_at(program->types, program->binary, place));
@@ -172,7 +178,9 @@ static struct pl_source_type *shared_type(const GPtrArray *all, const char *name
 		const struct pl_variable *variable = pl_variables_find_in_c(all->pdata[i], name);
 
 		if (!variable) {
-			fail_missing(name, all->pdata[i], target, at_return, error);
+			g_autofree char *where = g_strconcat(i ? "one of the places of " : "", target, NULL);
+
+			fail_missing(name, all->pdata[i], where, at_return, error);
 			return NULL;
 		}
 		type = type ?: variable->type;
@@ -189,6 +197,27 @@ static struct pl_source_type *shared_type(const GPtrArray *all, const char *name
 		}
 	}
 	return type;
+}
+
+/* ":MEMBER" for each "args->@name.MEMBER"; or "" if the script also uses the variable otherwise. */
+static char *members_read(const struct pl_dependencies *dependencies, const char *name)
+{
+	GString *members = g_string_new(NULL);
+
+	for (guint i = 0; i < dependencies->tokens->len; i++) {
+		if (strcmp(pl_dependencies_token(dependencies, i), name) != 0 ||
+		    strcmp(pl_dependencies_token(dependencies, i - 2), "args") != 0)
+			continue;
+		if (strcmp(pl_dependencies_token(dependencies, i + 1), ".") != 0)
+			return g_string_free(g_string_truncate(members, 0), false);
+
+		g_autofree char *member = g_strconcat(":", pl_dependencies_token(dependencies, i + 2), ":", NULL);
+		g_autofree char *so_far = g_strconcat(members->str, ":", NULL);
+
+		if (!strstr(so_far, member))
+			g_string_append_len(members, member, (gssize)strlen(member) - 1);
+	}
+	return g_string_free(members, false);
 }
 
 struct pl_program_members pl_program_members_new(void)
@@ -226,10 +255,11 @@ bool pl_program_members_add(struct pl_program_reader *reader, const struct pl_wr
 
 		g_autofree char *route = g_strconcat(function, ":", name, NULL),
 				*signature = pl_signature_of(type, reach);
+		g_autofree char *parts = members_read(reader->dependencies, name);
 		g_autofree char *declaration = pl_type_writer_declare(reader->writer, type, name, route);
 
 		g_string_append_printf(members->fields, " %s __attribute__((aligned(8)));", declaration);
-		g_string_append_printf(members->tag, "%s:%u:%s;", name, members->next_word, signature);
+		g_string_append_printf(members->tag, "%s:%u:%s%s;", name, members->next_word, signature, parts);
 		members->next_word += pl_variable_words(type);
 		g_hash_table_insert(reader->probes, type->owner, g_strdup(function));
 	}

@@ -21,6 +21,8 @@ struct pl_type_writer {
 	GHashTable *taken;   /* tags and enumerators */
 	/* Names in the script's own text, apart from what probelet's headers have. */
 	GHashTable *words, *tags;
+	GHashTable *copied;  /* the tags that no star follows */
+	bool infers_types;   /* so it may copy a struct without naming it */
 	GHashTable *indexed; /* those that a bracket follows */
 	u32 fixed_structs;
 	GQueue waiting;	     /* the structs behind pointers */
@@ -43,6 +45,26 @@ static void free_struct(void *data)
 	g_free(known);
 }
 
+static void take_token(struct pl_type_writer *writer, guint index)
+{
+	const char *before = pl_dependencies_token(writer->dependencies, index - 1);
+	const char *after = pl_dependencies_token(writer->dependencies, index + 1);
+	char *token = writer->dependencies->tokens->pdata[index];
+	bool is_tag = !strcmp(before, "struct") || !strcmp(before, "union") || !strcmp(before, "enum");
+
+	if (is_tag)
+		g_hash_table_add(writer->tags, token);
+	else if (strcmp(before, ".") != 0 && strcmp(before, "->") != 0)
+		g_hash_table_add(writer->words, token);
+	if (is_tag && strcmp(after, "*") != 0)
+		g_hash_table_add(writer->copied, token);
+	if (!strcmp(after, "["))
+		g_hash_table_add(writer->indexed, token);
+	/* probelet's own macros write __typeof__, and start their variables with pl_. */
+	writer->infers_types |=
+		!strcmp(token, "typeof") || (!strcmp(token, "__auto_type") && !g_str_has_prefix(after, "pl_"));
+}
+
 struct pl_type_writer *pl_type_writer_new(GString *prelude, struct pl_dependencies *dependencies)
 {
 	struct pl_type_writer *writer = g_new(struct pl_type_writer, 1);
@@ -55,20 +77,12 @@ struct pl_type_writer *pl_type_writer_new(GString *prelude, struct pl_dependenci
 		.taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.words = g_hash_table_new(g_str_hash, g_str_equal),
 		.tags = g_hash_table_new(g_str_hash, g_str_equal),
+		.copied = g_hash_table_new(g_str_hash, g_str_equal),
 		.indexed = g_hash_table_new(g_str_hash, g_str_equal),
 		.text_types = g_string_new(NULL),
 	};
-	for (guint i = 0; i < dependencies->tokens->len; i++) {
-		const char *before = pl_dependencies_token(dependencies, i - 1);
-		char *token = dependencies->tokens->pdata[i];
-
-		if (!strcmp(before, "struct") || !strcmp(before, "union") || !strcmp(before, "enum"))
-			g_hash_table_add(writer->tags, token);
-		else if (strcmp(before, ".") != 0 && strcmp(before, "->") != 0)
-			g_hash_table_add(writer->words, token);
-		if (!strcmp(pl_dependencies_token(dependencies, i + 1), "["))
-			g_hash_table_add(writer->indexed, token);
-	}
+	for (guint i = 0; i < dependencies->tokens->len; i++)
+		take_token(writer, i);
 	return writer;
 }
 
@@ -79,6 +93,7 @@ void pl_type_writer_free(struct pl_type_writer *writer)
 	g_hash_table_unref(writer->taken);
 	g_hash_table_unref(writer->words);
 	g_hash_table_unref(writer->tags);
+	g_hash_table_unref(writer->copied);
 	g_hash_table_unref(writer->indexed);
 	g_queue_clear(&writer->waiting);
 	g_string_free(writer->text_types, true);
@@ -450,9 +465,11 @@ static void define_struct(struct pl_type_writer *writer, struct known_struct *kn
 	g_autofree char *body = compound_body(writer, type, known->route);
 	g_autofree char *signature = pl_signature_of(type, PL_SIGNATURE_UNFOLLOWED);
 
-	g_string_append_printf(writer->prelude,
-			       "%s %s %s __attribute__((btf_decl_tag(\"" PL_PROGRAM_TYPE_TAG "%s:%s\")));\n",
-			       keyword_of(type), known->tag, body, signature, known->route);
+	g_string_append_printf(writer->prelude, "%s %s %s", keyword_of(type), known->tag, body);
+	if (writer->infers_types || g_hash_table_contains(writer->copied, known->tag))
+		g_string_append(writer->prelude, " __attribute__((btf_decl_tag(\"" PL_COPIED_TAG "\")))");
+	g_string_append_printf(writer->prelude, " __attribute__((btf_decl_tag(\"" PL_PROGRAM_TYPE_TAG "%s:%s\")));\n",
+			       signature, known->route);
 	g_string_append_printf(writer->prelude,
 			       "_Static_assert(sizeof(%s %s) == %" PRIu64 ", \"C cannot have this layout\");\n",
 			       keyword_of(type), known->tag, type->size);

@@ -2,6 +2,15 @@
  * Declares a traced program's types in C, for a script to use. They have the program's layout, whatever its language.
  * A struct behind a pointer is defined only where the script names that pointer.
  *
+ *	struct pl_program__peer;
+ *	struct pl_program__request {
+ *		int id TAG(signature);
+ *		char : 8; ...                        padding
+ *		struct pl_fixed__text_0_8_16 path TAG(signature);
+ *		struct pl_program__peer *peer TAG(signature);
+ *	} TAG(signature, route) __attribute__((preserve_access_index));
+ *
+ * A route is the way from a probe's variable to the struct. A fixed struct is one whose members never move apart.
  * Each struct and member carries a tag, by which a later run finds it in another build: see PL_PROGRAM_TYPE_TAG.
  */
 #pragma once

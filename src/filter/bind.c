@@ -163,6 +163,11 @@ static struct pl_predicate *bind_number(const struct binder *binder, const struc
 	return pl_predicate_number(expr, &meaning->datum, expr->op, number);
 }
 
+static bool asks_for_null(const struct pl_expr *expr)
+{
+	return is_equality(expr) && !expr->is_quoted && g_ascii_strcasecmp(expr->value, "null") == 0;
+}
+
 static struct pl_predicate *bind_field(const struct binder *binder, const struct pl_expr *expr,
 				       const struct pl_meaning *meaning)
 {
@@ -173,6 +178,8 @@ static struct pl_predicate *bind_field(const struct binder *binder, const struct
 		return bind_text(binder, expr, meaning);
 	if (pl_hint_is_long_address(type->hint) && type->size == sizeof(struct in6_addr))
 		return bind_ipv6(binder, expr, field);
+	if (type->hint == PL_HINT_POINTER && asks_for_null(expr))
+		return pl_predicate_number(expr, &meaning->datum, expr->op, 0);
 	if (pl_type_is_integer(type) && type->size && field->bit_offset % 8 + pl_datum_bits(&meaning->datum) <= 64)
 		return bind_number(binder, expr, meaning);
 	if (type->kind == PL_TYPE_ARRAY)
@@ -191,7 +198,7 @@ static struct pl_predicate *bind_guarded_field(const struct binder *binder, cons
 {
 	const struct pl_datum state = { PL_DATUM_RAW, .field = *guard };
 
-	if (is_equality(expr) && !expr->is_quoted && strcmp(expr->value, "null") == 0)
+	if (asks_for_null(expr) && meaning->datum.field.type->hint != PL_HINT_POINTER)
 		return pl_predicate_number(expr, &state, PL_OP_EQ,
 					   expr->op == PL_OP_EQ ? PL_STATE_NULL : PL_STATE_PRESENT);
 

@@ -1,6 +1,7 @@
 /*
- * This follows where each register's value comes from. A load that it does not recognise stays as it is, and the
- * verifier then refuses it. One that it takes for foreign in error still reads the right bytes.
+ * To find the loads through an argument, this follows where each register's value comes from. A load that it does not
+ * recognise stays as it is, and the verifier then refuses it. One that it takes for foreign in error still reads the
+ * right bytes.
  */
 #include "link/foreign_loads.h"
 
@@ -8,6 +9,7 @@
 #define STACK_WORDS (512 / 8)
 #define SIGN_EXTENDING 0x80 /* BPF_MEMSX */
 
+/* The order matters: those up to FOREIGN are all numbers to the verifier, and the later of two wins in a sum. */
 enum origin {
 	UNSET,	   /* nothing is in the register, on some way here */
 	NUMBER,	   /* a constant, or a helper's result */

@@ -192,7 +192,7 @@ static bool holds_copy(const struct btf *btf, u32 id, u32 wanted, u32 depth)
 	const struct btf_type *type = resolved > 0 ? btf__type_by_id(btf, resolved) : NULL;
 
 	if (!type || depth > PL_MAX_TYPE_DEPTH || (u32)resolved == wanted)
-		return type;
+		return type != NULL;
 	if (btf_is_array(type))
 		return holds_copy(btf, btf_array(type)->type, wanted, depth + 1);
 	for (u32 i = 0; btf_is_composite(type) && i < btf_vlen(type); i++)
@@ -203,6 +203,13 @@ static bool holds_copy(const struct btf *btf, u32 id, u32 wanted, u32 depth)
 
 static bool is_copied_whole(const struct pl_script *script, u32 id)
 {
+	for (u32 i = 1; i < btf__type_cnt(script->btf); i++) {
+		const struct btf_type *tag = btf__type_by_id(script->btf, i);
+
+		if (btf_is_decl_tag(tag) && tag->type == id &&
+		    !g_strcmp0(btf__name_by_offset(script->btf, tag->name_off), PL_COPIED_TAG))
+			return true;
+	}
 	for (guint i = 0; i < script->declarations->len; i++)
 		if (holds_copy(script->btf, pl_script_declaration(script, i)->type_id, id, 0))
 			return true;

@@ -11,6 +11,11 @@ static const char *find_separator(const char *text)
 	return NULL;
 }
 
+bool pl_calls_lacks_file(const char *text)
+{
+	return !find_separator(text) && strchr(text, ':');
+}
+
 static bool check_form(const char *text, GError **error)
 {
 	const char *separator = find_separator(text);
@@ -18,7 +23,7 @@ static bool check_form(const char *text, GError **error)
 	if (pl_is_probe_event(text))
 		return pl_fail(error, PL_ERROR_USAGE, "--calls takes no kind of probe; write --calls '%s'",
 			       strchr(text, ':') + 1);
-	if (!separator && strchr(text, ':'))
+	if (pl_calls_lacks_file(text))
 		return pl_fail(error, PL_ERROR_USAGE, "--calls needs the file that has these functions: FILE:%s", text);
 	if (!*text || separator == text || (separator && !separator[1]))
 		return pl_fail(error, PL_ERROR_USAGE, "--calls takes FILE:GLOB, or GLOB for the kernel, and not '%s'",

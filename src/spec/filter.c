@@ -123,6 +123,8 @@ static bool parse_operator_and_value(struct pl_scan *scanner, struct pl_expr *ex
 	}
 	if (pl_scan_peek(scanner) == '=')
 		return pl_scan_fail(scanner, "write '==' to compare");
+	if (g_str_has_prefix(pl_scan_rest(scanner), "->"))
+		return pl_scan_fail(scanner, "a filter writes '.' before a member, also after a pointer");
 	return pl_scan_fail(scanner, "expected an operator: == != < <= > >= & ~ in");
 }
 

@@ -1,3 +1,7 @@
+/*
+ * Each thread or goroutine has a lane, which is its stack of open calls. A call that was left without a return is
+ * parked, in case it was only suspended and returns after all.
+ */
 #include "stream/call_trees.h"
 
 #include "symbols/names.h"

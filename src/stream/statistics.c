@@ -95,9 +95,10 @@ static char *sentence_of(const struct pl_statistic *statistic)
 			" %s, because too many calls were in progress at once; missed hits count as lost",
 			name, count, hits);
 	case PL_STATISTIC_UNREADABLE_HITS:
-		return g_strdup_printf("%s missed %" PRIu64
-				       " %s, because an argument could not be read; missed hits count as lost",
-				       name, count, hits);
+		return g_strdup_printf(
+			"%s missed %" PRIu64
+			" %s, because an argument could not be read, or a pointer could not be followed; missed hits count as lost",
+			name, count, hits);
 	case PL_STATISTIC_MAP_FULL:
 		return g_strdup_printf("%" PRIu64 " updates were dropped, because it is full at %" PRIu64
 				       " keys; declare it with more",

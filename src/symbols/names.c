@@ -65,10 +65,25 @@ char *pl_demangle(const char *name)
 	return g_strconcat(text->str, name + stem, NULL);
 }
 
+/* The star in Go's "main.(*T).f" means itself. */
+static char *with_receiver_escaped(const char *pattern)
+{
+	const char *receiver = strstr(pattern, ".(*");
+
+	if (!receiver || receiver[strlen(".(*")] == ')')
+		return g_strdup(pattern);
+	return g_strdup_printf("%.*s.(\\%s", (int)(receiver - pattern), pattern, receiver + strlen(".("));
+}
+
 bool pl_name_is_glob(const char *pattern)
 {
-	/* Go's "main.(*T).f" and C++'s "operator[]" mean themselves. */
-	return pl_glob_has_wildcards(pattern) && !strstr(pattern, ".(*") && !strstr(pattern, "operator");
+	const char *receiver = strstr(pattern, ".(*");
+
+	/* A generic type's brackets mean themselves, and so do those of C++'s "operator[]". */
+	if (receiver)
+		return strpbrk(pattern, "*?") != receiver + strlen(".(") || strpbrk(receiver + strlen(".(*"), "*?") ||
+		       receiver[strlen(".(*")] == ')';
+	return pl_glob_has_wildcards(pattern) && !strstr(pattern, "operator");
 }
 
 static bool spelling_matches(const char *pattern, const char *name)
@@ -84,8 +99,9 @@ static bool spelling_matches(const char *pattern, const char *name)
 		return false;
 
 	g_autofree char *plain = name[stem] ? g_strndup(name, stem) : NULL;
+	g_autofree char *glob = with_receiver_escaped(pattern);
 
-	return pl_glob_match_string(pattern, name) || (plain && pl_glob_match_string(pattern, plain));
+	return pl_glob_match_string(glob, name) || (plain && pl_glob_match_string(glob, plain));
 }
 
 static bool is_name_character(char character)

@@ -440,19 +440,42 @@ u64 pl_place_prologue_end(struct pl_binary *binary, const struct pl_place *site)
 	return 0;
 }
 
+bool pl_place_has_types(const struct pl_place *site)
+{
+	if (!site->has_scope)
+		return false;
+
+	Dwarf_Die pattern = pl_place_pattern(site), unit;
+
+	if (!dwarf_diecu(&pattern, &unit, NULL, NULL) || dwarf_srclang(&unit) == DW_LANG_Mips_Assembler)
+		return false;
+	if (dwarf_hasattr_integrate(&pattern, DW_AT_type) || dwarf_hasattr_integrate(&pattern, DW_AT_prototyped) ||
+	    dwarf_srclang(&unit) == DW_LANG_Go)
+		return true;
+	pl_for_each_child(child, &pattern)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter || dwarf_tag(&child) == DW_TAG_variable)
+			return true;
+	/* It may be a function without parameters or a result. Then its neighbours have types. */
+	pl_for_each_child(child, &unit)
+		if (dwarf_tag(&child) == DW_TAG_base_type || dwarf_tag(&child) == DW_TAG_imported_unit)
+			return true;
+	return false;
+}
+
 char *pl_place_name(const struct pl_place *site)
 {
 	Dwarf_Die scope = site->scope;
 	const char *symbol = site->symbol ? site->symbol->name : "?";
 	const char *mangled = site->has_scope ? pl_die_linkage_name(&scope) : symbol;
 	char *name = mangled ? pl_demangle(mangled) : NULL;
+	size_t stem;
 
 	if (name)
 		return name;
 	if (!site->has_scope || !dwarf_diename(&scope))
 		return g_strdup(symbol);
-	/* Looking for a function's namespaces is slow. */
-	if (site->is_entry && strcmp(symbol, dwarf_diename(&scope)) == 0)
+	/* Among a C function's aliases, the symbol is the one that was asked for. */
+	if (site->is_entry && pl_name_classify(symbol, &stem) == PL_NAME_PLAIN && !g_str_has_prefix(symbol, "_Z"))
 		return g_strdup(symbol);
 	return pl_die_qualified_name(&scope);
 }

@@ -32,6 +32,9 @@ GArray *pl_places_of_function(struct pl_binary *binary, const char *pattern, con
 GArray *pl_places_of_line(struct pl_binary *binary, const char *function, const char *source, u32 line, GError **error);
 /* Whether the debug information or the code shows that an instruction starts at the site. */
 bool pl_place_starts_instruction(struct pl_binary *binary, const struct pl_place *site);
+/* Whether the debug information has the site's variables. That of assembly code, or from -g1, has only functions and
+ * lines. */
+bool pl_place_has_types(const struct pl_place *site);
 /* The function that the source code names there. It lives as long as the binary. */
 const char *pl_place_function(const struct pl_place *site);
 /* The same with its namespaces and classes. The caller frees it. */

@@ -214,20 +214,41 @@ static GArray *parameters_by_convention(struct pl_source_types *types, const str
 	return passed;
 }
 
+/* Whether DWARF has a parameter in another register than the convention has, which shows that one has been dropped. */
+static bool breaks_convention(const GArray *parameters, const GArray *passed)
+{
+	for (guint i = 0; i < parameters->len; i++) {
+		const GArray *own = VARIABLE(parameters, i)->pieces, *usual = VARIABLE(passed, i)->pieces;
+		const struct pl_piece *left = (void *)own->data, *right = (void *)usual->data;
+
+		if (own->len != 1 || usual->len != 1 || left->whereabouts != PL_KNOWN_PLACE || left->storage.in_memory)
+			continue;
+		if (is_argument_register(left->storage.location.base) &&
+		    left->storage.location.base != right->storage.location.base)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Fills in what DWARF does not have at the entry. LLVM's callers may leave out an argument, or a register of one, that
- * the function does not use. GCC's do so only for a clone.
+ * Fills in what DWARF does not have at the entry. GCC drops an argument only in a clone. LLVM's callers may leave out
+ * one that the function does not use, and then DWARF has no place for it anywhere. In a local function LLVM also drops
+ * one that is constant. That has a place later on, just as a passed one may.
  */
 static void apply_convention(struct pl_source_types *types, const struct pl_place *place, GArray *parameters)
 {
 	g_autoptr(GArray) passed = parameters_by_convention(types, place, parameters);
+	bool may_drop_constants = !is_from_gcc(place) && place->symbol->binding == STB_LOCAL;
 
+	if (may_drop_constants && breaks_convention(parameters, passed))
+		return;
 	for (guint i = 0; i < parameters->len; i++) {
 		struct pl_variable *parameter = VARIABLE(parameters, i);
 		enum pl_whereabouts whereabouts = pl_variable_whereabouts(parameter, 0, parameter->type->size);
 		GArray *pieces = VARIABLE(passed, i)->pieces;
-		bool is_passed = is_from_gcc(place) || whereabouts == PL_BEYOND_REACH ||
-				 (parameter->pieces->len && pieces->len == 1);
+		bool is_used_whole = parameter->pieces->len && pieces->len == 1;
+		bool is_passed =
+			is_from_gcc(place) || whereabouts == PL_BEYOND_REACH || (is_used_whole && !may_drop_constants);
 
 		if (whereabouts != PL_KNOWN_PLACE && pieces->len && is_passed) {
 			g_array_unref(parameter->pieces);
@@ -279,9 +300,10 @@ static GArray *parameters_after_prologue(struct pl_source_types *types, struct p
 static GArray *parameters_at_entry(struct pl_source_types *types, struct pl_binary *binary, struct pl_place *place)
 {
 	g_autoptr(GArray) parameters = parameters_by_dwarf(types, binary, place);
-	bool may_move = looks_unoptimised(parameters);
+	bool is_unoptimised = looks_unoptimised(parameters);
+	bool needs_prologue = drop_early_pieces(parameters, place);
+	bool may_move = is_unoptimised && needs_prologue;
 
-	may_move &= drop_early_pieces(parameters, place);
 	apply_convention(types, place, parameters);
 
 	GArray *later =
@@ -327,7 +349,7 @@ static void add_locals(struct pl_source_types *types, struct pl_binary *binary, 
 
 GArray *pl_variables_at(struct pl_source_types *types, struct pl_binary *binary, struct pl_place *place)
 {
-	if (!place->has_scope)
+	if (!pl_place_has_types(place))
 		return registers_of(types, binary, place);
 	if (language_of(place) == DW_LANG_Go && follows_go_convention(place))
 		return go_variables(types, place, false);
@@ -371,7 +393,7 @@ GArray *pl_result_at(struct pl_source_types *types, struct pl_binary *binary, co
 	GArray *variables = pl_variables_new();
 	Dwarf_Die function = place->scope;
 
-	if (!place->has_scope) {
+	if (!pl_place_has_types(place)) {
 		struct pl_source_type *word = pl_source_integer(types, sizeof(u64), false, PL_HINT_HEX);
 
 		pl_variable_add_piece(pl_variables_add(variables, "result", word), 0, word->size,

@@ -11,6 +11,8 @@
 #define LARGEST_UNION 256
 /* In levels of a type tree, of which an optional and a struct take one each. The rest is for the last node itself. */
 #define MAX_NESTING (PL_MAX_TYPE_DEPTH - 6)
+#define LEVELS_OF_MEMBER 2
+#define LEVELS_OF_ELEMENT 3
 #define BYTES_PER_FIELD 8
 
 struct builder {
@@ -67,7 +69,7 @@ static void free_node(void *data)
 static struct pl_node *add_node(struct builder *builder, struct pl_node *parent, const struct pl_source_member *source);
 static void follow_all(struct builder *builder);
 
-static bool says_nothing(const struct pl_source_type *type)
+static bool is_empty(const struct pl_source_type *type)
 {
 	return !type->size || (type->kind == PL_SOURCE_STRUCT && !type->count && type->view.kind == PL_VIEW_NONE);
 }
@@ -80,7 +82,7 @@ static void add_members(struct builder *builder, struct pl_node *node)
 	for (u64 i = 0; i < type->count; i++) {
 		if (node->kind == PL_NODE_VARIANTS)
 			add_node(builder, node, &type->members[i])->is_guarded = true;
-		else if (!says_nothing(type->members[i].type))
+		else if (!is_empty(type->members[i].type))
 			add_node(builder, node, &type->members[i]);
 	}
 }
@@ -114,7 +116,7 @@ static struct pl_node *add_node(struct builder *builder, struct pl_node *parent,
 		.source = *source,
 		.children = g_ptr_array_new_with_free_func(free_node),
 		.pointers_left = parent->pointers_left,
-		.nesting = parent->nesting + (parent->kind == PL_NODE_SEQUENCE ? 3 : 2),
+		.nesting = parent->nesting + (parent->kind == PL_NODE_SEQUENCE ? LEVELS_OF_ELEMENT : LEVELS_OF_MEMBER),
 	};
 	g_ptr_array_add(parent->children, node);
 	if (is_large || node->nesting + (type->kind == PL_SOURCE_UNION ? PL_PLAIN_DEPTH : 0) > MAX_NESTING ||
@@ -132,8 +134,8 @@ static struct pl_node *add_node(struct builder *builder, struct pl_node *parent,
 	return node;
 }
 
-/* Text and numbers are free: only a struct takes one of the levels. */
-static bool takes_level(const struct pl_source_type *target)
+/* Text and numbers are free: only a struct counts towards the depth. */
+static bool uses_up_depth(const struct pl_source_type *target)
 {
 	return pl_source_has_members(target) && target->view.kind != PL_VIEW_TEXT &&
 	       target->view.kind != PL_VIEW_SEQUENCE;
@@ -142,7 +144,7 @@ static bool takes_level(const struct pl_source_type *target)
 /* A pointer to a number may lead to many, or to one that is yet to be written. A reference leads to one. */
 static bool is_worth_following(const struct pl_source_type *pointer, const struct pl_source_type *target)
 {
-	if (target->kind == PL_SOURCE_OPAQUE || says_nothing(target))
+	if (target->kind == PL_SOURCE_OPAQUE || is_empty(target))
 		return false;
 	return pl_source_has_members(target) || pointer->is_reference || pointer->view.kind == PL_VIEW_POINTER;
 }
@@ -156,25 +158,23 @@ static void follow_pointer(struct builder *builder, struct pl_node *node)
 		node->is_guarded = true;
 		return;
 	}
-	if (!is_worth_following(type, target) || (takes_level(target) && !node->pointers_left) ||
-	    node->nesting + 4 > MAX_NESTING || !can_afford(builder, cost_of(builder, target)))
+	if (!is_worth_following(type, target) || (uses_up_depth(target) && !node->pointers_left) ||
+	    node->nesting + 2 * LEVELS_OF_MEMBER > MAX_NESTING || !can_afford(builder, cost_of(builder, target)))
 		return;
 	node->kind = PL_NODE_POINTER;
 	node->is_guarded = true;
-	node->pointers_left -= takes_level(target);
+	node->pointers_left -= uses_up_depth(target);
 	add_node(builder, node, &(struct pl_source_member){ .name = "", .type = target });
 }
 
 static void add_elements(struct builder *builder, struct pl_node *node)
 {
 	struct pl_source_type *type = node->source.type, *element = pl_source_target(type);
-	bool is_array = type->kind == PL_SOURCE_ARRAY, is_deeper = !is_array && takes_level(element);
+	bool is_array = type->kind == PL_SOURCE_ARRAY, is_deeper = !is_array && uses_up_depth(element);
 	u64 count = builder->shape->limits.elements;
 
-	if (element->kind == PL_SOURCE_OPAQUE || says_nothing(element) || (is_deeper && !node->pointers_left))
+	if (element->kind == PL_SOURCE_OPAQUE || is_empty(element) || (is_deeper && !node->pointers_left))
 		return;
-	if (!is_array && (takes_level(element) || is_pointer(element)))
-		count = (count + 1) / 2;
 	node->pointers_left -= is_deeper;
 	/* The elements of one array have one type, so there is one node for all, whose fields count that many times. */
 	node->elements =
@@ -184,6 +184,7 @@ static void add_elements(struct builder *builder, struct pl_node *node)
 
 	struct builder inner = { builder->shape, .fields_left = builder->fields_left / node->elements,
 				 .costs = builder->costs };
+	/* They get half of what is left, so that later pointers can still be followed. */
 	u64 share = inner.fields_left = MAX(inner.fields_left / 2, cost_of(builder, element));
 
 	add_node(&inner, node, &(struct pl_source_member){ .name = "", .type = element })->is_guarded = true;
@@ -269,7 +270,7 @@ struct pl_shape *pl_shape_new(struct pl_types *types, const GPtrArray *places, c
 	for (guint i = 0; i < variables->len; i++) {
 		struct pl_node *node = shape->root->children->pdata[i];
 
-		if (is_nowhere(places, i) && !says_nothing(node->source.type))
+		if (is_nowhere(places, i) && !is_empty(node->source.type))
 			node->is_guarded = true;
 		else
 			guard_parts(node, places, i, 0);

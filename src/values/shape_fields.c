@@ -96,6 +96,8 @@ static const struct pl_type *lay_out_members(struct layout *layout, struct pl_no
 		if (!child->source.name[0] && child->is_guarded)
 			members[type->count].name = "(union)";
 	}
+	/* A variant without data takes a byte, so that its offset tells it from the next. */
+	layout->offset += node->source.type && !node->children->len;
 	type->size = layout->offset - start;
 	return type;
 }

@@ -76,7 +76,10 @@ static void add_location(GArray *steps, const struct pl_location *location, u8 s
 	if (location->bit_offset)
 		add_on_slot(steps, PL_STEP_DIVIDE, slot, 0, 1ULL << location->bit_offset);
 	if (location->bit_size < 64)
-		add(steps, (struct pl_step){ location->is_signed, PL_STEP_EXTEND, slot, .size = location->bit_size });
+		add(steps, (struct pl_step){ .kind = PL_STEP_EXTEND,
+					     .slot = slot,
+					     .number = location->is_signed,
+					     .size = location->bit_size });
 }
 
 static struct source moved(struct source source, u64 offset)

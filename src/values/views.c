@@ -7,7 +7,7 @@
 
 /* The members may lie in nested structs. */
 static const struct layout {
-	const char *name; /* a glob */
+	const char *name; /* a glob; NULL for Go, which calls a string or a slice after the type that it defines */
 	enum pl_view_kind kind;
 	const char *data, *count;
 	bool count_is_end;
@@ -28,41 +28,48 @@ static const struct layout {
 	{ "&mut str", PL_VIEW_TEXT, "data_ptr", "length", false },
 	{ "*Box<str,*", PL_VIEW_TEXT, "data_ptr", "length", false },
 	{ "&std::path::Path", PL_VIEW_TEXT, "data_ptr", "length", false },
+	{ "&std::ffi::os_str::OsStr", PL_VIEW_TEXT, "data_ptr", "length", false },
 	{ "String", PL_VIEW_TEXT, "pointer", "len", false },
 	{ "PathBuf", PL_VIEW_TEXT, "pointer", "len", false },
 	{ "*[*]*", PL_VIEW_SEQUENCE, "data_ptr", "length", false },
 	{ "Vec<*", PL_VIEW_SEQUENCE, "pointer", "len", false },
 	/* Go */
-	{ "string", PL_VIEW_TEXT, "str", "len", false },
-	{ "*", PL_VIEW_SEQUENCE, "array", "len", false },
+	{ NULL, PL_VIEW_TEXT, "str", "len", false },
+	{ NULL, PL_VIEW_SEQUENCE, "array", "len", false },
 };
 
-/* A member of 8 bytes, which is a pointer or else an integer. */
+/*
+ * A member of 8 bytes, which is a pointer or else an integer. Of several, the last: a unique_ptr's deleter may be a
+ * pointer of the same name, and comes first.
+ */
 static struct pl_source_type *find_word(const struct pl_source_type *parent, const char *name, enum pl_source_kind kind,
 					u32 *offset)
 {
+	struct pl_source_type *last = NULL;
+
 	for (u64 i = 0; parent->kind == PL_SOURCE_STRUCT && i < parent->count; i++) {
 		const struct pl_source_member *member = &parent->members[i];
 		/* A member that hides one of a base class has made that one take a prefix. */
 		bool is_it =
 			g_str_has_suffix(member->name, name) && member->type->kind == kind && member->type->size == 8;
-		struct pl_source_type *found = is_it ? member->type : find_word(member->type, name, kind, offset);
+		u32 inside = 0;
+		struct pl_source_type *found = is_it ? member->type : find_word(member->type, name, kind, &inside);
 
-		if (found) {
-			*offset = (is_it ? 0 : *offset) + member->bit_offset / 8;
-			return found;
+		if (found && (!last || inside + member->bit_offset / 8 > *offset)) {
+			last = found;
+			*offset = inside + member->bit_offset / 8;
 		}
 	}
-	return NULL;
+	return last;
 }
 
-/* Go names a slice after its type, so only its shape tells. */
-static bool is_go_slice(const struct pl_source_type *type)
+static bool has_go_shape(const struct pl_source_type *type, const struct layout *layout)
 {
 	Dwarf_Die die = type->die, unit;
+	u64 count = layout->kind == PL_VIEW_TEXT ? 2 : 3;
 
-	return dwarf_srclang(dwarf_diecu(&die, &unit, NULL, NULL)) == DW_LANG_Go && type->count == 3 &&
-	       strcmp(type->members[0].name, "array") == 0 && strcmp(type->members[2].name, "cap") == 0;
+	return dwarf_srclang(dwarf_diecu(&die, &unit, NULL, NULL)) == DW_LANG_Go && type->count == count &&
+	       strcmp(type->members[0].name, layout->data) == 0 && strcmp(type->members[1].name, layout->count) == 0;
 }
 
 static bool try_layout(struct pl_source_type *type, const struct layout *layout, struct pl_source_type *element)
@@ -70,7 +77,7 @@ static bool try_layout(struct pl_source_type *type, const struct layout *layout,
 	struct pl_view view = { layout->kind, .count_is_end = layout->count_is_end };
 	enum pl_source_kind count_kind = layout->count_is_end ? PL_SOURCE_POINTER : PL_SOURCE_NUMBER;
 
-	if (strcmp(layout->name, "*") == 0 ? !is_go_slice(type) : !g_pattern_match_simple(layout->name, type->name))
+	if (layout->name ? !g_pattern_match_simple(layout->name, type->name) : !has_go_shape(type, layout))
 		return false;
 	view.pointer = find_word(type, layout->data, PL_SOURCE_POINTER, &view.data_offset);
 	if (!view.pointer || (layout->count && !find_word(type, layout->count, count_kind, &view.count_offset)))

@@ -112,3 +112,65 @@ def test_a_script_cannot_read_a_floating_point_register(host, built):  # noqa: F
     program = built("gcc-O2")
     refused = host.probelet("run", "-e", f'UPROBE("{program}", f_floats) {{ show(args->a); }}', "--", program, check=False)
     assert refused.status == 1 and "'a' is in a floating-point register" in refused.stderr
+
+
+def shown_by(host, source, build, event):
+    """The fields that an event or a script shows for a program of one file."""
+    (host.folder / source[0]).write_text(source[1])
+    host.run(*build.split(), source[0], "-o", "program")
+    return host.json("run", "-e", event, "--", "./program").fields()
+
+
+@pytest.mark.parametrize("source, build, function, calls", [
+    (("a.c", """#include <stdio.h>
+        __attribute__((noinline)) static void log(const char *tag, long value) { dprintf(2, tag, value); perror(tag); }
+        int main(int count) { log("tag", count + 999); log("tag", count + 999); }"""), "clang -w -g -O2", "log", 2),
+    (("a.c", """#include <stdio.h>
+        __attribute__((noinline)) static void log(long value, const char *tag) { dprintf(2, tag, value); perror(tag); }
+        int main(int count) { log(count + 999, "tag"); log(count + 999, "tag"); }"""), "clang -w -g -O2", "log", 2),
+    (("a.rs", """#[inline(never)] fn log(tag: &u64, value: &u64) { eprintln!("{:?}", (tag, value)); }
+        fn main() { log(&5, &(std::env::args().count() as u64 + 999)); }"""), "rustc -g -O --crate-name program", "program::log", 1)],
+    ids=["first", "last", "rust"])
+def test_a_constant_that_llvm_has_dropped_is_marked(host, source, build, function, calls):
+    assert shown_by(host, source, build, f"uprobe:./program:{function}") == [{"tag": MARKS[0], "value": 1000}] * calls
+
+
+def test_a_unique_ptr_with_a_deleter(host):
+    source = "a.cc", """#include <memory>
+        void take(std::unique_ptr<int, void (*)(int *)> &owner) {}
+        int main() { std::unique_ptr<int, void (*)(int *)> owner(new int(88), [](int *p) { delete p; }); take(owner); }"""
+    assert shown_by(host, source, "g++ -g", "uprobe:./program:take") == [{"owner": 88}]
+
+
+def test_a_function_without_types_gives_its_registers(host):
+    source = "a.c", "int twice(int number) { return 2 * number; } int main(void) { return twice(21) - 42; }"
+    assert shown_by(host, source, "gcc -g1", "uprobe:./program:twice")[0]["arg0"] & 0xffffffff == 21
+
+
+def test_an_event_has_the_alias_that_was_asked_for(host):
+    source = "a.c", """int inner(int number) { return number; } int outer(int) __attribute__((alias("inner")));
+        int main(void) { return outer(0); }"""
+    assert shown_by(host, source, "gcc -g", "uprobe:./program:outer") == [{"number": 0}]
+    assert host.json("run", "-e", "uprobe:./program:outer", "--", "./program").events[0]["event"] == "uprobe:outer"
+
+
+def test_go_with_a_stack_that_moves_and_a_float_in_a_struct(host):
+    (host.folder / "a.go").write_text("""package main
+        type Name string
+        type Item struct { Name Name; Price float64 }
+        type Total struct { Value int }
+        //go:noinline
+        func grow(depth int) int { var pad [200]int; if depth == 0 { return 0 }; return grow(depth-1) + pad[depth] }
+        //go:noinline
+        func (total *Total) Add(item Item) { total.Value = 222 + grow(199) + len(item.Name) + int(item.Price) - 3 }
+        func main() { total := Total{111}; total.Add(Item{"tea", 0.5}) }""")
+    host.run("go", "build", "-o", "program", "a.go")
+    probe = 'UPROBE_TIME("./program", "main.(*Total).*") { show(args->total->Value, args->item.Name); }'
+    assert host.json("run", "-e", probe, "--", "./program").fields() == [{"Value": 222, "Name": "tea"}]
+
+
+@pytest.mark.parametrize("expression, count", [("d.None != null", 1), ("d.Some != null", 0), ("a.Some != null", 1)])
+def test_a_filter_selects_a_variant(host, built, expression, count):  # noqa: F811
+    program = built("rustc-O0")
+    output = host.json("run", "-e", f"uprobe:{program}:arguments::f_choices", "--filter", expression, "--", program)
+    assert len(output.events) == count

@@ -324,6 +324,13 @@ def test_what_cannot_work_is_refused(host, app, arguments, message):
     assert not (host.folder / "ran").exists()
 
 
+def test_a_recording_selects_names_with_colons(host):
+    host.run("g++", "-g", "-O2", "-o", "app", PROGRAMS / "trees.cc")
+    host.probelet("trace", "record", "--calls", "./app:shop::*", "./app")
+    output = host.json("trace", "-i", "perf.data", "--calls", "shop::h*")
+    assert [event["function"] for event in output.events if "function" in event] == ["shop::handle"] * 2
+
+
 def test_a_recording_without_those_calls_is_refused(host, app):
     host.probelet("trace", "record", "--calls", "./app:t_log", "./app", "shop")
     assert "matches 't_nap'" in host.probelet("trace", "-i", "perf.data", "--calls", "t_nap", check=False).stderr

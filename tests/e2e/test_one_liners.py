@@ -104,7 +104,7 @@ def test_a_sample_in_user_code_has_no_kernel_stack(host):
                        "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done")
     stacks = [key for key, _ in rows(output, "count_by_kernel_stack")]
     assert [] in stacks
-    assert all(frame["ip"] >> 63 for stack in stacks for frame in stack)
+    assert all(int(frame["ip"], 16) >> 63 for stack in stacks for frame in stack)
 
 
 def test_the_exit_of_execve_says_that_its_arguments_are_gone(host):

@@ -43,7 +43,7 @@ def test_structs_are_followed_and_what_is_missing_is_marked(machine, server):
 @pytest.mark.parametrize("expression, sizes", [
     ("req.peer.port == 8080", [10, 30]), ("req.peer.port != 8080", [20]), ('req.path == "/f*"', [20]),
     ("req == null", [50]), ("req.next != null", [10]), ("req.method == POST || size > 45", [20, 50]),
-    ("req.level < -100", [10])])
+    ("req.level < -100", [10]), ("req.next.peer != NULL", [10]), ("req.next.next == null", [])])
 def test_filters_reach_the_members_in_the_kernel(host, server, expression, sizes):
     output = host.json("run", "-e", f"uprobe:{server}:handle", "--filter", expression, "--", server)
     assert [fields["size"] for fields in output.fields()] == sizes

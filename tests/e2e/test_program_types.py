@@ -55,12 +55,16 @@ def test_an_object_finds_the_members_in_another_build(host, script, install):
         assert refused.status == 1 and words in refused.stderr and refused.stdout == ""
 
 
-def test_a_copy_of_a_whole_struct_needs_the_same_layout(host, script, install):
+@pytest.mark.parametrize("body", ["show(*args->req->peer);", "struct peer copy = *args->req->peer; show(copy.port);",
+                                  "__auto_type copy = *args->req->peer; show(copy.port);"])
+def test_a_copy_of_a_whole_struct_needs_the_same_layout(host, script, install, body):
     install("requests")
-    host.probelet("build", script('UPROBE("./server", handle) { if (args->size == 20) show(*args->req->peer); }'))
-    assert host.json("run", "test.o", "--", "./server").fields()[0]["peer"]["port"] == 22
+    host.probelet("build", script(f'UPROBE("./server", handle) {{ if (args->size == 20) {{ {body} }} }}'))
+    fields, = host.json("run", "test.o", "--", "./server").fields()
+    assert fields.get("peer", fields)["port"] == 22
     install("requests_moved")
-    assert "the member 'name' of peer has moved" in host.probelet("run", "test.o", "--", "./server", check=False).stderr
+    refused = host.probelet("run", "test.o", "--", "./server", check=False)
+    assert "has moved, and the script copies that whole struct" in refused.stderr
 
 
 def test_the_cache_follows_the_program(host, install):
@@ -78,9 +82,11 @@ def test_the_cache_follows_the_program(host, install):
      [21, 41, 61, 81, 101]),
     ('UPROBE("./server", handle) { if (args->size < 40 && glob_match(args->req->path, "/i*")) show(args->req->path[1]); }',
      [ord("i")] * 2),
+    ('UPROBE("./server", handle) { if (args->size == 20) show((const char *)args->req->next); }',
+     ["(null)"]),
     ("""static __noinline void note(void) { count_by(); }
         UPROBE("./server", handle) { note(); if (args->size == 10) show(args->req->next->next->id); }""", [1])],
-    ids=["line", "return", "positions", "glob", "after a call"])
+    ids=["line", "return", "positions", "glob", "null text", "after a call"])
 def test_each_kind_of_place(host, install, probe, shown):
     install("requests")
     assert [value for fields in host.json("run", "-e", probe, "--", "./server").fields()

@@ -24,7 +24,8 @@
 #define PL_MAX_MOVED 5
 /*
  * Followed by "NAME:WORD:SIGNATURE;" for each variable of the traced program that a user probe reads: the function gets
- * it from that word of its arguments on. src/values/signature.h says what a signature covers.
+ * it from that word of its arguments on. src/values/signature.h says what a signature covers. ":MEMBER" may follow
+ * the signature, once for each member, if the script reads only those.
  */
 #define PL_VARIABLES_TAG "probelet:variables:"
 /*
@@ -34,6 +35,8 @@
  */
 #define PL_PROGRAM_TYPE_TAG "probelet:program:"
 #define PL_ROUTE_BY_NAME "="
+/* Beside that, on a struct of which the script may hold a copy, or take the size. */
+#define PL_COPIED_TAG "probelet:copied"
 /* A part of such a struct that moves only as a whole: text, a vector, or a run of bitfields. */
 #define PL_FIXED_STRUCT_PREFIX "pl_fixed__"
 /* A variable of this name and a declaration's name points to its type: an event's struct, or a key. */

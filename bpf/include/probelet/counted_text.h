@@ -25,6 +25,8 @@ PL__INLINE const char *pl_copy_text(char *copy, const void *value, unsigned int 
 	const void *data;
 	u64 length;
 
+	if (!text)
+		return 0;
 	if (!(layout & 2)) {
 		data = *(const void *const *)data_word;
 		length = *(const u64 *)length_word;

@@ -74,6 +74,11 @@ PL__INLINE _Bool pl_fill_member(void *member, unsigned long size, const void *va
 	if (shape == PL__SHAPE_CHAR_ARRAY)
 		return pl_mark_unreadable(member, size, PL__READ(member, size, address)) >= 0;
 
+	if (shape == PL__SHAPE_TEXT && !address) {
+		__builtin_memcpy(member, "(null)", sizeof("(null)"));
+		return 1;
+	}
+
 	long length = pl_mark_unreadable(member, size,
 					 shape == PL__SHAPE_WORDS ? pl_join_words(member, size, address)
 								  : PL__READ_TEXT(member, size, address));

@@ -65,7 +65,7 @@ static void keep_claimed(const struct pl_user_probe *user, GArray *places)
 
 static void note_missing_types(const struct pl_user_probe *user, const struct pl_place *place)
 {
-	if (place->has_scope)
+	if (pl_place_has_types(place))
 		return;
 	pl_note(user->env->notes,
 		"%s has no debug information%s, so the fields are registers: arg0 and on, and result\n"

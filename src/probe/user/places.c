@@ -119,8 +119,8 @@ static void note_doubts(const struct pl_user_probe *user, const struct pl_place 
 			path);
 	if (!place->is_entry)
 		return;
-	/* Where DWARF has a clone's arguments, an event's fields come from there. */
-	if (place->is_clone && !(user->probe->capture && place->has_scope && !user->is_return))
+	/* Named variables come from DWARF, which knows where a clone has them. */
+	if (place->is_clone && !((user->probe->capture || user->probe->variables) && place->has_scope))
 		pl_note(user->env->notes, "probing %s in %s, a clone whose arguments may have moved",
 			pl_user_holder(user, place), path);
 	/* What a library exports can be replaced by another, so it is not inlined. */

@@ -64,9 +64,22 @@ static bool add_piece(GArray *parts, const struct pl_piece *piece, u32 start, u3
 	return true;
 }
 
-static enum pl_whereabouts add_variable(GArray *parts, const struct pl_variable *variable, u32 word)
+/* Of those @members, or of the whole variable if there are none. */
+static enum pl_whereabouts whereabouts_of_members(const struct pl_variable *variable, char **members)
 {
-	enum pl_whereabouts whereabouts = whereabouts_of(variable, variable->type, 0);
+	enum pl_whereabouts found = *members ? PL_KNOWN_PLACE : whereabouts_of(variable, variable->type, 0);
+
+	for (struct pl_source_member member; *members && found == PL_KNOWN_PLACE; members++) {
+		if (!pl_source_find_member(variable->type, *members, &member) || member.bit_size)
+			return whereabouts_of(variable, variable->type, 0);
+		found = whereabouts_of(variable, member.type, member.bit_offset / 8);
+	}
+	return found;
+}
+
+static enum pl_whereabouts add_variable(GArray *parts, const struct pl_variable *variable, char **members, u32 word)
+{
+	enum pl_whereabouts whereabouts = whereabouts_of_members(variable, members);
 	const struct pl_piece *pieces = (const void *)variable->pieces->data;
 	u32 start = word * sizeof(u64);
 
@@ -86,14 +99,14 @@ static enum pl_whereabouts add_variable(GArray *parts, const struct pl_variable 
 	return PL_KNOWN_PLACE;
 }
 
-/* @entry is NAME:WORD:SIGNATURE. */
+/* @entry is NAME:WORD:SIGNATURE, and perhaps members. */
 static bool add_named(struct pl_variable_fetch *fetch, const struct pl_probe *probe, const GArray *variables,
 		      const char *entry, GError **error)
 {
-	g_auto(GStrv) fields = g_strsplit(entry, ":", 3);
+	g_auto(GStrv) fields = g_strsplit(entry, ":", 0);
 	guint64 word;
 
-	if (g_strv_length(fields) != 3 ||
+	if (g_strv_length(fields) < 3 ||
 	    !g_ascii_string_to_unsigned(fields[1], 10, 0, PL_USER_MAX_ARGUMENTS, &word, NULL))
 		return pl_fail(error, PL_ERROR_SCRIPT, "the object is damaged");
 
@@ -105,7 +118,7 @@ static bool add_named(struct pl_variable_fetch *fetch, const struct pl_probe *pr
 	    word + pl_variable_words(variable->type) > probe->argument_count)
 		return pl_fail(error, PL_ERROR_SCRIPT, "'%s' has another type or layout", fields[0]);
 
-	enum pl_whereabouts whereabouts = add_variable(fetch->parts, variable, word);
+	enum pl_whereabouts whereabouts = add_variable(fetch->parts, variable, fields + 3, word);
 
 	fetch->first_word = MIN(fetch->first_word, word);
 	if (whereabouts != PL_KNOWN_PLACE && !fetch->obstacle)
@@ -122,7 +135,7 @@ static bool add_all(struct pl_variable_fetch *fetch, const struct pl_user_probe 
 	g_autoptr(GArray) variables = user->is_return ? pl_result_at(types, user->binary, place)
 						      : pl_variables_at(types, user->binary, place);
 
-	if (!place->has_scope)
+	if (!pl_place_has_types(place))
 		return pl_fail(error, PL_ERROR_SCRIPT, "there is no debug information");
 	for (char **entry = entries; *entry && **entry; entry++)
 		if (!add_named(fetch, probe, variables, *entry, error))
