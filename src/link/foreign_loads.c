@@ -278,7 +278,7 @@ bool pl_foreign_load_add(struct pl_foreign_loads *loads, struct pl_linker *linke
 	u32 kept = registers_to_keep(loads, index);
 	pl_label is_read = pl_asm_label(code);
 
-	for (u8 i = BPF_REG_0; i <= BPF_REG_5; i++)
+	for (int i = BPF_REG_0; i <= BPF_REG_5; i++)
 		if (kept >> i & 1)
 			pl_asm_store(code, 8, PL_FP, (s16)(stack + 8 * i), i);
 	pl_asm_address(code, BPF_REG_3, insn->src_reg, insn->off);
@@ -290,7 +290,7 @@ bool pl_foreign_load_add(struct pl_foreign_loads *loads, struct pl_linker *linke
 	pl_counter_increment(counters, code, *loads->unreadable);
 	pl_asm_return(code, 0);
 	pl_asm_place(code, is_read);
-	for (u8 i = BPF_REG_0; i <= BPF_REG_5; i++)
+	for (int i = BPF_REG_0; i <= BPF_REG_5; i++)
 		if (kept >> i & 1)
 			pl_asm_load(code, 8, i, PL_FP, (s16)(stack + 8 * i));
 	pl_asm_load(code, size_of_load(insn), insn->dst_reg, PL_FP, result);

@@ -55,7 +55,8 @@ static bool enter(struct pl_member *outer, u32 offset)
 	for (u32 i = 0; type->kind == PL_TYPE_STRUCT && i < type->count; i++) {
 		const struct pl_member *member = &type->members[i];
 
-		if (inside >= member->bit_offset && inside - member->bit_offset < (member->bit_size ?: 8 * member->type->size)) {
+		if (inside >= member->bit_offset &&
+		    inside - member->bit_offset < (member->bit_size ?: 8 * member->type->size)) {
 			outer->type = member->type;
 			outer->bit_offset += member->bit_offset;
 			return true;

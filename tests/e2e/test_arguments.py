@@ -72,8 +72,8 @@ VIEWS = {
     "go": {"f_text": {"a": "first", "b": vector(1, -2, 3), "c": "third"}},
 }
 RESULTS = {
-    "c": {"f_many": 21, "f_floats": MARKS[2], "f_pairs": {"first": 4, "second": -37}, "f_spilled": {"low": 23, "high": 13},
-          "f_large": {"values": [10, 3, 4, 5, 6], "tag": ord("x")}},
+    "c": {"f_many": 21, "f_floats": MARKS[2], "f_pairs": {"first": 4, "second": -37},
+          "f_spilled": {"low": 23, "high": 13}, "f_large": {"values": [10, 3, 4, 5, 6], "tag": ord("x")}},
     "cc": {"f_add": 505, "f_strings": 15, "f_made": "zzzzzz", "f_twice": -1},
     "rs": {"f_numbers": -3, "f_text": 18, "f_lists": "ret", "f_request": -8},
     "go": {"f_numbers": 10, "f_text": {"resultSize": 116, "resultText": "irst"}, "f_spilled": [148, 14]},
@@ -84,7 +84,8 @@ SCRIPTS = {
            ["first", "second", "name", 1, 15]),
     "rs": ("arguments::f_request", "args->req->path, args->req->peer->name, args->pair.second, args->result",
            ["/index.html", "gateway", -6, -8]),
-    "go": ('"main.(*Request).f_handle"', "args->req->Path, args->req->Tags.elements[1], args->peer.Name, args->pair.Second",
+    "go": ('"main.(*Request).f_handle"',
+           "args->req->Path, args->req->Tags.elements[1], args->peer.Name, args->pair.Second",
            ["/index.html", "yy", "upstream", -6]),
 }
 
@@ -96,7 +97,8 @@ def test_text_vectors_and_results_have_their_values(host, built, build):  # noqa
     assert {name: entries[name] for name in VIEWS[language]} == VIEWS[language]
     assert {name: returns[name]["result"] for name in RESULTS[language]} == RESULTS[language]
     function, expressions, values = SCRIPTS[language]
-    fields, = host.json("run", "-e", f'UPROBE_TIME("{program}", {function}) {{ show({expressions}); }}', "--", program).fields()
+    probe = f'UPROBE_TIME("{program}", {function}) {{ show({expressions}); }}'
+    fields, = host.json("run", "-e", probe, "--", program).fields()
     assert list(fields.values()) == values
 
 
@@ -110,7 +112,8 @@ def test_a_line_of_go_has_its_local_variables(host, built, build):  # noqa: F811
 
 def test_a_script_cannot_read_a_floating_point_register(host, built):  # noqa: F811
     program = built("gcc-O2")
-    refused = host.probelet("run", "-e", f'UPROBE("{program}", f_floats) {{ show(args->a); }}', "--", program, check=False)
+    probe = f'UPROBE("{program}", f_floats) {{ show(args->a); }}'
+    refused = host.probelet("run", "-e", probe, "--", program, check=False)
     assert refused.status == 1 and "'a' is in a floating-point register" in refused.stderr
 
 
@@ -129,7 +132,8 @@ def shown_by(host, source, build, event):
         __attribute__((noinline)) static void log(long value, const char *tag) { dprintf(2, tag, value); perror(tag); }
         int main(int count) { log(count + 999, "tag"); log(count + 999, "tag"); }"""), "clang -w -g -O2", "log", 2),
     (("a.rs", """#[inline(never)] fn log(tag: &u64, value: &u64) { eprintln!("{:?}", (tag, value)); }
-        fn main() { log(&5, &(std::env::args().count() as u64 + 999)); }"""), "rustc -g -O --crate-name program", "program::log", 1)],
+        fn main() { log(&5, &(std::env::args().count() as u64 + 999)); }"""),
+     "rustc -g -O --crate-name program", "program::log", 1)],
     ids=["first", "last", "rust"])
 def test_a_constant_that_llvm_has_dropped_is_marked(host, source, build, function, calls):
     assert shown_by(host, source, build, f"uprobe:./program:{function}") == [{"tag": MARKS[0], "value": 1000}] * calls
@@ -138,7 +142,10 @@ def test_a_constant_that_llvm_has_dropped_is_marked(host, source, build, functio
 def test_a_unique_ptr_with_a_deleter(host):
     source = "a.cc", """#include <memory>
         void take(std::unique_ptr<int, void (*)(int *)> &owner) {}
-        int main() { std::unique_ptr<int, void (*)(int *)> owner(new int(88), [](int *p) { delete p; }); take(owner); }"""
+        int main() {
+            std::unique_ptr<int, void (*)(int *)> owner(new int(88), [](int *p) { delete p; });
+            take(owner);
+        }"""
     assert shown_by(host, source, "g++ -g", "uprobe:./program:take") == [{"owner": 88}]
 
 

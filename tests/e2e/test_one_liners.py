@@ -92,7 +92,8 @@ def test_the_by_calls_make_their_own_maps(ask):
 
 
 @pytest.mark.parametrize("probe", [
-    'SYSCALL_ENTER("getpriority, getprio*")', 'SYSCALL_TIME("*etpriority, getprio*")', 'KPROBE("sys_getpriority, sys_getpriority")',
+    'SYSCALL_ENTER("getpriority, getprio*")', 'SYSCALL_TIME("*etpriority, getprio*")',
+    'KPROBE("sys_getpriority, sys_getpriority")',
     'TRACEPOINT(syscalls, "sys_enter_getprio*, *_enter_getpriority")', 'UPROBE("./caller", "main, mai*")',
     'UPROBE_TIME("./caller", "mai*, main")', 'RAW_TRACEPOINT("sched_process_exit, sched_process_exit")'])
 def test_names_of_a_list_that_overlap_run_the_body_once(ask, probe):

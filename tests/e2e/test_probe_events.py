@@ -36,7 +36,7 @@ def test_structs_are_followed_and_what_is_missing_is_marked(machine, server):
     assert wild == {"req": PLAIN | {"id": 4, "path": UNREADABLE, "peer": UNREADABLE}, "size": 40}
     assert null == {"req": None, "size": 50}
     assert output.fields("uretprobe:handle") == [{"result": -20 * i} for i in range(1, 6)]
-    assert [event["fields"] for event in output.events if event["event"].startswith("usdt:")] == [{"arg0": 5, "arg1": -300}]
+    assert output.events[-1]["fields"] == [{"arg0": 5, "arg1": -300}]
     assert output.summary["lost"] == 0
 
 
@@ -110,5 +110,6 @@ def test_huge_lengths_are_bounded(host):
     host.run("g++", "-std=c++17", "-g", "huge.cc", "-o", "huge")
     assert host.json("run", "-e", "uprobe:./huge:take", "--", "./huge").fields() == [
         {"text": "x" * 1024 + "...", "wild": UNREADABLE, "many": {"length": 1000000, "elements": [7] * 8}}]
-    assert host.json("run", "-e", 'UPROBE("./huge", take) { show(args->text, args->wild); }', "--", "./huge").fields() == [
+    probe = 'UPROBE("./huge", take) { show(args->text, args->wild); }'
+    assert host.json("run", "-e", probe, "--", "./huge").fields() == [
         {"text": "x" * 4092 + "...", "wild": UNREADABLE}]

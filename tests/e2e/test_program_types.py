@@ -13,8 +13,8 @@ TIMED = """
         if (req && req->method != POST)
             count_by(req->path);
         if (req)
-            show(req->id, req->path, req->peer->name, req->peer->port, (int)req->level, (int)req->is_urgent, req->method,
-                 args->size, args->result);
+            show(req->id, req->path, req->peer->name, req->peer->port, (int)req->level, (int)req->is_urgent,
+                 req->method, args->size, args->result);
     }
 """
 SHOWN = [dict(zip(["id", "path", "name", "port", "level", "is_urgent", "method", "size", "result"], values))
@@ -70,9 +70,8 @@ def test_a_copy_of_a_whole_struct_needs_the_same_layout(host, script, install, b
 def test_the_cache_follows_the_program(host, install):
     for build in "requests", "requests_retyped":
         install(build)
-        output = host.json("run", "-e", 'UPROBE("./server", handle) { if (args->size == 10) show(args->req->peer->port); }',
-                           "--", "./server")
-        assert output.fields() == [{"port": 8080}]
+        probe = 'UPROBE("./server", handle) { if (args->size == 10) show(args->req->peer->port); }'
+        assert host.json("run", "-e", probe, "--", "./server").fields() == [{"port": 8080}]
 
 
 @pytest.mark.parametrize("probe, shown", [
@@ -80,7 +79,8 @@ def test_the_cache_follows_the_program(host, install):
     ('URETPROBE("./server", handle) { show(args->result); }', [-20, -40, -60, -80, -100]),
     ('UPROBE("./server", handle, void *first) { show(args->size + args->arg1 + (first == args->req)); }',
      [21, 41, 61, 81, 101]),
-    ('UPROBE("./server", handle) { if (args->size < 40 && glob_match(args->req->path, "/i*")) show(args->req->path[1]); }',
+    ('UPROBE("./server", handle) '
+     '{ if (args->size < 40 && glob_match(args->req->path, "/i*")) show(args->req->path[1]); }',
      [ord("i")] * 2),
     ('UPROBE("./server", handle) { if (args->size == 20) show((const char *)args->req->next); }',
      ["(null)"]),
@@ -100,7 +100,8 @@ def test_each_kind_of_place(host, install, probe, shown):
     ("requests_bare", "args->req", "build it with -g")])
 def test_mistakes_are_named(host, install, build, body, words):
     install(build)
-    refused = host.probelet("run", "-e", f'UPROBE("./server", handle) {{ show({body}); }}', "--", "./server", check=False)
+    probe = f'UPROBE("./server", handle) {{ show({body}); }}'
+    refused = host.probelet("run", "-e", probe, "--", "./server", check=False)
     assert refused.status == 1 and words in refused.stderr
 
 
