@@ -27,6 +27,7 @@ struct pl_runtime_state state;
 #include "runtime/aggregates.h"
 #include "runtime/calls.h"
 #include "runtime/timers.h"
+#include "runtime/holds.h"
 #include "runtime/arguments.h"
 #include "runtime/outputs.h"
 #include "runtime/pace.h"

@@ -3,7 +3,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from ..figures import Figure, added, ratio
-from ..harness import GETPGID_LOOP, PERF_BUFFER, PERF_RECORD, PROBELET, SCRIPTS, Bench, Word, expect, row
+from ..harness import GETPGID_LOOP, PERF_BUFFER, PERF_RECORD, PROBELET, SCRIPTS, Bench, Invalid, Word, expect, row
 
 ON_GETPGID = "tracepoint:syscalls:sys_enter_getpgid /pid == cpid/ "
 
@@ -26,6 +26,32 @@ def record(bench: Bench) -> Iterator[Figure]:
 
     yield compare(bench, calls, lambda: under(PROBELET, "record", "-e", SCRIPTS / "calls.c"),
                   lambda: under(*PERF_RECORD), "perf record's", 0.35)
+
+
+@row
+def dropped(bench: Bench) -> Iterator[Figure]:
+    """The same, but held and dropped: in holds of 100 events, and of one"""
+    calls = bench.size(1_000_000)
+    # Holds of one event more than double the bytes that pass through the buffers.
+    recorder: list[Word] = [PROBELET, "record", *PERF_BUFFER, "-e"]
+
+    def recorded() -> float:
+        run = bench.run(*recorder, SCRIPTS / "calls.c", "--", GETPGID_LOOP, calls)
+        expect("recorded events", bench.take_samples(), calls)
+        return run.call_ns
+
+    def in_holds_of(each: int) -> float:
+        run = bench.run(*recorder, SCRIPTS / "held.c", f"--param=each={each}", "--", GETPGID_LOOP, calls)
+        if f" 0 lost, {calls} filtered" not in run.stderr or "holds" in run.stderr:
+            raise Invalid(f"not all were dropped:\n{run.stderr}")
+        expect("events that were not dropped", bench.take_samples(), 0)
+        return run.call_ns
+
+    alone, plain, long, short = bench.interleave(lambda: bench.run(GETPGID_LOOP, calls).call_ns, recorded,
+                                                 lambda: in_holds_of(100), lambda: in_holds_of(1))
+    # Both take the same way through the kernel, so the bar is 1 and room for noise.
+    yield ratio("cost added, to a recorded event's", added(long, alone), added(plain, alone), "ns", 1.1)
+    yield Figure("cost of a hold itself", added(short, plain), "ns")
 
 
 @row

@@ -77,13 +77,30 @@ struct pl_ring_sample_origin {
 	u32 lost_before; /* the ring's count of losses, in a word that perf reserves; the reader clears it */
 };
 
-/* A PERF_RECORD_COMM, with its sample id. stack_copy.h has the only other records in a ring. */
+/* A PERF_RECORD_COMM, with its sample id. The only other records in a ring are the next, and stack_copy.h's. */
 struct pl_ring_comm {
 	union pl_ring_header header;
 	u64 task;
 	char name[16];
 	struct pl_ring_sample_origin origin;
 	u64 id;
+};
+
+/* It never leaves the reader. Its number is apart from those of enum pl_stack_record. */
+#define PL_RECORD_HOLD 0x1100
+
+enum pl_hold_mark {
+	PL_HOLD_BEGIN,
+	PL_HOLD_DROP,
+	PL_HOLD_KEEP,
+	PL_HOLD_UNENDED, /* a call was left without a return, so nothing says that its events are unwanted */
+};
+
+/* Its origin is where a sample's is. */
+struct pl_hold_record {
+	union pl_ring_header header;
+	u64 mark;
+	struct pl_ring_sample_origin origin;
 };
 
 /* From a record's reservation to its commit. */
@@ -161,6 +178,7 @@ struct pl_runtime_state {
 	u64 new_processes; /* that targets have started */
 	u64 command_exec;
 	u64 unread_arguments, cut_arguments;
+	u64 lost_hold_marks;
 };
 
 /* It starts as in a sample with PERF_SAMPLE_CALLCHAIN. */
@@ -235,6 +253,15 @@ struct pl_timer {
 struct pl_timer_with_values {
 	struct pl_timer timer;
 	u64 values[PL_TIMER_DEPTH][PL_TIMER_VALUES];
+};
+
+/* A thread's open holds: see holds.h. */
+struct pl_hold {
+	u64 place, who; /* of the outermost one's call, as in struct pl_call_key; 0 if it belongs to none */
+	u64 exec_id;
+	u32 depth;
+	u32 depth_at_place; /* how many of them began there */
+	u32 end;	    /* the enum pl_hold_mark that will end the outermost one */
 };
 
 /* A call of a user function that is in progress: see calls.h. */

@@ -186,7 +186,7 @@ static bool keep_newest(struct pl_session *session, struct pl_flight *flight, GE
 				return false;
 			break;
 		case PL_NEXT_IDLE:
-			pl_flight_flush(flight);
+			pl_flight_flush(flight, pl_session_reached(session));
 			break;
 		case PL_NEXT_END:
 			pl_flight_finish(flight);

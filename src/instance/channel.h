@@ -36,10 +36,11 @@ struct pl_codegen {
 	const struct pl_preemption *preemption;
 	struct pl_counters counters;
 	GPtrArray *channels;
-	GPtrArray *formats;	   /* struct pl_print_format, by the number in a print record */
-	struct pl_channel *stacks; /* defines the stacks' ids; NULL when no script takes one */
-	u32 cpu_slots;		   /* pl_cpus_slot_count(), before any code is generated */
-	u32 signal_kfunc;	   /* its id, where the kernel has it */
+	GPtrArray *formats;	    /* struct pl_print_format, by the number in a print record */
+	struct pl_channel *stacks;  /* defines the stacks' ids; NULL when no script takes one */
+	const struct pl_map *holds; /* each thread's struct pl_hold; NULL when no script holds events */
+	u32 cpu_slots;		    /* pl_cpus_slot_count(), before any code is generated */
+	u32 signal_kfunc;	    /* its id, where the kernel has it */
 	bool measure;
 	struct pl_preempt_count preempt_count; /* known only with -a */
 	bool allow_unsafe;
@@ -50,6 +51,12 @@ struct pl_codegen {
 
 void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog);
 void pl_codegen_clear(struct pl_codegen *codegen);
+
+/* Scripts that only fill maps send nothing. */
+static inline bool pl_codegen_uses_rings(const struct pl_codegen *codegen)
+{
+	return codegen->channels->len || codegen->holds;
+}
 
 /* An event that is laid out as @fields. With NULL, it is a bpf-output event. */
 struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,

@@ -188,15 +188,12 @@ static bool is_called(const struct pl_instance *instance, enum pl_call call, con
 }
 
 /* The kernel frees a thread's storage with the thread. It insists on knowing the types. */
-static bool add_thread_storage(struct pl_instance *instance, struct pl_declared *declared, GError **error)
+static struct pl_map *add_thread_storage(struct pl_instance *instance, const char *name, u32 value_size, GError **error)
 {
-	u32 value_size = is_called(instance, PL_CALL_TIMER_KEEP, declared) ? sizeof(struct pl_timer_with_values)
-									   : sizeof(struct pl_timer);
 	struct btf *btf = btf__new_empty();
 	int key = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
 	int value = btf__add_array(btf, key, key, value_size / sizeof(int));
-	struct pl_map map = { (char *)declared->declaration->text, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int),
-			      .value_size = value_size };
+	struct pl_map map = { (char *)name, BPF_MAP_TYPE_TASK_STORAGE, sizeof(int), .value_size = value_size };
 	u32 size;
 	const void *types = btf__raw_data(btf, &size);
 
@@ -205,17 +202,23 @@ static bool add_thread_storage(struct pl_instance *instance, struct pl_declared 
 	LIBBPF_OPTS(bpf_map_create_opts, options, .btf_fd = btf__fd(btf), .btf_key_type_id = key,
 		    .btf_value_type_id = value, .map_flags = BPF_F_NO_PREALLOC);
 
-	declared->map = add_map(instance, map, &options, error);
+	struct pl_map *added = add_map(instance, map, &options, error);
+
 	btf__free(btf);
-	return declared->map;
+	return added;
 }
 
 static bool declare_timer(struct pl_instance *instance, struct pl_declared *declared, GError **error)
 {
 	declared->failed = pl_counter_new(&instance->codegen->counters);
 	declared->scope = pl_timer_scope_of(instance, declared);
-	if (declared->scope == PL_TIMER_OF_THREAD)
-		return add_thread_storage(instance, declared, error);
+	if (declared->scope == PL_TIMER_OF_THREAD) {
+		u32 size = is_called(instance, PL_CALL_TIMER_KEEP, declared) ? sizeof(struct pl_timer_with_values)
+									     : sizeof(struct pl_timer);
+
+		declared->map = add_thread_storage(instance, declared->declaration->text, size, error);
+		return declared->map;
+	}
 	if (declared->scope == PL_TIMER_OF_GOROUTINE && is_called(instance, PL_CALL_TIMER_KEEP, declared))
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s: UPROBE_TIME() names a function twice; list each once",
 			       instance->script->path);
@@ -393,6 +396,20 @@ static bool declare_marks(struct pl_instance *instance, GError **error)
 	return true;
 }
 
+/* All scripts share one map, because their holds nest in each other. */
+static bool declare_holds(struct pl_instance *instance, GError **error)
+{
+	const u32 begin = PL_CALL_ID(PL_CALL_BEGIN_HOLD, 0), end = PL_CALL_ID(PL_CALL_END_HOLD, 0);
+	bool begins = pl_instance_calls(instance, begin, ~0U), ends = pl_instance_calls(instance, end, ~0U);
+
+	instance->has_holds = begins || ends;
+	instance->holds_calls = begins && ends && pl_probes_enclose_calls(instance->probes, begin, end);
+	if (!instance->has_holds || instance->codegen->holds)
+		return true;
+	instance->codegen->holds = add_thread_storage(instance, "pl_holds", sizeof(struct pl_hold), error);
+	return instance->codegen->holds;
+}
+
 static void declare_stacks(struct pl_instance *instance)
 {
 	struct pl_codegen *codegen = instance->codegen;
@@ -516,7 +533,7 @@ static bool declare_script(struct pl_instance *instance, GError **error)
 	declare_stacks(instance);
 	instance->unreadable_values = pl_counter_new(&instance->codegen->counters);
 	return declare_call_names(instance, error) && declare_function_names(instance, error) &&
-	       declare_marks(instance, error);
+	       declare_marks(instance, error) && declare_holds(instance, error);
 }
 
 static bool declare_hits(struct pl_instance *instance, const struct pl_site *site, GError **error)

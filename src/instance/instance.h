@@ -75,6 +75,8 @@ struct pl_instance {
 	GHashTable *function_names; /* the same: a struct pl_map for each site that has function_names */
 	u32 unreadable_values;	    /* a counter */
 	bool takes_stacks;
+	bool has_holds;
+	bool holds_calls;     /* each of them lasts from a user function's entry to its return */
 	bool has_symbol_keys; /* a user address in one is defined like a stack of one frame */
 };
 

@@ -14,11 +14,16 @@ static bool reaches(const struct pl_asm *function, u32 id, GHashTable *visited)
 	return pl_asm_calls(function, id, ~0U);
 }
 
-static bool uses(const struct pl_probe *probe, enum pl_call call, const struct pl_declared *timer)
+static bool makes_call(const struct pl_probe *probe, u32 id)
 {
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 
-	return reaches(probe->body, PL_CALL_ID(call, timer->declaration->head.number), visited);
+	return reaches(probe->body, id, visited);
+}
+
+static bool uses(const struct pl_probe *probe, enum pl_call call, const struct pl_declared *timer)
+{
+	return makes_call(probe, PL_CALL_ID(call, timer->declaration->head.number));
 }
 
 bool pl_probe_starts_timer(const struct pl_probe *probe, const struct pl_declared *timer)
@@ -57,15 +62,15 @@ static bool returns_only_from(const struct pl_probe *probe, GHashTable *started)
 	return true;
 }
 
-static bool times_calls(const GPtrArray *probes, const struct pl_declared *timer)
+bool pl_probes_enclose_calls(const GPtrArray *probes, u32 start, u32 stop)
 {
 	g_autoptr(GHashTable) started = g_hash_table_new(g_int64_hash, g_int64_equal);
 
 	for (guint i = 0; i < probes->len; i++)
-		if (uses(probes->pdata[i], PL_CALL_TIMER_START, timer) && !add_entries(probes->pdata[i], started))
+		if (makes_call(probes->pdata[i], start) && !add_entries(probes->pdata[i], started))
 			return false;
 	for (guint i = 0; i < probes->len; i++)
-		if (uses(probes->pdata[i], PL_CALL_TIMER_STOP, timer) && !returns_only_from(probes->pdata[i], started))
+		if (makes_call(probes->pdata[i], stop) && !returns_only_from(probes->pdata[i], started))
 			return false;
 	return true;
 }
@@ -94,9 +99,12 @@ static bool is_used(const GPtrArray *probes, const struct pl_declared *timer)
 
 enum pl_timer_scope pl_timer_scope_of(const struct pl_instance *instance, const struct pl_declared *timer)
 {
+	u32 number = timer->declaration->head.number;
+
 	if (!is_used(instance->probes, timer))
 		return PL_TIMER_OF_THREAD;
-	if (times_calls(instance->probes, timer))
+	if (pl_probes_enclose_calls(instance->probes, PL_CALL_ID(PL_CALL_TIMER_START, number),
+				    PL_CALL_ID(PL_CALL_TIMER_STOP, number)))
 		return PL_TIMER_OF_CALL;
 	return is_used_only_in_go(instance->probes, timer) ? PL_TIMER_OF_GOROUTINE : PL_TIMER_OF_THREAD;
 }

@@ -246,3 +246,41 @@ void pl_timer_add_take(const struct pl_caller *caller, struct pl_asm *code, cons
 		pl_asm_call(code, pass_to_call_timer(caller, timer, caller->linker->routines->take_from_call_timer));
 	}
 }
+
+/* Sets r1 and r2 for the routines of bpf/runtime/holds.h. */
+static void pass_holds(struct pl_linker *linker, struct pl_asm *code)
+{
+	if (linker->instance->holds_calls) {
+		linker->times_calls = true;
+		find_key(linker, code);
+		pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	} else {
+		pl_asm_set(code, BPF_REG_2, 0);
+	}
+	pl_asm_map(code, BPF_REG_1, &linker->codegen->holds->fd);
+}
+
+void pl_hold_add_begin(struct pl_linker *linker, struct pl_asm *code, const struct pl_site *site)
+{
+	/* An inlined copy has no return to end it. */
+	if (linker->instance->holds_calls && site->call.role != PL_CALL_ROLE_ENTRY) {
+		pl_asm_set(code, BPF_REG_0, 0);
+		return;
+	}
+	pass_holds(linker, code);
+	pl_asm_call(code, linker->routines->begin_hold);
+}
+
+void pl_hold_add_end(const struct pl_caller *caller, struct pl_asm *code)
+{
+	struct pl_asm *end = pl_linker_function(caller, NULL, "end hold");
+
+	pl_asm_call(code, end);
+	if (end->ops->len)
+		return;
+	pl_asm_mov(end, BPF_REG_6, BPF_REG_1);
+	pass_holds(caller->linker, end);
+	pl_asm_mov(end, BPF_REG_3, BPF_REG_6);
+	pl_asm_call(end, caller->linker->routines->end_hold);
+	pl_asm_return(end, 0);
+}

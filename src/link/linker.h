@@ -28,7 +28,7 @@ struct pl_linker {
 	bool may_fault;	      /* its reads wait for a page that is not in memory */
 	bool is_on_own_stack; /* the hook has no saved registers, so the kernel's stack starts inside the program */
 	enum pl_call_role call_role;
-	bool times_calls; /* it has a timer that belongs to a call or a goroutine */
+	bool times_calls; /* it has a timer or a hold that belongs to a call or a goroutine */
 	GPtrArray *functions;
 	GPtrArray *tables;     /* struct pl_private_map, beside the scratch memory */
 	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */

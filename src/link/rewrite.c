@@ -180,6 +180,16 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 	case PL_CALL_SNAPSHOT:
 		pl_asm_call(code, routines->request_snapshot);
 		break;
+	case PL_CALL_BEGIN_HOLD:
+		if (number)
+			return false;
+		pl_hold_add_begin(rewriter->caller.linker, code, rewriter->site);
+		break;
+	case PL_CALL_END_HOLD:
+		if (number)
+			return false;
+		pl_hold_add_end(&rewriter->caller, code);
+		break;
 	case PL_CALL_IS_TARGET:
 		pl_asm_set(code, BPF_REG_2, instance->options.roots_only ? PL_TASK_ROOT : PL_TASK_TARGET);
 		pl_asm_call(code, routines->is_target);
@@ -372,6 +382,19 @@ static void check_helper(const struct rewriter *rewriter, const struct pl_op *op
 	}
 }
 
+/* A hold belongs to a thread. */
+static void check_hold(const struct rewriter *rewriter, const struct pl_op *op)
+{
+	if (rewriter->site->call.in_go)
+		refuse(rewriter, op,
+		       "cannot hold events in a Go function: a hold belongs to a thread, and goroutines share and change threads\n"
+		       "to see only its slow calls, use 'probelet trace --calls FUNCTION --duration MS'");
+	else if (rewriter->site->probe->runs_in_reader)
+		refuse(rewriter, op,
+		       "a hold belongs to a thread, and BEGIN(), END() and INTERVAL() run in none of the traced ones\n"
+		       "begin and end it in probes that the thread itself hits");
+}
+
 /* For pl_asm_copy(): returns true when it has added code in place of @op, and false to have @op copied. */
 static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 {
@@ -405,6 +428,8 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 			       "current_probe() must be in a probe's body, or in a function that is __always_inline");
 		return true;
 	}
+	if (PL_CALL_KIND(insn->imm) == PL_CALL_BEGIN_HOLD || PL_CALL_KIND(insn->imm) == PL_CALL_END_HOLD)
+		check_hold(rewriter, op);
 	if (!add_own_call(rewriter, code, PL_CALL_KIND(insn->imm), PL_CALL_NUMBER(insn->imm)))
 		refuse(rewriter, op,
 		       "this call needs a newer probelet; upgrade, or build the script again with this one");

@@ -1,6 +1,7 @@
 #include "live/loop.h"
 
 #include "base/clock.h"
+#include "live/holds/holds.h"
 #include "live/merge.h"
 #include "live/perf/ring.h"
 #include "live/synthetic.h"
@@ -39,6 +40,7 @@ struct pl_loop {
 	struct pl_synthetic filtered_counts;
 	struct pl_merge merge;
 	struct pl_unwinding *unwinding; /* may be NULL */
+	struct pl_holds *holds;		/* may be NULL */
 	bool filters_here;		/* and not only in the kernel */
 
 	pl_snapshot_fn on_snapshot;
@@ -109,6 +111,11 @@ void pl_loop_set_unwinding(struct pl_loop *loop, struct pl_unwinding *unwinding)
 	loop->unwinding = unwinding;
 }
 
+void pl_loop_set_holds(struct pl_loop *loop, struct pl_holds *holds)
+{
+	loop->holds = holds;
+}
+
 bool pl_loop_start(struct pl_loop *loop, GError **error)
 {
 	if (loop->state != NOT_STARTED)
@@ -141,6 +148,14 @@ int pl_loop_fd(struct pl_loop *loop, GError **error)
 	return pl_wakers_share(&loop->wakers, ROUND_EVERY, error);
 }
 
+static void count_steps(struct pl_loop *loop)
+{
+	if (loop->unwinding)
+		pl_unwinding_count(loop->unwinding, loop->outcome.statistics);
+	if (loop->holds)
+		pl_holds_count(loop->holds, loop->outcome.statistics);
+}
+
 static void count_statistics(struct pl_loop *loop)
 {
 	loop->statistics_counted = pl_clock_now();
@@ -150,8 +165,8 @@ static void count_statistics(struct pl_loop *loop)
 
 		producer->count(producer, loop->outcome.statistics);
 	}
-	if (loop->unwinding && loop->state == RUNNING)
-		pl_unwinding_count(loop->unwinding, loop->outcome.statistics);
+	if (loop->state == RUNNING)
+		count_steps(loop);
 }
 
 const GArray *pl_loop_count(struct pl_loop *loop)
@@ -168,7 +183,7 @@ void pl_loop_stop(struct pl_loop *loop)
 
 u64 pl_loop_reached(const struct pl_loop *loop)
 {
-	return loop->merge.horizon;
+	return loop->holds ? pl_holds_reached(loop->holds) : loop->merge.horizon;
 }
 
 void pl_loop_on_snapshot(struct pl_loop *loop, pl_snapshot_fn on_snapshot, void *data)
@@ -251,17 +266,18 @@ static void queue_filtered_counts(struct pl_loop *loop, u64 now)
 		};
 
 		item.count = pl_sample_filters_take_count(loop->filters, item.sample.event);
+		if (loop->holds)
+			item.count += pl_holds_take_count(loop->holds, item.sample.event);
 		if (item.count)
 			pl_synthetic_add(&loop->filtered_counts, &item);
 	}
 }
 
-/* The filters and the unwinding can be asked only when every record has been through them. */
+/* The filters, the unwinding and the holds can be asked only when every record has been through them. */
 static void begin_last_counts(struct pl_loop *loop)
 {
 	loop->state = LAST_COUNTS;
-	if (loop->unwinding)
-		pl_unwinding_count(loop->unwinding, loop->outcome.statistics);
+	count_steps(loop);
 	pl_statistics_say(loop->outcome.statistics, loop->notes);
 	queue_filtered_counts(loop, pl_clock_now());
 	pl_merge_begin_round(&loop->merge, UINT64_MAX, UINT64_MAX);
@@ -332,20 +348,51 @@ static G_GNUC_NO_INLINE enum pl_next after_round(struct pl_loop *loop, GError **
 	return PL_NEXT_RECORD;
 }
 
+/* These two give NULL at the round's end. */
+static inline const struct perf_event_header *next_filtered(struct pl_loop *loop)
+{
+	for (;;) {
+		const struct perf_event_header *record = loop->unwinding
+								 ? pl_unwinding_next(loop->unwinding, &loop->merge)
+								 : pl_merge_next(&loop->merge);
+
+		if (!record || !loop->filters_here || pl_sample_filters_keep(loop->filters, record))
+			return record;
+	}
+}
+
+static G_GNUC_NO_INLINE const struct perf_event_header *next_released(struct pl_loop *loop)
+{
+	for (;;) {
+		const struct perf_event_header *record = pl_holds_next(loop->holds);
+
+		if (record)
+			return record;
+		record = next_filtered(loop);
+		if (!record)
+			break;
+		if (pl_holds_take(loop->holds, record))
+			return record;
+	}
+	if (loop->state == LAST_ROUND)
+		pl_holds_finish(loop->holds);
+	pl_holds_reach(loop->holds, loop->merge.horizon);
+	return pl_holds_next(loop->holds);
+}
+
 enum pl_next pl_loop_next(struct pl_loop *loop, const struct perf_event_header **record, GError **error)
 {
 	for (;;) {
-		*record = loop->unwinding ? pl_unwinding_next(loop->unwinding, &loop->merge)
-					  : pl_merge_next(&loop->merge);
-		if (G_UNLIKELY(!*record)) {
-			enum pl_next next = after_round(loop, error);
+		*record = loop->holds ? next_released(loop) : next_filtered(loop);
+		if (G_LIKELY(*record))
+			break;
 
-			if (next != PL_NEXT_RECORD)
-				return next;
-		} else if (!loop->filters_here || pl_sample_filters_keep(loop->filters, *record)) {
-			if (G_UNLIKELY((*record)->type != PERF_RECORD_SAMPLE))
-				count_gaps(loop, *record);
-			return PL_NEXT_RECORD;
-		}
+		enum pl_next next = after_round(loop, error);
+
+		if (next != PL_NEXT_RECORD)
+			return next;
 	}
+	if (G_UNLIKELY((*record)->type != PERF_RECORD_SAMPLE))
+		count_gaps(loop, *record);
+	return PL_NEXT_RECORD;
 }

@@ -10,6 +10,7 @@
 #include "live/sample_filter.h"
 #include "stream/source.h"
 
+struct pl_holds;
 struct pl_loop;
 struct pl_unwinding;
 
@@ -38,6 +39,8 @@ void pl_loop_free(struct pl_loop *loop);
 void pl_loop_set_producers(struct pl_loop *loop, struct pl_producer *const *producers, guint count);
 /* All records then pass through @unwinding, which the loop borrows. */
 void pl_loop_set_unwinding(struct pl_loop *loop, struct pl_unwinding *unwinding);
+/* The same for @holds, which comes after the unwinding and the filters. */
+void pl_loop_set_holds(struct pl_loop *loop, struct pl_holds *holds);
 void pl_loop_on_snapshot(struct pl_loop *loop, pl_snapshot_fn on_snapshot, void *data);
 void pl_loop_on_stop(struct pl_loop *loop, pl_stop_fn on_stop, void *data);
 

@@ -8,6 +8,7 @@
 #include "kernel/tracefs.h"
 #include "live/bpf/scripts.h"
 #include "live/ending.h"
+#include "live/holds/holds.h"
 #include "live/perf/event_attr.h"
 #include "live/perf/events.h"
 #include "live/perf/kernel_events.h"
@@ -33,6 +34,7 @@ struct pl_session {
 	struct pl_perf_events perf;
 	struct pl_sample_filters *sample_filters;
 	struct pl_unwinding *unwinding; /* NULL when no stack is copied */
+	struct pl_holds *holds;		/* NULL when no script holds events */
 	struct pl_loop *loop;
 };
 
@@ -133,6 +135,7 @@ void pl_session_free(struct pl_session *session)
 		return;
 	pl_child_free(session->child);
 	pl_loop_free(session->loop);
+	pl_holds_free(session->holds);
 	pl_unwinding_free(session->unwinding);
 	pl_perf_events_clear(&session->perf);
 	pl_sample_filters_free(session->sample_filters);
@@ -320,6 +323,10 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 		return false;
 	if (!start_unwinding(session, error))
 		return false;
+	if (scripts->codegen->holds) {
+		session->holds = pl_holds_new(session->source.catalog);
+		pl_loop_set_holds(session->loop, session->holds);
+	}
 
 	/* The perf side comes first, so that every task has a name before a script's event needs it. */
 	struct pl_producer *const producers[] = { &session->perf.producer, pl_scripts_producer(session->scripts) };

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "kernel/memory.h"
 #include "model/synthesize.h"
 #include "perfdata/build_id_injector.h"
@@ -16,8 +15,6 @@
 /* A script may emit just after its snapshot(), so one goes on for this many nanoseconds, or this share of the store. */
 #define AFTERMATH 1000000
 #define AFTERMATH_SHARE 16
-/* By then, an idle source has given every record up to the trigger. */
-#define SETTLING_TIME 100000000
 
 struct pl_flight {
 	struct pl_flight_options options;
@@ -38,7 +35,6 @@ struct pl_flight {
 	GArray *triggers; /* u64: the times of the snapshots that are due */
 	u64 last_trigger;
 	u64 aftermath_size;
-	unsigned int flushes; /* since the last trigger */
 };
 
 static struct pl_writer *open_snapshot(struct pl_flight *flight, char **path, GError **error)
@@ -132,7 +128,6 @@ void pl_flight_trigger(struct pl_flight *flight, u64 time, u64 count)
 		return;
 	g_array_append_val(flight->triggers, time);
 	flight->last_trigger = time;
-	flight->flushes = 0;
 }
 
 static struct perf_event_header *record_at(const struct pl_flight *flight, u64 position)
@@ -235,10 +230,9 @@ bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *r
 	return true;
 }
 
-void pl_flight_flush(struct pl_flight *flight)
+void pl_flight_flush(struct pl_flight *flight, u64 reached)
 {
-	/* The round in which a trigger is heard of may end before the trigger's time, but not the next one. */
-	if (++flight->flushes >= 2 && pl_clock_now() >= flight->last_trigger + SETTLING_TIME)
+	if (reached >= flight->last_trigger + AFTERMATH)
 		pl_flight_finish(flight);
 }
 

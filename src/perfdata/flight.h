@@ -50,8 +50,8 @@ void pl_flight_trigger(struct pl_flight *flight, u64 time, u64 count);
  * cannot be written is noted and counted, and the records stay for the next.
  */
 bool pl_flight_write(struct pl_flight *flight, const struct perf_event_header *record, GError **error);
-/* Call whenever the source is idle. */
-void pl_flight_flush(struct pl_flight *flight);
+/* Call whenever the source is idle, with the time up to which it has given every record. */
+void pl_flight_flush(struct pl_flight *flight, u64 reached);
 void pl_flight_finish(struct pl_flight *flight);
 
 const struct pl_flight_counts *pl_flight_counts(const struct pl_flight *flight);

@@ -57,6 +57,13 @@ static const struct {
 	[PL_STATISTIC_UNREADABLE_VALUES] = { "unreadable_values", NULL,
 					     "reads of a string or an address failed: it shows as (unreadable) or ::, and equals nothing\n"
 					     "a probe cannot read a page that is not in memory; a system call's exit usually can, but not that of execve" },
+	[PL_STATISTIC_OUTGROWN_HOLDS] = { "outgrown_holds", NULL,
+					  "of the holds were kept before the script decided, because they had delayed the output by 5 s or 32 MiB" },
+	[PL_STATISTIC_UNENDED_HOLDS] = { "unended_holds", NULL,
+					 "of the holds were kept because nothing ended them: their thread or the run ended, or their call did not return" },
+	[PL_STATISTIC_LOST_HOLD_MARKS] = { "lost_hold_marks", NULL,
+					   "beginnings and ends of holds were lost, so those holds were kept\n"
+					   "give each CPU a larger buffer with -m; idle tasks and those outside the pid namespace cannot be held" },
 };
 
 void pl_statistics_add(GArray *statistics, struct pl_statistic statistic)

@@ -104,6 +104,7 @@ def test_every_toolbox_script_loads_and_attaches(guest, inside, name):
     function = ["--param", "file=/toolbox", "--param", "function=short_wait"]
     command = {
         "function_time": ["run", name, *function],
+        "slow_requests": ["run", name, *function],
         "kernel_time": ["run", name, "--param", "function=hrtimer_nanosleep"],
         "leaks": ["run", name, "--param", "library=/toolbox"],
         "request_profile": ["record", "-e", "cpu-clock", "--filter", name, *function],

@@ -82,6 +82,8 @@ enum pl_call {
 	PL_CALL_CLEAR = 23,
 	PL_CALL_CLEAN_KEY = 24,	  /* (a HASH's key *) zeroes a struct's padding, and what follows its strings */
 	PL_CALL_TEXT_MEMORY = 25, /* () -> PL_TEXT_MEMORY_SIZE bytes; each operand has its own */
+	PL_CALL_BEGIN_HOLD = 26,
+	PL_CALL_END_HOLD = 27, /* (u64 keeps) */
 };
 
 #define PL_WORK_MEMORY_SIZE 64

@@ -27,6 +27,12 @@
 #define fine_hist_by(...) PL__BY(__COUNTER__, PL_DECLARATION_FINE_HIST, 1, #__VA_ARGS__, __VA_ARGS__)
 #define stats_by(...) PL__BY(__COUNTER__, PL_DECLARATION_STATS, 1, #__VA_ARGS__, __VA_ARGS__)
 
+/* Holding a thread's events until it is known whether they are wanted */
+
+#define hold_events() PL__CALL(void, PL_CALL_BEGIN_HOLD, 0, void)()
+#define keep_events() PL__CALL(void, PL_CALL_END_HOLD, 0, u64)(1)
+#define drop_events() PL__CALL(void, PL_CALL_END_HOLD, 0, u64)(0)
+
 /* Text. The first two are arrays that last until their block ends. */
 
 #define current_comm() (pl_get_comm(&(struct pl_comm){})->pl_text)

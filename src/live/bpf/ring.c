@@ -170,12 +170,15 @@ static u64 ring_poll(struct pl_feed *feed, u64 now)
 /* A loss happened after the last record, and is shown as early as the order allows. */
 static const struct perf_event_header *loss(struct pl_script_ring *ring, u64 count, u64 next_time, u64 *time)
 {
-	const struct pl_channel *any = ring->codegen->channels->pdata[0];
+	const GPtrArray *channels = ring->codegen->channels;
+	/* A script that only holds events has none. */
+	const struct pl_event *any = channels->len ? ((struct pl_channel *)channels->pdata[0])->event
+						   : pl_catalog_event(ring->codegen->catalog, 0);
 	struct pl_item item = { .kind = PL_ITEM_LOST, .count = count };
 
 	ring->pending_loss = count;
 	*time = MIN(MAX(ring->last_time, ring->earlier_horizon), next_time);
-	item.sample = (struct pl_sample){ .event = any->event, .time = *time, .cpu = ring->cpu };
+	item.sample = (struct pl_sample){ .event = any, .time = *time, .cpu = ring->cpu };
 	ring->synthesized.length = 0;
 	pl_record_synthesize(&ring->synthesized, &item);
 	return (const void *)ring->synthesized.data;

@@ -22,8 +22,7 @@ static u64 ring_size(const struct pl_script_set *set, u32 ring_count)
 {
 	u64 size = set->codegen->copies_stacks ? RING_FOR_STACKS : DEFAULT_RING;
 
-	/* Scripts that only fill maps send nothing. */
-	if (!set->codegen->channels->len)
+	if (!pl_codegen_uses_rings(set->codegen))
 		return sysconf(_SC_PAGESIZE);
 	if (set->config->ring_size)
 		return set->config->ring_size;
@@ -145,7 +144,7 @@ bool pl_runtime_set_up(const struct pl_script_set *set, const struct pl_programs
 	struct pl_codegen *codegen = set->codegen;
 	const struct pl_probe_env *env = set->env;
 	struct pl_runtime_config config = {
-		.has_spare_rings = codegen->channels->len && any_site(programs, can_be_preempted),
+		.has_spare_rings = pl_codegen_uses_rings(codegen) && any_site(programs, can_be_preempted),
 	};
 	const struct pl_runtime_sizes sizes = {
 		.roots = env->pids->len,

@@ -130,6 +130,7 @@ void pl_count_drops(const struct pl_script_set *set, GArray *statistics)
 		{ PL_STATISTIC_UNREAD_ARGUMENTS, .count = state->unread_arguments },
 		{ PL_STATISTIC_CUT_ARGUMENTS, .count = state->cut_arguments, .detail = PL_ARGUMENT_LIMIT },
 		{ PL_STATISTIC_UNRAISED_SEMAPHORES, .count = state->unraised_semaphores },
+		{ PL_STATISTIC_LOST_HOLD_MARKS, .count = state->lost_hold_marks },
 		{ PL_STATISTIC_UNPROBED_PROCESSES, .count = set->env->misses_new_processes ? state->new_processes : 0 },
 	};
 

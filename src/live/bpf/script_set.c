@@ -375,6 +375,21 @@ static bool add_printk(struct pl_script_set *set, GError **error)
 	return true;
 }
 
+/*
+ * A system call's probes run in the order of the instances at its entry, and in reverse at its exit. With trace's after
+ * those that hold events, a hold that begins or ends at a call has both of its ends or neither.
+ */
+static void move_trace_inside_holds(GPtrArray *instances)
+{
+	guint last = 0;
+
+	for (guint i = 0; i < instances->len; i++)
+		if (((struct pl_instance *)instances->pdata[i])->has_holds)
+			last = i;
+	if (last && ((struct pl_instance *)instances->pdata[0])->role == PL_ROLE_TRACE)
+		g_ptr_array_insert(instances, last, g_ptr_array_steal_index(instances, 0));
+}
+
 bool pl_script_set_complete(struct pl_script_set *set, GError **error)
 {
 	if (!pl_script_params_check(set->instances, set->config, set->env->notes, error))
@@ -389,6 +404,7 @@ bool pl_script_set_complete(struct pl_script_set *set, GError **error)
 		if (!pl_map_terms_bind_channels(instance, set->outputs, error))
 			return false;
 	}
+	move_trace_inside_holds(set->instances);
 	return true;
 }
 

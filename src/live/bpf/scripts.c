@@ -373,7 +373,7 @@ bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, struct pl_coun
 	scripts->codegen.runtime->kernel_btf = NULL;
 	if (!open_wakers(scripts))
 		return pl_fail_kernel(error, errno, "cannot set up the scripts' wake-ups");
-	if (!scripts->codegen.channels->len)
+	if (!pl_codegen_uses_rings(&scripts->codegen))
 		return true;
 	return pl_script_rings_map(&scripts->rings, &scripts->codegen, error);
 }

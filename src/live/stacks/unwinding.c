@@ -295,6 +295,8 @@ static bool take_record(struct pl_unwinding *unwinding, const struct perf_event_
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		return take_sample(unwinding, record);
+	case PL_RECORD_HOLD:
+		return true;
 	case PL_RECORD_STACK_PIECE:
 		pl_copies_take_piece(unwinding->copies, (const void *)record);
 		return false;
