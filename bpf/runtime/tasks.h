@@ -119,6 +119,11 @@ ROUTINE u64 current_ids(void)
 	return ids << 32 | ids >> 32;
 }
 
+ROUTINE u64 ids_of_task(const void *task)
+{
+	return ids_of(task);
+}
+
 /* An id is used again, so every new task's byte is written. */
 static __always_inline void mark_new_task(u32 tid, u64 clone_flags)
 {

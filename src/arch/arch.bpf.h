@@ -8,6 +8,7 @@
  * - PL__ARCH_USER_REGISTERS: the type that a perf_event program's context starts with
  * - PL__ARCH_PARM6: the member of that struct with the sixth argument; also PARM7 and PARM8, if there are such
  * - PL__ARCH_SYSCALL_PREFIX: what the kernel's functions for system calls start with
+ * - PL__ARCH_FIRST_OF_SYSCALL(registers, is_compat): where a struct pt_regs keeps the first argument during a call
  * - PL__ARCH_IP, PL__ARCH_SP: the instruction and stack pointers, as indexes into the struct's words
  * - PL__ARCH_GOROUTINE: the same for the register in which Go keeps the current goroutine
  * - PL__ARCH_UNTAGGED(address): a user address without the bits that the CPU ignores

@@ -14,6 +14,7 @@
 #define PL__ARCH_LINK_REGISTER 30
 #define PL__ARCH_UNTAGGED(address) ((address) & ((1ULL << 56) - 1))
 #define PL__ARCH_CODE_ADDRESS_MASK ((1ULL << 48) - 1)
+#define PL__ARCH_FIRST_OF_SYSCALL(registers, is_compat) (&(registers)->orig_x0)
 
 #define PL__ARCH_REGISTER_TYPES                          \
 	struct user_pt_regs {                            \

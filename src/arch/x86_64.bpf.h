@@ -11,6 +11,7 @@
 #define PL__ARCH_GOROUTINE 1
 #define PL__ARCH_UNTAGGED(address) (address)
 #define PL__ARCH_CODE_ADDRESS_MASK (~0ULL)
+#define PL__ARCH_FIRST_OF_SYSCALL(registers, is_compat) ((is_compat) ? &(registers)->bx : &(registers)->di)
 
 /* Each register has the kernel's name (di) and user space's (rdi), since programs use both. */
 #define PL__REGISTER(kernel_name, user_name)          \

@@ -11,7 +11,7 @@
 
 /* Options that came after the first release, and must not take an abbreviation away from one that it had. */
 static const char *const newer_options[] = {
-	"calls", "delta", "depth", "dump-programs", "live", "map", "switch-max-files", "tod", NULL
+	"calls", "delta", "depth", "dump-programs", "live", "map", "switch-max-files", "tod", "wall", NULL
 };
 
 bool pl_set_flag(void *field, const char *argument, GError **error)

@@ -322,11 +322,14 @@ static bool declare_event(struct pl_instance *instance, struct pl_declared *decl
 {
 	g_autofree char *name = pl_instance_event_name(instance, declared->declaration->text);
 	const struct pl_type *type = type_of(instance, declared->declaration, error);
+	struct pl_channel_options options = instance->options;
 
 	if (!type)
 		return false;
-	declared->channel =
-		pl_channel_of_struct(instance->codegen, name, instance->role, type, &instance->options, error);
+	/* The current task's stack says nothing about another thread. */
+	if (is_called(instance, PL_CALL_SUBMIT_FOR, declared))
+		options = (struct pl_channel_options){ 0 };
+	declared->channel = pl_channel_of_struct(instance->codegen, name, instance->role, type, &options, error);
 	return declared->channel != NULL;
 }
 

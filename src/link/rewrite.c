@@ -86,6 +86,7 @@ static bool fits(enum pl_call kind, const struct pl_declared *declared)
 
 	switch (kind) {
 	case PL_CALL_SUBMIT:
+	case PL_CALL_SUBMIT_FOR:
 	case PL_CALL_EMIT:
 		return declaration == PL_DECLARATION_EVENT;
 	case PL_CALL_SCRATCH:
@@ -126,6 +127,9 @@ static void call_on_declared(const struct rewriter *rewriter, struct pl_asm *cod
 		break;
 	case PL_CALL_EMIT:
 		call_generated(rewriter, code, pl_send_struct(caller, declared->channel, true));
+		break;
+	case PL_CALL_SUBMIT_FOR:
+		call_generated(rewriter, code, pl_send_struct_for(caller, declared->channel));
 		break;
 	case PL_CALL_SCRATCH:
 		call_generated(rewriter, code, scratch_struct(caller, declared));
@@ -196,6 +200,9 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 		break;
 	case PL_CALL_CURRENT_IDS:
 		pl_asm_call(code, routines->current_ids);
+		break;
+	case PL_CALL_IDS_OF:
+		pl_asm_call(code, routines->ids_of_task);
 		break;
 	case PL_CALL_CURRENT_SYSCALL:
 		pl_asm_call(code, routines->current_syscall);

@@ -183,8 +183,20 @@ static void copy_words(struct pl_asm *code, const struct pl_record_layout *layou
 		read_words(code, layout);
 }
 
+/* Without a stack, only the raw record's size lies between a sample's origin and that record. */
+static void replace_ids(struct pl_asm *code, s16 ids)
+{
+	const s16 origin = -(s16)(sizeof(u32) + sizeof(struct pl_ring_sample_origin));
+
+	pl_asm_load(code, 8, BPF_REG_1, PL_FP, ids);
+	pl_asm_store(code, 8, RAW, origin, BPF_REG_1);
+	pl_asm_alu_imm(code, BPF_RSH, BPF_REG_1, 32);
+	pl_asm_store(code, 4, RAW, 4, BPF_REG_1);
+}
+
+/* @ids is a slot with those of the thread that the event is about, or 0 for the current one. */
 static void send_directly(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel,
-			  s16 context, bool is_padded)
+			  s16 context, bool is_padded, s16 ids)
 {
 	s16 source = pl_asm_alloc(code, 8), ticket = pl_asm_alloc(code, sizeof(struct pl_ticket));
 	pl_label lost = pl_asm_label(code);
@@ -197,6 +209,8 @@ static void send_directly(const struct pl_caller *caller, struct pl_asm *code, c
 	use_routine(code, channel, caller->linker->routines->begin, caller->linker->routines->begin_after_copy);
 	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, lost);
 	pl_asm_mov(code, RAW, BPF_REG_0);
+	if (ids)
+		replace_ids(code, ids);
 	pl_asm_load(code, 8, SOURCE, PL_FP, source);
 	copy_words(code, channel->layout, is_padded);
 	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
@@ -218,7 +232,7 @@ const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct
 	s16 context = pl_linker_keep_context(caller, code);
 
 	if (!layout->variable_count && !channel->filter) {
-		send_directly(caller, code, channel, context, is_padded);
+		send_directly(caller, code, channel, context, is_padded, 0);
 		return code;
 	}
 	pl_asm_mov(code, SOURCE, BPF_REG_1);
@@ -228,6 +242,22 @@ const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct
 	for (u32 i = 0; i < layout->variable_count; i++)
 		append_variable(code, &layout->variables[i]);
 	send_raw(caller, code, channel, context);
+	return code;
+}
+
+const struct pl_asm *pl_send_struct_for(const struct pl_caller *caller, const struct pl_channel *channel)
+{
+	struct pl_asm *code = pl_linker_function(caller, channel, "submit %s for a thread", channel->event->name);
+	struct pl_caller unannounced = *caller;
+
+	if (code->ops->len)
+		return code;
+
+	s16 ids = pl_asm_alloc(code, 8);
+
+	pl_asm_store(code, 8, PL_FP, ids, BPF_REG_2);
+	unannounced.announces = false;
+	send_directly(&unannounced, code, channel, 0, false, ids);
 	return code;
 }
 

@@ -5,6 +5,8 @@
 
 /* (const struct *). With @is_padded the struct is all initialised, and aligned and padded to 8 bytes. */
 const struct pl_asm *pl_send_struct(const struct pl_caller *caller, const struct pl_channel *channel, bool is_padded);
+/* (const struct *, u64 ids). The event is about the thread with those ids, and its channel takes no stacks. */
+const struct pl_asm *pl_send_struct_for(const struct pl_caller *caller, const struct pl_channel *channel);
 /* (const void *, size) */
 const struct pl_asm *pl_send_payload(const struct pl_caller *caller, const struct pl_channel *channel, u32 cut_counter);
 /* (the tracepoint's context) */

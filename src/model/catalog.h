@@ -26,6 +26,7 @@ enum pl_role {
 	 */
 	PL_ROLE_CALL,
 	PL_ROLE_RETURN,
+	PL_ROLE_WALL, /* a change of a thread's state: see stream/thread_states.h */
 	PL_ROLE_COUNT,
 };
 

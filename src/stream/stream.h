@@ -26,6 +26,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_sink, pl_sink_free)
 /* A sink that feeds two others, which it borrows. */
 struct pl_sink *pl_sink_pair_new(struct pl_sink *first, struct pl_sink *second);
 
+/* A choice of samples by their times and threads alone. */
+struct pl_scope {
+	u64 start, end;
+	GHashTable *pids, *tids; /* NULL for all */
+};
+
+static inline bool pl_scope_has_thread(const struct pl_scope *scope, s32 pid, s32 tid)
+{
+	return (!scope->pids || g_hash_table_contains(scope->pids, GINT_TO_POINTER(pid))) &&
+	       (!scope->tids || g_hash_table_contains(scope->tids, GINT_TO_POINTER(tid)));
+}
+
 struct pl_stream {
 	struct pl_source *source;
 	const struct pl_catalog *catalog;
@@ -38,6 +50,7 @@ struct pl_stream {
 	bool (*keep)(void *data, const struct pl_item *item);
 	void *keep_data;
 	bool keeps_some_tasks; /* @keep may take one task's event and refuse another's of the same kind and time */
+	const struct pl_scope *scope; /* all that @keep asks, if that can be said so; else NULL */
 	/* Private. */
 	struct pl_item item;
 	u32 next_counter;

@@ -84,6 +84,9 @@ enum pl_call {
 	PL_CALL_TEXT_MEMORY = 25, /* () -> PL_TEXT_MEMORY_SIZE bytes; each operand has its own */
 	PL_CALL_BEGIN_HOLD = 26,
 	PL_CALL_END_HOLD = 27, /* (u64 keeps) */
+	/* Only the objects inside probelet make these calls, so they may change. */
+	PL_CALL_IDS_OF = 0xf0,	   /* (task *) -> tid << 32 | pid, as a sample has them */
+	PL_CALL_SUBMIT_FOR = 0xf1, /* (const struct *event, u64 ids): with those ids, no stack and no filter */
 };
 
 #define PL_WORK_MEMORY_SIZE 64

@@ -342,6 +342,23 @@ struct pl_script *pl_script_set_add_builtin(struct pl_script_set *set, const cha
 	return instance->script;
 }
 
+struct pl_script *pl_script_set_add_wall(struct pl_script_set *set, GError **error)
+{
+	struct pl_channel_options options;
+
+	if (!read_options(set, &(struct pl_event_spec){ 0 }, NULL, &options, error))
+		return NULL;
+	options.max_frames = PL_MAX_FRAMES;
+
+	struct pl_instance *instance = new_embedded(set, "wall.o", "wall", &options, error);
+
+	if (!instance)
+		return NULL;
+	instance->role = PL_ROLE_WALL;
+	g_ptr_array_add(set->instances, instance);
+	return instance->script;
+}
+
 static bool runs_outside_targets(const struct pl_script_set *set)
 {
 	for (guint i = 0; i < set->instances->len; i++) {

@@ -36,6 +36,8 @@ const GPtrArray *pl_script_set_add_filter(struct pl_script_set *set, const struc
  */
 struct pl_script *pl_script_set_add_builtin(struct pl_script_set *set, const char *file, const char *system,
 					    const u8 *selected, GError **error);
+/* Adds bpf/wall.bpf.c, whose events have stacks with or without -g. */
+struct pl_script *pl_script_set_add_wall(struct pl_script_set *set, GError **error);
 /* After the last of those: does what had to wait until the whole command line was known. */
 bool pl_script_set_complete(struct pl_script_set *set, GError **error);
 
