@@ -52,6 +52,10 @@ EVENT(wake) {
 EVENT(exit) {
 };
 
+/* The thread has ended its process, so the other threads now exit because of it. This is no change of state. */
+EVENT(quit) {
+};
+
 #define ids_of(task) PL__CALL(u64, PL_CALL_IDS_OF, 0, const void *)(task)
 #define submit_for(ids, name, event) \
 	PL__CALL(void, PL_CALL_SUBMIT_FOR, pl_number__##name, const struct name *, u64)(event, ids)
@@ -210,6 +214,12 @@ ANY_TASK RAW_TRACEPOINT(sched_switch, bool is_preempted, struct task_struct *pre
 RAW_TRACEPOINT(sched_process_exec, struct task_struct *task)
 {
 	emit_for(ids_of(task), run);
+}
+
+RAW_TRACEPOINT(sched_process_exit, struct task_struct *task)
+{
+	if (!(task->flags & PF_SIGNALED) && BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+		emit_for(ids_of(task), quit);
 }
 
 INLINE void send_wake(const struct task_struct *task, u32 kind, const struct thread *waker)

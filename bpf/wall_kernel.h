@@ -7,6 +7,9 @@
 #define TASK_TRACED 0x8
 #define TASK_DEAD 0x80
 
+#define PF_SIGNALED 0x400
+#define SIGNAL_GROUP_EXIT 0x4
+
 #define TIMER_SOFTIRQ 1
 #define NET_RX_SOFTIRQ 3
 
@@ -37,7 +40,13 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct signal_struct {
+	unsigned int flags;
+};
+
 struct task_struct {
+	unsigned int flags;
+	struct signal_struct *signal;
 	unsigned int __state;
 	unsigned int in_iowait : 1;
 	int pid;

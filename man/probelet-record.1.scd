@@ -11,6 +11,10 @@ need no script. Their fields are the function's parameters or its result, with
 the program's own types. A user probe that is hit so often that it slows the
 program by half gets a note that names it.
 
+With *--wall*, the recording accounts for each target thread's whole life:
+running, waiting for a CPU, and blocked, with the stack, the reason and the
+waker of each wait. *probelet-report*(1) shows it.
+
 With *--flight*, only the newest events are kept, in memory, until a script
 calls *snapshot*() or SIGUSR2 arrives.
 
@@ -19,6 +23,7 @@ calls *snapshot*() or SIGUSR2 arrives.
 ```
 probelet record -e writes -e sched:sched_switch -- make
 probelet record -e uprobe:./server:handle_request --filter 'req.client.port == 8080' -- ./server
+probelet record --wall -- make -j2
 probelet record -g -F 999 -p 1234 --timeout 10
 probelet record -e page-faults -c 1 -d --filter 'addr > 0x7f0000000000' -- ./server
 ```

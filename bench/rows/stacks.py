@@ -59,15 +59,20 @@ def stack_map(bench: Bench) -> Iterator[Figure]:
     yield Figure("updates", bench.interleave(rate)[0], "a second", at_least=200_000)
 
 
-@row
-def stack_build(bench: Bench) -> Iterator[Figure]:
-    """record -g over a make -j2 of a part of probelet, with gcc -O2"""
+def write_makefile(bench: Bench) -> None:
+    """For a part of probelet."""
     sources = sorted((ROOT / "src/spec").glob("*.c")) + sorted((ROOT / "src/base").glob("*.c"))
     objects = [f"{source.stem}.o" for source in sources[:2 if bench.quick else None]]
     flags = bench.run("pkgconf", "--cflags", "glib-2.0").output.read_text().strip()
     (bench.folder / "Makefile").write_text(
         f"VPATH = {ROOT}/src/spec {ROOT}/src/base\nCFLAGS = -O2 -g -D_GNU_SOURCE -I{ROOT}/src -I{ROOT}/build {flags}\n"
         f"all: {' '.join(objects)}\n")
+
+
+@row
+def stack_build(bench: Bench) -> Iterator[Figure]:
+    """record -g over a make -j2 of a part of probelet, with gcc -O2"""
+    write_makefile(bench)
     whole, sizes, peaks = [], [], []
     for _ in range(bench.rounds):
         # The peak is read by the last step of the build, because that of "time" would be the compiler's.
@@ -82,3 +87,25 @@ def stack_build(bench: Bench) -> Iterator[Figure]:
     yield Figure("user stacks that reach their root", whole, "%", at_least=99.5)
     yield Figure("size of a sample", sizes, "bytes", at_most=400)
     yield Figure("the recorder's peak memory, with its rings", peaks, "MB", at_most=150)
+
+
+@row
+def wall_build(bench: Bench) -> Iterator[Figure]:
+    """record --wall over a make -j2 of a part of probelet, without the recorder's start and exit"""
+    write_makefile(bench)
+
+    def timed(*recorder: Word) -> float:
+        run = bench.run(*recorder, "bash", "-c", "TIMEFORMAT='took %R'; time make -B -j2 CC=gcc")
+        return float(re.findall(r"took ([\d.]+)", run.stderr)[0])
+
+    def recorded() -> float:
+        seconds = timed(PROBELET, "record", "--wall", "--")
+        lines = bench.run(PROBELET, "report", "--threads", "--format", "json").output.read_text().splitlines()
+        expect("lost events", json.loads(lines[-1])["lost"], 0)
+        compilers = sum(json.loads(line).get("comm") == "cc1" for line in lines)
+        expect("compilers", compilers, len(list(bench.folder.glob("*.o"))))
+        return seconds
+
+    timed()
+    alone, traced = bench.interleave(timed, recorded)
+    yield ratio("time, to untraced", traced, alone, "s", 1.03)

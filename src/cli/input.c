@@ -12,11 +12,8 @@
 #define FRACTION_DIGITS 9
 
 struct pl_selection {
-	u64 start;
-	u64 end;
-	GHashTable *pids; /* each of these four is NULL when it takes everything */
-	GHashTable *tids;
-	bool *events;
+	struct pl_scope scope;
+	bool *events; /* each of these two is NULL when it takes everything */
 	struct pl_stream_filter *filter;
 };
 
@@ -59,13 +56,13 @@ static bool parse_time(const char *text, struct pl_selection *selection, GError 
 {
 	g_auto(GStrv) parts = g_strsplit(text, ",", 0);
 
-	if (g_strv_length(parts) != 2 || !parse_seconds(parts[0], &selection->start) ||
-	    !parse_seconds(parts[1], &selection->end))
+	if (g_strv_length(parts) != 2 || !parse_seconds(parts[0], &selection->scope.start) ||
+	    !parse_seconds(parts[1], &selection->scope.end))
 		return pl_fail(
 			error, PL_ERROR_USAGE,
 			"--time: '%s' is not START,END in seconds as 'probelet script' shows them, such as 81.25,82",
 			text);
-	if (selection->start > selection->end)
+	if (selection->scope.start > selection->scope.end)
 		return pl_fail(error, PL_ERROR_USAGE, "--time: '%s' ends before it starts", text);
 	return true;
 }
@@ -147,10 +144,9 @@ static bool keep(void *data, const struct pl_item *item)
 	const struct pl_selection *selection = data;
 	const struct pl_sample *sample = &item->sample;
 
-	return sample->time >= selection->start && sample->time <= selection->end &&
+	return sample->time >= selection->scope.start && sample->time <= selection->scope.end &&
 	       (!selection->events || selection->events[sample->event->index]) &&
-	       (!selection->pids || g_hash_table_contains(selection->pids, GINT_TO_POINTER(sample->pid))) &&
-	       (!selection->tids || g_hash_table_contains(selection->tids, GINT_TO_POINTER(sample->tid))) &&
+	       pl_scope_has_thread(&selection->scope, sample->pid, sample->tid) &&
 	       (!selection->filter || pl_stream_filter_keep(selection->filter, item));
 }
 
@@ -171,6 +167,7 @@ static bool bind_selection(struct pl_input *input, GError **error)
 	if (input->time || input->pids || input->tids || input->events || input->filters) {
 		input->stream->keep = keep;
 		input->stream->keep_data = selection;
+		input->stream->scope = input->events || input->filters ? NULL : &selection->scope;
 		input->stream->keeps_some_tasks = input->pids || input->tids || input->filters;
 	}
 	return selection->filter || !input->filters;
@@ -223,10 +220,10 @@ bool pl_input_open(struct pl_input *input, const struct pl_arguments *arguments,
 {
 	struct pl_selection *selection = input->selection = g_new0(struct pl_selection, 1);
 
-	selection->end = UINT64_MAX;
+	selection->scope.end = UINT64_MAX;
 	if ((input->time && !parse_time(input->time, selection, error)) ||
-	    !parse_ids(input->pids, "--pid", &selection->pids, error) ||
-	    !parse_ids(input->tids, "--tid", &selection->tids, error) || !settle_path(input, arguments, error))
+	    !parse_ids(input->pids, "--pid", &selection->scope.pids, error) ||
+	    !parse_ids(input->tids, "--tid", &selection->scope.tids, error) || !settle_path(input, arguments, error))
 		return false;
 	input->source = pl_perfdata_open(input->path, notes, error);
 	if (!input->source)
@@ -272,8 +269,8 @@ void pl_input_note_summary(const struct pl_input *input)
 void pl_input_clear(struct pl_input *input)
 {
 	if (input->selection) {
-		g_clear_pointer(&input->selection->pids, g_hash_table_unref);
-		g_clear_pointer(&input->selection->tids, g_hash_table_unref);
+		g_clear_pointer(&input->selection->scope.pids, g_hash_table_unref);
+		g_clear_pointer(&input->selection->scope.tids, g_hash_table_unref);
 		g_clear_pointer(&input->selection->filter, pl_stream_filter_free);
 		g_free(input->selection->events);
 		g_free(input->selection);

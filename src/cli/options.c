@@ -10,9 +10,9 @@
 #define HELP_COLUMN 30
 
 /* Options that came after the first release, and must not take an abbreviation away from one that it had. */
-static const char *const newer_options[] = {
-	"calls", "delta", "depth", "dump-programs", "live", "map", "switch-max-files", "tod", "wall", NULL
-};
+static const char *const newer_options[] = { "calls",	"critical-path", "delta", "depth", "dump-programs",
+					     "idle",	"live",		 "map",	  "span",  "switch-max-files",
+					     "threads", "tod",		 "wall",  NULL };
 
 bool pl_set_flag(void *field, const char *argument, GError **error)
 {

@@ -114,7 +114,7 @@ def test_a_recording_without_samples(host):
 
 
 @pytest.mark.parametrize("arguments, message", [
-    (["--sort", "parent"], "choose from command, file, symbol, line, thread, pid and cpu"),
+    (["--sort", "parent"], "choose from command, file, symbol, line, thread, pid, cpu and state"),
     (["--children", "--folded"], "--children is for the table"),
     (["--children", "--no-children"], "either --children or --no-children"),
     (["--callers", "a", "--callees", "b"], "either --callers or --callees"),

@@ -15,6 +15,7 @@ static const struct {
 	[PL_REPORT_THREAD] = { "Thread", "thread", "tid" },
 	[PL_REPORT_PID] = { "PID", "pid", "tgid" },
 	[PL_REPORT_CPU] = { "CPU", "cpu", "cpu" },
+	[PL_REPORT_STATE] = { "State", "state", "state" },
 };
 
 bool pl_report_has_column(const struct pl_report_columns *columns, enum pl_report_column column)
@@ -36,7 +37,8 @@ static bool add_column(struct pl_report_columns *list, const char *name, GError 
 		return true;
 	}
 	return pl_fail(error, PL_ERROR_USAGE,
-		       "there is no column '%s'; choose from command, file, symbol, line, thread, pid and cpu", name);
+		       "there is no column '%s'; choose from command, file, symbol, line, thread, pid, cpu and state",
+		       name);
 }
 
 bool pl_set_report_columns(void *field, const char *argument, GError **error)
@@ -72,6 +74,8 @@ const char *pl_column_cell(enum pl_report_column column, const struct pl_weighte
 	switch (column) {
 	case PL_REPORT_COMMAND:
 		return stack->heading ?: NONE;
+	case PL_REPORT_STATE:
+		return stack->state ?: NONE;
 	case PL_REPORT_FILE:
 		return frame->dso ?: PL_UNKNOWN;
 	case PL_REPORT_SYMBOL:

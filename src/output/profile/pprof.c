@@ -1,6 +1,7 @@
 /*
  * A gzipped profile.proto, for pprof. Each event has two columns: its samples, and the sum of their periods. Samples
- * with the same thread and stack are added up, and carry the labels comm, pid and tid.
+ * with the same thread and stack are added up, and carry the labels comm, pid and tid. The events of "record
+ * --wall" share one pair instead: the wall-clock time, and that of idle pools.
  *
  * Protobuf lets repeated fields interleave, and pprof merges duplicates. So strings, functions and locations are
  * written when they are first met, and the tables are written out and emptied whenever they have grown large.
@@ -11,6 +12,7 @@
 
 #include "base/escape.h"
 #include "output/profile/protobuf.h"
+#include "output/wall/idle.h"
 #include "stream/statistics.h"
 #include "symbols/build_id.h"
 
@@ -69,11 +71,10 @@ struct location {
 };
 
 struct total {
-	u64 samples;
-	u64 periods;
+	u64 values[2]; /* of a pair of columns */
 	/* The key, from here to the end. */
 	u32 depth;
-	u32 event;
+	u32 column;
 	s32 pid;
 	s32 tid;
 	u64 comm; /* a string's number */
@@ -91,9 +92,10 @@ struct pprof {
 	struct pl_buffer profile, message, part, key;
 	u32 *columns; /* the first of each event's two */
 	u32 column_count;
-	GHashTable *strings;   /* text to its number */
-	GHashTable *mappings;  /* a frame's dso to its id */
-	GHashTable *functions; /* struct location */
+	struct pl_history *history; /* NULL unless there is wall-clock time */
+	GHashTable *strings;	    /* text to its number */
+	GHashTable *mappings;	    /* a frame's dso to its id */
+	GHashTable *functions;	    /* struct location */
 	GHashTable *locations;
 	GHashTable *totals;
 	size_t table_bytes;
@@ -253,14 +255,14 @@ static void put_total(void *key, void *unused, void *data)
 {
 	const struct total *total = key;
 	struct pprof *pprof = data;
-	u32 column = pprof->columns[total->event];
+	u32 column = total->column;
 
 	for (u32 i = 0; i < total->depth; i++)
 		pl_put_varint(&pprof->part, total->locations[i]);
 	pl_protobuf_move(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 	pl_put_repeated(&pprof->part, 0, column);
-	pl_put_varint(&pprof->part, total->samples);
-	pl_put_varint(&pprof->part, total->periods);
+	pl_put_varint(&pprof->part, total->values[0]);
+	pl_put_varint(&pprof->part, total->values[1]);
 	pl_put_repeated(&pprof->part, 0, pprof->column_count - column - 2);
 	pl_protobuf_move(&pprof->message, SAMPLE_VALUES, &pprof->part);
 	put_label(pprof, "comm", LABEL_TEXT, total->comm);
@@ -278,15 +280,14 @@ static void put_totals(struct pprof *pprof)
 	pprof->table_bytes = 0;
 }
 
-static struct total *total_of(struct pprof *pprof, const struct pl_item *item)
+/* @origin has the column and the ids. */
+static struct total *total_of(struct pprof *pprof, const struct total *origin, const char *comm,
+			      const struct pl_frame *frames, size_t depth)
 {
-	const struct pl_sample *sample = &item->sample;
-	size_t depth;
-	const struct pl_frame *frames = pl_stacks_of_sample(pprof->stream->stacks, sample, &depth);
 	struct total *key = (void *)pl_buffer_reserve(&pprof->key, sizeof(*key) + depth * sizeof(u64));
 
-	*key = (struct total){ .event = sample->event->index, .pid = sample->pid, .tid = sample->tid };
-	key->comm = string_number(pprof, item->task->comm);
+	*key = *origin;
+	key->comm = string_number(pprof, comm);
 	for (size_t first = 0, i = 0; i < depth; i++) {
 		if (frames[i].kind == PL_FRAME_INLINED)
 			continue;
@@ -309,16 +310,23 @@ static bool pprof_item(struct pl_sink *sink, const struct pl_item *item, GError 
 	struct pprof *pprof = pl_container_of(sink, struct pprof, sink);
 	const struct pl_sample *sample = &item->sample;
 
-	if (!pl_item_is_event(item))
+	if (pprof->history)
+		pl_history_take(pprof->history, item);
+	if (!pl_item_is_event(item) || (pprof->history && pl_event_makes_history(sample->event)))
 		return true;
 	if (pprof->columns[sample->event->index] == UINT32_MAX)
 		return pl_fail(error, PL_ERROR_DATA, "the recording has a sample of %s, an event that makes none",
 			       sample->event->name);
 
-	struct total *total = total_of(pprof, item);
+	size_t depth;
+	const struct pl_frame *frames = pl_stacks_of_sample(pprof->stream->stacks, sample, &depth);
+	const struct total origin = { .column = pprof->columns[sample->event->index],
+				      .pid = sample->pid,
+				      .tid = sample->tid };
+	struct total *total = total_of(pprof, &origin, item->task->comm, frames, depth);
 
-	total->samples++;
-	total->periods += sample->period ?: 1;
+	total->values[0]++;
+	total->values[1] += sample->period ?: 1;
 	if (!pprof->first_event) {
 		pprof->first_event = sample->event;
 		pprof->first_time = sample->time;
@@ -353,6 +361,47 @@ static void put_value_type(struct pprof *pprof, u32 field, const char *name, con
 	end_message(pprof, field);
 }
 
+static void add_wall_time(struct pprof *pprof)
+{
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct pl_frame));
+	g_auto(pl_tally) tally = { 0 };
+
+	pl_history_finish(pprof->history);
+	pl_tally_all(&tally, pprof->history);
+	pl_mark_idle_shares(&tally, pprof->history);
+	pl_note_uncertain_time(pprof->stream->notes, tally.uncertain);
+	for (u32 i = 0; i < tally.shares->len; i++) {
+		const struct pl_share *share = tally.shares->pdata[i];
+		const struct pl_life *life = share->longest.life;
+		const struct total origin = { .column = 0, .pid = life->pid, .tid = life->tid };
+
+		pl_share_frames(pprof->history, share, frames);
+
+		struct total *total = total_of(pprof, &origin, share->comm, (const void *)frames->data, frames->len);
+
+		total->values[share->is_idle] += share->nanoseconds;
+		if (pprof->table_bytes > TABLE_BUDGET)
+			put_totals(pprof);
+	}
+}
+
+/* The default sample type, and the time that the profile covers. */
+static void describe_wall_time(struct pprof *pprof)
+{
+	pl_protobuf_number(&pprof->profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_number(pprof, "wall"));
+	put_value_type(pprof, PROFILE_PERIOD_TYPE, "wall", "nanoseconds");
+	pprof->first_time = UINT64_MAX;
+	for (u32 i = 0; i < pprof->history->lives->len; i++) {
+		struct pl_life_span part;
+
+		if (!pl_history_select(pprof->history, pprof->history->lives->pdata[i], &part))
+			continue;
+		pprof->first_time = MIN(pprof->first_time, part.start);
+		pprof->last_time = MAX(pprof->last_time, part.end);
+	}
+	pprof->first_time = MIN(pprof->first_time, pprof->last_time);
+}
+
 static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary, GError **error)
 {
 	struct pprof *pprof = pl_container_of(sink, struct pprof, sink);
@@ -360,6 +409,8 @@ static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary,
 	g_autofree char *account = pl_summary_text(summary);
 	struct pl_buffer *profile = &pprof->profile;
 
+	if (pprof->history)
+		add_wall_time(pprof);
 	put_totals(pprof);
 	pl_protobuf_number(profile, PROFILE_COMMENT, string_number(pprof, account));
 	for (guint i = 0; summary->statistics && i < summary->statistics->len; i++) {
@@ -369,11 +420,15 @@ static bool pprof_finish(struct pl_sink *sink, const struct pl_summary *summary,
 	}
 	if (summary->cut)
 		pl_protobuf_number(profile, PROFILE_COMMENT, string_number(pprof, "the recording was cut short"));
-	if (pprof->first_event) {
+	if (pprof->history) {
+		describe_wall_time(pprof);
+	} else if (pprof->first_event) {
 		pl_protobuf_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE,
 				   string_number(pprof, pprof->first_event->name));
 		put_value_type(pprof, PROFILE_PERIOD_TYPE, pprof->first_event->name, unit_of(pprof->first_event));
 		pl_protobuf_number(profile, PROFILE_PERIOD, pprof->first_period);
+	}
+	if (pprof->history || pprof->first_event) {
 		pl_protobuf_number(profile, PROFILE_DURATION, pprof->last_time - pprof->first_time);
 		if (host->has_clock)
 			pl_protobuf_number(profile, PROFILE_TIME,
@@ -387,6 +442,7 @@ static void pprof_free(struct pl_sink *sink)
 {
 	struct pprof *pprof = pl_container_of(sink, struct pprof, sink);
 
+	pl_history_free(pprof->history);
 	deflateEnd(&pprof->gzip);
 	pl_buffer_clear(&pprof->profile);
 	pl_buffer_clear(&pprof->message);
@@ -406,7 +462,7 @@ static void add_columns(struct pprof *pprof, const struct pl_event *event)
 	g_autofree char *samples = g_strconcat(event->name, "_samples", NULL);
 
 	pprof->columns[event->index] = UINT32_MAX;
-	if (!pl_event_has_events(event))
+	if (!pl_event_has_events(event) || (pprof->history && pl_event_makes_history(event)))
 		return;
 	pprof->columns[event->index] = pprof->column_count;
 	put_value_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
@@ -434,6 +490,12 @@ struct pl_sink *pl_pprof_sink_new(struct pl_buffer *out, struct pl_stream *strea
 		g_error("out of memory"); /* as GLib's allocations do */
 	pl_stacks_ask_for(stream->stacks, PL_DETAIL_LINES);
 	string_number(pprof, "");
+	if (pl_stream_has_wall_time(stream)) {
+		pprof->history = pl_history_new(stream, NULL);
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "wall", "nanoseconds");
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, "idle", "nanoseconds");
+		pprof->column_count = 2;
+	}
 	for (u32 i = 0; i < stream->catalog->events->len; i++)
 		add_columns(pprof, pl_catalog_event(stream->catalog, i));
 	return &pprof->sink;

@@ -15,6 +15,7 @@ enum pl_report_column {
 	PL_REPORT_THREAD,
 	PL_REPORT_PID,
 	PL_REPORT_CPU,
+	PL_REPORT_STATE,
 	PL_REPORT_COLUMN_COUNT,
 };
 
@@ -38,7 +39,8 @@ struct pl_report_options {
 	bool children;
 	bool compares; /* an older recording comes first */
 	bool lines;
-	u64 max_rows; /* of each event's table in text; 0 for all */
+	bool has_states; /* it is of wall-clock time */
+	u64 max_rows;	 /* of each event's table in text; 0 for all */
 	enum pl_format format;
 };
 
@@ -50,6 +52,9 @@ struct pl_weighted_stack {
 	const struct pl_frame *frames; /* the one nearest the root of a tree comes last */
 	size_t frame_count;
 	u64 weight;
+	/* For wall-clock time, what the thread did, which is also the innermost frame. Else NULL. */
+	const char *state;
+	bool is_off_cpu;
 	bool is_old; /* from the recording that is compared with */
 };
 

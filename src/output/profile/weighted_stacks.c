@@ -123,6 +123,30 @@ static void give(struct reader *reader, struct pl_weighted_stack *stack)
 	reader->view->add(reader->view, stack);
 }
 
+/*
+ * A table has the state in a column of its own. And every thread leaves the CPU in the same function of the kernel, so
+ * its place is the last one in the program.
+ */
+static void keep_place(struct pl_weighted_stack *stack)
+{
+	size_t first = 1;
+
+	while (stack->is_off_cpu && first + 1 < stack->frame_count && stack->frames[first].is_kernel)
+		first++;
+	stack->frames += first;
+	stack->frame_count = first < stack->frame_count;
+}
+
+void pl_weighted_stacks_add(struct pl_sink *sink, struct pl_weighted_stack *stack)
+{
+	struct reader *reader = pl_container_of(sink, struct reader, sink);
+
+	if (stack->state && !reader->view->needs_callers)
+		keep_place(stack);
+	reader->saw_callers = true;
+	give(reader, stack);
+}
+
 static void take_frames_by_id(struct reader *reader, const struct pl_value *fields, const struct pl_member *field,
 			      struct pl_weighted_stack *stack)
 {

@@ -10,5 +10,8 @@
 struct pl_sink *pl_weighted_stacks_new(struct pl_stream *stream, const struct pl_report_options *options,
 				       struct pl_report_view *view, bool is_old, GError **error);
 
+/* Gives such a sink a stack that is none of its stream's. It may change @stack. */
+void pl_weighted_stacks_add(struct pl_sink *sink, struct pl_weighted_stack *stack);
+
 /* Whether any event or map has stacks. */
 bool pl_catalog_has_stacks(const struct pl_catalog *catalog);
