@@ -34,12 +34,17 @@ EVENT(end) {
 EVENT(run) {
 };
 
-/* These two have the thread's stack. */
+/*
+ * These two have the thread's stack. The kernel's count of its time on a CPU tells the reader when it got one, if that
+ * event is missing.
+ */
 EVENT(block) {
+	as_duration cpu_time;
 	enum wait_reason reason;
 };
 
 EVENT(preempt) {
+	as_duration cpu_time;
 };
 
 EVENT(wake) {
@@ -50,6 +55,7 @@ EVENT(wake) {
 };
 
 EVENT(exit) {
+	as_duration cpu_time;
 };
 
 /* The thread has ended its process, so the other threads now exit because of it. This is no change of state. */
@@ -199,12 +205,14 @@ ANY_TASK RAW_TRACEPOINT(sched_switch, bool is_preempted, struct task_struct *pre
 	if (cpu)
 		cpu->in_handler = cpu->in_timer = cpu->in_soft_interrupt = false;
 	if (is_followed(previous->pid)) {
+		u64 cpu_time = previous->se.sum_exec_runtime;
+
 		if (previous->__state & TASK_DEAD)
-			emit_for(ids_of(previous), exit);
+			emit_for(ids_of(previous), exit, cpu_time);
 		else if (is_preempted || previous->__state == TASK_RUNNING)
-			emit(preempt);
+			emit(preempt, cpu_time);
 		else
-			emit(block, reason_of(previous));
+			emit(block, cpu_time, reason_of(previous));
 	}
 	if (is_followed(next->pid))
 		emit_for(ids_of(next), run);

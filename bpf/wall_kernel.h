@@ -44,7 +44,12 @@ struct signal_struct {
 	unsigned int flags;
 };
 
+struct sched_entity {
+	u64 sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
 	unsigned int flags;
 	struct signal_struct *signal;
 	unsigned int __state;

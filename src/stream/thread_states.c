@@ -15,7 +15,7 @@ enum change {
 /* What one of the catalog's events means, and where its fields are. A member without a type is none. */
 struct layout {
 	enum change change;
-	struct pl_member scope, reason, by, waker_pid, waker_tid, waker_comm;
+	struct pl_member scope, cpu_time, reason, by, waker_pid, waker_tid, waker_comm;
 };
 
 struct thread {
@@ -23,7 +23,8 @@ struct thread {
 	bool has_state;		 /* false for a thread that is known only by its name */
 	bool is_exiting;
 	u64 last_seen;
-	u64 losses; /* their number when the interval began */
+	u64 cpu_time; /* the kernel's count, when it last left a CPU */
+	u64 losses;   /* their number when the interval began */
 	/* A wake-up can overtake the event of the block that it ends. */
 	struct pl_waker early_waker;
 	char comm[sizeof(((struct pl_task *)0)->comm)];
@@ -94,6 +95,7 @@ static struct layout layout_of(const struct pl_event *event)
 		if (event->role == PL_ROLE_WALL && event->fields && strcmp(event->name, names[change]) == 0)
 			return (struct layout){ change,
 						field_of(event, "scope", false),
+						field_of(event, "cpu_time", false),
 						field_of(event, "reason", false),
 						field_of(event, "by", false),
 						field_of(event, "waker_pid", false),
@@ -259,7 +261,7 @@ static void take_wake(struct pl_thread_states *states, const struct pl_item *ite
 	thread->open.waker = waker;
 }
 
-static void take_run(struct pl_thread_states *states, struct thread *thread, u32 cpu)
+static void take_run(struct pl_thread_states *states, struct thread *thread, u32 cpu, u64 time)
 {
 	struct pl_interval *open = &thread->open;
 
@@ -273,10 +275,24 @@ static void take_run(struct pl_thread_states *states, struct thread *thread, u32
 		open->waker = thread->early_waker;
 	}
 	expect(states, thread, PL_THREAD_RUNNABLE);
-	enter(states, thread, PL_THREAD_RUNNING, states->now);
+	enter(states, thread, PL_THREAD_RUNNING, time);
 	thread->early_waker.kind = PL_WAKER_NONE;
 	open->cpu = cpu;
 	open->stack = 0;
+}
+
+/* The thread leaves its CPU. If the event of its getting one is missing, the time that it has used says when. */
+static void end_running(struct pl_thread_states *states, struct thread *thread, const struct pl_sample *sample)
+{
+	u64 cpu_time = number_in(sample, &states->layouts[sample->event->index].cpu_time);
+	u64 used = cpu_time - thread->cpu_time;
+
+	if (thread->has_state && thread->open.state != PL_THREAD_RUNNING && used < states->now - thread->open.start)
+		take_run(states, thread, sample->cpu, states->now - used);
+	thread->cpu_time = cpu_time;
+	expect(states, thread, PL_THREAD_RUNNING);
+	if (thread->open.state == PL_THREAD_RUNNING)
+		thread->open.cpu = sample->cpu;
 }
 
 static void leave_cpu(struct pl_thread_states *states, struct thread *thread, const struct pl_sample *sample,
@@ -285,9 +301,7 @@ static void leave_cpu(struct pl_thread_states *states, struct thread *thread, co
 	const struct pl_interval_handler *handler = &states->handler;
 	u64 reason = number_in(sample, &states->layouts[sample->event->index].reason);
 
-	expect(states, thread, PL_THREAD_RUNNING);
-	if (thread->open.state == PL_THREAD_RUNNING)
-		thread->open.cpu = sample->cpu;
+	end_running(states, thread, sample);
 	enter(states, thread, state, states->now);
 	thread->open.reason = reason < PL_WAIT_REASON_COUNT ? reason : PL_WAIT_OTHER;
 	thread->open.stack = handler->stack_of ? handler->stack_of(handler->data, sample) : 0;
@@ -324,9 +338,9 @@ static void take_change(struct pl_thread_states *states, const struct pl_item *i
 
 	thread->last_seen = states->now;
 	if (change == RUN) {
-		take_run(states, thread, item->sample.cpu);
+		take_run(states, thread, item->sample.cpu, states->now);
 	} else if (change == EXIT) {
-		expect(states, thread, PL_THREAD_RUNNING);
+		end_running(states, thread, &item->sample);
 		end_life(states, thread, states->now);
 	} else {
 		leave_cpu(states, thread, &item->sample, change == BLOCK ? PL_THREAD_BLOCKED : PL_THREAD_RUNNABLE);

@@ -79,7 +79,7 @@ static GPtrArray *functions_of(const struct pl_history *history, u32 stack)
 	return names;
 }
 
-/* The waits of one place differ in the kernel's frames, and a disk's in who ends them. The caller frees it. */
+/* The waits of one place differ in the kernel's frames, and those for a disk in who ends them. The caller frees it. */
 static char *key_of(const struct pl_history *history, const struct pl_share *share)
 {
 	const struct pl_stay *stay = share->longest.stay;
@@ -89,7 +89,7 @@ static char *key_of(const struct pl_history *history, const struct pl_share *sha
 	g_string_printf(key, "%p %s", share->comm, pl_stay_label(stay));
 	if (stay->state != PL_THREAD_BLOCKED)
 		return g_string_free(key, false);
-	if (stay->reason != PL_WAIT_DISK)
+	if (stay->reason != PL_WAIT_DISK && stay->reason != PL_WAIT_SLEEP)
 		g_string_append_printf(key, " %d %p", stay->waker, stay->waker_comm);
 	for (u32 i = 0; i < MIN(functions->len, MAX_FUNCTIONS); i++)
 		g_string_append_printf(key, " %p", functions->pdata[i]);
@@ -168,7 +168,7 @@ static void put_end_of_wait(struct pl_buffer *out, const struct pl_stay *stay)
 		[PL_WAKER_INTERRUPT] = ", until an interrupt came",
 	};
 
-	if (stay->reason == PL_WAIT_SLEEP && stay->waker == PL_WAKER_TIMER)
+	if (stay->reason == PL_WAIT_SLEEP && (stay->waker == PL_WAKER_TIMER || stay->waker == PL_WAKER_NONE))
 		return;
 	if (ends[stay->waker]) {
 		pl_put_text(out, ends[stay->waker]);

@@ -176,8 +176,8 @@ void pl_note_uncertain_time(struct pl_notes *notes, u64 uncertain)
 
 	if (uncertain)
 		pl_note(notes,
-			"%s of this time may be in the wrong state, because events were lost or dropped; "
-			"against losses, record with a larger -m",
+			"%s of this time may be in the wrong state, because events are missing; "
+			"if they were lost, record with a larger -m",
 			time);
 }
 
