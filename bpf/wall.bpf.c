@@ -62,7 +62,7 @@ EVENT(exit) {
 EVENT(quit) {
 };
 
-#define ids_of(task) PL__CALL(u64, PL_CALL_IDS_OF, 0, const void *)(task)
+#define present_ids_of(task) PL__CALL(u64, PL_CALL_IDS_OF, 0, const void *)(task)
 #define submit_for(ids, name, event) \
 	PL__CALL(void, PL_CALL_SUBMIT_FOR, pl_number__##name, const struct name *, u64)(event, ids)
 #define emit_for(ids, name, ...) submit_for(ids, name, (&(struct name){ __VA_ARGS__ }))
@@ -97,6 +97,21 @@ struct {
 	__type(key, u32);
 	__type(value, struct pl_wall_setup);
 } setup SEC(".maps");
+
+/*
+ * The ids of the threads that are exiting, by the kernel's. In a pid namespace a thread loses its own before it wakes
+ * the parent, and before its last switch.
+ */
+HASH(_last_ids, int, u64, 16384);
+
+INLINE u64 ids_of(const struct task_struct *task)
+{
+	u64 ids = present_ids_of(task);
+	int tid = task->pid;
+	const u64 *last = ids >> 32 ? NULL : bpf_map_lookup_elem(&_last_ids, &tid);
+
+	return last ? *last : ids;
+}
 
 INLINE struct cpu *this_cpu(void)
 {
@@ -198,6 +213,14 @@ INLINE u32 reason_of(struct task_struct *task)
 
 /* Changes of state */
 
+INLINE void send_exit(const struct task_struct *task, u64 cpu_time)
+{
+	int tid = task->pid;
+
+	emit_for(ids_of(task), exit, cpu_time);
+	bpf_map_delete_elem(&_last_ids, &tid);
+}
+
 ANY_TASK RAW_TRACEPOINT(sched_switch, bool is_preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct cpu *cpu = this_cpu();
@@ -208,7 +231,7 @@ ANY_TASK RAW_TRACEPOINT(sched_switch, bool is_preempted, struct task_struct *pre
 		u64 cpu_time = previous->se.sum_exec_runtime;
 
 		if (previous->__state & TASK_DEAD)
-			emit_for(ids_of(previous), exit, cpu_time);
+			send_exit(previous, cpu_time);
 		else if (is_preempted || previous->__state == TASK_RUNNING)
 			emit(preempt, cpu_time);
 		else
@@ -226,8 +249,13 @@ RAW_TRACEPOINT(sched_process_exec, struct task_struct *task)
 
 RAW_TRACEPOINT(sched_process_exit, struct task_struct *task)
 {
+	u64 ids = present_ids_of(task);
+	int tid = task->pid;
+
+	if (ids >> 32 && ids >> 32 != (u32)tid)
+		bpf_map_update_elem(&_last_ids, &tid, &ids, BPF_ANY);
 	if (!(task->flags & PF_SIGNALED) && BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
-		emit_for(ids_of(task), quit);
+		emit_for(ids, quit);
 }
 
 INLINE void send_wake(const struct task_struct *task, u32 kind, const struct thread *waker)

@@ -285,14 +285,17 @@ static void take_run(struct pl_thread_states *states, struct thread *thread, u32
 static void end_running(struct pl_thread_states *states, struct thread *thread, const struct pl_sample *sample)
 {
 	u64 cpu_time = number_in(sample, &states->layouts[sample->event->index].cpu_time);
-	u64 used = cpu_time - thread->cpu_time;
 
-	if (thread->has_state && thread->open.state != PL_THREAD_RUNNING && used < states->now - thread->open.start)
+	if (thread->has_state && thread->open.state != PL_THREAD_RUNNING) {
+		u64 used = MIN(cpu_time - thread->cpu_time, states->now - thread->open.start);
+		bool saw_losses = thread->losses != states->losses;
+
 		take_run(states, thread, sample->cpu, states->now - used);
+		thread->open.has_gap = saw_losses;
+	}
 	thread->cpu_time = cpu_time;
 	expect(states, thread, PL_THREAD_RUNNING);
-	if (thread->open.state == PL_THREAD_RUNNING)
-		thread->open.cpu = sample->cpu;
+	thread->open.cpu = sample->cpu;
 }
 
 static void leave_cpu(struct pl_thread_states *states, struct thread *thread, const struct pl_sample *sample,
@@ -368,23 +371,26 @@ static void take_event(struct pl_thread_states *states, const struct pl_item *it
 		take_change(states, item, layout->change);
 }
 
-/* A thread that calls exec takes the id of its process. To the intervals, it ends and the main thread runs on. */
+/* A thread that calls exec takes the id of its process. To the intervals, it ends and starts a main thread. */
 static void take_exec(struct pl_thread_states *states, const struct pl_item *item)
 {
 	GHashTableIter each;
 	void *value;
-	bool had_others = false;
+	struct pl_waker caller = { 0 };
 
 	for (g_hash_table_iter_init(&each, states->threads); g_hash_table_iter_next(&each, NULL, &value);) {
 		struct thread *thread = value;
 
 		if (thread->open.pid == item->sample.pid && thread->open.tid != item->sample.pid) {
+			/* The others have been killed by now. */
+			if (!thread->is_exiting)
+				caller = (struct pl_waker){ PL_WAKER_FORK, thread->open.pid, thread->open.tid,
+							    .life = thread->open.life };
 			thread->is_exiting = true;
 			thread->last_seen = states->now;
-			had_others = true;
 		}
 	}
-	if (!had_others || !states->begin)
+	if (!caller.life || !states->begin)
 		return;
 
 	struct thread *main_thread = thread_of(states, item);
@@ -392,6 +398,7 @@ static void take_exec(struct pl_thread_states *states, const struct pl_item *ite
 	main_thread->is_exiting = false;
 	enter(states, main_thread, PL_THREAD_RUNNING, states->now);
 	main_thread->open.cpu = item->sample.cpu;
+	main_thread->open.waker = caller;
 }
 
 static void take_task_record(struct pl_thread_states *states, const struct pl_item *item)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from exports import Profile
+from perfdata import keep_as_seed
 
 PLANTED = 400_000_000
 STATES = "running", "runnable", "blocked"
@@ -68,6 +69,13 @@ def test_the_states_agree_with_the_kernels_own_account(host):
         assert part["running"] + part["runnable"] >= account["running"] + account["runnable"] - slack
         assert part["reasons"]["sleep"] >= 20 * 10_000_000 - slack
 
+    # Under another name, every wall:run is missing. The time on a CPU then comes from the kernel's count.
+    recording = host.folder / "perf.data"
+    recording.write_bytes(recording.read_bytes().replace(b"wall:run\0", b"wall:nix\0"))
+    repaired = {thread["tid"]: thread["running"] for thread in threads_of(host)}
+    for account in accounts:
+        assert 0.95 * account["running"] <= repaired[account["tid"]] <= 1.05 * lives[account["tid"]]["running"]
+
 
 @pytest.mark.parametrize("case, waiter", [("lock", "lock"), ("pipe", "pipe"), ("grandchild", "child"),
                                           ("server", "socket"), ("join", "lock"), ("signal", "signal"),
@@ -79,6 +87,13 @@ def test_the_planted_sleep_ranks_first(host, case, waiter):
     assert SLEEPS.items() <= first.items() and "plant" in first["functions"]
     assert first["waiter"]["reason"] == waiter
     assert running_by_name(host).most_common(1)[0][0] == "decoy"
+
+
+def test_the_path_crosses_a_pid_namespace_and_an_exec_in_a_thread(host):
+    host.run("unshare", "--pid", "--fork", "--mount-proc",
+             "probelet", "record", "--wall", "--", "sh", "-c", "slow_causes exec; true")
+    first = causes_of(host)[0]
+    assert SLEEPS.items() <= first.items() and "plant_and_exec" in first["functions"] and first["tid"] < 100
 
 
 def test_a_starved_thread_ranks_first(host):
@@ -107,6 +122,7 @@ def test_the_serial_step_of_a_build_ranks_first(host, tmp_path):
     assert running_by_name(host).most_common(1)[0][0] == "compile"
 
 
+@pytest.mark.parametrize("guest", ["6.1", "preempt"], indirect=True)
 def test_a_guest_finds_the_cause_too(guest):
     record(guest, "slow_causes", "server")
     wait = next(cause for cause in causes_of(guest) if cause["state"] == "blocked")
@@ -200,6 +216,7 @@ def test_lost_events_are_said(host):
 
 def test_names_stay_text(host):
     record(host, "slow_causes", "step", "a\x1b[2J\n\"b", 20)
+    keep_as_seed(host.folder / "perf.data", "wall")
     for options in ["--threads"], ["--critical-path"], ["--folded"], []:
         text = host.probelet("report", *options).stdout
         assert 'a\\x1b[2J\\n"b' in text and "\x1b" not in text

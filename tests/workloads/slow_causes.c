@@ -238,6 +238,23 @@ static void pool_case(void)
 	poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, -1);
 }
 
+static void *plant_and_exec(void *unused)
+{
+	plant(PLANTED);
+	execl("/proc/self/exe", "slow_causes", "nothing", NULL);
+	err(1, "exec");
+}
+
+/* A thread that is not the main one calls exec. The new program exits while its decoy runs. */
+static void exec_case(void)
+{
+	pthread_join(start(plant_and_exec), NULL);
+}
+
+static void nothing_case(void)
+{
+}
+
 struct account {
 	long long time, running, runnable;
 	long blocks, preemptions;
@@ -328,6 +345,7 @@ static const struct {
 	{ "join", join_case, true },	      { "signal", signal_case, true },
 	{ "pool", pool_case, true },	      { "accounts", accounts_case, true },
 	{ "requests", requests_case, false }, { "flood", flood_case, false },
+	{ "exec", exec_case, true },	      { "nothing", nothing_case, true },
 };
 
 int main(int argc, char **argv)

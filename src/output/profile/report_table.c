@@ -309,7 +309,8 @@ static struct pl_report_columns default_columns(const struct pl_report_options *
 
 	if (options->compares)
 		list = (struct pl_report_columns){ 1, { PL_REPORT_SYMBOL } };
-	if (options->has_states)
+	/* With the callers, the states are rows. */
+	if (options->has_states && !options->children)
 		list.columns[list.count++] = PL_REPORT_STATE;
 	if (options->lines)
 		list.columns[list.count++] = PL_REPORT_LINE;

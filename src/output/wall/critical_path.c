@@ -25,10 +25,10 @@ struct walk {
 	GHashTable *brief_since;
 };
 
-/* The target that made this stay runnable, or NULL. */
+/* The target that began this stay, or NULL. */
 static const struct pl_life *waker_of(const struct walk *walk, const struct pl_stay *stay)
 {
-	if (stay->state != PL_THREAD_RUNNABLE || !stay->waker_life)
+	if (stay->state == PL_THREAD_BLOCKED || !stay->waker_life)
 		return NULL;
 
 	const struct pl_life *waker = walk->history->lives->pdata[stay->waker_life];
@@ -127,7 +127,7 @@ static void follow(struct walk *walk, const struct pl_stay *stay, const struct p
 	const struct pl_life *woken = walk->life;
 
 	walk->life = waker;
-	if (stay == pl_life_stay(woken, 0))
+	if (stay == pl_life_stay(woken, 0) || stay->waker == PL_WAKER_FORK)
 		return;
 
 	const struct wait wait = { woken, stay - 1 };
