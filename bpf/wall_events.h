@@ -27,11 +27,12 @@
 	X(NETWORK, network)   \
 	X(INTERRUPT, interrupt)
 
-/* Which threads are there when the run begins: none, all those that the recording has named, or some of them. */
+/* The run's target. Only of processes are all the threads known that were there when it began. */
 #define PL_WALL_SCOPES(X)       \
 	X(COMMAND, command)     \
 	X(PROCESSES, processes) \
-	X(THREADS, threads)
+	X(THREADS, threads)     \
+	X(MACHINE, machine)
 
 #define PL_WAIT_ENUMERATOR(upper, lower) PL_WAIT_##upper,
 #define PL_WAKER_ENUMERATOR(upper, lower) PL_WAKER_##upper,

@@ -73,6 +73,8 @@ bool pl_wall_set_up(const struct pl_script *wall, const struct pl_live_config *c
 		setup.scope = PL_WALL_OF_COMMAND;
 	if (config->target.kind == PL_TARGET_PROCESSES)
 		setup.scope = PL_WALL_OF_PROCESSES;
+	if (config->target.kind == PL_TARGET_ALL)
+		setup.scope = PL_WALL_OF_MACHINE;
 	list_reasons(PL_ABI_NATIVE, setup.reasons[0]);
 	list_reasons(PL_ABI_COMPAT, setup.reasons[1]);
 	if (bpf_map_update_elem(pl_script_map_fd(wall, "setup"), &(u32){ 0 }, &setup, BPF_ANY))

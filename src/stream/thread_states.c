@@ -315,7 +315,7 @@ static void take_begin(struct pl_thread_states *states, u64 scope)
 	if (states->begin)
 		return;
 	states->begin = states->now;
-	states->scope = scope <= PL_WALL_OF_THREADS ? scope : PL_WALL_OF_THREADS;
+	states->scope = scope <= PL_WALL_OF_MACHINE ? scope : PL_WALL_OF_THREADS;
 	if (states->scope != PL_WALL_OF_PROCESSES)
 		g_hash_table_remove_all(states->threads);
 }
@@ -325,10 +325,10 @@ static void take_sample(struct pl_thread_states *states, const struct pl_item *i
 {
 	struct thread *thread = find_thread(states, item->sample.tid);
 
-	/* A thread is also sampled on its way into its first switch, and out of its last. */
 	if (!states->begin || states->scope == PL_WALL_OF_COMMAND || (thread && thread->has_state))
 		return;
-	if (!thread && states->scope == PL_WALL_OF_PROCESSES)
+	/* With -a, an interrupt that lands on probelet is sampled too, and nothing says when that leaves its CPU. */
+	if (!thread && states->scope != PL_WALL_OF_THREADS)
 		return;
 	thread = thread_of(states, item);
 	expect(states, thread, PL_THREAD_RUNNING);

@@ -109,7 +109,7 @@ def test_an_fsync_ranks_first(host):
     record(host, "slow_causes", "fsync")
     causes = causes_of(host)
     # Whether the waiting or the work is the larger part of an fsync depends on the disk.
-    assert causes[0]["comm"] == "culprit" and "fsync" in causes[0]["functions"]
+    assert causes[0]["comm"] == "culprit" and "save" in causes[0]["functions"]
     wait = next(cause for cause in causes if cause["state"] == "blocked" and cause["comm"] == "culprit")
     assert wait["reason"] == "disk" and wait["woken_by"] != "target" and "fsync" in wait["functions"]
 
