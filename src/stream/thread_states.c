@@ -422,8 +422,6 @@ static void take_task_record(struct pl_thread_states *states, const struct pl_it
 
 void pl_thread_states_take(struct pl_thread_states *states, const struct pl_item *item)
 {
-	const struct pl_event *event = item->sample.event;
-
 	/* A damaged file may go back in time, and an interval must not. */
 	if (!states->end)
 		states->now = MAX(states->now, item->sample.time);
@@ -431,7 +429,7 @@ void pl_thread_states_take(struct pl_thread_states *states, const struct pl_item
 		take_event(states, item);
 	else if (item->kind == PL_ITEM_COMM || item->kind == PL_ITEM_FORK || item->kind == PL_ITEM_EXIT)
 		take_task_record(states, item);
-	else if (item->kind == PL_ITEM_LOST || (item->kind == PL_ITEM_FILTERED && event && event->role == PL_ROLE_WALL))
+	else if (item->kind == PL_ITEM_LOST)
 		states->losses++;
 }
 

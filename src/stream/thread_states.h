@@ -42,7 +42,7 @@ struct pl_interval {
 	 */
 	struct pl_waker waker;
 	u32 stack;    /* unless RUNNING: what stack_of() said when the thread left the CPU, or 0 */
-	bool has_gap; /* events were lost or dropped meanwhile, so the thread may have been in other states too */
+	bool has_gap; /* events are missing, so the thread may have been in other states too */
 };
 
 struct pl_interval_handler {

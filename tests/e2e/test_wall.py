@@ -171,16 +171,26 @@ def test_the_slowest_spans(host, compiled):
         #include <probelet.h>
         SYSCALL_ENTER(getpgid, int pid) { if (pid == 1) span_begin("request"); else span_end("request"); }
     """)
-    record(host, "slow_causes", "requests", options=("-e", marks))
+    # The sleep is longer than the slow requests, and in none.
+    record(host, "sh", "-c", "slow_causes requests; sleep 1", options=("-e", marks))
     first = causes_of(host, "--span", "request")[0]
     assert SLEEPS.items() <= first.items() and first["threads"] == 2
-    assert causes_of(host)[0]["comm"] == "slow_causes"
+    assert causes_of(host)[0]["comm"] == "sleep"
     lines = host.probelet("report", "--span", "request").lines
     assert re.fullmatch(r'# The critical path of the slowest 2 of 102 spans called "request": \S+', lines[0])
     assert re.fullmatch(r" +\d+\.\d\d% +\S+  culprit \(2 threads\) slept", lines[1])
     assert "< plant < " in lines[2] and re.fullmatch(r" +while slow_causes \(\d+\) waited for a child", lines[3])
     assert "no span called 'reqest'; did you mean 'request'" in host.probelet("report", "--span", "reqest",
                                                                               check=False).stderr
+
+
+def test_the_requests_that_a_hold_has_kept(host, workload):
+    record(host, "slow_causes", "requests",
+           options=("-e", "slow_requests", "--param", f"file={workload('slow_causes')}", "--param", "function=serve",
+                    "--param", "min_ms=300"))
+    first = causes_of(host, "--span", "request")[0]
+    assert SLEEPS.items() <= first.items() and first["threads"] == 2
+    assert "drop_events() has discarded some waits" in host.probelet("report", "--threads").stderr
 
 
 def test_a_running_process_and_a_waker_that_is_no_target(host):

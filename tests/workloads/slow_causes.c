@@ -313,17 +313,21 @@ static void accounts_case(void)
 		pthread_join(threads[i], NULL);
 }
 
+KEPT void serve(bool is_slow)
+{
+	if (is_slow)
+		grandchild_case();
+	else
+		usleep(1);
+}
+
 /* A hundred quick requests, each of which starts with getpgid(1) and ends with getpgid(2), and two slow ones. */
 static void requests_case(void)
 {
 	for (int i = 0; i < 102; i++) {
 		getpgid(1);
-		if (i == 30 || i == 60)
-			grandchild_case();
+		serve(i == 30 || i == 60);
 		getpgid(2);
-		/* Longer than a slow request, and in none. */
-		if (i == 90)
-			usleep(PLANTED * 1000 * 5 / 2);
 	}
 }
 
