@@ -12,7 +12,7 @@
 /* Options that came after the first release, and must not take an abbreviation away from one that it had. */
 static const char *const newer_options[] = { "calls",	"critical-path", "delta", "depth", "dump-programs",
 					     "idle",	"live",		 "map",	  "span",  "switch-max-files",
-					     "threads", "tod",		 "wall",  NULL };
+					     "threads", "to-pftrace",	 "tod",	  "wall",  NULL };
 
 bool pl_set_flag(void *field, const char *argument, GError **error)
 {

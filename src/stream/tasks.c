@@ -14,6 +14,7 @@
 struct process {
 	s32 pid;
 	s32 parent; /* 0 when it is not known */
+	u32 birth;
 	unsigned int threads;
 	struct pl_mappings *mappings;
 	u64 version;			/* of those */
@@ -38,6 +39,7 @@ struct pl_tasks {
 	GHashTable *files;
 	struct pl_mapping_store store;
 	GQueue just_ended, ended;
+	u32 births;
 	u64 ends;
 	u64 versions;
 	struct thread *latest;
@@ -173,6 +175,7 @@ static void join_process(struct pl_tasks *tasks, struct thread *thread, s32 pid)
 		g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), thread->process);
 	}
 	thread->process->threads++;
+	thread->task.process_birth = thread->process->birth;
 }
 
 static void set_name(struct thread *thread, const char *name)
@@ -246,8 +249,11 @@ static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item 
 
 	if (parent && parent->task.is_named)
 		set_name(thread, parent->task.comm);
-	if (pid == tid)
+	thread->task.birth = ++tasks->births;
+	if (pid == tid) {
 		thread->process->parent = item->parent.pid;
+		thread->process->birth = thread->task.process_birth = thread->task.birth;
+	}
 	/* Perf sets this flag on the forks that it makes up for tasks that were already running. */
 	if (pid == tid && origin && !(item->record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
 		thread->process->mappings = pl_mappings_share(origin->mappings);

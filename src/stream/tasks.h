@@ -36,6 +36,9 @@ static inline bool pl_mapped_file_is_anonymous(const struct pl_mapped_file *file
 struct pl_task {
 	s32 pid;
 	s32 tid;
+	/* These tell apart the tasks that had an id in turn: the number of the FORK that started each, or 0. */
+	u32 birth;
+	u32 process_birth;
 	bool is_named; /* otherwise @comm is ":TID", as in perf */
 	u8 comm_length;
 	char comm[32]; /* untrusted bytes, terminated */

@@ -50,6 +50,8 @@ static inline u64 pl_take_word(const struct pl_decoder *decoder, struct pl_curso
 
 /* memory.c: an argument that points to memory, whose part is present. */
 void pl_write_memory(struct pl_decoder *decoder, enum pl_arg_kind kind);
+/* The same for an argv, as pl_show_command_line() gives it. */
+void pl_put_command_line(struct pl_decoder *decoder);
 /* address.c */
 void pl_write_socket_address(struct pl_decoder *decoder, struct pl_cursor bytes);
 /* descriptor.c: the path in @part, as untrusted bytes. */

@@ -194,9 +194,15 @@ static unsigned int count_arguments(struct pl_part list)
 	return count;
 }
 
+/* The strings that are left of an argv, and the same ones as the new program has them. */
+struct argv {
+	struct pl_part list;
+	struct pl_part image;
+};
+
 /* The new program's strings fill the gaps in the caller's. An interpreter goes before them, so they align at the end.
  */
-static void write_argv(struct pl_decoder *decoder, struct pl_part list, const struct pl_part *earlier)
+static struct argv start_argv(struct pl_part list, const struct pl_part *earlier)
 {
 	struct pl_part image = { 0 };
 
@@ -207,15 +213,44 @@ static void write_argv(struct pl_decoder *decoder, struct pl_part list, const st
 		     count--)
 			take_argument(&image);
 	}
+	return (struct argv){ list, image };
+}
+
+static struct pl_part next_argument(struct argv *argv)
+{
+	struct pl_part string = take_argument(&argv->list);
+	struct pl_part fallback = take_argument(&argv->image);
+
+	return pl_part_is_readable(&string) ? string : fallback;
+}
+
+static void write_argv(struct pl_decoder *decoder, struct argv argv)
+{
 	pl_write_open(decoder, '[');
-	while (pl_cursor_left(&list.bytes)) {
-		struct pl_part string = take_argument(&list);
-		struct pl_part fallback = take_argument(&image);
+	while (pl_cursor_left(&argv.list.bytes)) {
+		struct pl_part string = next_argument(&argv);
 
 		pl_write_next(decoder);
-		pl_write_captured(decoder, pl_part_is_readable(&string) ? &string : &fallback);
+		pl_write_captured(decoder, &string);
 	}
-	pl_write_end_of_list(decoder, list.flags);
+	pl_write_end_of_list(decoder, argv.list.flags);
+}
+
+void pl_put_command_line(struct pl_decoder *decoder)
+{
+	struct argv argv = start_argv(decoder->parts[decoder->slot], &decoder->earlier_parts[decoder->slot]);
+
+	for (const char *space = ""; pl_cursor_left(&argv.list.bytes); space = " ") {
+		struct pl_part string = next_argument(&argv);
+		size_t size = pl_cursor_left(&string.bytes);
+
+		pl_put_text(decoder->out, space);
+		pl_put(decoder->out, string.bytes.at, size);
+		if (!pl_part_is_readable(&string) || string.flags & PL_PART_CUT)
+			pl_put_text(decoder->out, "...");
+	}
+	if (argv.list.flags & (PL_PART_CUT | PL_PART_UNREADABLE))
+		pl_put_text(decoder->out, " ...");
 }
 
 void pl_write_memory(struct pl_decoder *decoder, enum pl_arg_kind kind)
@@ -232,7 +267,7 @@ void pl_write_memory(struct pl_decoder *decoder, enum pl_arg_kind kind)
 	}
 	switch (kind) {
 	case PL_ARG_ARGV:
-		return write_argv(decoder, part, &decoder->earlier_parts[decoder->slot]);
+		return write_argv(decoder, start_argv(part, &decoder->earlier_parts[decoder->slot]));
 	case PL_ARG_CLONE_ARGS:
 		return write_clone_args(decoder, part.bytes);
 	case PL_ARG_EPOLL_EVENT:

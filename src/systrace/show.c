@@ -338,6 +338,26 @@ static void write_paths(struct pl_decoder *decoder, const struct pl_syscall *sys
 		pl_write_close(decoder, '}');
 }
 
+bool pl_show_command_line(struct pl_buffer *out, const struct pl_traced_call *call)
+{
+	if (!call->syscall || !call->end || call->result)
+		return false;
+	for (unsigned int slot = 0; slot < PL_SYSCALL_ARGS; slot++) {
+		if (call->syscall->args[slot].kind != PL_ARG_ARGV)
+			continue;
+
+		struct part_room room;
+		struct pl_decoder decoder = start(out, call, &room);
+
+		if (!(decoder.present & 1 << slot))
+			return false;
+		decoder.slot = slot;
+		pl_put_command_line(&decoder);
+		return true;
+	}
+	return false;
+}
+
 void pl_show_call_json(struct pl_buffer *out, const struct pl_traced_call *call)
 {
 	const struct pl_syscall *syscall = call->syscall ?: &unknown_call;

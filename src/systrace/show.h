@@ -10,6 +10,11 @@ void pl_show_arguments(struct pl_buffer *out, const struct pl_traced_call *call,
 void pl_show_result(struct pl_buffer *out, const struct pl_traced_call *call);
 /* Members of a JSON object: "fields", and of "cut", "unreadable", "paths", "result" and "error" those that apply. */
 void pl_show_call_json(struct pl_buffer *out, const struct pl_traced_call *call);
+/*
+ * The argv of an exec that has succeeded, as untrusted bytes: its words with spaces between them, and "..." for what
+ * was not captured. False for any other call.
+ */
+bool pl_show_command_line(struct pl_buffer *out, const struct pl_traced_call *call);
 
 /*
  * For a PL_TRACE_SIGNAL: SIGCHLD {code: CLD_EXITED, pid: 7}. For a PL_TRACE_TASK_EXIT: exited with 0, or killed by

@@ -24,7 +24,7 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 	stream->stacks = pl_stacks_new(empty, unmapped, NULL);
 
 	struct pl_sink *sinks[] = { pl_perf_json_sink_new(out, stream), pl_perfetto_sink_new(out, stream),
-				    pl_pprof_sink_new(out, stream) };
+				    pl_pftrace_sink_new(out, stream), pl_pprof_sink_new(out, stream) };
 	const struct pl_event *tabled = NULL;
 	struct pl_columns *table = NULL;
 	struct pl_ctf_types types = {};

@@ -11,7 +11,7 @@
 #include <zlib.h>
 
 #include "base/escape.h"
-#include "output/profile/protobuf.h"
+#include "output/protobuf.h"
 #include "output/wall/idle.h"
 #include "stream/statistics.h"
 #include "symbols/build_id.h"

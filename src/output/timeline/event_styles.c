@@ -7,14 +7,20 @@
 static const struct {
 	const char *name;
 	bool is_text;
-} needed_fields[][3] = {
+} needed_fields[][PL_STYLE_FIELDS] = {
 	[PL_TIMELINE_AS_PRINT] = { { "text", true } },
 	[PL_TIMELINE_AS_SPAN_BEGIN] = { { "name", true } },
 	[PL_TIMELINE_AS_SPAN_END] = { { "name", true } },
 	[PL_TIMELINE_AS_COUNTER] = { { "name", true }, { "value", false } },
 	[PL_TIMELINE_AS_CALL_ENTRY] = { { "id", false } },
 	[PL_TIMELINE_AS_CALL_EXIT] = { { "id", false }, { "ret", false } },
-	[PL_TIMELINE_AS_SWITCH] = { { "prev_comm", true }, { "prev_pid", false }, { "next_pid", false } },
+	[PL_TIMELINE_AS_SWITCH] = { { "prev_comm", true },
+				    { "prev_pid", false },
+				    { "next_pid", false },
+				    { "prev_state", false } },
+	[PL_TIMELINE_AS_WAKING] = { { "pid", false } },
+	[PL_TIMELINE_AS_WAKEUP] = { { "pid", false } },
+	[PL_TIMELINE_AS_EXEC] = { { "line", true } },
 };
 
 /* An entry or an exit is half of a slice only when the other half was recorded too. */
@@ -49,6 +55,12 @@ static struct pl_event_style choose_role(const struct pl_event *event, GHashTabl
 		style.role = PL_TIMELINE_AS_CALL_EXIT;
 	else if (!strcmp(event->name, "sched:sched_switch"))
 		style.role = PL_TIMELINE_AS_SWITCH;
+	else if (!strcmp(event->name, "sched:sched_waking") || !strcmp(event->name, "sched:sched_wakeup_new"))
+		style.role = PL_TIMELINE_AS_WAKING;
+	else if (!strcmp(event->name, "sched:sched_wakeup"))
+		style.role = PL_TIMELINE_AS_WAKEUP;
+	else if (!strcmp(event->name, "execs:exec"))
+		style.role = PL_TIMELINE_AS_EXEC;
 	return style;
 }
 

@@ -3,8 +3,9 @@
 #include "output/print/printer.h"
 #include "stream/call_trees.h"
 
-/* A deeper call's slice is opened only at its end, so that the timeline always has room. */
-#define MAX_OPEN_SLICES (PL_TIMELINE_DEPTH / 2)
+/* A track takes this many levels of a tree. That leaves a thread's track room for other slices. */
+#define TRACK_DEPTH 128
+#define TRACKS_PER_TREE (PL_MAX_CALL_DEPTH / TRACK_DEPTH + 1)
 
 struct pl_function_slices {
 	struct pl_timeline *timeline;
@@ -16,7 +17,12 @@ struct pl_function_slices {
 /* A goroutine moves between threads, and many tasks have the id 0. */
 static bool has_own_track(const struct pl_function_call *call)
 {
-	return call->goroutine || !call->task.tid;
+	return call->goroutine || !call->task.tid || call->depth >= TRACK_DEPTH;
+}
+
+static u64 own_track(const struct pl_function_call *call)
+{
+	return call->tree->number * TRACKS_PER_TREE + call->depth / TRACK_DEPTH;
 }
 
 static struct pl_timeline_mark mark_of(const struct pl_function_call *call, u64 time, const struct pl_buffer *arguments)
@@ -43,8 +49,8 @@ static void enter(void *data, struct pl_function_call *call, const struct pl_ite
 		pl_print_json_stack(&printer, &item->sample);
 	}
 	if (has_own_track(call))
-		pl_timeline_side_edge(slices->timeline, call->tree->number, true, &mark);
-	else if (call->depth < MAX_OPEN_SLICES)
+		pl_timeline_side_edge(slices->timeline, own_track(call), true, &mark);
+	else
 		pl_timeline_open(slices->timeline, &mark);
 }
 
@@ -52,7 +58,7 @@ static void describe_end(struct pl_function_slices *slices, const struct pl_func
 {
 	struct pl_buffer *out = &slices->arguments;
 	struct pl_printer printer = { .out = out, .stream = slices->stream, .pid = call->task.pid };
-	bool is_followed_by_timeline = call->tree && !has_own_track(call) && call->depth < MAX_OPEN_SLICES;
+	bool is_followed_by_timeline = call->tree && !has_own_track(call);
 
 	out->length = 0;
 	if (!call->tree)
@@ -87,13 +93,8 @@ static void end(void *data, struct pl_function_call *call)
 		return;
 	}
 	if (has_own_track(call)) {
-		pl_timeline_side_edge(slices->timeline, call->tree->number, false, &mark);
+		pl_timeline_side_edge(slices->timeline, own_track(call), false, &mark);
 		return;
-	}
-	if (call->depth >= MAX_OPEN_SLICES) {
-		struct pl_timeline_mark start = mark_of(call, call->start, &call->note);
-
-		pl_timeline_open(slices->timeline, &start);
 	}
 	if (!pl_timeline_close(slices->timeline, &mark))
 		pl_timeline_instant(slices->timeline, &mark);
