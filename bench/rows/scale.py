@@ -9,7 +9,7 @@ from .offline import perf_recording
 
 RECORD = (PROBELET, "record", "-e", SCRIPTS / "calls.c")
 OFFLINE = ["script", "script --format json", "report", "convert --to-ctf out/ctf", "convert --to-json out/json",
-           "convert --to-perfetto out/timeline", "convert --to-pprof out/profile"]
+           "convert --to-perfetto out/timeline", "convert --to-pftrace out/pftrace", "convert --to-pprof out/profile"]
 
 
 def offline_megabytes(bench: Bench, command: str, recording: str) -> float:

@@ -8,6 +8,7 @@ import pytest
 
 from guest.kernels import KERNELS, Unavailable
 from guest.qemu import Guest
+from perfetto import Engine
 from rig import ARM64, BUILD, ROOT, SHARED, Host, Machine
 from selection import GUESTS, MACHINES, STAND_IN, target_of
 
@@ -88,6 +89,13 @@ def host(request, machines, target, native, tmp_path):
 def native(tmp_path):
     """The real host, also under --arm64, for work that needs no privileges."""
     return Machine("host", Host(), tmp_path, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def perfetto():
+    engine = Engine(os.environ.get("PROBELET_PERFETTO") or pytest.skip("PROBELET_PERFETTO is not set"))
+    yield engine
+    engine.close()
 
 
 @pytest.fixture

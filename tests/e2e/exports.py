@@ -127,9 +127,12 @@ class Profile:
 
 
 class Timeline:
+    """Trace Event JSON, without the lifetimes of processes, which test_perfetto.py looks at."""
+
     def __init__(self, path):
         document = strict_json(path)
-        self.events = document["traceEvents"]
+        self.origin = document.get("timeOrigin", 0) * 1000
+        self.events = [event for event in document["traceEvents"] if event["cat"] != "process"]
         self.summary = document["otherData"]
         self.processes = {event["pid"]: event["args"]["name"] for event in self.find("M", "process_name")}
         self.threads = {event["tid"]: event["args"]["name"] for event in self.find("M", "thread_name")}
@@ -138,10 +141,9 @@ class Timeline:
     def find(self, phase, name=None):
         return [event for event in self.events if event["ph"] == phase and name in (None, event["name"])]
 
-    @staticmethod
-    def span(event):
+    def span(self, event):
         """A slice's start and end in nanoseconds."""
-        start = round(event["ts"] * 1000)
+        start = self.origin + round(event["ts"] * 1000)
         return start, start + round(event.get("dur", 0) * 1000)
 
     def _check_nesting(self):

@@ -101,14 +101,17 @@ class PerfData:
     def comm(self, tid, name, **values):
         self.side_band(3, self.pack("II", tid, tid) + name + b"\0", tid=tid, **values)
 
+    def fork(self, tid, parent, time, pid=None):
+        self.side_band(7, self.pack("IIIIQ", pid or tid, parent, tid, parent, time), tid=parent, time=time)
+
     def mmap(self, pid, start, size, path, **values):
         self.side_band(10, self.pack("IIQQQ24xII", pid, pid, start, size, 0, 5, 2) + path + b"\0", 2, tid=pid, **values)
 
     def lost(self, count, **values):
         self.side_band(2, self.pack("QQ", 1, count), **values)
 
-    def exit(self, tid, time):
-        self.side_band(4, self.pack("IIIIQ", tid, 1, tid, 1, time), tid=tid, time=time)
+    def exit(self, tid, time, pid=None):
+        self.side_band(4, self.pack("IIIIQ", pid or tid, 1, tid, 1, time), tid=tid, time=time)
 
     def deferred_chain(self, cookie, addresses, **values):
         self.side_band(22, self.pack(f"{2 + len(addresses)}Q", cookie, len(addresses), *addresses), 2, **values)

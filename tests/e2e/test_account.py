@@ -247,4 +247,4 @@ def test_cpu_tracks_are_not_drawn_from_some_tasks_switches(host):
     host.probelet("record", "-e", "sched:sched_switch", "--", "taskset", "1", "sh", "-c", "sleep 0.01; sleep 0.01; :")
     assert "no CPU tracks" in host.probelet("convert", "--to-perfetto", "timeline").stderr
     events = json.loads((host.folder / "timeline").read_text())["traceEvents"]
-    assert {event["ph"] for event in events} == {"M", "i"}
+    assert {event["ph"] for event in events if event["cat"] != "process"} == {"M", "i"}

@@ -120,9 +120,23 @@ def test_deep_recursion(host, app):
     check_nesting(events)
     assert tree(host, "-i", "perf.data")[300] == " " * 64 + "<300> t_down(n: 0) = 0"
     host.probelet("convert", "--to-perfetto", "timeline.json")
-    assert [(Timeline.span(one), one["args"]) for one in Timeline(host.folder / "timeline.json").find("X")] == [
+    timeline = Timeline(host.folder / "timeline.json")
+    assert [(timeline.span(one), one["args"]) for one in timeline.find("X")] == [
         ((call["time"], call["time"] + call["duration"]), {"fields": call["fields"], "result": call["result"]})
-        for call in events]
+        for call in events[-128:]]
+    assert [(timeline.span(start)[0], timeline.span(end)[0], start["args"], end["args"])
+            for start, end in zip(reversed(timeline.find("b")), timeline.find("e"), strict=True)] == [
+        (call["time"], call["time"] + call["duration"], {"fields": call["fields"]}, {"result": call["result"]})
+        for call in events[:-128]]
+
+
+def test_perfetto_keeps_every_level_of_a_deep_recursion(host, app, perfetto):
+    host.probelet("trace", "record", "--no-syscalls", *ALL, "./app", "down", 300)
+    host.probelet("convert", "--to-pftrace", "timeline")
+    assert [(one.start, one.end, one.depth, one.args)
+            for one in perfetto.load(host.folder / "timeline").slices("category = 'function'")] == [
+        (call["time"], call["time"] + call["duration"], level % 128, {"fields.n": 300 - level, "result": call["result"]})
+        for level, call in enumerate(reversed(calls(host.json("trace", "-i", "perf.data"))))]
 
 
 def test_tail_calls(machine, app):
@@ -276,7 +290,7 @@ def test_the_timeline_nests_calls_and_system_calls(host, app):
     host.probelet("trace", "record", "-e", "getpgid", *ALL, "./app", "shop")
     host.probelet("convert", "--to-perfetto", "timeline.json")
     timeline = Timeline(host.folder / "timeline.json")
-    assert [(one["name"], Timeline.span(one), one["args"].get("result")) for one in timeline.find("X")] == [
+    assert [(one["name"], timeline.span(one), one["args"].get("result")) for one in timeline.find("X")] == [
         (event.get("function", "getpgid"), (event["time"], event["time"] + event["duration"]), event.get("result"))
         for event in host.json("trace", "-i", "perf.data").events[:-1]]
 

@@ -11,7 +11,7 @@ from exports import Profile, Timeline, babeltrace2, decode_profile, need_perf_wi
 from perfdata import TRACEPOINT, USUAL, PerfData, tracepoint_format
 from rig import PROBELET
 
-FORMATS = ["ctf", "json", "perfetto", "pprof"]
+FORMATS = ["ctf", "json", "perfetto", "pftrace", "pprof"]
 CALLS = "import ctypes, os, select; select.epoll().register(os.pipe()[0]); ctypes.CDLL(None).syscall(209, 0, 5, 0)"
 
 

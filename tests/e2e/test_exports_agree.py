@@ -86,7 +86,7 @@ def record_and_convert(machines, folder, source, commands, *selection):
     host = machines("host", folder)
     (folder / "test.c").write_text(source)
     host.sh(commands)
-    for kind in "ctf", "json", "perfetto", "pprof":
+    for kind in "ctf", "json", "perfetto", "pftrace", "pprof":
         host.probelet("convert", f"--to-{kind}", kind, *selection)
     return host
 
@@ -117,6 +117,26 @@ def test_awkward_types_in_each_json(awkward):
     instant = timeline.find("i", "test:awkward")[0]
     assert recovered(instant["args"]) == VALUES | {"perf_cpu": lines[0]["cpu"]}
     assert recover(timeline.threads[instant["tid"]]) == recover(timeline.processes[instant["pid"]]) == HARD_TO_QUOTE
+
+
+def flattened(value, path=""):
+    if isinstance(value, dict):
+        parts = [flattened(member, f"{path}.{name}".lstrip(".")) for name, member in value.items()]
+    elif isinstance(value, list):
+        parts = [flattened(element, f"{path}[{index}]") for index, element in enumerate(value)]
+    else:
+        return {path: value}
+    return {key: leaf for part in parts for key, leaf in part.items()}
+
+
+def test_awkward_types_in_perfetto(awkward, perfetto):
+    first, second = perfetto.load(awkward.folder / "pftrace").slices("category = 'event'")[:2]
+    cpu = {"perf_cpu": awkward.json("script").events[0]["cpu"]}
+    # SQL has only signed integers.
+    assert recovered(first.args) == flattened(VALUES) | cpu | {
+        "largest": -1, "huge": AS_STRINGS["huge"], "below": AS_STRINGS["below"]}
+    assert perfetto.query("select distinct value_type from args where key = 'debug.largest'") == [("uint",)]
+    assert second.args == NAMES | cpu
 
 
 @pytest.mark.parametrize("read", [lambda folder: babeltrace2(folder).events, trace_collection], ids=["2", "1"])

@@ -90,7 +90,7 @@ def test_every_command_has_a_manual_page_with_all_its_options(host, prefix):
     ("record -e sysc", ["syscall_time"]),
     ("run opens --form", ["--format"]),
     ("script --format j", ["json"]),
-    ("convert --to-p", ["--to-perfetto", "--to-pprof"]),
+    ("convert --to-p", ["--to-perfetto", "--to-pftrace", "--to-pprof"]),
     ("data convert --to-c", ["--to-ctf"]),
     ("trace record --fl", ["--flight"]),
     ("trace --ca", ["--calls"]),

@@ -201,7 +201,7 @@ def test_an_output_never_replaces_an_input(host, script, workload, arguments, vi
 def test_an_export_is_as_private_as_its_recording(host, mode):
     assert set(host.sh(f"""
         umask 022; probelet record -g true; chmod {mode} perf.data
-        for format in json ctf perfetto pprof; do probelet convert --to-$format $format; done
+        for format in json ctf perfetto pftrace pprof; do probelet convert --to-$format $format; done
         probelet report --flamegraph graph.svg
-        stat -c %a json ctf/* perfetto pprof graph.svg
+        stat -c %a json ctf/* perfetto pftrace pprof graph.svg
     """).lines) == {mode}

@@ -1,4 +1,6 @@
 """probelet convert --to-perfetto."""
+from itertools import pairwise
+
 import pytest
 
 from exports import Timeline
@@ -90,3 +92,21 @@ def test_each_cpu_has_a_track(guest, host):
             for start, end in zip(own, own[1:]) if start["fields"]["next_pid"] == end["fields"]["prev_pid"] != 0]
         assert any(turn["name"] == "exported" for turn in turns)
         assert timeline.processes[turns[0]["pid"]] == "CPUs"
+
+
+@pytest.mark.parametrize("guest", ["6.12"], indirect=True)
+def test_the_schedulers_events_give_states_and_arrows(guest, host, perfetto):
+    guest.probelet("record", "-a", "-e", "sched:sched_switch,sched:sched_waking", "--", "exported", "relay", 20)
+    host.probelet("convert", "--to-pftrace", "timeline")
+    trace = perfetto.load(host.folder / "timeline")
+    events = host.json("script").events
+    relay = {event["tid"] for event in events if event["comm"] == "exported"}
+    switches = [event for event in events if event["event"] == "sched:sched_switch"]
+    turns = {(end["fields"]["prev_pid"], start["time"], end["time"]) for cpu in (0, 1)
+             for start, end in pairwise(event for event in switches if event["cpu"] == cpu)
+             if start["fields"]["next_pid"] == end["fields"]["prev_pid"] in relay}
+    assert len(relay) == 2 and turns == {(one.owner, one.start, one.end) for one in trace.slices("name = 'running'")
+                                         if one.owner in relay and "perf_unfinished" not in one.args}
+    wakings = {(event["tid"], event["time"], event["fields"].get("pid")) for event in events}
+    arrows = [arrow[:3] for arrow in trace.arrows() if arrow[2] in relay]
+    assert arrows and set(arrows) <= wakings

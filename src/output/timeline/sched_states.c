@@ -77,8 +77,8 @@ static const char *name_of_wait(const struct cycle *cycle)
 	if (cycle->resumed && !cycle->woken)
 		return "blocked, then runnable";
 	if (cycle->state & STATE_STOPPED)
-		return "stopped";
-	return cycle->state & STATE_UNINTERRUPTIBLE ? "blocked, uninterruptible" : "blocked";
+		return "blocked: stopped";
+	return cycle->state & STATE_UNINTERRUPTIBLE ? "blocked: uninterruptible" : "blocked";
 }
 
 /* @end is when it left its CPU, or 0 when the recording ends first, at @now. */

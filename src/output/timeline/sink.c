@@ -7,6 +7,8 @@
 #include "output/timeline/lifetimes.h"
 #include "output/timeline/sched_states.h"
 #include "output/timeline/timeline.h"
+#include "output/timeline/wall_states.h"
+#include "stream/thread_states.h"
 #include "systrace/show.h"
 
 #include "runtime/shared.h"
@@ -25,7 +27,9 @@ struct converter {
 	struct pl_timeline_writer *writer;
 	struct pl_timeline *timeline;
 	struct pl_lifetimes *lifetimes;
-	struct pl_sched_states *states; /* NULL when the format shows none */
+	/* The format or the recording may rule out both of these, and never allows both. */
+	struct pl_sched_states *sched_states;
+	struct pl_wall_states *wall_states;
 	struct pl_calls *calls;
 	struct pl_function_slices *functions; /* NULL when the recording has no calls of functions */
 	struct pl_buffer arguments;
@@ -44,7 +48,7 @@ static void put_key(struct pl_buffer *out, const char *key)
 	pl_put_char(out, ':');
 }
 
-static void put_arguments(struct pl_printer *printer, const struct pl_sample *sample)
+static void put_arguments_but_stack(struct pl_printer *printer, const struct pl_sample *sample)
 {
 	struct pl_buffer *out = printer->out;
 	struct pl_value fields = pl_sample_fields(sample);
@@ -69,8 +73,13 @@ static void put_arguments(struct pl_printer *printer, const struct pl_sample *sa
 		put_key(out, "perf_period");
 		pl_put_unsigned(out, sample->period);
 	}
+}
+
+static void put_arguments(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	put_arguments_but_stack(printer, sample);
 	if (pl_sample_is_profile(sample) || pl_sample_has_stack(sample)) {
-		put_key(out, "perf_stack");
+		put_key(printer->out, "perf_stack");
 		pl_print_json_stack(printer, sample);
 	}
 }
@@ -139,13 +148,13 @@ static void show_switch(struct converter *converter, const struct pl_sample *sam
 	if (!has_every_switch(converter, sample->event)) {
 		pl_note(converter->printer.stream->notes,
 			"the timeline has no CPU tracks%s, which need every switch: record with -a, and use no --filter, --pid or --tid",
-			converter->states ? " or thread states" : "");
+			converter->sched_states ? " or thread states" : "");
 		return;
 	}
 	if (sample->cpu < MAX_CPUS)
 		show_turn(converter, sample, style, mark);
-	if (converter->states)
-		pl_sched_states_switch(converter->states, mark.task, sample, style);
+	if (converter->sched_states)
+		pl_sched_states_switch(converter->sched_states, mark.task, sample, style);
 }
 
 static void take_command_line(struct converter *converter, const struct pl_sample *sample,
@@ -189,8 +198,8 @@ static bool show_styled(struct converter *converter, const struct pl_sample *sam
 		return false;
 	case PL_TIMELINE_AS_WAKING:
 	case PL_TIMELINE_AS_WAKEUP:
-		if (converter->states && has_every_switch(converter, sample->event))
-			instant->starts_arrow = pl_sched_states_wake(converter->states, sample, style);
+		if (converter->sched_states && has_every_switch(converter, sample->event))
+			instant->starts_arrow = pl_sched_states_wake(converter->sched_states, sample, style);
 		return false;
 	case PL_TIMELINE_AS_EXEC:
 		take_command_line(converter, sample, style);
@@ -275,6 +284,24 @@ static void show_sample(struct converter *converter, const struct pl_item *item)
 	pl_timeline_instant(converter->timeline, &mark);
 }
 
+/* The stack of a wait goes with its state, where there is one. The run's own two events have no thread. */
+static void show_wall_event(struct converter *converter, const struct pl_item *item)
+{
+	const struct pl_sample *sample = &item->sample;
+	struct pl_timeline_mark mark = { .task = item->task, .time = sample->time, .arguments = &converter->arguments };
+
+	converter->arguments.length = 0;
+	if (converter->wall_states)
+		put_arguments_but_stack(&converter->printer, sample);
+	else
+		put_arguments(&converter->printer, sample);
+	pl_timeline_name_mark(&mark, "event", sample->event->name);
+	if (sample->tid)
+		pl_timeline_instant(converter->timeline, &mark);
+	else
+		pl_timeline_global_instant(converter->timeline, &mark);
+}
+
 /* The calls that "probelet trace" recorded end by an event of their own. */
 static void end_thread(struct converter *converter, const struct pl_sample *exit)
 {
@@ -291,8 +318,8 @@ static void show_loss(struct converter *converter, const struct pl_item *item)
 	pl_timeline_loss(converter->timeline, item->count, cpu, item->sample.time ?: converter->last_time);
 	if (cpu < MAX_CPUS)
 		converter->turns[cpu].tid = 0;
-	if (converter->states)
-		pl_sched_states_loss(converter->states);
+	if (converter->sched_states)
+		pl_sched_states_loss(converter->sched_states);
 }
 
 static bool take_item(struct pl_sink *sink, const struct pl_item *item, GError **error)
@@ -302,9 +329,13 @@ static bool take_item(struct pl_sink *sink, const struct pl_item *item, GError *
 	if (pl_item_is_event(item))
 		converter->last_time = MAX(converter->last_time, item->sample.time);
 	pl_lifetimes_feed(converter->lifetimes, item);
+	if (converter->wall_states)
+		pl_wall_states_feed(converter->wall_states, item);
 	if (converter->functions && pl_function_slices_feed(converter->functions, item))
 		return pl_buffer_check(converter->out, error);
-	if (pl_item_is_event(item))
+	if (pl_item_is_event(item) && item->sample.event->role == PL_ROLE_WALL)
+		show_wall_event(converter, item);
+	else if (pl_item_is_event(item))
 		show_sample(converter, item);
 	else if (item->kind == PL_ITEM_LOST && item->count)
 		show_loss(converter, item);
@@ -320,8 +351,10 @@ static bool finish(struct pl_sink *sink, const struct pl_summary *summary, GErro
 	pl_calls_finish(converter->calls);
 	if (converter->functions)
 		pl_function_slices_finish(converter->functions);
-	if (converter->states)
-		pl_sched_states_finish(converter->states, converter->last_time);
+	if (converter->sched_states)
+		pl_sched_states_finish(converter->sched_states, converter->last_time);
+	if (converter->wall_states)
+		pl_wall_states_finish(converter->wall_states);
 	pl_timeline_finish(converter->timeline, converter->last_time);
 	pl_lifetimes_finish(converter->lifetimes);
 	converter->writer->finish(converter->writer, summary, converter->last_time);
@@ -334,7 +367,8 @@ static void free_sink(struct pl_sink *sink)
 
 	pl_calls_free(converter->calls);
 	pl_function_slices_free(converter->functions);
-	pl_sched_states_free(converter->states);
+	pl_sched_states_free(converter->sched_states);
+	pl_wall_states_free(converter->wall_states);
 	pl_lifetimes_free(converter->lifetimes);
 	pl_timeline_free(converter->timeline);
 	converter->writer->free(converter->writer);
@@ -366,8 +400,10 @@ static struct pl_sink *sink_new(struct pl_timeline_writer *writer, struct pl_buf
 	converter->writer = writer;
 	converter->timeline = pl_timeline_new(writer);
 	converter->lifetimes = pl_lifetimes_new(writer, stream);
-	if (writer->shows_states)
-		converter->states = pl_sched_states_new(converter->timeline, stream->tasks);
+	if (writer->shows_states && pl_catalog_has_wall(stream->catalog))
+		converter->wall_states = pl_wall_states_new(converter->timeline, stream);
+	else if (writer->shows_states)
+		converter->sched_states = pl_sched_states_new(converter->timeline, stream->tasks);
 	converter->functions = pl_function_slices_new(converter->timeline, stream);
 	return &converter->sink;
 }

@@ -241,6 +241,11 @@ void pl_timeline_counter(struct pl_timeline *timeline, const struct pl_timeline_
 	timeline->writer->counter(timeline->writer, mark, value);
 }
 
+void pl_timeline_global_instant(struct pl_timeline *timeline, const struct pl_timeline_mark *mark)
+{
+	timeline->writer->instant(timeline->writer, (struct pl_track){ .kind = PL_TRACK_RECORDING }, mark);
+}
+
 void pl_timeline_loss(struct pl_timeline *timeline, u64 count, u32 cpu, u64 time)
 {
 	g_auto(pl_buffer) arguments = {};
@@ -254,7 +259,7 @@ void pl_timeline_loss(struct pl_timeline *timeline, u64 count, u32 cpu, u64 time
 		pl_put_text(&arguments, ",\"cpu\":");
 		pl_put_unsigned(&arguments, cpu);
 	}
-	timeline->writer->instant(timeline->writer, (struct pl_track){ .kind = PL_TRACK_RECORDING }, &mark);
+	pl_timeline_global_instant(timeline, &mark);
 }
 
 struct pl_timeline *pl_timeline_new(struct pl_timeline_writer *writer)

@@ -49,5 +49,7 @@ void pl_timeline_state(struct pl_timeline *timeline, u64 start, const struct pl_
 /* On a CPU's track, from @start to the mark's time. */
 void pl_timeline_cpu_slice(struct pl_timeline *timeline, u32 cpu, u64 start, const struct pl_timeline_mark *mark);
 void pl_timeline_counter(struct pl_timeline *timeline, const struct pl_timeline_mark *mark, s64 value);
+/* On the track of the recording as a whole. */
+void pl_timeline_global_instant(struct pl_timeline *timeline, const struct pl_timeline_mark *mark);
 /* Concerns all tracks. Slices that are open say that events were lost during them. */
 void pl_timeline_loss(struct pl_timeline *timeline, u64 count, u32 cpu, u64 time);
