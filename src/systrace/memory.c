@@ -200,7 +200,7 @@ struct argv {
 	struct pl_part image;
 };
 
-/* The new program's strings fill the gaps in the caller's. An interpreter goes before them, so they align at the end. */
+/* The new program's strings fill the gaps in the caller's. They align at the end: an interpreter may go before. */
 static struct argv start_argv(struct pl_part list, const struct pl_part *earlier)
 {
 	struct pl_part image = { 0 };

@@ -50,8 +50,9 @@ class Engine:
     """Holds one trace at a time."""
 
     def __init__(self, folder):
-        self.process = subprocess.Popen(["node", "--liftoff-only", Path(__file__).with_name("perfetto_engine.js"), folder],
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # The flag spares the time of compiling the engine a second time, with optimizations.
+        command = ["node", "--liftoff-only", Path(__file__).with_name("perfetto_engine.js"), folder]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.requests = 0
 
     def close(self):
@@ -96,12 +97,14 @@ class Engine:
         arguments = {}
         for owner, key, value in self.query(f"""
                 select arg_set_id, key, coalesce(int_value, real_value, string_value) from args
-                where arg_set_id in (select arg_set_id from ({chosen})) and (key glob 'debug.*' or key glob 'args.*')"""):
+                where arg_set_id in (select arg_set_id from ({chosen}))
+                and (key glob 'debug.*' or key glob 'args.*')"""):
             arguments.setdefault(owner, {})[key.partition(".")[2]] = value
         return [Slice(*row, arguments.get(owner, {})) for owner, *row in self.query(f"""
             select one.arg_set_id, one.name, ts, ts + dur, depth, coalesce(tid, pid) from ({chosen}) as one
             left join thread_track on thread_track.id = track_id left join thread using (utid)
-            left join process_track on process_track.id = track_id left join process on process.upid = process_track.upid
+            left join process_track on process_track.id = track_id
+            left join process on process.upid = process_track.upid
             order by ts, depth, one.id""")]
 
     def arrows(self):

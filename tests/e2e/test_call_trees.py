@@ -135,7 +135,8 @@ def test_perfetto_keeps_every_level_of_a_deep_recursion(host, app, perfetto):
     host.probelet("convert", "--to-pftrace", "timeline")
     assert [(one.start, one.end, one.depth, one.args)
             for one in perfetto.load(host.folder / "timeline").slices("category = 'function'")] == [
-        (call["time"], call["time"] + call["duration"], level % 128, {"fields.n": 300 - level, "result": call["result"]})
+        (call["time"], call["time"] + call["duration"], level % 128,
+         {"fields.n": 300 - level, "result": call["result"]})
         for level, call in enumerate(reversed(calls(host.json("trace", "-i", "perf.data"))))]
 
 

@@ -275,6 +275,10 @@ def test_states_and_wakers_from_the_schedulers_tracepoints(tmp_path, load, offse
     switch(65, 1, 0, 0, 8)
     switch(70, 1, 8, Z, 0)
     switch(75, 0, 7, S, 0)
+    # The switch away from this one is missing, so it has no state.
+    data.comm(10, b"unseen", time=76)
+    switch(76, 1, 0, 0, 10)
+    switch(78, 1, 0, 0, 0)
     data.lost(3, time=80)
     data.hit(1, 90, 0, 9 + offset)
     data.save(tmp_path / "perf.data")
@@ -290,10 +294,12 @@ def test_states_and_wakers_from_the_schedulers_tracepoints(tmp_path, load, offse
     assert trace.arrows() == [(8, 30, 7, 35, "running")]
     assert trace.query("""select track.name, ts, ts + dur from slice join track on track.id = track_id
                           where category = 'sched' order by ts""") == [
-        ("CPU 0", 10, 20), ("CPU 1", 11, 40), ("CPU 0", 35, 55), ("CPU 0", 55, 60), ("CPU 0", 60, 75), ("CPU 1", 65, 70)]
-    assert len(trace.slices("category = 'event'")) == 13
+        ("CPU 0", 10, 20), ("CPU 1", 11, 40), ("CPU 0", 35, 55), ("CPU 0", 55, 60), ("CPU 0", 60, 75),
+        ("CPU 1", 65, 70)]
+    assert len(trace.slices("category = 'event'")) == 15
     assert [(one.name, one.args) for one in trace.slices("category in ('lost', 'summary')")] == [
-        ("lost events", {"count": 3, "cpu": 0}), ("summary", {"type": "summary", "events": 13, "lost": 3, "filtered": 0})]
+        ("lost events", {"count": 3, "cpu": 0}),
+        ("summary", {"type": "summary", "events": 15, "lost": 3, "filtered": 0})]
 
 
 def test_states_and_wakers_of_a_wall_clock_recording(host, load):

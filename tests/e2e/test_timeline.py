@@ -90,8 +90,9 @@ def test_each_cpu_has_a_track(guest, host):
         assert [(turn["name"], turn["args"]["tid"], timeline.span(turn)) for turn in turns] == [
             (end["fields"]["prev_comm"], end["fields"]["prev_pid"], (start["time"], end["time"]))
             for start, end in zip(own, own[1:]) if start["fields"]["next_pid"] == end["fields"]["prev_pid"] != 0]
-        assert any(turn["name"] == "exported" for turn in turns)
         assert timeline.processes[turns[0]["pid"]] == "CPUs"
+    # Not on each CPU: a turn that follows the recorder's own has no recorded start.
+    assert timeline.find("X", "exported")
 
 
 @pytest.mark.parametrize("guest", ["6.12"], indirect=True)

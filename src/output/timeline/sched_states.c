@@ -33,7 +33,8 @@ struct cycle {
 struct pl_sched_states {
 	struct pl_timeline *timeline;
 	const struct pl_tasks *tasks;
-	GHashTable *cycles; /* by the kernel's id of a thread */
+	GHashTable *cycles;  /* by the kernel's id of a thread */
+	GHashTable *running; /* that id, by CPU */
 	struct pl_buffer arguments;
 	u64 arrows;
 	u64 losses;
@@ -117,13 +118,23 @@ static void leave_cpu(struct pl_sched_states *states, s32 id, const struct pl_ta
 		g_hash_table_remove(states->cycles, GINT_TO_POINTER(id));
 }
 
+/* For a thread that has left its CPU unseen, as the recorder's own always do. Its run has no known end. */
+static void drop_run(struct pl_sched_states *states, s32 id)
+{
+	struct cycle *cycle = cycle_of(states, id);
+
+	if (!cycle->resumed)
+		return;
+	g_hash_table_remove(states->running, GUINT_TO_POINTER(cycle->cpu));
+	*cycle = (struct cycle){ .task = cycle->task, .losses = states->losses };
+}
+
 static void get_cpu(struct pl_sched_states *states, s32 id, const struct pl_sample *sample)
 {
 	struct cycle *cycle = cycle_of(states, id);
 
-	/* It was not seen to leave its last CPU. */
-	if (cycle->resumed)
-		*cycle = (struct cycle){ .task = cycle->task, .losses = states->losses };
+	drop_run(states, id);
+	g_hash_table_insert(states->running, GUINT_TO_POINTER(sample->cpu), GINT_TO_POINTER(id));
 	cycle->resumed = sample->time;
 	cycle->cpu = sample->cpu;
 }
@@ -133,7 +144,13 @@ void pl_sched_states_switch(struct pl_sched_states *states, const struct pl_task
 {
 	s32 previous = (s32)pl_style_number(style, sample, PREV_PID);
 	s32 next = (s32)pl_style_number(style, sample, NEXT_PID);
+	s32 expected = GPOINTER_TO_INT(g_hash_table_lookup(states->running, GUINT_TO_POINTER(sample->cpu)));
 
+	if (expected != previous) {
+		drop_run(states, expected);
+		drop_run(states, previous);
+	}
+	g_hash_table_remove(states->running, GUINT_TO_POINTER(sample->cpu));
 	if (previous)
 		leave_cpu(states, previous, task, sample->time,
 			  pl_style_number(style, sample, PREV_STATE) & STATE_BITS);
@@ -185,6 +202,7 @@ struct pl_sched_states *pl_sched_states_new(struct pl_timeline *timeline, const 
 	states->timeline = timeline;
 	states->tasks = tasks;
 	states->cycles = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	states->running = g_hash_table_new(NULL, NULL);
 	return states;
 }
 
@@ -193,6 +211,7 @@ void pl_sched_states_free(struct pl_sched_states *states)
 	if (!states)
 		return;
 	g_hash_table_unref(states->cycles);
+	g_hash_table_unref(states->running);
 	pl_buffer_clear(&states->arguments);
 	g_free(states);
 }
