@@ -62,6 +62,13 @@ EVENT(exit) {
 EVENT(quit) {
 };
 
+#define LINE_SIZE 512
+
+/* For the timeline. This is no change of state either. */
+EVENT(exec) {
+	STRING(line, LINE_SIZE + sizeof("..."));
+};
+
 #define present_ids_of(task) PL__CALL(u64, PL_CALL_IDS_OF, 0, const void *)(task)
 #define submit_for(ids, name, event) \
 	PL__CALL(void, PL_CALL_SUBMIT_FOR, pl_number__##name, const struct name *, u64)(event, ids)
@@ -241,10 +248,29 @@ ANY_TASK RAW_TRACEPOINT(sched_switch, bool is_preempted, struct task_struct *pre
 		emit_for(ids_of(next), run);
 }
 
+INLINE void send_command_line(const struct task_struct *task)
+{
+	struct exec *event = scratch(exec);
+	u64 start = BPF_CORE_READ(task, mm, arg_start);
+	u64 length = BPF_CORE_READ(task, mm, arg_end) - start - 1;
+
+	if (length > LINE_SIZE) {
+		length = LINE_SIZE;
+		__builtin_memcpy(event->line + LINE_SIZE, "...", 3);
+	}
+	bpf_probe_read_user(event->line, length, (void *)start);
+	/* The arguments lie end to end, with a NUL after each. */
+	for (u64 i = 0; i < length; i++)
+		if (!event->line[i])
+			event->line[i] = ' ';
+	submit(exec, event);
+}
+
 /* A command becomes a target here, while it runs. */
 RAW_TRACEPOINT(sched_process_exec, struct task_struct *task)
 {
 	emit_for(ids_of(task), run);
+	send_command_line(task);
 }
 
 RAW_TRACEPOINT(sched_process_exit, struct task_struct *task)

@@ -31,6 +31,10 @@ struct file {
 	struct inode *f_inode;
 };
 
+struct mm_struct {
+	unsigned long arg_start, arg_end;
+};
+
 struct fdtable {
 	unsigned int max_fds;
 	struct file **fd;

@@ -333,6 +333,7 @@ def test_states_and_wakers_of_a_wall_clock_recording(host, load):
     assert expected and set(expected) <= set(arrows)
     assert all(changes[wait.owner, wait.end]["fields"]["waker_tid"] == wait.args["waker_tid"]
                for wait in waits if "waker_tid" in wait.args)
+    assert "sleep 0.02" in [one.name for one in trace.slices("category = 'process'")]
     assert len(trace.slices("name = 'starts'")) == 3 and len(arrows) == len(trace.slices("category = 'waker'"))
 
     # A selection leaves the states as they were, from the first change in it to its end.

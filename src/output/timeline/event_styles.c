@@ -59,7 +59,7 @@ static struct pl_event_style choose_role(const struct pl_event *event, GHashTabl
 		style.role = PL_TIMELINE_AS_WAKING;
 	else if (!strcmp(event->name, "sched:sched_wakeup"))
 		style.role = PL_TIMELINE_AS_WAKEUP;
-	else if (!strcmp(event->name, "execs:exec"))
+	else if (!strcmp(event->name, "execs:exec") || !strcmp(event->name, "wall:exec"))
 		style.role = PL_TIMELINE_AS_EXEC;
 	return style;
 }

@@ -290,6 +290,8 @@ static void show_wall_event(struct converter *converter, const struct pl_item *i
 	const struct pl_sample *sample = &item->sample;
 	struct pl_timeline_mark mark = { .task = item->task, .time = sample->time, .arguments = &converter->arguments };
 
+	/* That takes the command line of an exec, and draws nothing. */
+	show_styled(converter, sample, &mark);
 	converter->arguments.length = 0;
 	if (converter->wall_states)
 		put_arguments_but_stack(&converter->printer, sample);
