@@ -86,6 +86,8 @@ static void *hold_lock(void *unused)
 	sem_post(&ready);
 	plant(PLANTED);
 	pthread_mutex_unlock(&lock);
+	/* Were it to exit by itself, it might be the last, and wake the parent directly. */
+	pause();
 	return NULL;
 }
 
@@ -224,6 +226,7 @@ static void *work_in_pool(void *unused)
 	await_job();
 	plant(PLANTED);
 	put_byte(ends[1]);
+	pause();
 	return NULL;
 }
 
