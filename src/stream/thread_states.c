@@ -71,6 +71,13 @@ bool pl_event_is_wall_samples(const struct pl_event *event)
 	return pl_event_is_profile(event) && strcmp(event->name, PL_WALL_SAMPLES) == 0;
 }
 
+void pl_note_dropped_waits(struct pl_notes *notes, const struct pl_item *item)
+{
+	if (item->kind == PL_ITEM_FILTERED && item->sample.event && item->sample.event->role == PL_ROLE_WALL)
+		pl_note(notes, "drop_events() has discarded some waits, whose time counts as running; "
+			       "'report --span' explains the requests that were kept");
+}
+
 static struct pl_member field_of(const struct pl_event *event, const char *name, bool is_text)
 {
 	struct pl_member found;

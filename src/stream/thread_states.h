@@ -63,6 +63,9 @@ void pl_thread_states_free(struct pl_thread_states *states);
 
 /* Takes every item of a stream, of any kind. */
 void pl_thread_states_take(struct pl_thread_states *states, const struct pl_item *item);
+/* Takes every item too. The intervals cannot show what a hold has dropped, since its count says neither when nor where.
+ */
+void pl_note_dropped_waits(struct pl_notes *notes, const struct pl_item *item);
 /* After the last item: gives the intervals that are still open. */
 void pl_thread_states_finish(struct pl_thread_states *states);
 

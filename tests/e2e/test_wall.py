@@ -122,6 +122,12 @@ def test_the_serial_step_of_a_build_ranks_first(host, tmp_path):
     assert running_by_name(host).most_common(1)[0][0] == "compile"
 
 
+def test_of_two_jobs_that_end_close_together_the_later_ranks_first(host):
+    (host.folder / "decoy").symlink_to("/bin/sleep")
+    record(host, "bash", "-c", "./decoy 1.85 & sleep 2 & wait")
+    assert causes_of(host)[0]["comm"] == "sleep"
+
+
 @pytest.mark.parametrize("guest", ["6.1", "preempt"], indirect=True)
 def test_a_guest_finds_the_cause_too(guest):
     record(guest, "slow_causes", "server")

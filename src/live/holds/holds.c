@@ -8,7 +8,7 @@
 #include "runtime/shared.h"
 
 #define MIB ((size_t)1024 * 1024)
-/* docs/holds.md and the statistic's sentence state these two. The queue takes up to twice the second. */
+/* docs/holds.md and the statistic's sentence state these two. The queue can grow to twice MAX_WAITING. */
 #define MAX_WAIT (5 * PL_SECOND)
 #define MAX_WAITING (32 * MIB)
 #define FIRST_COMPACTION MIB

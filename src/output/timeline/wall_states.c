@@ -153,6 +153,7 @@ void pl_wall_states_free(struct pl_wall_states *states)
 void pl_wall_states_feed(struct pl_wall_states *states, const struct pl_item *item)
 {
 	pl_thread_states_take(states->intervals, item);
+	pl_note_dropped_waits(states->stream->notes, item);
 }
 
 void pl_wall_states_finish(struct pl_wall_states *states)

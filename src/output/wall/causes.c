@@ -179,6 +179,17 @@ static void put_end_of_wait(struct pl_buffer *out, const struct pl_stay *stay)
 	pl_put_text(out, stay->waker == PL_WAKER_OUTSIDER ? ", which was not traced, woke it" : " woke it");
 }
 
+/* Its scheduler would fill the line. */
+static void skip_go_runtime(GPtrArray *functions)
+{
+	guint first = 0;
+
+	while (first < functions->len && g_str_has_prefix(functions->pdata[first], "runtime."))
+		first++;
+	if (first < functions->len)
+		g_ptr_array_remove_range(functions, 0, first);
+}
+
 static void put_place(struct pl_buffer *out, const struct pl_history *history, const struct cause *cause)
 {
 	g_autoptr(GPtrArray) functions = functions_of(history, cause->stack);
@@ -186,6 +197,7 @@ static void put_place(struct pl_buffer *out, const struct pl_history *history, c
 
 	if (!functions->len)
 		return;
+	skip_go_runtime(functions);
 	pl_put_text(out, INDENT);
 	if (cause->largest->longest.stay->state != PL_THREAD_BLOCKED && share < 0.9)
 		pl_put_format(out, "%.0f%% of that ", 100 * share);
@@ -268,7 +280,7 @@ static void put_text(struct pl_buffer *out, const struct pl_history *history, co
 		pl_put_format(out, "smaller causes: %u\n", causes->len - shown);
 	}
 	if (tally->uncertain)
-		pl_put_format(out, "# Events are missing during %s of the path, so it may be wrong from there back\n",
+		pl_put_format(out, "# Events are missing during %s of the path, where it may have taken a wrong turn\n",
 			      uncertain);
 }
 

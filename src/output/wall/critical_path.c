@@ -5,8 +5,12 @@
 
 #define MAX_SPANS 10
 #define REMEMBERED 8
-/* A thread that waits for another less than this part of the time does not depend on it: see is_brief(). */
-#define BRIEF_PART 10
+/*
+ * A thread that waits for another less than this part of the time does not depend on it: see is_brief(). Another
+ * process shares no flag that could stop it, so there only a wait as short as a kill's is brief.
+ */
+#define BRIEF_PART_OF_THREAD 20
+#define BRIEF_PART_OF_PROCESS 200
 
 struct wait {
 	const struct pl_life *life;
@@ -16,6 +20,7 @@ struct wait {
 struct walk {
 	struct pl_tally *tally;
 	const struct pl_history *history;
+	const struct pl_life_span *goal;
 	u64 start;
 	/* Where the path has got to. */
 	const struct pl_life *life;
@@ -74,26 +79,34 @@ static bool is_brief(struct walk *walk, const struct wait *wait, const struct pl
 		return true;
 
 	u64 since = independent_since(walk, waker);
+	u64 part = waker->pid == wait->life->pid ? BRIEF_PART_OF_THREAD : BRIEF_PART_OF_PROCESS;
 
-	if (time_waited_for(wait, waker, since) >= (walk->time - since) / BRIEF_PART)
+	if (time_waited_for(wait, waker, since) >= (walk->time - since) / part)
 		return false;
 	g_hash_table_insert(walk->brief_since, pair, GSIZE_TO_POINTER(since));
 	return true;
 }
 
+static bool take_as_waiter(struct pl_piece *piece, const struct pl_life *life, bool only_if_woken)
+{
+	const struct pl_stay *stay = pl_life_stay_before(life, piece->end - (piece->end - piece->start) / 2);
+
+	if (!stay || stay->state != PL_THREAD_BLOCKED || (only_if_woken && stay->waker_life != piece->life->number))
+		return false;
+	piece->waiter = life;
+	piece->wait = stay;
+	return true;
+}
+
+/* A thread whose wait the piece's own thread went on to end; or else the one that is being explained. */
 static void find_waiter(const struct walk *walk, struct pl_piece *piece)
 {
-	u64 middle = piece->end - (piece->end - piece->start) / 2;
-
-	for (int i = 0; i < REMEMBERED && walk->left[i]; i++) {
-		const struct pl_stay *stay = pl_life_stay_before(walk->left[i], middle);
-
-		if (walk->left[i] != piece->life && stay && stay->state == PL_THREAD_BLOCKED && stay->waker_life) {
-			piece->waiter = walk->left[i];
-			piece->wait = stay;
+	if (piece->life == walk->goal->life)
+		return;
+	for (int i = 0; i < REMEMBERED && walk->left[i]; i++)
+		if (take_as_waiter(piece, walk->left[i], true))
 			return;
-		}
-	}
+	take_as_waiter(piece, walk->goal->life, false);
 }
 
 /* Goes back through the thread's current stay, but not past @limit. Returns that stay, or NULL when there is none. */
@@ -162,7 +175,7 @@ static void follow_exit(struct walk *walk)
 void pl_critical_path_add(struct pl_tally *tally, const struct pl_history *history, const struct pl_life_span *goal)
 {
 	g_autoptr(GHashTable) brief_since = g_hash_table_new(NULL, NULL);
-	struct walk walk = { tally, history, goal->start, goal->life, goal->end, .brief_since = brief_since };
+	struct walk walk = { tally, history, goal, goal->start, goal->life, goal->end, .brief_since = brief_since };
 
 	while (walk.time > walk.start) {
 		follow_exit(&walk);
@@ -285,7 +298,9 @@ static bool add_last_to_end(const struct pl_history *history, GArray *goals, GEr
 			goal = part;
 	}
 	if (!goal.life)
-		return pl_fail(error, PL_ERROR_USAGE, "no thread is within what is selected; --threads lists them all");
+		return pl_fail(
+			error, PL_ERROR_USAGE,
+			"no thread is within what is selected; --threads lists them all, and --time takes the times that 'probelet script' prints");
 	goal.start = start;
 	g_array_append_val(goals, goal);
 	return true;

@@ -244,10 +244,7 @@ void pl_history_take(struct pl_history *history, const struct pl_item *item)
 	const struct pl_event *event = item->sample.event;
 
 	pl_thread_states_take(history->states, item);
-	/* The count says neither when nor in which thread. */
-	if (item->kind == PL_ITEM_FILTERED && event && event->role == PL_ROLE_WALL)
-		pl_note(history->stream->notes, "drop_events() has discarded some waits, whose time counts as running; "
-						"--span explains the requests that were kept");
+	pl_note_dropped_waits(history->stream->notes, item);
 	if (item->kind != PL_ITEM_SAMPLE)
 		return;
 
