@@ -36,7 +36,7 @@ def test_structs_are_followed_and_what_is_missing_is_marked(machine, server):
     assert wild == {"req": PLAIN | {"id": 4, "path": UNREADABLE, "peer": UNREADABLE}, "size": 40}
     assert null == {"req": None, "size": 50}
     assert output.fields("uretprobe:handle") == [{"result": -20 * i} for i in range(1, 6)]
-    assert output.events[-1]["fields"] == [{"arg0": 5, "arg1": -300}]
+    assert output.events[-1]["fields"] == {"arg0": 5, "arg1": -300}
     assert output.summary["lost"] == 0
 
 
