@@ -115,11 +115,14 @@ static void pipe_case(void)
 
 static void *save(void *unused)
 {
+	/* With a byte at a time, a fast disk would make more events than a starved reader can take. */
+	static char block[512 * 1024];
 	int file = open("saved", O_WRONLY | O_CREAT, 0600);
 
 	prctl(PR_SET_NAME, "culprit");
 	for (long long end = now(CLOCK_MONOTONIC) + PLANTED * MILLISECOND; now(CLOCK_MONOTONIC) < end;) {
-		put_byte(file);
+		if (pwrite(file, block, sizeof(block), 0) < 0)
+			err(1, "write");
 		fsync(file);
 	}
 	return NULL;
