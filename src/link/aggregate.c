@@ -1,6 +1,5 @@
 #include "link/aggregate.h"
 
-#include "arch/arch.h"
 #include "link/memory.h"
 
 #define KEY BPF_REG_6

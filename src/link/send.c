@@ -6,7 +6,6 @@
 
 #include <errno.h>
 
-#include "arch/arch.h"
 #include "link/memory.h"
 #include "link/stacks.h"
 

@@ -96,25 +96,16 @@ static char *name_event(const struct pl_capture_request *request, const char *fu
 	return name;
 }
 
-static GHashTable *shared_table(struct pl_probe_env *env, const char *key)
-{
-	if (!g_datalist_get_data(&env->shared, key))
-		g_datalist_set_data_full(&env->shared, key,
-					 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-					 (GDestroyNotify)g_hash_table_unref);
-	return g_datalist_get_data(&env->shared, key);
-}
-
 bool pl_capture_claim(struct pl_probe_env *env, const struct pl_capture_request *request, const char *key)
 {
 	if (request->returns)
 		return g_hash_table_contains(request->returns->places, key);
-	return request->role != PL_ROLE_RETURN || g_hash_table_add(shared_table(env, "followed"), g_strdup(key));
+	return request->role != PL_ROLE_RETURN || g_hash_table_add(pl_probe_env_table(env, "followed"), g_strdup(key));
 }
 
 static u32 number_function(struct pl_probe_env *env, const char *function)
 {
-	GHashTable *numbers = shared_table(env, "counted");
+	GHashTable *numbers = pl_probe_env_table(env, "counted");
 
 	if (!g_hash_table_contains(numbers, function))
 		g_hash_table_insert(numbers, g_strdup(function), GUINT_TO_POINTER(g_hash_table_size(numbers)));

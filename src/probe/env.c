@@ -67,6 +67,15 @@ bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
 	return true;
 }
 
+GHashTable *pl_probe_env_table(struct pl_probe_env *env, const char *name)
+{
+	if (!g_datalist_get_data(&env->shared, name))
+		g_datalist_set_data_full(&env->shared, name,
+					 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+					 (GDestroyNotify)g_hash_table_unref);
+	return g_datalist_get_data(&env->shared, name);
+}
+
 void pl_probe_env_end_setup(struct pl_probe_env *env)
 {
 	if (env->is_prepared)
