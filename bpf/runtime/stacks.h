@@ -153,6 +153,23 @@ ROUTINE void define_symbol(struct pl_callchain *room, u64 address, u64 event_id)
 	define_stack(room, address, 0, event_id);
 }
 
+/*
+ * For the @id that bpf_get_stackid() has just given with these @flags. No program can read a stack-trace map, so a new
+ * id's stack is walked again.
+ */
+ROUTINE void define_map_stack(void *context, struct pl_callchain *room, u64 flags, u64 id, u64 event_id)
+{
+	u64 marker = flags & BPF_F_USER_STACK ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
+
+	if (bpf_map_lookup_elem(&known_stacks, &id))
+		return;
+	room->count = take_part(context, room->entries, marker, PL_MAX_FRAMES,
+				flags & (BPF_F_USER_STACK | BPF_F_SKIP_FIELD_MASK));
+	room->link_register = flags & BPF_F_USER_STACK ? user_link_register() : 0;
+	if (!define_stack(room, id, 0, event_id))
+		count_unstored();
+}
+
 /* The stack's id, or 0 when it could not be stored. */
 ROUTINE u64 stack_id(const struct pl_callchain *stack, u32 parts, u64 event_id)
 {

@@ -6,6 +6,7 @@ struct scanner {
 	struct pl_dependencies *dependencies;
 	char *file;
 	const char *previous[3]; /* tokens, the latest first */
+	int braces;		 /* open ones */
 	bool in_enum;
 	int parentheses; /* open ones, inside that enum */
 };
@@ -93,6 +94,8 @@ static void take_name(struct scanner *scanner, const char *name)
 		remember(dependencies->defined, name);
 	else
 		remember(dependencies->words, name);
+	if (!scanner->braces)
+		remember(dependencies->outer, name);
 }
 
 static void take_token(struct scanner *scanner, const char *token)
@@ -115,6 +118,7 @@ static void take_token(struct scanner *scanner, const char *token)
 	} else if (*token == ')' && follows(scanner, 1, "*") && follows(scanner, 2, "(") && in_users_file(scanner)) {
 		dependencies->declares_helpers |= g_str_has_prefix(scanner->previous[0], "bpf_");
 	}
+	scanner->braces += (*token == '{') - (*token == '}');
 	scanner->parentheses += (*token == '(') - (*token == ')');
 	memmove(scanner->previous + 1, scanner->previous, 2 * sizeof(*scanner->previous));
 	scanner->previous[0] = token;
@@ -157,7 +161,8 @@ struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed)
 {
 	struct pl_dependencies *dependencies = g_new0(struct pl_dependencies, 1);
 	GHashTable **sets[] = { &dependencies->files,	&dependencies->headers, &dependencies->tags,
-				&dependencies->members, &dependencies->words,	&dependencies->defined };
+				&dependencies->members, &dependencies->words,	&dependencies->defined,
+				&dependencies->outer };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
 		*sets[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -177,8 +182,8 @@ struct pl_dependencies *pl_dependencies_new(GBytes *preprocessed)
 
 void pl_dependencies_free(struct pl_dependencies *dependencies)
 {
-	GHashTable *sets[] = { dependencies->files,   dependencies->headers, dependencies->tags,
-			       dependencies->members, dependencies->words,   dependencies->defined };
+	GHashTable *sets[] = { dependencies->files, dependencies->headers, dependencies->tags, dependencies->members,
+			       dependencies->words, dependencies->defined, dependencies->outer };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
 		g_hash_table_unref(sets[i]);

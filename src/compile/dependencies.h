@@ -12,6 +12,7 @@ struct pl_dependencies {
 	GHashTable *members; /* names that follow . or -> */
 	GHashTable *words;   /* all other names */
 	GHashTable *defined; /* tags and enumerators that the script or its headers define */
+	GHashTable *outer;   /* words outside all braces, such as the names of the functions that are declared */
 
 	GPtrArray *tokens; /* const char *: all those of users' files, in order */
 	GStringChunk *texts;

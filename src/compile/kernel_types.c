@@ -1,5 +1,6 @@
 #include "compile/kernel_types.h"
 
+#include <bpf/libbpf_common.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -143,6 +144,43 @@ static bool is_declarable(const struct btf_type *type)
 	return btf_is_typedef(type) || btf_is_any_enum(type) || (btf_is_composite(type) && type->name_off);
 }
 
+/* The id of the kfunc that @type marks as one, if the script calls it without declaring it; else 0. */
+static u32 undeclared_kfunc(const struct reach *reach, const struct btf_type *type)
+{
+	if (!btf_is_decl_tag(type) || strcmp(btf__name_by_offset(reach->btf, type->name_off), "bpf_kfunc") != 0)
+		return 0;
+
+	u32 name = btf__type_by_id(reach->btf, type->type)->name_off;
+
+	return has(reach, reach->dependencies->words, name) && !has(reach, reach->dependencies->outer, name)
+		       ? type->type
+		       : 0;
+}
+
+static void want_prototype(struct reach *reach, u32 function)
+{
+	const struct btf_type *prototype = btf__type_by_id(reach->btf, btf__type_by_id(reach->btf, function)->type);
+
+	reach->wanted[function] = true;
+	want(reach, prototype->type);
+	for (int i = 0; i < btf_vlen(prototype); i++)
+		want(reach, btf_params(prototype)[i].type);
+}
+
+/* Weak, as in the vmlinux.h that bpftool writes, so that the object also loads on a kernel that lacks it. */
+static int declare_kfunc(struct btf_dump *dump, GString *header, const struct btf *btf, u32 id)
+{
+	const struct btf_type *function = btf__type_by_id(btf, id);
+	LIBBPF_OPTS(btf_dump_emit_type_decl_opts, options, .field_name = btf__name_by_offset(btf, function->name_off));
+
+	g_string_append(header, "extern __attribute__((weak, section(\".ksyms\"))) ");
+
+	int failure = -btf_dump__emit_type_decl(dump, function->type, &options);
+
+	g_string_append(header, ";\n");
+	return failure;
+}
+
 bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *dependencies, GError **error)
 {
 	struct btf *btf = pl_kernel_types_read(error);
@@ -156,9 +194,14 @@ bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *depe
 
 	for (u32 id = 1; id < count; id++)
 		make_way(btf, &reach, id);
-	for (u32 id = 1; id < count; id++)
+	for (u32 id = 1; id < count; id++) {
+		u32 kfunc = undeclared_kfunc(&reach, btf__type_by_id(btf, id));
+
+		if (kfunc)
+			want_prototype(&reach, kfunc);
 		if (is_named_by_script(&reach, btf__type_by_id(btf, id)))
 			want(&reach, id);
+	}
 
 	struct btf_dump *dump = pl_btf_dump_new(btf, header);
 	int failure = dump ? 0 : errno;
@@ -171,6 +214,9 @@ bool pl_kernel_types_declare(GString *header, const struct pl_dependencies *depe
 		if (wanted[id] && is_declarable(btf__type_by_id(btf, id)))
 			failure = -btf_dump__dump_type(dump, id);
 	g_string_append(header, "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
+	for (u32 id = 1; id < count && !failure; id++)
+		if (wanted[id] && btf_is_func(btf__type_by_id(btf, id)))
+			failure = declare_kfunc(dump, header, btf, id);
 	btf_dump__free(dump);
 	btf__free(btf);
 	if (failure)

@@ -4,6 +4,8 @@
 
 #include "arch/arch.h"
 #include "filter/bpf/record_code.h"
+#include "instance/fields.h"
+#include "model/type_edit.h"
 
 static void free_channel(void *data)
 {
@@ -18,6 +20,7 @@ void pl_codegen_init(struct pl_codegen *codegen, struct pl_catalog *catalog)
 	*codegen = (struct pl_codegen){
 		.catalog = catalog,
 		.channels = g_ptr_array_new_with_free_func(free_channel),
+		.stack_maps = g_ptr_array_new(),
 		.formats = g_ptr_array_new_with_free_func((GDestroyNotify)pl_print_format_free),
 	};
 	pl_counters_init(&codegen->counters);
@@ -29,6 +32,7 @@ void pl_codegen_clear(struct pl_codegen *codegen)
 	pl_counters_clear(&codegen->counters);
 	g_ptr_array_unref(codegen->channels);
 	g_ptr_array_unref(codegen->formats);
+	g_ptr_array_unref(codegen->stack_maps);
 }
 
 /* All of them go with a copy of the stack, and the link register with a walk of the frame pointers. */
@@ -115,6 +119,23 @@ struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *
 	if (channel)
 		channel->layout = layout;
 	return channel;
+}
+
+void pl_channel_keep_payload(struct pl_codegen *codegen, struct pl_channel *channel)
+{
+	struct pl_types *types = codegen->catalog->types;
+	const struct pl_type *stored = channel->layout->stored;
+	struct pl_type *bytes = pl_type_copy(types, pl_array_of(types, &pl_type_u8, channel->layout->source->size));
+	struct pl_fields fields = { .size = stored->size };
+
+	/* The STRING and BYTES of the header are stored in another form. */
+	if (channel->layout->variable_count)
+		return;
+	bytes->hint = PL_HINT_PAYLOAD;
+	for (u32 i = 0; i < stored->count; i++)
+		pl_fields_place(&fields, stored->members[i]);
+	pl_fields_place(&fields, (struct pl_member){ "", bytes, PL_RAW_HEADER_SIZE * 8, 0 });
+	channel->event->fields = pl_fields_finish(&fields, types);
 }
 
 struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,

@@ -38,6 +38,7 @@ struct pl_codegen {
 	GPtrArray *channels;
 	GPtrArray *formats;	    /* struct pl_print_format, by the number in a print record */
 	struct pl_channel *stacks;  /* defines the stacks' ids; NULL when no script takes one */
+	GPtrArray *stack_maps;	    /* struct pl_map: the stack-trace maps of all scripts */
 	const struct pl_map *holds; /* each thread's struct pl_hold; NULL when no script holds events */
 	u32 cpu_slots;		    /* pl_cpus_slot_count(), before any code is generated */
 	u32 signal_kfunc;	    /* its id, where the kernel has it */
@@ -58,6 +59,9 @@ static inline bool pl_codegen_uses_rings(const struct pl_codegen *codegen)
 	return codegen->channels->len || codegen->holds;
 }
 
+/* The ids of a run's second stack-trace map start here, and so on, so that each id names one stack. */
+#define PL_STACK_MAP_IDS (1 << 24)
+
 /* An event that is laid out as @fields. With NULL, it is a bpf-output event. */
 struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, enum pl_role role,
 				  const struct pl_type *fields, const struct pl_channel_options *options,
@@ -66,6 +70,8 @@ struct pl_channel *pl_channel_new(struct pl_codegen *codegen, const char *name, 
 struct pl_channel *pl_channel_of_struct(struct pl_codegen *codegen, const char *name, enum pl_role role,
 					const struct pl_type *source, const struct pl_channel_options *options,
 					GError **error);
+/* For such an event whose struct was inferred: programs that took it for untyped still get its bytes. */
+void pl_channel_keep_payload(struct pl_codegen *codegen, struct pl_channel *channel);
 /* A copy of a kernel tracepoint's record. */
 struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const char *name, const char *format,
 					    const struct pl_channel_options *options, GError **error);

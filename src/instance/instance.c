@@ -49,6 +49,7 @@ struct pl_instance *pl_instance_new(struct pl_codegen *codegen, struct pl_script
 		.tables = g_ptr_array_new_with_free_func(g_free),
 		.outputs = g_ptr_array_new_with_free_func(free_output),
 		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)pl_capture_request_free),
+		.used_hints = g_hash_table_new(NULL, NULL),
 		.captured = g_hash_table_new(NULL, NULL),
 		.hits = g_hash_table_new(g_str_hash, g_str_equal),
 		.function_names = g_hash_table_new(NULL, NULL),
@@ -72,6 +73,8 @@ void pl_instance_free(struct pl_instance *instance)
 	g_ptr_array_unref(instance->tables);
 	g_ptr_array_unref(instance->outputs);
 	g_ptr_array_unref(instance->captures);
+	g_clear_pointer(&instance->map_uses, g_hash_table_unref);
+	g_hash_table_unref(instance->used_hints);
 	g_hash_table_unref(instance->captured);
 	g_hash_table_unref(instance->hits);
 	g_hash_table_unref(instance->function_names);
@@ -89,6 +92,15 @@ bool pl_instance_calls(const struct pl_instance *instance, u32 id, u32 mask)
 		if (pl_asm_calls(instance->script->functions->pdata[i], id, mask))
 			return true;
 	return false;
+}
+
+const struct pl_map_use *pl_instance_map_use(struct pl_instance *instance, const struct pl_map *map)
+{
+	if (map->is_legacy || map->is_global_data)
+		return NULL;
+	if (!instance->map_uses)
+		instance->map_uses = pl_map_uses_find(instance->script, instance->codegen->catalog->types);
+	return g_hash_table_lookup(instance->map_uses, map->name);
 }
 
 bool pl_instance_has_stacks(const struct pl_instance *instance)
@@ -419,7 +431,7 @@ static void declare_stacks(struct pl_instance *instance)
 	struct pl_fields fields = { .size = PL_RAW_HEADER_SIZE };
 
 	instance->takes_stacks = pl_instance_calls(instance, PL_CALL_ID(PL_CALL_STACK, 0), CALL_MASK);
-	if (!(instance->takes_stacks || instance->has_symbol_keys))
+	if (!(instance->takes_stacks || instance->has_symbol_keys || instance->has_stack_maps))
 		return;
 	if (!codegen->stacks) {
 		const struct pl_channel_options options = { .max_frames = PL_MAX_FRAMES,
@@ -460,6 +472,10 @@ static void declare_plain_map(struct pl_instance *instance, struct pl_map *map)
 					      pl_counter_new(&instance->codegen->counters),
 					      pl_counter_new(&instance->codegen->counters) };
 		g_ptr_array_add(instance->outputs, output);
+	} else if (map->type == BPF_MAP_TYPE_STACK_TRACE) {
+		instance->has_stack_maps = true;
+		g_ptr_array_add(instance->codegen->stack_maps, map);
+		add_table(instance, map->name, PL_MAP_KIND_HASH)->map = map;
 	} else if ((pl_map_is_hash(map) || pl_map_is_array(map)) && !table_of(instance, map)) {
 		add_table(instance, map->name, PL_MAP_KIND_HASH)->map = map;
 	}

@@ -4,6 +4,7 @@
 #include "instance/channel.h"
 #include "model/map_rows.h"
 #include "probe/site.h"
+#include "object/map_use.h"
 
 #define PL_MAX_KEY_SIZE 8192
 #define PL_MAX_KEYS (1 << 20)
@@ -17,10 +18,11 @@ struct pl_table {
 	s64 min, max, step;		  /* of a linear histogram */
 	enum pl_hint unit;		  /* of its values */
 	const struct pl_type *struct_key; /* of a HASH, if map_put() or its kin is given one */
-	bool has_lone_key; /* @key is a struct only for the script's sake, and its one member is what to show */
-	bool is_declared;  /* by one of the header's macros */
-	u32 dropped;	   /* a counter: updates that it could not take */
-	u32 unreadable;	   /* another: those whose key could not be read */
+	bool has_lone_key;  /* @key is a struct only for the script's sake, and its one member is what to show */
+	bool is_declared;   /* by one of the header's macros */
+	bool hides_statics; /* of global data: it shows only what a loader could read */
+	u32 dropped;	    /* a counter: updates that it could not take */
+	u32 unreadable;	    /* another: those whose key could not be read */
 };
 
 /* A perf event array or a ring buffer that the script sends to. */
@@ -66,15 +68,18 @@ struct pl_instance {
 	GHashTable *declared; /* struct pl_declared, by number */
 	GPtrArray *tables;
 	GPtrArray *outputs;
-	GPtrArray *captures;  /* the struct pl_capture_request of each of its probes that has one */
-	GHashTable *captured; /* struct pl_channel, by struct pl_captured_event */
-	GHashTable *hits;     /* struct pl_channel, by a site's hit.name */
+	GHashTable *map_uses;	/* NULL until pl_instance_map_use() needs them */
+	GHashTable *used_hints; /* those of its "as:" terms that have fitted something */
+	GPtrArray *captures;	/* the struct pl_capture_request of each of its probes that has one */
+	GHashTable *captured;	/* struct pl_channel, by struct pl_captured_event */
+	GHashTable *hits;	/* struct pl_channel, by a site's hit.name */
 	struct pl_channel *print;
 	struct pl_channel *marks[PL_MARK_COUNTER + 1];
 	struct pl_map *call_names;  /* for current_probe(): see instance/call_names.h */
 	GHashTable *function_names; /* the same: a struct pl_map for each site that has function_names */
 	u32 unreadable_values;	    /* a counter */
 	bool takes_stacks;
+	bool has_stack_maps;
 	bool has_holds;
 	bool holds_calls;     /* each of them lasts from a user function's entry to its return */
 	bool has_symbol_keys; /* a user address in one is defined like a stack of one frame */
@@ -91,6 +96,8 @@ void pl_instance_free(struct pl_instance *instance);
 bool pl_instance_declare(struct pl_instance *instance, GError **error);
 /* Whether @map is an aggregate, whose layout is the loader's own. */
 bool pl_instance_owns_map(const struct pl_instance *instance, const struct pl_map *map);
+/* What the script's code does with @map. NULL for one that is not in its ".maps" section. */
+const struct pl_map_use *pl_instance_map_use(struct pl_instance *instance, const struct pl_map *map);
 /* Whether it takes stacks, or sends to any event that has one. */
 bool pl_instance_has_stacks(const struct pl_instance *instance);
 /* Whether it takes the ids of user stacks that the reader unwinds. */

@@ -314,6 +314,11 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 	case BPF_FUNC_map_update_elem:
 		watch_update(rewriter, code);
 		return true;
+	case BPF_FUNC_get_stackid:
+		if (!caller->linker->instance->has_stack_maps)
+			return false;
+		pl_asm_call(code, pl_stacks_map_id(caller));
+		return true;
 	case BPF_FUNC_get_func_ip:
 		if (!pl_site_is_user_return(rewriter->site))
 			return false;

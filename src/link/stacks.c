@@ -128,3 +128,66 @@ const struct pl_asm *pl_stacks_id(const struct pl_caller *caller, u32 parts)
 	pl_asm_exit(code);
 	return code;
 }
+
+#define CONTEXT BPF_REG_6
+#define MAP BPF_REG_7
+#define FLAGS BPF_REG_8
+#define ID BPF_REG_9
+
+/* Where the kernel's walk starts in the program itself, FLAGS must skip the @frames that probelet has added to it. */
+static void skip_own_frames(const struct pl_linker *linker, struct pl_asm *code, u32 frames)
+{
+	if (!linker->is_on_own_stack)
+		return;
+
+	pl_label is_user = pl_asm_label(code);
+
+	pl_asm_jump_imm(code, BPF_JSET, FLAGS, BPF_F_USER_STACK, is_user);
+	pl_asm_alu_imm(code, BPF_ADD, FLAGS, (s32)frames);
+	pl_asm_place(code, is_user);
+}
+
+static void add_first_id_of_map(const GPtrArray *maps, struct pl_asm *code)
+{
+	for (guint i = 1; i < maps->len; i++) {
+		pl_label other = pl_asm_label(code);
+
+		pl_asm_map(code, BPF_REG_1, &((struct pl_map *)maps->pdata[i])->fd);
+		pl_asm_jump(code, BPF_JNE, BPF_REG_1, MAP, other);
+		pl_asm_alu_imm(code, BPF_ADD, ID, (s32)(i * PL_STACK_MAP_IDS));
+		pl_asm_place(code, other);
+	}
+}
+
+const struct pl_asm *pl_stacks_map_id(const struct pl_caller *caller)
+{
+	struct pl_linker *linker = caller->linker;
+	struct pl_asm *code = pl_linker_function(caller, NULL, "stack map id");
+
+	if (code->ops->len)
+		return code;
+
+	pl_label done = pl_asm_label(code);
+
+	pl_asm_mov(code, CONTEXT, BPF_REG_1);
+	pl_asm_mov(code, MAP, BPF_REG_2);
+	pl_asm_mov(code, FLAGS, BPF_REG_3);
+	skip_own_frames(linker, code, 1);
+	pl_asm_mov(code, BPF_REG_3, FLAGS);
+	pl_asm_helper(code, BPF_FUNC_get_stackid);
+	pl_asm_mov(code, ID, BPF_REG_0);
+	pl_asm_jump_imm(code, BPF_JSLT, ID, 0, done);
+	add_first_id_of_map(linker->codegen->stack_maps, code);
+	skip_own_frames(linker, code, 1);
+	pl_linker_region(linker, code, sizeof(struct pl_callchain), "symbol");
+	pl_asm_mov(code, BPF_REG_1, CONTEXT);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_mov(code, BPF_REG_3, FLAGS);
+	pl_asm_mov(code, BPF_REG_4, ID);
+	pl_asm_set(code, BPF_REG_5, linker->codegen->stacks->id);
+	pl_asm_call(code, linker->routines->define_map_stack);
+	pl_asm_place(code, done);
+	pl_asm_mov(code, BPF_REG_0, ID);
+	pl_asm_exit(code);
+	return code;
+}

@@ -13,3 +13,5 @@ void pl_stacks_take_for(const struct pl_caller *caller, struct pl_asm *code, s16
 			const struct pl_channel *channel);
 /* The function behind kernel_stack(), user_stack() and whole_stack(). */
 const struct pl_asm *pl_stacks_id(const struct pl_caller *caller, u32 parts);
+/* In place of bpf_get_stackid(): calls it, and sends the stack of an id that is new. */
+const struct pl_asm *pl_stacks_map_id(const struct pl_caller *caller);

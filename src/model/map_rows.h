@@ -15,7 +15,7 @@
  *
  * A stack in a key or a field is an id, or 0 when it could not be stored. The event PL_STACK_EVENT, which has a call
  * chain and the field "id", defines it. A user address in an aggregate's key is defined in the same way, and is
- * its own id.
+ * its own id. So is a result of bpf_get_stackid(), which is negative for no stack.
  */
 #pragma once
 

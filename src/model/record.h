@@ -94,6 +94,15 @@ static inline bool pl_sample_has_payload(const struct pl_sample *sample)
 	       (pl_event_is_bpf_output(event) || sample->raw_size > sizeof(u32));
 }
 
+/* Of an event whose struct was inferred: the member that lies over all its fields. Else NULL. */
+static inline const struct pl_member *pl_event_payload(const struct pl_event *event)
+{
+	const struct pl_type *fields = event->fields;
+	const struct pl_member *last = fields && fields->count ? &fields->members[fields->count - 1] : NULL;
+
+	return last && last->type->hint == PL_HINT_PAYLOAD ? last : NULL;
+}
+
 static inline bool pl_sample_is_profile(const struct pl_sample *sample)
 {
 	return pl_event_is_profile(sample->event);

@@ -46,6 +46,13 @@ enum pl_hint {
 	PL_HINT_SYSCALL,  /* a native call's number, or PL_SYSCALL_32_BIT and a number of the 32-bit ABI */
 	PL_HINT_IP,	  /* as IPV6, but ::ffff:a.b.c.d reads as the IPv4 address */
 	PL_HINT_OPTIONAL, /* on STRUCT: see model/optional.h */
+	/* Only terms, or what probelet finds in a libbpf program, give the rest. */
+	PL_HINT_STACK_NUMBER, /* as STACK, but it reads as the number, and the frames stand beside it */
+	PL_HINT_POWERS,	      /* on ARRAY: counts of 0 to 1, 2 to 3, 4 to 7 and so on */
+	PL_HINT_STEPS,	      /* on ARRAY: counts of 0, 1, 2 and so on */
+	PL_HINT_STRINGS,      /* on CHARS: texts that each end with a NUL, up to an empty rest */
+	PL_HINT_PADDED_IP,    /* as IPV6, but four bytes and then only zeros read as an IPv4 address */
+	PL_HINT_PAYLOAD,      /* on an event's member with no name: the bytes from which its fields were inferred */
 	PL_HINT_COUNT,
 };
 
@@ -96,6 +103,11 @@ static inline bool pl_type_is_compound(const struct pl_type *type)
 static inline bool pl_hint_is_long_address(enum pl_hint hint)
 {
 	return hint == PL_HINT_IPV6 || hint == PL_HINT_IP;
+}
+
+static inline bool pl_hint_is_stack(enum pl_hint hint)
+{
+	return hint == PL_HINT_STACK || hint == PL_HINT_STACK_NUMBER;
 }
 
 /* Whether pl_value_int() reads it. */

@@ -102,3 +102,14 @@ struct pl_value pl_value_element(const struct pl_value *value, u32 index)
 	element.bit_offset += index * element.type->size * 8;
 	return element;
 }
+
+bool pl_value_is_zero(const struct pl_value *value)
+{
+	size_t size;
+	const u8 *bytes = pl_value_bytes(value, &size);
+
+	for (size_t i = 0; i < size; i++)
+		if (bytes[i])
+			return false;
+	return true;
+}

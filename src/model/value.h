@@ -65,6 +65,8 @@ const char *pl_value_enumerator(const struct pl_value *value);
 const char *pl_value_text(const struct pl_value *value, size_t *length);
 /* The bytes that hold any value; for a STRING or SEQUENCE, those that it points to. */
 const u8 *pl_value_bytes(const struct pl_value *value, size_t *size);
+/* Whether all those bytes are zero. */
+bool pl_value_is_zero(const struct pl_value *value);
 /* ARRAY or SEQUENCE. */
 u32 pl_value_count(const struct pl_value *value);
 struct pl_value pl_value_element(const struct pl_value *value, u32 index);

@@ -42,6 +42,7 @@ static struct pl_map *create(struct pl_script *script, const Elf64_Sym *symbol, 
 				definition.key_size,
 				definition.value_size,
 				definition.entries,
+				.is_legacy = true,
 				.fd = -1 };
 	g_ptr_array_add(script->maps, map);
 	find_types(script->btf, map);

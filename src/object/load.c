@@ -19,6 +19,7 @@
 #include "object/legacy_maps.h"
 #include "object/map_memory.h"
 #include "object/object.h"
+#include "object/map_sizes.h"
 
 #define MAX_COMPLAINT_LINES 3
 
@@ -73,28 +74,62 @@ static int register_handler(const struct pl_probe *probe)
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)probe->script, .prog_prepare_load_fn = capture);
 	/* libbpf takes a last '+' for a wildcard, so a section that ends in one, as "operator+" does, needs another. */
-	const char *wildcard = g_str_has_suffix(probe->section, "+") ? "+" : "";
-	g_autofree char *pattern = g_strconcat(probe->section, wildcard, NULL);
+	const char *wildcard = g_str_has_suffix(probe->object_section, "+") ? "+" : "";
+	g_autofree char *pattern = g_strconcat(probe->object_section, wildcard, NULL);
 
 	return libbpf_register_prog_handler(pattern, probe->placeholder_type, 0, &options);
 }
 
+/* The probes of one function are the names of a list, or a program's several places. */
+static bool is_wanted(const struct pl_script *script, const char *function)
+{
+	for (guint i = 0; i < script->probes->len; i++) {
+		const struct pl_probe *probe = script->probes->pdata[i];
+
+		if (!probe->is_absent && !strcmp(probe->function, function))
+			return true;
+	}
+	return false;
+}
+
+/* Sizes the maps, and adds them to the script's, still without descriptors. */
+static void list_maps(struct pl_script *script)
+{
+	struct bpf_map *source;
+
+	bpf_object__for_each_map(source, script->loaded)
+	{
+		bool has_default_entries = pl_map_set_sizes(script, source);
+		const struct pl_map map = {
+			.name = g_strdup(bpf_map__name(source)),
+			.type = bpf_map__type(source),
+			.key_size = bpf_map__key_size(source),
+			.value_size = bpf_map__value_size(source),
+			.entries = bpf_map__max_entries(source),
+			.key_type_id = bpf_map__btf_key_type_id(source),
+			.value_type_id = bpf_map__btf_value_type_id(source),
+			.is_global_data = bpf_map__is_internal(source),
+			.has_default_entries = has_default_entries,
+			.fd = -1,
+		};
+
+		bpf_map__set_pin_path(source, NULL);
+		g_ptr_array_add(script->maps, g_memdup2(&map, sizeof(map)));
+	}
+}
+
 static void prepare(struct pl_script *script)
 {
+	struct bpf_map *bss = bpf_object__find_map_by_name(script->loaded, ".bss");
 	struct bpf_program *program;
-	struct bpf_map *map;
 
 	bpf_object__for_each_program(program, script->loaded)
 	{
-		bpf_program__set_autoload(program, true);
+		bpf_program__set_autoload(program, is_wanted(script, bpf_program__name(program)));
 	}
-	bpf_object__for_each_map(map, script->loaded)
-	{
-		bpf_map__set_pin_path(map, NULL);
-		/* What is sent to it goes to probelet's rings. */
-		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
-			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
-	}
+	if (bss && script->bss)
+		bpf_map__set_initial_value(bss, script->bss->data, script->bss->len);
+	list_maps(script);
 }
 
 /* A map that is not preallocated may never fill, so it is left to the kernel. */
@@ -140,6 +175,18 @@ static int open_and_load(const char *kernel_types, void *data)
 	return errnum;
 }
 
+static bool check_sizes(const struct pl_script *script, GError **error)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, script->loaded)
+	{
+		if (!pl_map_check_sizes(script, map, error))
+			return false;
+	}
+	return true;
+}
+
 static bool fail_load(const struct pl_script *script, int errnum, const char *log, GError **error)
 {
 	g_auto(GStrv) lines = g_strsplit(log, "\n", MAX_COMPLAINT_LINES + 1);
@@ -148,6 +195,8 @@ static bool fail_load(const struct pl_script *script, int errnum, const char *lo
 
 	if (errnum == ENOMEM && script->loaded &&
 	    !pl_memory_check(memory_of_maps(script->loaded), maps, "declare them with fewer entries", error))
+		return false;
+	if (script->loaded && !check_sizes(script, error))
 		return false;
 	/* libbpf blames these on the limit on locked memory, whatever the cause. */
 	if (errnum == EPERM || errnum == ENOSYS || errnum == EMFILE)
@@ -171,7 +220,7 @@ static bool check_captured(const struct pl_script *script, GError **error)
 	for (guint i = 0; i < script->probes->len; i++) {
 		const struct pl_probe *probe = script->probes->pdata[i];
 
-		if (!probe->body)
+		if (!probe->body && !probe->is_absent)
 			return pl_fail(error, PL_ERROR_UNSUPPORTED,
 				       "cannot load %s: libbpf %s did not hand over the code of %s\n"
 				       "build the script again, or use a probelet that was tested with this libbpf",
@@ -180,33 +229,42 @@ static bool check_captured(const struct pl_script *script, GError **error)
 	return true;
 }
 
-static bool list_maps(struct pl_script *script, GError **error)
+static bool take_descriptors(struct pl_script *script, GError **error)
 {
 	struct bpf_map *source;
 
 	bpf_object__for_each_map(source, script->loaded)
 	{
-		if (bpf_map__fd(source) < 0)
+		struct pl_map *map = pl_script_map(script, bpf_map__name(source));
+
+		if (bpf_map__fd(source) < 0) {
+			g_ptr_array_remove(script->maps, map);
 			continue;
-
-		struct pl_map *map = g_new(struct pl_map, 1);
-
-		*map = (struct pl_map){
-			.name = g_strdup(bpf_map__name(source)),
-			.type = bpf_map__type(source),
-			.key_size = bpf_map__key_size(source),
-			.value_size = bpf_map__value_size(source),
-			.entries = bpf_map__max_entries(source),
-			.key_type_id = bpf_map__btf_key_type_id(source),
-			.value_type_id = bpf_map__btf_value_type_id(source),
-			.is_global_data = bpf_map__is_internal(source),
-			.fd = fcntl(bpf_map__fd(source), F_DUPFD_CLOEXEC, 0),
-		};
-		g_ptr_array_add(script->maps, map);
+		}
+		/* libbpf gives a perf event array its size, and drops the types that the kernel does not take. */
+		map->entries = bpf_map__max_entries(source);
+		map->key_type_id = bpf_map__btf_key_type_id(source);
+		map->value_type_id = bpf_map__btf_value_type_id(source);
+		map->fd = fcntl(bpf_map__fd(source), F_DUPFD_CLOEXEC, 0);
 		if (map->fd < 0)
 			return pl_fail_kernel(error, errno, "cannot load %s", script->path);
 	}
 	return true;
+}
+
+void pl_script_list_maps(struct pl_script *script)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "script");
+
+	g_mutex_lock(&libbpf_lock);
+
+	libbpf_print_fn_t before = libbpf_set_print(NULL);
+
+	script->loaded = bpf_object__open_mem(script->object->image, script->object->size, &options);
+	if (script->loaded)
+		list_maps(script);
+	libbpf_set_print(before);
+	g_mutex_unlock(&libbpf_lock);
 }
 
 bool pl_script_load(struct pl_script *script, GError **error)
@@ -229,7 +287,14 @@ bool pl_script_load(struct pl_script *script, GError **error)
 		return fail_load(script, errnum, log->str, error);
 	if (!check_captured(script, error))
 		return false;
-	return list_maps(script, error);
+	return take_descriptors(script, error);
+}
+
+int pl_script_placeholder(const struct pl_script *script, const char *function)
+{
+	const struct bpf_program *program = bpf_object__find_program_by_name(script->loaded, function);
+
+	return program ? MAX(bpf_program__fd(program), -1) : -1;
 }
 
 /* The probe whose placeholder libbpf has put in that slot of a program array, or NULL. */

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/nearest.h"
+#include "object/initializer.h"
 #include "object/object.h"
 
 static bool is_volatile(const struct btf *btf, u32 id)
@@ -20,17 +21,46 @@ static bool is_volatile(const struct btf *btf, u32 id)
 	return false;
 }
 
-/* The id of @symbol's variable, when it is a parameter; else 0. */
+static const char *section_name(const struct pl_script *script, const Elf64_Sym *symbol)
+{
+	const struct pl_object *object = script->object;
+
+	return symbol->st_shndx < object->section_count
+		       ? pl_object_section_name(object, &object->sections[symbol->st_shndx])
+		       : "";
+}
+
+static bool is_constant(const struct pl_script *script, const Elf64_Sym *symbol)
+{
+	return g_str_has_prefix(section_name(script, symbol), ".rodata");
+}
+
+/* The bytes of a global variable before the script is loaded, or NULL for any other symbol. */
+static u8 *bytes_of(const struct pl_script *script, const Elf64_Sym *symbol)
+{
+	const char *section = section_name(script, symbol);
+	u64 room = script->bss ? script->bss->len : 0;
+
+	if (!strcmp(section, ".bss") && symbol->st_value < room && symbol->st_size <= room - symbol->st_value)
+		return script->bss->data + symbol->st_value;
+	if (pl_object_section_of(script->object, symbol) &&
+	    (is_constant(script, symbol) || g_str_has_prefix(section, ".data")))
+		return pl_object_value(script->object, symbol);
+	return NULL;
+}
+
+/* The id of @symbol's variable, when it can be set; else 0. The compiler folds a constant that is not volatile. */
 static u32 variable_of(const struct pl_script *script, const Elf64_Sym *symbol)
 {
-	const Elf64_Shdr *section = symbol ? pl_object_section_of(script->object, symbol) : NULL;
-
-	if (!script->btf || !section || strcmp(pl_object_section_name(script->object, section), ".rodata") != 0)
+	if (!script->btf || !symbol || !bytes_of(script, symbol))
 		return 0;
 
 	int id = btf__find_by_name_kind(script->btf, pl_object_symbol_name(script->object, symbol), BTF_KIND_VAR);
 
-	return id > 0 && is_volatile(script->btf, btf__type_by_id(script->btf, id)->type) ? id : 0;
+	if (id <= 0)
+		return 0;
+	return !is_constant(script, symbol) || is_volatile(script->btf, btf__type_by_id(script->btf, id)->type) ? id
+														: 0;
 }
 
 bool pl_param_exists(const struct pl_script *script, const char *name)
@@ -38,10 +68,23 @@ bool pl_param_exists(const struct pl_script *script, const char *name)
 	return variable_of(script, pl_object_symbol(script->object, name));
 }
 
+/* A script that probelet's macros made has PARAM() for its parameters. */
+static bool is_listed(const struct pl_script *script, const Elf64_Sym *symbol)
+{
+	if (!variable_of(script, symbol))
+		return false;
+	return is_constant(script, symbol) ||
+	       (pl_script_is_for_libbpf(script) && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL);
+}
+
 static int by_place(const void *left, const void *right, void *object)
 {
-	return (int)(pl_object_symbol(object, *(char **)left)->st_value -
-		     pl_object_symbol(object, *(char **)right)->st_value);
+	const Elf64_Sym *first = pl_object_symbol(object, *(char **)left);
+	const Elf64_Sym *second = pl_object_symbol(object, *(char **)right);
+
+	if (first->st_shndx != second->st_shndx)
+		return first->st_shndx - second->st_shndx;
+	return (int)(first->st_value - second->st_value);
 }
 
 GPtrArray *pl_params_list(const struct pl_script *script)
@@ -49,7 +92,7 @@ GPtrArray *pl_params_list(const struct pl_script *script)
 	GPtrArray *names = g_ptr_array_new();
 
 	pl_object_for_each_symbol(symbol, script->object)
-		if (variable_of(script, symbol))
+		if (is_listed(script, symbol))
 			g_ptr_array_add(names, (void *)pl_object_symbol_name(script->object, symbol));
 	g_ptr_array_sort_with_data(names, by_place, script->object);
 	return names;
@@ -59,7 +102,12 @@ bool pl_param_fail_unknown(const struct pl_script *script, const char *name, GEr
 {
 	g_autoptr(GPtrArray) names = pl_params_list(script);
 	g_auto(pl_nearest) nearest = { .wanted = name };
+	const Elf64_Sym *symbol = pl_object_symbol(script->object, name);
 
+	if (script->btf && symbol && is_constant(script, symbol))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s: the compiler may have copied '%s' into the code; declare it const volatile",
+			       script->path, name);
 	if (!names->len)
 		return pl_fail(error, PL_ERROR_USAGE, "%s has no parameter '%s', nor any other", script->path, name);
 	for (guint i = 0; i < names->len; i++)
@@ -81,103 +129,7 @@ bool pl_param_get(const struct pl_script *script, struct pl_types *types, const 
 
 	if (!type)
 		return false;
-	*value = pl_value_of(type, pl_object_value(script->object, symbol), MIN(type->size, symbol->st_size));
-	return true;
-}
-
-static bool parse_named(const struct pl_type *type, const char *text, __int128 *number)
-{
-	static const char *const truths[] = { "false", "true", "no", "yes", "off", "on" };
-
-	for (size_t i = 0; type->kind == PL_TYPE_BOOL && i < G_N_ELEMENTS(truths); i++) {
-		if (!g_ascii_strcasecmp(text, truths[i])) {
-			*number = i % 2;
-			return true;
-		}
-	}
-	for (u32 i = 0; type->kind == PL_TYPE_ENUM && i < type->count; i++) {
-		if (!strcmp(text, type->enumerators[i].name)) {
-			*number = type->is_signed ? (__int128)type->enumerators[i].value
-						  : (u64)type->enumerators[i].value;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Decimal, or hexadecimal after "0x". A leading zero does not mean octal. */
-static bool parse_number(const char *text, __int128 *number)
-{
-	bool negative = *text == '-';
-	const char *digits = text + (negative || *text == '+');
-	bool is_hex = !g_ascii_strncasecmp(digits, "0x", 2);
-	g_autoptr(GError) why = NULL;
-	guint64 magnitude;
-
-	if (g_ascii_string_to_unsigned(digits + 2 * is_hex, is_hex ? 16 : 10, 0, UINT64_MAX, &magnitude, &why))
-		*number = magnitude;
-	else if (why->code == G_NUMBER_PARSER_ERROR_OUT_OF_BOUNDS)
-		*number = (__int128)UINT64_MAX + 1;
-	else
-		return false;
-	*number = negative ? -*number : *number;
-	return true;
-}
-
-static char *choices_of(const struct pl_type *type)
-{
-	GString *text = g_string_new(type->kind == PL_TYPE_BOOL ? "true, false or " : "");
-
-	for (u32 i = 0; type->kind == PL_TYPE_ENUM && i < type->count; i++)
-		g_string_append_printf(text, "%s%s", type->enumerators[i].name, i + 1 < type->count ? ", " : " or ");
-	return g_string_free(text, false);
-}
-
-/* As a script writes it. Some of those names are macros, which leave no trace in the object. */
-static const char *type_name(const struct pl_type *type)
-{
-	static const char *const macros[][2] = {
-		{ "_Bool", "bool" },
-		{ "enum pl_signal", "as_signal" },
-		{ "enum pl_capability", "as_capability" },
-		{ "enum pl_tcp_state", "as_tcp_state" },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(macros); i++)
-		if (!strcmp(type->name, macros[i][0]))
-			return macros[i][1];
-	return type->name;
-}
-
-static bool set_integer(const struct pl_value *value, const char *name, const char *text, GError **error)
-{
-	const struct pl_type *type = value->type;
-	u32 bits = type->kind == PL_TYPE_BOOL ? 1 : MIN(type->size * 8, 64) - type->is_signed;
-	__int128 highest = ((__int128)1 << bits) - 1, lowest = type->is_signed ? -highest - 1 : 0, number;
-	g_autofree char *choices = choices_of(type);
-	bool understood = parse_named(type, text, &number) || parse_number(text, &number);
-
-	if (!understood || number < lowest || number > highest)
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "%s=%s is %s: '%s' is a %s, and takes %sa whole number from %" PRId64 " to %" PRIu64,
-			       name, text, understood ? "out of range" : "not a value", name, type_name(type), choices,
-			       (s64)lowest, (u64)highest);
-	memcpy((u8 *)value->data, &number, value->size);
-	return true;
-}
-
-static bool set_value(const struct pl_value *value, const char *name, const char *text, GError **error)
-{
-	if (pl_type_is_integer(value->type))
-		return set_integer(value, name, text, error);
-	if (value->type->kind != PL_TYPE_CHARS)
-		return pl_fail(error, PL_ERROR_USAGE, "'%s' is a %s; only integers, enums and char arrays can be set",
-			       name, value->type->name);
-	if (strlen(text) >= value->size)
-		return pl_fail(error, PL_ERROR_USAGE,
-			       "the value of '%s' is too long: it has %zu bytes, and the script has room for %u", name,
-			       strlen(text), MAX(value->size, 1) - 1);
-	strncpy((char *)value->data, text, value->size);
+	*value = pl_value_of(type, bytes_of(script, symbol), MIN(type->size, symbol->st_size));
 	return true;
 }
 
@@ -185,7 +137,7 @@ bool pl_script_set_param(struct pl_script *script, const char *name, const char 
 {
 	struct pl_types *types = pl_types_new();
 	struct pl_value value;
-	bool done = pl_param_get(script, types, name, &value, error) && set_value(&value, name, text, error);
+	bool done = pl_param_get(script, types, name, &value, error) && pl_value_set(&value, name, text, error);
 
 	pl_types_free(types);
 	return done;
@@ -218,15 +170,18 @@ char *pl_params_describe(const struct pl_script *script)
 	for (guint i = 0; i < names->len; i++) {
 		const char *name = names->pdata[i];
 
-		if (!pl_param_get(script, types, name, &value, NULL) ||
-		    (value.type->kind != PL_TYPE_CHARS && !pl_type_is_integer(value.type)))
+		if (!pl_param_get(script, types, name, &value, NULL) || value.type->kind == PL_TYPE_FLOAT)
 			continue;
 
-		g_autofree char *usage = g_strdup_printf("  --param %s=<%s> (default ", name, type_name(value.type));
+		g_autofree char *usage = g_strdup_printf("  --param %s=<%s>", name, pl_type_written_name(value.type));
 
 		pl_put_escaped(&out, usage, strlen(usage));
-		put_default(&out, &value);
-		pl_put_text(&out, ")\n");
+		if (value.type->kind == PL_TYPE_CHARS || pl_type_is_integer(value.type)) {
+			pl_put_text(&out, " (default ");
+			put_default(&out, &value);
+			pl_put_char(&out, ')');
+		}
+		pl_put_char(&out, '\n');
 		for (guint index = 0; index < script->declarations->len; index++) {
 			const struct pl_declaration *declaration = pl_script_declaration(script, index);
 

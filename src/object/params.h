@@ -1,4 +1,4 @@
-/* A script's parameters: its PARAMs, and the "const volatile" variables of a libbpf program. */
+/* A script's parameters: its PARAMs, and any other global variable, which a libbpf program's loader would set. */
 #pragma once
 
 #include "model/value.h"

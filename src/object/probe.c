@@ -2,6 +2,7 @@
 
 #include "bpf/program.h"
 #include "object/script.h"
+#include "spec/section.h"
 
 struct pl_probe *pl_probe_new(const char *script_path, const char *function)
 {
@@ -48,6 +49,11 @@ const char *pl_probe_section_target(const struct pl_probe *probe, const char *ki
 bool pl_probe_is(const struct pl_probe *probe, const char *kind)
 {
 	return g_strcmp0(probe->kind, kind) == 0;
+}
+
+bool pl_probe_is_for_libbpf(const struct pl_probe *probe)
+{
+	return probe->script && !probe->kind && !pl_section_is_perf_style(probe->object_section);
 }
 
 const char *pl_probe_licence(const struct pl_probe *probe)

@@ -13,15 +13,19 @@ struct pl_probe {
 	const char *script_path;	    /* for messages */
 	const struct btf *btf;		    /* the script's; may be NULL */
 	const char *function;
-	const char *section;
+	const char *section;	    /* with the place that a term has given it */
+	const char *object_section; /* as the object has it */
 	/* A probe macro's parts: "kprobe", 2, "vfs_read". @kind is NULL for any other section. */
 	char *kind;
 	u32 argument_count;
 	const char *target;
+	const char *sampled_event; /* the place that a term has given a SEC("perf_event") program, or NULL */
 	bool any_task;
 	bool is_listed; /* it is one name of a list. The others are probes of the same script and function */
 	bool is_optional;
-	bool is_absent;		 /* optional, and not to be had here */
+	bool is_absent;		 /* not to be had here, or left out */
+	bool is_required;	 /* a term has asked for it, so it is never left out */
+	bool may_be_lacking;	 /* a libbpf program in the kernel, where each version has other places */
 	bool reads_strings;	 /* of a system call, at its entry */
 	bool asks_name;		 /* with current_probe() */
 	const char *moved_names; /* what follows PL_MOVED_TAG, or NULL */
@@ -48,6 +52,8 @@ void pl_probe_free(struct pl_probe *probe);
 const char *pl_probe_section_target(const struct pl_probe *probe, const char *kind);
 /* Whether @probe comes from the macro of that kind. */
 bool pl_probe_is(const struct pl_probe *probe, const char *kind);
+/* Whether its section is neither a macro's nor in perf's style. */
+bool pl_probe_is_for_libbpf(const struct pl_probe *probe);
 const char *pl_probe_licence(const struct pl_probe *probe);
 
 /* Where it goes, as the user wrote that. */

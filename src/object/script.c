@@ -75,7 +75,8 @@ static bool add_probe(struct pl_script *script, const Elf64_Sym *symbol, const c
 
 	probe->script = script;
 	probe->btf = script->btf;
-	probe->section = section;
+	/* A '?' tells libbpf to load the program only if its loader asks. */
+	probe->section = probe->object_section = section + (*section == '?');
 	probe->any_task = has_tag(script->btf, function, PL_ANY_TASK_TAG);
 	probe->is_optional = has_tag(script->btf, function, PL_OPTIONAL_TAG);
 	probe->is_absent = has_tag(script->btf, function, PL_ABSENT_TAG);
@@ -172,6 +173,17 @@ static const char *licence_of(struct pl_script *script)
 					 (gssize)section->sh_size);
 }
 
+static GByteArray *zeroed_bss(const struct pl_object *object)
+{
+	for (u32 i = 0; i < object->section_count; i++) {
+		const Elf64_Shdr *section = &object->sections[i];
+
+		if (!strcmp(pl_object_section_name(object, section), ".bss") && section->sh_size <= PL_MAX_TYPE_SIZE)
+			return g_byte_array_new_take(g_malloc0(section->sh_size), section->sh_size);
+	}
+	return NULL;
+}
+
 struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 {
 	struct pl_object *object = pl_object_new(path, elf, error);
@@ -194,6 +206,7 @@ struct pl_script *pl_script_open(const char *path, GBytes *elf, GError **error)
 		.lines = g_ptr_array_new_with_free_func(g_free),
 	};
 	script->licence = licence_of(script);
+	script->bss = zeroed_bss(object);
 	if (!read_types(script, error) || !read_symbols(script, error))
 		return NULL;
 	if (!pl_script_check_architecture(script, error))
@@ -213,10 +226,19 @@ void pl_script_free(struct pl_script *script)
 	g_array_unref(script->program_accesses);
 	g_hash_table_unref(script->used_fields);
 	g_string_chunk_free(script->texts);
+	g_clear_pointer(&script->bss, g_byte_array_unref);
 	btf__free(script->btf);
 	pl_object_free(script->object);
 	g_free(script->path);
 	g_free(script);
+}
+
+bool pl_script_is_for_libbpf(const struct pl_script *script)
+{
+	for (guint i = 0; i < script->probes->len; i++)
+		if (pl_probe_is_for_libbpf(script->probes->pdata[i]))
+			return true;
+	return false;
 }
 
 struct pl_map *pl_script_map(const struct pl_script *script, const char *name)

@@ -30,6 +30,8 @@ struct pl_map {
 	u32 key_size, value_size, entries;
 	u32 key_type_id, value_type_id; /* 0 when they are not known */
 	bool is_global_data;
+	bool is_legacy;		  /* from perf's "maps" section */
+	bool has_default_entries; /* neither the script nor a term gave their number */
 	int fd;
 };
 
@@ -70,7 +72,9 @@ struct pl_script {
 	GHashTable *used_fields;  /* "STRUCT.FIELD", for each field of a tracepoint that it reads */
 	GArray *program_accesses; /* struct pl_program_access */
 	GStringChunk *texts;
-	bool hides_lines;		/* its code joins other scripts, whose own lines a rejection must name */
+	GByteArray *bss;      /* the first values of the variables that have no bytes in the object; may be NULL */
+	GPtrArray *map_terms; /* struct pl_map_term, borrowed, for the maps' sizes; may be NULL */
+	bool hides_lines;     /* its code joins other scripts, whose own lines a rejection must name */
 	struct pl_early_map *early_map; /* borrowed while it is loaded; may be NULL */
 
 	/* Once loaded */
@@ -89,7 +93,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_script, pl_script_free)
 /* Before loading. @value is as a user writes it. */
 bool pl_script_set_param(struct pl_script *script, const char *name, const char *value, GError **error);
 
+/* Whether any of its probes has one of libbpf's sections. */
+bool pl_script_is_for_libbpf(const struct pl_script *script);
+
 bool pl_script_load(struct pl_script *script, GError **error);
+/* In place of loading, and without rights: lists the maps as they would be created. They have no descriptors. */
+void pl_script_list_maps(struct pl_script *script);
+/* Once loaded: what stands for the program @function in a program array until the tail calls are linked, or -1. */
+int pl_script_placeholder(const struct pl_script *script, const char *function);
 
 /* Gives the descriptor of the loaded program that a tail call to @probe runs, or -1 when it has none. */
 typedef int (*pl_probe_program_fn)(const struct pl_probe *probe, const void *data);

@@ -2,6 +2,7 @@
 
 #include "probe/kinds.h"
 #include "spec/probe_target.h"
+#include "probe/libbpf/choice.h"
 
 /* Gives each name of a list a probe of its own. */
 static void split_lists(struct pl_script *script)
@@ -66,8 +67,11 @@ static bool has_stand_in(const struct pl_script *script, const struct pl_probe *
 
 void pl_probe_note_absent(struct pl_notes *notes, const struct pl_probe *probe, const GError *why)
 {
-	pl_note(notes, "going on without the optional probe on %s: %.*s", pl_probe_place(probe),
-		(int)strcspn(why->message, "\n"), why->message);
+	if (probe->may_be_lacking)
+		pl_libbpf_note_lacking(notes, probe, why);
+	else
+		pl_note(notes, "going on without the optional probe on %s: %.*s", pl_probe_place(probe),
+			(int)strcspn(why->message, "\n"), why->message);
 }
 
 /* @reasons has a GError for each absent probe. A timed probe is two, and gets one note. */
@@ -90,8 +94,16 @@ bool pl_probes_resolve(struct pl_probe_env *env, struct pl_script *script, GErro
 	bool has_any = false;
 
 	split_lists(script);
+	if (pl_script_is_for_libbpf(script) && !pl_libbpf_probes_resolve(env, script, error))
+		return false;
 	for (guint i = 0; i < script->probes->len; i++) {
 		struct pl_probe *probe = script->probes->pdata[i];
+
+		if (pl_probe_is_for_libbpf(probe) && !probe->is_optional) {
+			has_any |= !probe->is_absent;
+			continue;
+		}
+
 		GError *why = probe->is_optional ? resolve_optional(env, probe) : NULL;
 
 		if (why)

@@ -190,6 +190,8 @@ struct pl_site *pl_sample_recorder_add(struct pl_probe *probe, const struct pl_e
 
 bool pl_probe_is_sample_filter(const struct pl_probe *probe)
 {
+	if (probe->sampled_event || (probe->is_absent && !probe->kind))
+		return false;
 	return pl_probe_is(probe, "sample_filter") || pl_probe_section_target(probe, "perf_event");
 }
 

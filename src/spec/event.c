@@ -6,6 +6,7 @@
 #include "spec/script_path.h"
 #include "spec/terms.h"
 #include "spec/probe_event.h"
+#include "spec/script_terms.h"
 
 #define NAME_CHARACTERS ".-*?[]!%"
 #define MAX_PRECISE 3
@@ -22,6 +23,8 @@ static struct pl_event_spec *spec_new(const char *shared_text)
 	spec->text = g_ref_string_acquire((char *)shared_text);
 	spec->terms = g_ptr_array_new_with_free_func(pl_term_free);
 	spec->map_terms = g_ptr_array_new_with_free_func(pl_map_term_free);
+	spec->program_terms = g_ptr_array_new_with_free_func(pl_program_term_free);
+	spec->hint_terms = g_ptr_array_new_with_free_func(pl_term_free);
 	return spec;
 }
 
@@ -33,6 +36,8 @@ void pl_event_spec_free(struct pl_event_spec *spec)
 		pl_term_free(spec->options[i]);
 	g_ptr_array_unref(spec->terms);
 	g_ptr_array_unref(spec->map_terms);
+	g_ptr_array_unref(spec->program_terms);
+	g_ptr_array_unref(spec->hint_terms);
 	g_ref_string_release(spec->text);
 	g_free(spec->name);
 	g_free(spec->system);

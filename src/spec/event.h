@@ -47,9 +47,13 @@ enum pl_event_option {
 };
 
 enum pl_map_option {
-	PL_MAP_VALUE, /* .value=NUMBER */
+	PL_MAP_VALUE, /* .value=NUMBER, or .value='TEXT' */
 	PL_MAP_EVENT, /* .event=NAME */
-	PL_MAP_TYPE,  /* .type=STRUCT, which takes no index */
+	/* The rest take no index. */
+	PL_MAP_TYPE,	    /* .type=STRUCT */
+	PL_MAP_MAX_ENTRIES, /* .max_entries=NUMBER, and likewise the next two */
+	PL_MAP_KEY_SIZE,
+	PL_MAP_VALUE_SIZE,
 };
 
 struct pl_index_range {
@@ -62,9 +66,25 @@ struct pl_map_term {
 	char *map;
 	enum pl_map_option option;
 	GArray *ranges; /* struct pl_index_range; empty means every slot */
-	u64 number;	/* VALUE */
-	char *name;	/* EVENT, TYPE (without "struct ") */
-	struct pl_span map_span, value_span;
+	char *key;	/* VALUE: a key in quotes, in place of @ranges; else NULL */
+	u64 number;	/* VALUE and the sizes */
+	char *name;	/* EVENT, TYPE (without "struct "), and a VALUE in quotes */
+	struct pl_span map_span, key_span, value_span;
+};
+
+enum pl_program_option {
+	PL_PROGRAM_ON,
+	PL_PROGRAM_OFF,
+	PL_PROGRAM_ANY_TASK,
+	PL_PROGRAM_AT, /* .at=PLACE */
+};
+
+/* prog:NAME.OPTION */
+struct pl_program_term {
+	char *pattern; /* a program's name, or a glob */
+	enum pl_program_option option;
+	char *place;
+	struct pl_span pattern_span;
 };
 
 enum pl_modifier {
@@ -104,7 +124,10 @@ struct pl_event_spec {
 	struct pl_term *options[PL_OPTION_COUNT]; /* NULL where not given */
 	GPtrArray *terms; /* struct pl_term: a SCRIPT's parameters, a PROBE's limits, or an OTHER's PMU fields and event
 			     names */
-	GPtrArray *map_terms; /* struct pl_map_term, in order; only a SCRIPT has any */
+	/* Only a SCRIPT has these, each in the order of the text. */
+	GPtrArray *map_terms;	  /* struct pl_map_term */
+	GPtrArray *program_terms; /* struct pl_program_term */
+	GPtrArray *hint_terms;	  /* struct pl_term: as:PATH=HINT */
 
 	char *text; /* the argument that the spans point into */
 	struct pl_span span, name_span;

@@ -87,3 +87,21 @@ void pl_append_quoted(GString *out, const char *text)
 	}
 	g_string_append_c(out, '"');
 }
+
+bool pl_scan_accept_spaced(struct pl_scan *scanner, const char *token)
+{
+	pl_scan_blanks(scanner);
+	if (!pl_scan_accept(scanner, token))
+		return false;
+	pl_scan_blanks(scanner);
+	return true;
+}
+
+char *pl_scan_term_value(struct pl_scan *scanner, struct pl_span *span)
+{
+	u32 start = scanner->at;
+	char *value = pl_scan_at_quote(scanner) ? pl_scan_quoted(scanner) : pl_span_dup(pl_scan_until(scanner, ",/"));
+
+	*span = pl_scan_since(scanner, start);
+	return value;
+}

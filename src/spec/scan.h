@@ -42,6 +42,8 @@ bool pl_span_is(struct pl_span span, const char *text);
 
 void pl_scan_blanks(struct pl_scan *scanner);
 bool pl_scan_accept(struct pl_scan *scanner, const char *token);
+/* The same, with the blanks around it. */
+bool pl_scan_accept_spaced(struct pl_scan *scanner, const char *token);
 /* Letters, digits, '_', bytes outside ASCII, and the characters in @also. It may be empty. */
 struct pl_span pl_scan_word(struct pl_scan *scanner, const char *also);
 /* Everything up to one of @stops or the end, without the blanks that it ends in. */
@@ -56,6 +58,8 @@ static inline bool pl_scan_at_quote(const struct pl_scan *scanner)
 
 /* What is inside the quotes at the cursor. A backslash escapes the quote or a backslash, and is otherwise kept. */
 char *pl_scan_quoted(struct pl_scan *scanner);
+/* A term's value: what is in quotes, or else everything up to a ',' or a '/'. */
+char *pl_scan_term_value(struct pl_scan *scanner, struct pl_span *span);
 void pl_append_quoted(GString *out, const char *text);
 
 /* Whether all of @text is a decimal or 0x hexadecimal number that fits. */

@@ -1,6 +1,7 @@
 #include "spec/terms.h"
 
 #include "base/nearest.h"
+#include "spec/script_terms.h"
 
 static const struct {
 	const char *key;
@@ -34,9 +35,6 @@ static const struct {
 	{ "aux-sample-size", "hardware traces are not recorded", false },
 };
 
-static const char *const map_prefixes[] = { "map:", "maps:", "maps." };
-static const char *const map_options[] = { [PL_MAP_VALUE] = "value", [PL_MAP_EVENT] = "event", [PL_MAP_TYPE] = "type" };
-
 void pl_term_free(void *term)
 {
 	struct pl_term *self = term;
@@ -48,121 +46,8 @@ void pl_term_free(void *term)
 	g_free(self);
 }
 
-void pl_map_term_free(void *map_term)
-{
-	struct pl_map_term *self = map_term;
-
-	g_free(self->map);
-	g_free(self->name);
-	g_array_unref(self->ranges);
-	g_free(self);
-}
-
 typedef struct pl_term pl_term;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_term, pl_term_free)
-
-static bool accept_between_blanks(struct pl_scan *scanner, const char *token)
-{
-	pl_scan_blanks(scanner);
-	if (!pl_scan_accept(scanner, token))
-		return false;
-	pl_scan_blanks(scanner);
-	return true;
-}
-
-static char *parse_value(struct pl_scan *scanner, struct pl_span *span)
-{
-	u32 start = scanner->at;
-	char *value = pl_scan_at_quote(scanner) ? pl_scan_quoted(scanner) : pl_span_dup(pl_scan_until(scanner, ",/"));
-
-	*span = pl_scan_since(scanner, start);
-	return value;
-}
-
-static bool parse_range(struct pl_scan *scanner, GArray *ranges)
-{
-	u32 start = scanner->at;
-	u64 first, last;
-
-	if (!pl_scan_number(scanner, "an index", UINT32_MAX, &first))
-		return false;
-	last = first;
-	if (accept_between_blanks(scanner, "...") && !pl_scan_number(scanner, "an index", UINT32_MAX, &last))
-		return false;
-
-	struct pl_index_range range = { first, last, pl_scan_since(scanner, start) };
-
-	if (first > last)
-		return pl_fail_span(scanner->error, range.span,
-				    "this range runs backwards; write %" PRIu64 "...%" PRIu64, last, first);
-	g_array_append_val(ranges, range);
-	return true;
-}
-
-static bool parse_indices(struct pl_scan *scanner, GArray *ranges)
-{
-	if (!accept_between_blanks(scanner, "all")) {
-		do {
-			if (!parse_range(scanner, ranges))
-				return false;
-		} while (accept_between_blanks(scanner, ","));
-	}
-	return pl_scan_accept(scanner, "]") ||
-	       pl_scan_fail(scanner, "expected ']'; indices look like [all] or [0,3...5,7]");
-}
-
-/* MAP.OPTION. It is split at the last dot, because libbpf's own maps have dots in their names. */
-static bool parse_map_and_option(struct pl_scan *scanner, struct pl_map_term *term)
-{
-	struct pl_span both = pl_scan_word(scanner, ".");
-	const char *start = both.text + both.offset, *dot = memrchr(start, '.', both.length);
-
-	if (!dot || dot == start)
-		return pl_fail_span(scanner->error, both, "expected MAP.value, MAP.event or MAP.type");
-	term->map_span = (struct pl_span){ both.text, both.offset, dot - start };
-	term->map = pl_span_dup(term->map_span);
-
-	struct pl_span option = pl_scan_since(scanner, dot + 1 - both.text);
-
-	for (term->option = 0; term->option < G_N_ELEMENTS(map_options); term->option++)
-		if (pl_span_is(option, map_options[term->option]))
-			return true;
-	return pl_fail_span(scanner->error, option, "a map's options are 'value', 'event' and 'type'");
-}
-
-static bool parse_map_term(struct pl_scan *scanner, struct pl_event_spec *spec)
-{
-	struct pl_map_term *term = g_new0(struct pl_map_term, 1);
-
-	term->ranges = g_array_new(FALSE, FALSE, sizeof(struct pl_index_range));
-	g_ptr_array_add(spec->map_terms, term);
-	if (!parse_map_and_option(scanner, term))
-		return false;
-	if (term->option == PL_MAP_TYPE && pl_scan_peek(scanner) == '[')
-		return pl_scan_fail(scanner, "'.type' applies to the whole map, and takes no index");
-	if (accept_between_blanks(scanner, "[") && !parse_indices(scanner, term->ranges))
-		return false;
-	if (!accept_between_blanks(scanner, "="))
-		return pl_scan_fail(scanner, "expected '=' and the map's %s", map_options[term->option]);
-	if (term->option == PL_MAP_TYPE)
-		accept_between_blanks(scanner, "struct ");
-
-	g_autofree char *value = parse_value(scanner, &term->value_span);
-
-	if (!value)
-		return false;
-	if (term->option == PL_MAP_VALUE) {
-		if (!pl_parse_unsigned(value, &term->number))
-			return pl_fail_span(scanner->error, term->value_span,
-					    "expected an unsigned number of at most 64 bits");
-		return true;
-	}
-	if (!*value || pl_parse_unsigned(value, &(u64){ 0 }))
-		return pl_fail_span(scanner->error, term->value_span, "expected the name of %s",
-				    term->option == PL_MAP_EVENT ? "an event" : "a struct");
-	term->name = g_steal_pointer(&value);
-	return true;
-}
 
 static bool check_option(enum pl_event_option option, const struct pl_term *term, GError **error)
 {
@@ -230,15 +115,8 @@ static bool add_term(struct pl_event_spec *spec, struct pl_term *given, GError *
 
 static bool parse_term(struct pl_scan *scanner, struct pl_event_spec *spec)
 {
-	u32 start = scanner->at;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(map_prefixes); i++) {
-		if (!pl_scan_accept(scanner, map_prefixes[i]))
-			continue;
-		if (spec->kind != PL_EVENT_SCRIPT)
-			return pl_fail_span(scanner->error, pl_scan_since(scanner, start), "only a script has maps");
-		return parse_map_term(scanner, spec);
-	}
+	if (pl_script_term_is_next(scanner))
+		return pl_script_term_parse(scanner, spec);
 
 	g_autoptr(pl_term) term = g_new0(struct pl_term, 1);
 
@@ -251,11 +129,11 @@ static bool parse_term(struct pl_scan *scanner, struct pl_event_spec *spec)
 				    "a map term starts with 'map:', as in map:NAME.value[0]=1");
 	term->is_number = true;
 	term->number = 1;
-	if (accept_between_blanks(scanner, "=")) {
+	if (pl_scan_accept_spaced(scanner, "=")) {
 		if (pl_scan_peek(scanner) == '/' && scanner->text[scanner->at + 1] &&
 		    scanner->text[scanner->at + 1] != ',')
 			return pl_scan_fail(scanner, "a '/' ends the terms; put a value that has one in quotes");
-		term->value = parse_value(scanner, &term->value_span);
+		term->value = pl_scan_term_value(scanner, &term->value_span);
 		if (!term->value)
 			return false;
 		term->is_number = pl_parse_unsigned(term->value, &term->number);
@@ -271,7 +149,7 @@ bool pl_terms_parse(struct pl_scan *scanner, struct pl_event_spec *spec)
 	do {
 		if (!parse_term(scanner, spec))
 			return false;
-	} while (accept_between_blanks(scanner, ","));
+	} while (pl_scan_accept_spaced(scanner, ","));
 	return pl_scan_accept(scanner, "/") || pl_scan_fail(scanner, "expected ',' or the '/' that ends the terms");
 }
 
@@ -288,24 +166,6 @@ static void print_term(GString *out, const struct pl_term *term)
 	g_string_append_c(out, ',');
 }
 
-static void print_map_term(GString *out, const struct pl_map_term *term)
-{
-	g_string_append_printf(out, "map:%s.%s", term->map, map_options[term->option]);
-	for (guint i = 0; i < term->ranges->len; i++) {
-		const struct pl_index_range *range = &g_array_index(term->ranges, struct pl_index_range, i);
-
-		g_string_append_printf(out, "%c%u", i ? ',' : '[', range->first);
-		if (range->last != range->first)
-			g_string_append_printf(out, "...%u", range->last);
-	}
-	g_string_append(out, term->ranges->len ? "]=" : "=");
-	if (term->option == PL_MAP_VALUE)
-		g_string_append_printf(out, "%" PRIu64, term->number);
-	else
-		pl_append_quoted(out, term->name);
-	g_string_append_c(out, ',');
-}
-
 void pl_terms_print(GString *out, const struct pl_event_spec *spec)
 {
 	g_autoptr(GString) terms = g_string_new(NULL);
@@ -315,8 +175,7 @@ void pl_terms_print(GString *out, const struct pl_event_spec *spec)
 	for (int i = 0; i < PL_OPTION_COUNT; i++)
 		if (spec->options[i])
 			print_term(terms, spec->options[i]);
-	for (guint i = 0; i < spec->map_terms->len; i++)
-		print_map_term(terms, spec->map_terms->pdata[i]);
+	pl_script_terms_print(terms, spec);
 	if (terms->len)
 		g_string_append_printf(out, "/%.*s/", (int)terms->len - 1, terms->str);
 }

@@ -1,4 +1,4 @@
-/* The /TERM,.../ part of an event: perf's options, map terms, and what is left for a PMU or a script. */
+/* The /TERM,.../ part of an event: perf's options, and what is left for a PMU or a script. */
 #pragma once
 
 #include "spec/event.h"
@@ -10,4 +10,3 @@ bool pl_terms_parse(struct pl_scan *scanner, struct pl_event_spec *spec);
 void pl_terms_print(GString *out, const struct pl_event_spec *spec);
 
 void pl_term_free(void *term);
-void pl_map_term_free(void *map_term);

@@ -43,7 +43,7 @@ void pl_stack_ids_define(struct pl_stack_ids *ids, struct pl_stacks *stacks, con
 	struct pl_value id;
 	size_t count = 0;
 
-	if (!pl_value_find(&fields, "id", &id) || !pl_type_is_integer(id.type) || !pl_value_int(&id) ||
+	if (!pl_value_find(&fields, "id", &id) || !pl_type_is_integer(id.type) ||
 	    pl_stack_ids_find(ids, pl_value_int(&id)) || g_hash_table_size(ids->stacks) == PL_MAX_STACK_IDS ||
 	    ids->frame_count >= PL_MAX_STACK_ID_FRAMES)
 		return;

@@ -26,7 +26,6 @@ static struct pl_type *compound_of(struct pl_types *types, enum pl_type_kind kin
 	return copy_of(types, (struct pl_type){ kind, .name = name, .members = *members });
 }
 
-/* The type of bytes that are copied as they are, in which no pointer is followed. */
 static const struct pl_type *plain_type(struct pl_types *types, struct pl_source_type *source, u32 depth)
 {
 	struct pl_member *members;
@@ -54,6 +53,11 @@ static const struct pl_type *plain_type(struct pl_types *types, struct pl_source
 				(struct pl_member){ member->name, plain_type(types, member->type, depth + 1),
 						    member->bit_offset, member->bit_size };
 	return type;
+}
+
+const struct pl_type *pl_plain_type(struct pl_types *types, struct pl_source_type *source)
+{
+	return plain_type(types, source, 0);
 }
 
 static u64 leaves_of(struct pl_source_type *type, u32 depth)

@@ -7,5 +7,7 @@
 #define PL_PLAIN_DEPTH 5
 
 const struct pl_type *pl_shape_lay_out(struct pl_types *types, struct pl_node *root, u32 offset);
+/* The type of bytes that are copied as they are, in which no pointer is followed. */
+const struct pl_type *pl_plain_type(struct pl_types *types, struct pl_source_type *source);
 /* How many numbers a union shows. */
 u64 pl_plain_leaves(struct pl_source_type *type);

@@ -1,8 +1,6 @@
 #include "live/bpf/map_dump.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 
 #include "base/fd.h"
@@ -12,6 +10,7 @@
 #include "live/bpf/ring.h"
 #include "model/value.h"
 #include "model/synthesize.h"
+#include "live/bpf/map_types.h"
 
 G_STATIC_ASSERT(PL_FINE_STEPS == 1 << PL_FINE_BITS);
 
@@ -50,48 +49,6 @@ static const struct pl_type *stats_type(void)
 	return &type;
 }
 
-/* A section of global variables reads as a struct of them. */
-static const struct pl_type *variables_type(struct pl_types *types, const struct btf *btf,
-					    const struct btf_type *section, GError **error)
-{
-	struct pl_fields fields = { .size = section->size };
-	bool sound = true;
-
-	for (int i = 0; sound && i < btf_vlen(section); i++) {
-		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
-		const char *name = btf__name_by_offset(btf, btf__type_by_id(btf, variable->type)->name_off);
-		struct pl_member member = { pl_types_strdup(types, name),
-					    pl_type_from_btf(types, btf, variable->type, error), variable->offset * 8,
-					    0 };
-
-		sound = member.type != NULL;
-		if (sound)
-			pl_fields_place(&fields, member);
-	}
-
-	const struct pl_type *type = pl_fields_finish(&fields, types);
-
-	return sound ? type : NULL;
-}
-
-/* Without a type, a number if it has the size of one, and otherwise bytes. */
-static const struct pl_type *type_of(struct pl_instance *instance, const struct pl_map *map, u32 id, u32 size,
-				     GError **error)
-{
-	static const struct pl_type u16_type = { .name = "u16", .size = 2 };
-	static const struct pl_type *const numbers[] = {
-		[1] = &pl_type_u8, [2] = &u16_type, [4] = &pl_type_u32, [8] = &pl_type_u64
-	};
-	struct pl_types *types = instance->codegen->catalog->types;
-	const struct btf *btf = map->is_global_data ? bpf_object__btf(instance->script->loaded) : instance->script->btf;
-
-	if (id && btf_is_datasec(btf__type_by_id(btf, id)))
-		return variables_type(types, btf, btf__type_by_id(btf, id), error);
-	if (id && btf__resolve_size(btf, id) == size)
-		return pl_type_from_btf(types, btf, id, error);
-	return size < G_N_ELEMENTS(numbers) && numbers[size] ? numbers[size] : pl_array_of(types, &pl_type_u8, size);
-}
-
 static const struct pl_type *value_of_aggregate(struct pl_types *types, const struct pl_table *table)
 {
 	if (table->kind == PL_MAP_KIND_COUNTS)
@@ -113,11 +70,14 @@ static bool find_types(struct pl_map_dump *dump, struct pl_instance *instance, G
 		return true;
 	}
 	if (!map->is_global_data) {
-		dump->key = type_of(instance, map, map->key_type_id, map->key_size, error);
+		dump->key = pl_map_shown_type(instance, map, PL_PART_KEY, error);
 		if (!dump->key)
 			return false;
 	}
-	dump->value = type_of(instance, map, map->value_type_id, map->value_size, error);
+	if (table->hides_statics)
+		dump->value = pl_map_shown_globals(instance, map, error);
+	else
+		dump->value = pl_map_shown_type(instance, map, PL_PART_VALUE, error);
 	if (dump->value && pl_map_is_per_cpu(map))
 		dump->value = pl_array_of(types, dump->value, pl_cpus_possible_count());
 	return dump->value;
@@ -180,7 +140,8 @@ static size_t stride_of(const struct pl_map *map)
 
 void pl_map_dump_use_iterator(struct pl_map_dump *dump, const struct btf *kernel_btf)
 {
-	dump->iterator = pl_map_iterator_open(dump->table->map, stride_of(dump->table->map), kernel_btf);
+	if (dump->table->map->type != BPF_MAP_TYPE_STACK_TRACE)
+		dump->iterator = pl_map_iterator_open(dump->table->map, stride_of(dump->table->map), kernel_btf);
 }
 
 static void fold_stats(const struct pl_stats *parts, u32 cpus, u8 *shown)
@@ -323,6 +284,23 @@ static void write_rows(const struct pl_map_dump *dump, const GArray *all, u64 ti
 	}
 }
 
+/* A row's value is its stack's id. The frames themselves were sent when that id was new. */
+static s64 read_stack_ids(const struct pl_map_dump *dump, u32 *keys, u8 *values)
+{
+	const struct pl_map *map = dump->table->map;
+	guint position = 0;
+	u32 count = 0;
+
+	g_ptr_array_find(dump->codegen->stack_maps, map, &position);
+	while (count < map->entries && !bpf_map_get_next_key(map->fd, count ? &keys[count - 1] : NULL, &keys[count]))
+		count++;
+	for (u32 i = 0; i < count; i++) {
+		keys[i] += position * PL_STACK_MAP_IDS;
+		memcpy(values + i * stride_of(map), &keys[i], sizeof(*keys));
+	}
+	return count;
+}
+
 /* Returns the count of rows, or -1 with errno set. */
 static s64 read_rows(const struct pl_map_dump *dump, u8 *keys, u8 *values)
 {
@@ -330,6 +308,8 @@ static s64 read_rows(const struct pl_map_dump *dump, u8 *keys, u8 *values)
 	u32 count = map->entries;
 	u64 position;
 
+	if (map->type == BPF_MAP_TYPE_STACK_TRACE)
+		return read_stack_ids(dump, (u32 *)(void *)keys, values);
 	if (dump->iterator >= 0)
 		return pl_map_iterator_read(dump->iterator, map, stride_of(map), keys, values);
 	/* One batch sees each key once, however the programs change the map meanwhile. */

@@ -2,11 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
 
 #include "base/nearest.h"
-#include "kernel/cpus.h"
 #include "kernel/rights.h"
+#include "base/escape.h"
+#include "live/bpf/map_types.h"
+#include "live/bpf/map_values.h"
+#include "object/debug_info.h"
+#include "spec/filter.h"
 
 #define STDOUT_MAP "__bpf_stdout__"
 
@@ -41,114 +44,11 @@ static const struct pl_map *find_map(const struct pl_script *script, const struc
 	return map;
 }
 
-static bool check_ranges(const struct pl_map_term *term, u32 slots, GError **error)
-{
-	for (guint i = 0; term->ranges && i < term->ranges->len; i++) {
-		const struct pl_index_range *range = &g_array_index(term->ranges, struct pl_index_range, i);
-
-		if (range->last >= slots)
-			return pl_fail_span(error, range->span, "index %u is past the end of '%s', which has %u slot%s",
-					    range->last, term->map, slots, slots == 1 ? "" : "s");
-	}
-	return true;
-}
-
-static bool selects(const struct pl_map_term *term, u32 slot)
-{
-	for (guint i = 0; term->ranges && i < term->ranges->len; i++)
-		if (slot >= g_array_index(term->ranges, struct pl_index_range, i).first &&
-		    slot <= g_array_index(term->ranges, struct pl_index_range, i).last)
-			return true;
-	return !term->ranges || !term->ranges->len;
-}
-
-/* The highest number that the map's values hold, by their type where that is known. */
-static u64 highest_value(const struct pl_script *script, const struct pl_map *map)
-{
-	int id = map->value_type_id ? btf__resolve_type(script->btf, map->value_type_id) : -1;
-	const struct btf_type *type = id > 0 ? btf__type_by_id(script->btf, id) : NULL;
-	bool is_signed = type && btf_is_int(type) && btf_int_encoding(type) & BTF_INT_SIGNED;
-	u32 value_bits = map->value_size * 8 - (is_signed ? 1 : 0);
-
-	return UINT64_MAX >> (64 - value_bits);
-}
-
-static bool set_values(const struct pl_instance *instance, const struct pl_map *map, const struct pl_map_term *term,
-		       GError **error)
-{
-	int cpus = pl_cpus_possible_count();
-	g_autofree u64 *values = g_new(u64, cpus);
-
-	if (!pl_map_is_array(map) || map->is_global_data || pl_instance_owns_map(instance, map))
-		return pl_fail_span(error, term->map_span,
-				    "'%s' is not an array, and .value sets only an array's slots", map->name);
-	if (map->value_size > 8 || __builtin_popcount(map->value_size) != 1)
-		return pl_fail_span(error, term->map_span,
-				    "the values of '%s' have %u bytes; .value sets those of 1, 2, 4 or 8", map->name,
-				    map->value_size);
-	if (term->number > highest_value(instance->script, map))
-		return pl_fail_span(error, term->value_span,
-				    "%" PRIu64 " does not fit in the %u-byte values of '%s', which hold up to %" PRIu64,
-				    term->number, map->value_size, map->name, highest_value(instance->script, map));
-	if (!check_ranges(term, map->entries, error))
-		return false;
-	for (int cpu = 0; cpu < cpus; cpu++)
-		values[cpu] = term->number;
-	for (u32 slot = 0; slot < map->entries; slot++)
-		if (selects(term, slot) && bpf_map_update_elem(map->fd, &slot, values, BPF_ANY))
-			return pl_fail_kernel(error, errno, "cannot set slot %u of '%s'", slot, map->name);
-	return true;
-}
-
 static void fill_slots(struct pl_output *output, const struct pl_map_term *term, struct pl_channel *channel)
 {
 	for (u32 slot = 0; slot < output->slot_count; slot++)
-		if (!term || selects(term, slot))
+		if (!term || pl_map_term_selects(term, slot))
 			output->slots[slot] = channel;
-}
-
-static int find_struct(const struct pl_script *script, const struct pl_map_term *term, GError **error)
-{
-	const struct btf *btf = script->btf;
-	g_auto(pl_nearest) nearest = { .wanted = term->name };
-
-	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
-		const char *name = btf__name_by_offset(btf, type->name_off);
-
-		if (!btf_is_struct(type) && !btf_is_typedef(type))
-			continue;
-		if (!strcmp(name, term->name))
-			return (int)id;
-		pl_nearest_offer(&nearest, name);
-	}
-	pl_fail_span(error, term->value_span,
-		     "%s has no struct '%s'%s\n"
-		     "clang keeps only the types of global variables, so it may need: struct %s *unused;",
-		     script->path, term->name, pl_nearest_hint(&nearest), term->name);
-	return -1;
-}
-
-static bool set_type(struct pl_instance *instance, struct pl_output *output, const struct pl_map_term *term,
-		     GError **error)
-{
-	g_autofree char *name = pl_instance_event_name(instance, term->map);
-	int id = find_struct(instance->script, term, error);
-
-	if (id < 0)
-		return false;
-
-	const struct pl_type *type =
-		pl_type_from_btf(instance->codegen->catalog->types, instance->script->btf, id, error);
-
-	if (!type)
-		return false;
-
-	struct pl_channel *channel =
-		pl_channel_of_struct(instance->codegen, name, PL_ROLE_PLAIN, type, &instance->options, error);
-
-	fill_slots(output, NULL, channel);
-	return channel != NULL;
 }
 
 static bool has_term(const struct pl_instance *instance, const char *map, enum pl_map_option option)
@@ -159,6 +59,57 @@ static bool has_term(const struct pl_instance *instance, const char *map, enum p
 	return false;
 }
 
+/* The struct that a ".type" term names. */
+static const struct pl_type *find_struct(const struct pl_instance *instance, const struct pl_map_term *term,
+					 GError **error)
+{
+	const struct pl_script *script = instance->script;
+	struct pl_types *types = instance->codegen->catalog->types;
+	g_auto(pl_nearest) nearest = { .wanted = term->name };
+
+	for (u32 id = 1; script->btf && id < btf__type_cnt(script->btf); id++) {
+		const struct btf_type *type = btf__type_by_id(script->btf, id);
+		const char *name = btf__name_by_offset(script->btf, type->name_off);
+
+		if (!btf_is_struct(type) && !btf_is_typedef(type))
+			continue;
+		if (!strcmp(name, term->name))
+			return pl_type_from_btf(types, script->btf, id, error);
+		pl_nearest_offer(&nearest, name);
+	}
+
+	g_autoptr(pl_debug_info) info = pl_debug_info_new(script->object, types);
+	struct pl_source_type *source = pl_debug_info_struct(info, term->name, &nearest);
+	const struct pl_type *type = source ? pl_debug_info_convert(info, source) : NULL;
+
+	if (!type)
+		pl_fail_span(error, term->value_span,
+			     "%s has no struct '%s'%s\n"
+			     "an object keeps only the types that it uses, and few of those once it is stripped; "
+			     "it may need: struct %s *unused;",
+			     script->path, term->name, pl_nearest_hint(&nearest), term->name);
+	return type;
+}
+
+/* Gives the map an event of its own, which is untyped if @sent is NULL. */
+static bool add_event(struct pl_instance *instance, struct pl_output *output, const struct pl_type *sent,
+		      GError **error)
+{
+	const struct pl_map *map = output->map;
+	g_autofree char *name = !sent && !strcmp(map->name, STDOUT_MAP) ? g_strdup(map->name)
+									: pl_instance_event_name(instance, map->name);
+	const struct pl_type *shown = sent ? pl_map_shown_event(instance, map, sent, error) : NULL;
+	struct pl_channel *channel = NULL;
+
+	if (!sent)
+		channel = pl_channel_new(instance->codegen, name, PL_ROLE_PLAIN, NULL, &instance->options, error);
+	else if (shown)
+		channel =
+			pl_channel_of_struct(instance->codegen, name, PL_ROLE_PLAIN, shown, &instance->options, error);
+	fill_slots(output, NULL, channel);
+	return channel != NULL;
+}
+
 static bool apply(struct pl_instance *instance, const struct pl_map_term *term, GError **error)
 {
 	const struct pl_map *map = find_map(instance->script, term, error);
@@ -167,34 +118,92 @@ static bool apply(struct pl_instance *instance, const struct pl_map_term *term, 
 	if (!map)
 		return false;
 	if (term->option == PL_MAP_VALUE)
-		return set_values(instance, map, term, error);
+		return pl_map_values_set(instance, map, term, error);
+	/* A size was applied when the map was created. */
+	if (term->option > PL_MAP_TYPE) {
+		if (map->is_legacy || map->is_global_data || pl_instance_owns_map(instance, map))
+			return pl_fail_span(error, term->map_span,
+					    "only a map in SEC(\".maps\") takes its sizes from terms");
+		return true;
+	}
 	if (!output)
 		return pl_fail_span(error, term->map_span,
 				    "'%s' is neither a perf event array nor a ring buffer, so it has no events",
 				    map->name);
 	if (term->option == PL_MAP_EVENT)
-		return check_ranges(term, output->slot_count, error);
+		return pl_map_term_check_ranges(term, output->slot_count, error);
 	if (has_term(instance, map->name, PL_MAP_EVENT))
 		return pl_fail_span(error, term->map_span, ".type gives '%s' an event of its own; leave out .event",
 				    map->name);
-	return set_type(instance, output, term, error);
+	if (!strcmp(term->name, "void"))
+		return add_event(instance, output, NULL, error);
+
+	const struct pl_type *sent = find_struct(instance, term, error);
+
+	return sent ? add_event(instance, output, sent, error) : false;
 }
 
-bool pl_map_terms_apply(struct pl_instance *instance, GError **error)
+static bool reads_raw_bytes(const GPtrArray *expressions)
 {
+	for (guint i = 0; expressions && i < expressions->len; i++) {
+		const struct pl_expr *expr = expressions->pdata[i];
+
+		if (expr->kind == PL_EXPR_COMPARE
+			    ? g_str_has_prefix(expr->name, "raw[") || g_str_has_prefix(expr->name, "raw.")
+			    : reads_raw_bytes(expr->children))
+			return true;
+	}
+	return false;
+}
+
+/* For an output map that no term has given an event. */
+static bool infer_event(struct pl_instance *instance, struct pl_output *output, struct pl_notes *notes, GError **error)
+{
+	const struct pl_filter *filter = instance->options.filter;
+	/* A filter counts a payload's bytes from its start, where a typed record has a header. */
+	bool stays_untyped = !strcmp(output->map->name, STDOUT_MAP) || (filter && reads_raw_bytes(filter->expressions));
+	const struct pl_map_use *use = stays_untyped ? NULL : pl_instance_map_use(instance, output->map);
+	const struct pl_type *sent = use && use->sent && use->sent->size <= PL_MAX_EVENT_SIZE ? use->sent : NULL;
+
+	if (use && !use->sent && use->sent_names->len) {
+		g_autofree char *names = pl_join_with_and(use->sent_names), *plain = pl_escaped(names);
+
+		pl_note(notes,
+			"'%s' gets records of more than one type, among them %s, so they print as bytes; the term "
+			"map:%s.type=STRUCT reads all as one",
+			output->map->name, plain, output->map->name);
+	}
+	if (!add_event(instance, output, sent, error))
+		return false;
+	if (sent)
+		pl_channel_keep_payload(instance->codegen, output->slots[0]);
+	return true;
+}
+
+/* A lookup past the end of an array just finds nothing, so nobody would hear that it is too short. */
+static void note_default_lengths(const struct pl_script *script, struct pl_notes *notes)
+{
+	for (guint i = 0; i < script->maps->len; i++) {
+		const struct pl_map *map = script->maps->pdata[i];
+
+		if (map->has_default_entries && pl_map_is_array(map))
+			pl_note(notes,
+				"the array '%s' has no length, and gets %u slots; the term map:%s.max_entries=N gives others",
+				map->name, map->entries, map->name);
+	}
+}
+
+bool pl_map_terms_apply(struct pl_instance *instance, struct pl_notes *notes, GError **error)
+{
+	note_default_lengths(instance->script, notes);
 	for (guint i = 0; i < term_count(instance); i++)
 		if (!apply(instance, term_at(instance, i), error))
 			return false;
 	for (guint i = 0; i < instance->outputs->len; i++) {
 		struct pl_output *output = instance->outputs->pdata[i];
-		const char *map = output->map->name;
-		g_autofree char *name = strcmp(map, STDOUT_MAP) ? pl_instance_event_name(instance, map) : g_strdup(map);
 
-		if (output->slots[0] || has_term(instance, map, PL_MAP_EVENT))
-			continue;
-		fill_slots(output, NULL,
-			   pl_channel_new(instance->codegen, name, PL_ROLE_PLAIN, NULL, &instance->options, error));
-		if (!output->slots[0])
+		if (!output->slots[0] && !has_term(instance, output->map->name, PL_MAP_EVENT) &&
+		    !infer_event(instance, output, notes, error))
 			return false;
 	}
 	return true;
@@ -267,7 +276,8 @@ bool pl_map_terms_bind_counters(const struct pl_instance *instance, const GArray
 		for (u32 cpu = 0; cpu < MIN(fds->len, map->entries); cpu++) {
 			const int *fd = &g_array_index(fds, int, cpu);
 
-			if (*fd >= 0 && selects(term, cpu) && bpf_map_update_elem(map->fd, &cpu, fd, BPF_ANY))
+			if (*fd >= 0 && pl_map_term_selects(term, cpu) &&
+			    bpf_map_update_elem(map->fd, &cpu, fd, BPF_ANY))
 				return pl_fail_kernel(error, errno, "cannot put the event '%s' in '%s'", term->name,
 						      map->name);
 		}

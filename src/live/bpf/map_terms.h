@@ -20,7 +20,7 @@ struct pl_counter_opener {
 
 /* Once the script is loaded: checks every term, sets values, and gives an event to each output map that no term names.
  */
-bool pl_map_terms_apply(struct pl_instance *instance, GError **error);
+bool pl_map_terms_apply(struct pl_instance *instance, struct pl_notes *notes, GError **error);
 
 /*
  * The events of ".event" terms are bound later, because they may come later on the command line. Each is one of

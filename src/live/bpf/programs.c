@@ -50,6 +50,12 @@ static struct pl_live_program *dispatcher_for(GPtrArray *dispatchers, const stru
 static bool list_probe(GPtrArray *singles, GPtrArray *dispatchers, struct pl_instance *instance,
 		       const struct pl_probe *probe, GError **error)
 {
+	if (!probe->sites->len && pl_probe_is_for_libbpf(probe))
+		return pl_fail(error, PL_ERROR_USAGE,
+			       "%s: %s needs samples; give it an event, as in \"%s/prog:%s.at='cpu-clock/freq=99/'/\"\n"
+			       "or use it as a sample filter: record -e cpu-clock --filter %s",
+			       probe->script_path, probe->function, probe->script_path, probe->function,
+			       probe->script_path);
 	/* A --calls has no sites if an earlier one has taken all its functions. */
 	if (!probe->sites->len && !probe->capture)
 		return pl_fail(error, PL_ERROR_USAGE,
@@ -236,9 +242,9 @@ static bool attach_last_choice(const struct pl_programs *programs, struct pl_liv
 		return true;
 
 	bool is_about_place = refusal->code == PL_ERROR_SCRIPT || refusal->code == PL_ERROR_UNSUPPORTED;
+	bool may_be_absent = site->probe->is_optional || site->probe->may_be_lacking;
 
-	if (!is_about_place || !site->probe->is_optional || site->method->dispatcher ||
-	    !has_other_probe(programs, site->probe)) {
+	if (!is_about_place || !may_be_absent || site->method->dispatcher || !has_other_probe(programs, site->probe)) {
 		g_propagate_error(error, g_steal_pointer(&refusal));
 		return false;
 	}

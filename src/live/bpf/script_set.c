@@ -17,6 +17,10 @@
 #include "spec/filter.h"
 #include "spec/script_path.h"
 #include "live/bpf/probe_events.h"
+#include "live/bpf/hint_terms.h"
+#include "live/bpf/printed_maps.h"
+#include "live/bpf/program_terms.h"
+#include "live/bpf/script_help.h"
 
 void pl_script_set_init(struct pl_script_set *set, const struct pl_live_config *config, struct pl_codegen *codegen,
 			struct pl_probe_env *env)
@@ -83,53 +87,7 @@ char *pl_script_describe(const struct pl_live_config *config, const struct pl_ev
 {
 	g_autoptr(pl_script) script = compile(config, spec, NULL, notes, error);
 
-	return script ? pl_params_describe(script) : NULL;
-}
-
-static bool is_printed_unasked(const struct pl_table *table)
-{
-	bool is_private = table->kind == PL_MAP_KIND_HASH && table->name[0] == '_';
-
-	return table->is_declared && !is_private;
-}
-
-static bool is_constant(const struct pl_table *table)
-{
-	return table->map->is_global_data && !strstr(table->name, ".bss") && !strstr(table->name, ".data");
-}
-
-static bool add_dump(struct pl_script_set *set, struct pl_instance *instance, const struct pl_table *table,
-		     GError **error)
-{
-	g_autoptr(GError) why = NULL;
-	struct pl_map_dump *dump = pl_map_dump_new(instance, table, set->config->interval_ns, &why);
-
-	if (!dump && is_printed_unasked(table))
-		return pl_fail(error, PL_ERROR_SCRIPT, "%s; start its name with _ to keep it from being printed",
-			       why->message);
-	if (!dump) {
-		pl_note(set->env->notes, "--map-dump leaves out '%s': %s", table->name, why->message);
-		return true;
-	}
-	if ((set->config->interval_ns || set->config->may_ask_for_maps) && set->env->preemption.is_on)
-		pl_map_dump_use_iterator(dump, set->env->kernel_btf);
-	g_ptr_array_add(set->dumps, dump);
-	return true;
-}
-
-static bool add_dumps(struct pl_script_set *set, struct pl_instance *instance, GError **error)
-{
-	/* probelet's own scripts print no maps. */
-	if (!instance->spec)
-		return true;
-	for (guint i = 0; i < instance->tables->len; i++) {
-		const struct pl_table *table = instance->tables->pdata[i];
-		bool is_asked_for = set->config->map_dump && !is_constant(table);
-
-		if ((is_printed_unasked(table) || is_asked_for) && !add_dump(set, instance, table, error))
-			return false;
-	}
-	return true;
+	return script ? pl_script_help(script) : NULL;
 }
 
 /* Everything that follows the compiling. The parameters come first, because a probe's target may name one. */
@@ -141,15 +99,16 @@ static bool prepare(struct pl_script_set *set, struct pl_instance *instance, GEr
 		return false;
 	if (!pl_params_expand_targets(script, error))
 		return false;
+	script->map_terms = instance->spec ? instance->spec->map_terms : NULL;
 	set->env->roots_only = instance->options.roots_only || set->config->target.kind == PL_TARGET_THREADS;
 	if (!pl_probes_resolve(set->env, script, error) || !pl_script_load(script, error))
 		return false;
 	pl_probes_drop_absent(script);
 	if (!pl_instance_declare(instance, error))
 		return false;
-	if (!pl_map_terms_apply(instance, error))
+	if (!pl_map_terms_apply(instance, set->env->notes, error) || !pl_printed_maps_add(set, instance, error))
 		return false;
-	return add_dumps(set, instance, error);
+	return pl_hint_terms_check(instance, error);
 }
 
 /* The first instance of the user's script at @path, or NULL. */
@@ -181,7 +140,7 @@ static struct pl_instance *add_compiled(struct pl_script_set *set, const struct 
 
 	g_autoptr(pl_script) script = compile(set->config, spec, set->env->tracefs, set->env->notes, error);
 
-	if (!script || !pl_probe_env_prepare(set->env, error))
+	if (!script || !pl_program_terms_apply(script, spec, error) || !pl_probe_env_prepare(set->env, error))
 		return NULL;
 
 	struct pl_instance *instance = pl_instance_new(set->codegen, g_steal_pointer(&script), NULL, spec, options);
@@ -197,7 +156,8 @@ static bool add_script(struct pl_script_set *set, const struct pl_event_spec *sp
 
 	if (instance && !instance->is_declared) {
 		/* An earlier --filter named the same file. The two share one instance, which gets the terms of both. */
-		if (!pl_script_params_set(instance, set->config, error))
+		if (!pl_script_params_set(instance, set->config, error) ||
+		    !pl_program_terms_apply(instance->script, spec, error))
 			return false;
 		instance->spec = spec;
 		instance->options = *options;
@@ -276,7 +236,7 @@ bool pl_script_set_add(struct pl_script_set *set, const struct pl_event_spec *sp
 const GPtrArray *pl_script_set_add_filter(struct pl_script_set *set, const struct pl_event_spec *spec, GError **error)
 {
 	struct pl_instance *instance = find_instance(set, spec->name);
-	bool has_terms = spec->terms->len || spec->map_terms->len;
+	bool has_terms = spec->terms->len || spec->map_terms->len || spec->program_terms->len || spec->hint_terms->len;
 	struct pl_channel_options options;
 
 	if (instance && has_terms && strcmp(spec->label, instance->spec->label) != 0) {

@@ -32,7 +32,7 @@ static bool is_plain_value(void *data, const struct pl_member *leaf)
 	const struct pl_type *type = leaf->type;
 	enum pl_hint hint = type->hint ?: type->element ? type->element->hint : PL_HINT_NONE;
 
-	return hint != PL_HINT_SYMBOL && hint != PL_HINT_STACK;
+	return hint != PL_HINT_SYMBOL && !pl_hint_is_stack(hint);
 }
 
 /* Describing every mapping of a busy machine is slow, so it is done only where there are addresses to resolve. */

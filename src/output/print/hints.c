@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "syscall/table.h"
+#include "output/print/histogram.h"
 
 #define MAX_ERRNO 4095
 #define MAPPED_IPV4 "::ffff:"
@@ -88,6 +89,12 @@ static const char *syscall_name(const struct pl_host *host, u32 number)
 static enum pl_hint fitting_hint(const struct pl_type *type)
 {
 	switch (type->hint) {
+	case PL_HINT_POWERS:
+	case PL_HINT_STEPS:
+		return type->kind == PL_TYPE_ARRAY ? type->hint : PL_HINT_NONE;
+	case PL_HINT_STRINGS:
+		return type->kind == PL_TYPE_CHARS ? type->hint : PL_HINT_NONE;
+	case PL_HINT_PADDED_IP:
 	case PL_HINT_IP:
 	case PL_HINT_IPV6:
 		return type->size == sizeof(struct in6_addr) ? type->hint : PL_HINT_NONE;
@@ -131,13 +138,19 @@ static bool print_name(struct pl_printer *printer, const struct pl_value *value,
 	case PL_HINT_IPV4:
 		name = inet_ntop(AF_INET, &(u32){ pl_value_int(value) }, address, sizeof(address));
 		break;
+	case PL_HINT_PADDED_IP:
 	case PL_HINT_IP:
 	case PL_HINT_IPV6: {
 		const u8 *bytes = pl_value_bytes(value, &size);
 
-		if (size == sizeof(struct in6_addr))
-			name = inet_ntop(AF_INET6, bytes, address, sizeof(address));
-		if (name && hint == PL_HINT_IP && g_str_has_prefix(name, MAPPED_IPV4) && strchr(name, '.'))
+		if (size != sizeof(struct in6_addr))
+			break;
+
+		bool is_padded = hint == PL_HINT_PADDED_IP &&
+				 !memcmp(bytes + sizeof(struct in_addr), &in6addr_any, size - sizeof(struct in_addr));
+
+		name = inet_ntop(is_padded ? AF_INET : AF_INET6, bytes, address, sizeof(address));
+		if (name && hint != PL_HINT_IPV6 && g_str_has_prefix(name, MAPPED_IPV4) && strchr(name, '.'))
 			name += strlen(MAPPED_IPV4);
 		break;
 	}
@@ -193,11 +206,95 @@ static void print_json_stack(struct pl_printer *printer, u64 id)
 	pl_put_char(printer->out, ']');
 }
 
+/* Only the frames. The caller prints the number. */
+static void put_stack_aside(const struct pl_printer *printer, s64 id, bool is_json)
+{
+	struct pl_printer aside = { .out = printer->aside, .stream = printer->stream };
+
+	if (!aside.out || id < 0)
+		return;
+	if (is_json) {
+		pl_put_format(aside.out, "%s\"%" PRId64 "\":", aside.out->length ? "," : "", id);
+		print_json_stack(&aside, id);
+	} else {
+		pl_put_format(aside.out, "    stack %" PRId64 ": ", id);
+		print_stack(&aside, id);
+		pl_put_char(aside.out, '\n');
+	}
+}
+
+void pl_print_stacks_aside(struct pl_printer *printer, const struct pl_syntax *syntax)
+{
+	struct pl_buffer *aside = printer->aside;
+	bool is_json = syntax == &pl_json_syntax;
+
+	if (!aside || !aside->length)
+		return;
+	pl_put_text(printer->out, is_json ? ",\"stacks\":{" : "");
+	pl_put(printer->out, aside->data, aside->length);
+	pl_put_text(printer->out, is_json ? "}" : "");
+	pl_buffer_clear(aside);
+}
+
+static void print_strings(struct pl_buffer *out, const struct pl_value *value, const struct pl_syntax *syntax)
+{
+	size_t size;
+	const char *bytes = (const char *)pl_value_bytes(value, &size);
+
+	while (size && !bytes[size - 1])
+		size--;
+	pl_put_char(out, '[');
+	for (size_t at = 0; at < size; at += strnlen(bytes + at, size - at) + 1) {
+		pl_put_text(out, at ? syntax->comma : "");
+		syntax->put_string(out, bytes + at, strnlen(bytes + at, size - at));
+	}
+	pl_put_char(out, ']');
+}
+
+static bool read_histogram(const struct pl_value *value, struct pl_histogram *histogram)
+{
+	*histogram =
+		(struct pl_histogram){ *value, .is_linear = value->type->hint == PL_HINT_STEPS, .is_foreign = true };
+	return pl_histogram_is_sound(histogram);
+}
+
 bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *value)
 {
-	if (fitting_hint(value->type) != PL_HINT_STACK)
+	struct pl_histogram histogram;
+
+	switch (fitting_hint(value->type)) {
+	case PL_HINT_STACK:
+		print_json_stack(printer, pl_value_int(value));
+		return true;
+	case PL_HINT_STACK_NUMBER:
+		put_stack_aside(printer, (s32)pl_value_int(value), true);
+		return false;
+	case PL_HINT_STRINGS:
+		print_strings(printer->out, value, &pl_json_syntax);
+		return true;
+	case PL_HINT_POWERS:
+	case PL_HINT_STEPS:
+		if (!read_histogram(value, &histogram))
+			return false;
+		pl_histogram_put_json(printer->out, &histogram);
+		return true;
+	default:
 		return print_name(printer, value, pl_put_json_string);
-	print_json_stack(printer, pl_value_int(value));
+	}
+}
+
+static bool print_histogram(struct pl_buffer *out, const struct pl_value *value)
+{
+	struct pl_histogram histogram;
+
+	if (!read_histogram(value, &histogram))
+		return false;
+	if (pl_value_is_zero(value)) {
+		pl_put_text(out, "(empty)");
+		return true;
+	}
+	pl_put_char(out, '\n');
+	pl_histogram_put(out, &histogram);
 	return true;
 }
 
@@ -224,6 +321,15 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 	case PL_HINT_STACK:
 		print_stack(printer, number);
 		return true;
+	case PL_HINT_STACK_NUMBER:
+		put_stack_aside(printer, (s32)number, false);
+		return false;
+	case PL_HINT_STRINGS:
+		print_strings(out, value, &pl_text_syntax);
+		return true;
+	case PL_HINT_POWERS:
+	case PL_HINT_STEPS:
+		return print_histogram(out, value);
 	case PL_HINT_ERRNO:
 		return put_errno(out, number);
 	case PL_HINT_DURATION:

@@ -7,6 +7,9 @@
 bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value);
 bool pl_print_json_hinted(struct pl_printer *printer, const struct pl_value *value);
 
+/* Prints what @printer->aside has collected, and frees it: as lines of text, or as the member "stacks". */
+void pl_print_stacks_aside(struct pl_printer *printer, const struct pl_syntax *syntax);
+
 /* 750ns, 1.5us, 20.1ms, 3s */
 void pl_put_duration(struct pl_buffer *out, u64 nanoseconds);
 /* 512B, 4KiB, 1.5MiB */

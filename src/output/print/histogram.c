@@ -40,7 +40,13 @@ static struct bucket bucket_at(const struct pl_histogram *histogram, u32 index)
 	struct pl_value count = pl_value_element(&histogram->counts, index);
 	struct bucket bucket = { .has_min = index > 0, .has_max = true, .count = pl_value_int(&count) };
 
-	if (histogram->is_linear) {
+	if (histogram->is_foreign) {
+		/* Such programs count what is too large in the last bucket. */
+		bucket.has_min = true;
+		bucket.has_max = index + 1 < histogram->counts.type->count;
+		bucket.min = histogram->is_linear || !index ? index : (__int128)1 << index;
+		bucket.max = histogram->is_linear ? index : ((__int128)2 << index) - 1;
+	} else if (histogram->is_linear) {
 		__int128 end = histogram->min + (__int128)index * histogram->step;
 
 		bucket.has_max = index + 1 < histogram->counts.type->count;

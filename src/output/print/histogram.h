@@ -7,6 +7,7 @@
 struct pl_histogram {
 	struct pl_value counts; /* an array of integers, as model/map_rows.h describes it */
 	bool is_linear, is_fine;
+	bool is_foreign; /* a libbpf program's: see PL_HINT_POWERS and PL_HINT_STEPS */
 	enum pl_hint unit;
 	s64 min;
 	s64 max;

@@ -73,35 +73,57 @@ void pl_print_json_stack(struct pl_printer *printer, const struct pl_sample *sam
 	pl_put_char(out, ']');
 }
 
-void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *sample)
+/* The kernel pads a payload to four bytes short of a multiple of eight. */
+static void put_payload(struct pl_buffer *out, const u8 *bytes, size_t size, bool needs_padding)
 {
-	struct pl_buffer *out = printer->out;
-
-	pl_put_text(out, ",\"fields\":");
-	if (sample->event->fields && sample->has & PERF_SAMPLE_RAW) {
-		struct pl_value fields = pl_sample_fields(sample);
-
-		printer->pid = sample->pid;
-		if (printer->json_fields)
-			pl_event_fields_print(printer->json_fields, printer, sample);
-		else
-			pl_print_json_value(printer, &fields);
-		return;
-	}
-	pl_put_text(out, "{}");
-	if (!pl_sample_has_payload(sample))
-		return;
-
-	size_t length = pl_payload_text_length(sample->raw, sample->raw_size);
+	size_t length = pl_payload_text_length(bytes, size);
 
 	pl_put_text(out, ",\"raw\":\"");
-	for (u32 i = 0; i < sample->raw_size; i++)
-		pl_put_hex(out, sample->raw[i], 2);
+	for (size_t i = 0; i < size; i++)
+		pl_put_hex(out, bytes[i], 2);
+	if (needs_padding)
+		pl_put_repeated(out, '0', 2 * (PL_ROUND_UP(size + 4, 8) - 4 - size));
 	pl_put_char(out, '"');
 	if (length) {
 		pl_put_text(out, ",\"text\":");
-		pl_put_json_string(out, sample->raw, length);
+		pl_put_json_string(out, bytes, length);
 	}
+}
+
+static void print_fields(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	const struct pl_member *payload = pl_event_payload(sample->event);
+	struct pl_value fields = pl_sample_fields(sample);
+	struct pl_buffer stacks = {};
+
+	printer->pid = sample->pid;
+	printer->aside = &stacks;
+	if (printer->json_fields)
+		pl_event_fields_print(printer->json_fields, printer, sample);
+	else
+		pl_print_json_value(printer, &fields);
+	if (stacks.length)
+		pl_print_stacks_aside(printer, &pl_json_syntax);
+	printer->aside = NULL;
+	if (payload) {
+		struct pl_value whole = pl_value_member(&fields, payload);
+		size_t size;
+		const u8 *bytes = pl_value_bytes(&whole, &size);
+
+		put_payload(printer->out, bytes, size, true);
+	}
+}
+
+void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *sample)
+{
+	pl_put_text(printer->out, ",\"fields\":");
+	if (sample->event->fields && sample->has & PERF_SAMPLE_RAW) {
+		print_fields(printer, sample);
+		return;
+	}
+	pl_put_text(printer->out, "{}");
+	if (pl_sample_has_payload(sample))
+		put_payload(printer->out, sample->raw, sample->raw_size, false);
 }
 
 static void print_sample(struct pl_printer *printer, const struct pl_item *item)

@@ -6,6 +6,7 @@
 struct pl_line_printer {
 	struct pl_printer printer;
 	struct pl_event_fields *fields;
+	struct pl_buffer stacks; /* for text: those that stand below the line */
 	/* For text: the start of the last line, up to the fraction of its second, which the next most often shares. */
 	struct pl_buffer start;
 	struct pl_task task;

@@ -1,5 +1,6 @@
 /* A map as one line of JSON. */
 #include "output/print/map_row.h"
+#include "output/print/hints.h"
 
 static const char *const kind_names[PL_MAP_KIND_COUNT] = {
 	[PL_MAP_KIND_HASH] = "hash", [PL_MAP_KIND_COUNTS] = "counts",	 [PL_MAP_KIND_STATS] = "stats",
@@ -39,10 +40,13 @@ static void print_start(struct pl_printer *printer, const struct pl_open_map *ma
 static void print_row(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
 {
 	struct pl_buffer *out = printer->out;
+	struct pl_buffer stacks = {};
+	struct pl_printer own = *printer;
 
+	own.aside = &stacks;
 	if (row->key.type) {
 		pl_put_text(out, map->shown ? ",{\"key\":" : "{\"key\":");
-		pl_print_json_value(printer, &row->key);
+		pl_print_json_value(&own, &row->key);
 	}
 	if (pl_map_row_is_histogram(row)) {
 		pl_put_text(out, ",\"buckets\":");
@@ -55,8 +59,9 @@ static void print_row(struct pl_printer *printer, const struct pl_open_map *map,
 		}
 	} else {
 		pl_put_text(out, ",\"value\":");
-		pl_print_json_value(printer, &row->value);
+		pl_print_json_value(&own, &row->value);
 	}
+	pl_print_stacks_aside(&own, &pl_json_syntax);
 	if (row->key.type)
 		pl_put_char(out, '}');
 }

@@ -63,7 +63,8 @@ static void print_histogram(struct pl_printer *printer, const struct pl_open_map
 static void print_table_row(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
 {
 	struct pl_buffer *out = printer->out;
-	bool value_is_first = row->kind == PL_MAP_KIND_STATS || pl_type_is_integer(row->value.type) || !row->key.type;
+	bool is_number = pl_type_is_integer(row->value.type) && row->value.type->hint != PL_HINT_STACK;
+	bool value_is_first = row->kind == PL_MAP_KIND_STATS || is_number || !row->key.type;
 	g_auto(pl_buffer) cell = {};
 
 	if (row->kind == PL_MAP_KIND_STATS) {
@@ -75,7 +76,10 @@ static void print_table_row(struct pl_printer *printer, const struct pl_open_map
 		pl_put_quantity(&cell, (s64)pl_value_int(&row->value), row->unit);
 		put_cell(out, &cell);
 	} else if (value_is_first) {
-		pl_print_value(&(struct pl_printer){ &cell, printer->stream, .pid = printer->pid }, &row->value);
+		struct pl_printer to_cell = *printer;
+
+		to_cell.out = &cell;
+		pl_print_value(&to_cell, &row->value);
 		put_cell(out, &cell);
 	}
 	if (map->has_rates) {
@@ -93,12 +97,28 @@ static void print_table_row(struct pl_printer *printer, const struct pl_open_map
 	pl_put_char(out, '\n');
 }
 
+/* Global data has a line for each variable. */
+static void print_variables(struct pl_printer *printer, const struct pl_value *variables)
+{
+	pl_put_text(printer->out, "  ");
+	pl_print_members(printer, variables, "\n  ");
+	pl_put_char(printer->out, '\n');
+}
+
 static void print_row(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *row)
 {
+	struct pl_buffer stacks = {};
+	struct pl_printer own = *printer;
+
+	own.folds_zeros = true;
+	own.aside = &stacks;
 	if (pl_map_row_is_histogram(row))
-		print_histogram(printer, map, row);
+		print_histogram(&own, map, row);
+	else if (!row->key.type && row->kind == PL_MAP_KIND_HASH && pl_type_is_compound(row->value.type))
+		print_variables(&own, &row->value);
 	else
-		print_table_row(printer, map, row);
+		print_table_row(&own, map, row);
+	pl_print_stacks_aside(&own, &pl_text_syntax);
 }
 
 static void print_dump(struct pl_printer *printer, const struct pl_open_map *map, const struct pl_map_row *first)

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "model/optional.h"
 
+#define FOLDED_ZEROS 8
+
 const struct pl_syntax pl_text_syntax = {
 	.put_name = pl_put_escaped,
 	.put_string = pl_put_quoted,
@@ -95,10 +97,26 @@ static void print_members(struct pl_printer *printer, const struct pl_value *val
 	}
 }
 
+/* How many of an array's last elements to leave out. */
+static u32 count_folded(const struct pl_printer *printer, const struct pl_value *array)
+{
+	u32 zeros = 0;
+
+	for (u32 i = printer->folds_zeros ? pl_value_count(array) : 0; i--; zeros++) {
+		struct pl_value element = pl_value_element(array, i);
+
+		if (!pl_value_is_zero(&element))
+			break;
+	}
+	return zeros >= FOLDED_ZEROS ? zeros : 0;
+}
+
 static void print_elements(struct pl_printer *printer, const struct pl_value *value, const struct pl_syntax *syntax)
 {
+	u32 folded = count_folded(printer, value), count = pl_value_count(value) - folded;
+
 	pl_put_char(printer->out, '[');
-	for (u32 i = 0, count = pl_value_count(value); i < count; i++) {
+	for (u32 i = 0; i < count; i++) {
 		struct pl_value element = pl_value_element(value, i);
 
 		if (is_absent(&element))
@@ -107,6 +125,8 @@ static void print_elements(struct pl_printer *printer, const struct pl_value *va
 			pl_put_text(printer->out, syntax->comma);
 		pl_print_value_as(printer, &element, syntax);
 	}
+	if (folded)
+		pl_put_format(printer->out, "%s<%u zeros>", count ? syntax->comma : "", folded);
 	pl_put_char(printer->out, ']');
 }
 

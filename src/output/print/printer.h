@@ -10,6 +10,8 @@ struct pl_printer {
 	s32 pid;			     /* whose addresses a symbol hint means: set it for each event */
 	struct pl_event_fields *json_fields; /* optional: see output/print/event_fields.h */
 	bool time_of_day;
+	bool folds_zeros;	 /* in text, an array's long tail of zeros is given by its length */
+	struct pl_buffer *aside; /* optional: gets the frames of each PL_HINT_STACK_NUMBER */
 };
 
 /* Text and JSON differ in little but punctuation, so one walk over a value serves both. */

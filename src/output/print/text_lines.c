@@ -164,10 +164,13 @@ static void print_sample(struct pl_line_printer *lines, const struct pl_item *it
 		return;
 	}
 	print_heading(lines, item);
+	printer->aside = &lines->stacks;
 	pl_event_fields_print(lines->fields, printer, sample);
 	if (pl_sample_is_profile(sample))
 		print_place(printer, sample);
 	pl_put_char(printer->out, '\n');
+	if (G_UNLIKELY(lines->stacks.length))
+		pl_print_stacks_aside(printer, &pl_text_syntax);
 	if (!pl_sample_has_stack(sample) && !pl_sample_has_payload(sample))
 		return;
 	pl_print_stack(printer, sample);

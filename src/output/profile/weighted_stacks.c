@@ -31,7 +31,7 @@ struct reader {
 
 static bool find_stack(void *found, const struct pl_member *leaf)
 {
-	if (leaf->type->hint != PL_HINT_STACK || !pl_type_is_integer(leaf->type))
+	if (!pl_hint_is_stack(leaf->type->hint) || !pl_type_is_integer(leaf->type))
 		return true;
 	*(struct pl_member *)found = (struct pl_member){ .type = leaf->type, .bit_offset = leaf->bit_offset };
 	return false;
@@ -147,6 +147,29 @@ void pl_weighted_stacks_add(struct pl_sink *sink, struct pl_weighted_stack *stac
 	give(reader, stack);
 }
 
+struct stack_parts {
+	struct reader *reader;
+	const struct pl_value *fields;
+};
+
+/* A libbpf program has one id for the kernel's part of a stack, and one for the user's. */
+static bool add_part_of_stack(void *data, const struct pl_member *leaf)
+{
+	const struct stack_parts *parts = data;
+	GArray *whole = parts->reader->frames;
+	struct pl_value id = pl_value_member(parts->fields, leaf);
+
+	if (leaf->type->hint != PL_HINT_STACK_NUMBER || !pl_type_is_integer(leaf->type))
+		return true;
+
+	const struct pl_frame *const *frames = pl_stack_ids_find(parts->reader->stream->stack_ids, pl_value_int(&id));
+	guint start = frames && frames[0] && frames[0]->is_kernel ? 0 : whole->len;
+
+	for (guint i = 0; frames && frames[i]; i++)
+		g_array_insert_vals(whole, start + i, frames[i], 1);
+	return true;
+}
+
 static void take_frames_by_id(struct reader *reader, const struct pl_value *fields, const struct pl_member *field,
 			      struct pl_weighted_stack *stack)
 {
@@ -155,10 +178,14 @@ static void take_frames_by_id(struct reader *reader, const struct pl_value *fiel
 	const struct pl_frame *const *frames = pl_stack_ids_find(reader->stream->stack_ids, pl_value_int(&id));
 
 	g_array_set_size(reader->frames, 0);
-	if (!frames)
+	if (field->type->hint == PL_HINT_STACK_NUMBER) {
+		pl_type_walk_leaves(fields->type, true, add_part_of_stack, &(struct stack_parts){ reader, fields });
+	} else {
+		for (size_t i = 0; frames && frames[i]; i++)
+			g_array_append_vals(reader->frames, frames[i], 1);
+	}
+	if (!frames && !reader->frames->len)
 		g_array_append_val(reader->frames, unstored);
-	for (; frames && *frames; frames++)
-		g_array_append_vals(reader->frames, *frames, 1);
 	stack->frames = (const void *)reader->frames->data;
 	stack->frame_count = reader->frames->len;
 	reader->saw_callers = true;
@@ -217,7 +244,7 @@ static bool put_key_part(void *data, const struct pl_member *leaf)
 	struct pl_value part = pl_value_member(text->key, leaf);
 	struct pl_buffer *out = text->printer.out;
 
-	if (leaf->type->hint == PL_HINT_STACK)
+	if (pl_hint_is_stack(leaf->type->hint))
 		return true;
 	pl_put_format(out, "%s%s%s", out->length ? " " : "", leaf->name, leaf->name[0] ? "=" : "");
 	pl_print_value(&text->printer, &part);
@@ -310,7 +337,7 @@ static void free_reader(struct pl_sink *sink)
 static bool find_number(const struct pl_type *fields, const char *path, struct pl_member *found)
 {
 	if (fields && pl_type_find(fields, path, found) && pl_type_is_integer(found->type) &&
-	    found->type->hint != PL_HINT_STACK)
+	    !pl_hint_is_stack(found->type->hint))
 		return true;
 	*found = (struct pl_member){ 0 };
 	return false;
@@ -318,7 +345,7 @@ static bool find_number(const struct pl_type *fields, const char *path, struct p
 
 static bool list_number(void *names, const struct pl_member *leaf)
 {
-	if (pl_type_is_integer(leaf->type) && leaf->type->hint != PL_HINT_STACK && leaf->name[0])
+	if (pl_type_is_integer(leaf->type) && !pl_hint_is_stack(leaf->type->hint) && leaf->name[0])
 		g_ptr_array_add(names, pl_escaped(leaf->name));
 	return true;
 }

@@ -200,8 +200,8 @@ static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *prob
 	site->preemptible = env->preemption.is_on;
 	site->reentrant = true;
 	pl_note(env->notes,
-		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
-		probe->function, form->section);
+		"%s names no place, so only a tail call can run it; to attach it, add the term prog:%s.at=FILE:FUNCTION",
+		probe->function, probe->function);
 	return true;
 }
 

@@ -1,0 +1,29 @@
+/* The functions of an object as clang left them, and the maps, variables and functions that their code names. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "object/object.h"
+
+struct pl_reference {
+	const Elf64_Sym *symbol; /* NULL for an instruction that names nothing */
+	u32 offset;		 /* into it */
+};
+
+struct pl_function {
+	const Elf64_Sym *symbol;
+	u32 count;
+	struct bpf_insn *insns;
+	struct pl_reference *references; /* one for each instruction */
+};
+
+/* A list of struct pl_function. */
+GPtrArray *pl_functions_read(const struct pl_object *object);
+/* NULL when @symbol is no function. */
+const struct pl_function *pl_function_of(const GPtrArray *functions, const Elf64_Sym *symbol);
+
+/* Whether the two functions, with those that they call, use one map or one variable that is not constant. */
+bool pl_functions_share_data(const struct pl_object *object, const GPtrArray *functions, const char *first,
+			     const char *second);
+
+bool pl_symbol_is_map(const struct pl_object *object, const Elf64_Sym *symbol);
