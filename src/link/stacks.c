@@ -147,6 +147,21 @@ static void skip_own_frames(const struct pl_linker *linker, struct pl_asm *code,
 	pl_asm_place(code, is_user);
 }
 
+/* What is shown leaves out the program's own frames, like any other stack. */
+static void skip_at_least(const struct pl_linker *linker, struct pl_asm *code, u32 frames)
+{
+	if (!linker->is_on_own_stack)
+		return;
+
+	pl_label enough = pl_asm_label(code);
+
+	pl_asm_mov(code, BPF_REG_1, FLAGS);
+	pl_asm_alu_imm(code, BPF_AND, BPF_REG_1, BPF_F_SKIP_FIELD_MASK | BPF_F_USER_STACK);
+	pl_asm_jump_imm(code, BPF_JGE, BPF_REG_1, (s32)frames, enough);
+	pl_asm_set(code, FLAGS, frames);
+	pl_asm_place(code, enough);
+}
+
 static void add_first_id_of_map(const GPtrArray *maps, struct pl_asm *code)
 {
 	for (guint i = 1; i < maps->len; i++) {
@@ -179,6 +194,7 @@ const struct pl_asm *pl_stacks_map_id(const struct pl_caller *caller)
 	pl_asm_jump_imm(code, BPF_JSLT, ID, 0, done);
 	add_first_id_of_map(linker->codegen->stack_maps, code);
 	skip_own_frames(linker, code, 1);
+	skip_at_least(linker, code, OWN_FRAMES + pl_caller_inside(caller).depth);
 	pl_linker_region(linker, code, sizeof(struct pl_callchain), "symbol");
 	pl_asm_mov(code, BPF_REG_1, CONTEXT);
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);

@@ -49,9 +49,10 @@ enum pl_hint {
 	/* Only terms, or what probelet finds in a libbpf program, give the rest. */
 	PL_HINT_STACK_NUMBER, /* as STACK, but it reads as the number, and the frames stand beside it */
 	PL_HINT_POWERS,	      /* on ARRAY: counts of 0 to 1, 2 to 3, 4 to 7 and so on */
+	PL_HINT_FOUND_POWERS, /* the same in text. No term has asked for it, so JSON keeps the list of counts */
 	PL_HINT_STEPS,	      /* on ARRAY: counts of 0, 1, 2 and so on */
 	PL_HINT_STRINGS,      /* on CHARS: texts that each end with a NUL, up to an empty rest */
-	PL_HINT_PADDED_IP,    /* as IPV6, but four bytes and then only zeros read as an IPv4 address */
+	PL_HINT_PADDED_IP,    /* as IP, and four bytes with only zeros after them are IPv4 too */
 	PL_HINT_PAYLOAD,      /* on an event's member with no name: the bytes from which its fields were inferred */
 	PL_HINT_COUNT,
 };

@@ -46,7 +46,9 @@ const struct pl_type *pl_type_edit(struct pl_types *types, const struct pl_type 
 
 const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset, enum pl_hint hint)
 {
-	if (type->kind == PL_TYPE_INT && offset == 0 && (type->size == 4 || type->size == 8)) {
+	bool is_id = type->kind == PL_TYPE_INT && (type->size == 4 || type->size == 8);
+
+	if (offset == 0 && (pl_hint_is_stack(hint) ? is_id : type->kind == PL_TYPE_ARRAY)) {
 		struct pl_type *copy = pl_type_copy(types, type);
 
 		copy->hint = hint;

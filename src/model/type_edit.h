@@ -3,7 +3,7 @@
 
 #include "model/type.h"
 
-/* Gives the new part, of the same size, or NULL to fail. */
+/* Gives the new part, which is no larger, or NULL to fail. */
 typedef const struct pl_type *(*pl_type_edit_fn)(void *data, const struct pl_type *part);
 
 /*
@@ -12,7 +12,8 @@ typedef const struct pl_type *(*pl_type_edit_fn)(void *data, const struct pl_typ
  */
 const struct pl_type *pl_type_edit(struct pl_types *types, const struct pl_type *type, const char *path,
 				   pl_type_edit_fn edit, void *data);
-/* Gives @hint to the integer of 4 or 8 bytes that starts @offset bytes into @type, if there is one. */
+/* Gives @hint to the part that starts @offset bytes into @type, if it fits: a stack's to an integer, another to an
+ * array. */
 const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset,
 				      enum pl_hint hint);
 

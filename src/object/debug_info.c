@@ -93,19 +93,54 @@ static void add_scope(const struct search *search, Dwarf_Die *scope, u32 depth)
 	}
 }
 
-GArray *pl_debug_info_locals(struct pl_debug_info *info, const Elf64_Sym *function)
+static bool find_function(const struct pl_debug_info *info, const Elf64_Sym *function, Dwarf_Die *found)
 {
-	const struct search search = { info, function, g_array_new(false, false, sizeof(struct pl_local)) };
 	const char *name = pl_object_symbol_name(info->object, function);
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 
-	while (pl_next_unit(info->dwarf, &cursor, &unit))
-		pl_for_each_child(child, &unit)
-			if (dwarf_tag(&child) == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_low_pc) &&
-			    !g_strcmp0(dwarf_diename(&child), name))
-				add_scope(&search, &child, 0);
+	while (pl_next_unit(info->dwarf, &cursor, &unit)) {
+		pl_for_each_child(child, &unit) {
+			*found = child;
+			if (dwarf_tag(found) == DW_TAG_subprogram && dwarf_hasattr(found, DW_AT_low_pc) &&
+			    !g_strcmp0(dwarf_diename(found), name))
+				return true;
+		}
+	}
+	return false;
+}
+
+GArray *pl_debug_info_locals(struct pl_debug_info *info, const Elf64_Sym *function)
+{
+	const struct search search = { info, function, g_array_new(false, false, sizeof(struct pl_local)) };
+	Dwarf_Die scope;
+
+	if (find_function(info, function, &scope))
+		add_scope(&search, &scope, 0);
 	return search.locals;
+}
+
+static void mark_log2_code(const struct pl_function *function, Dwarf_Die *scope, bool *marks, u32 depth)
+{
+	pl_for_each_child(child, scope) {
+		if (dwarf_tag(&child) == DW_TAG_inlined_subroutine && pl_is_log2_name(dwarf_diename(&child) ?: "")) {
+			for (u32 i = 0; i < function->count; i++)
+				marks[i] |= dwarf_haspc(&child,
+							function->symbol->st_value + i * sizeof(struct bpf_insn)) > 0;
+		} else if (depth < PL_MAX_SCOPE_DEPTH) {
+			mark_log2_code(function, &child, marks, depth + 1);
+		}
+	}
+}
+
+bool *pl_debug_info_log2_code(struct pl_debug_info *info, const struct pl_function *function)
+{
+	bool *marks = g_new0(bool, function->count);
+	Dwarf_Die scope;
+
+	if (find_function(info, function->symbol, &scope))
+		mark_log2_code(function, &scope, marks, 0);
+	return marks;
 }
 
 static struct pl_source_type *find_struct(struct pl_debug_info *info, Dwarf_Die *scope, const char *name,

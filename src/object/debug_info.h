@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/nearest.h"
-#include "object/object.h"
+#include "object/functions.h"
 #include "values/source_type.h"
 
 /* A variable, over one stretch of its function. */
@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_debug_info, pl_debug_info_free)
 
 /* An array of struct pl_local, with those of inlined functions. */
 GArray *pl_debug_info_locals(struct pl_debug_info *info, const Elf64_Sym *function);
+/* For each of its instructions: whether it comes from an inlined log2(). The caller frees the array. */
+bool *pl_debug_info_log2_code(struct pl_debug_info *info, const struct pl_function *function);
 /* The struct or typedef of that name, or NULL. @nearest is offered all the others. */
 struct pl_source_type *pl_debug_info_struct(struct pl_debug_info *info, const char *name, struct pl_nearest *nearest);
 /* @type as an event holds it, or NULL if none can. */

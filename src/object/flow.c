@@ -127,6 +127,16 @@ static struct pl_held load_constant(const struct walk *walk, u32 index)
 				 reference->symbol - walk->object->symbols, (s32)reference->offset };
 }
 
+/* Two shifts by 32 widen an int. An index is also shifted left, by its element's size. */
+static bool is_widened_or_scaled(struct pl_held value, struct pl_held bits, u8 shift)
+{
+	if (bits.kind != PL_HELD_NUMBER)
+		return false;
+	if (value.kind == PL_HELD_LOG2)
+		return shift == BPF_LSH || bits.offset >= 32 - 3;
+	return value.kind == PL_HELD_STACK_ID && bits.offset == 32;
+}
+
 static struct pl_held compute(const struct pl_flow_state *state, const struct bpf_insn *insn)
 {
 	struct pl_held left = state->registers[insn->dst_reg], right = { PL_HELD_NUMBER, .offset = insn->imm };
@@ -139,26 +149,34 @@ static struct pl_held compute(const struct pl_flow_state *state, const struct bp
 	case BPF_ADD:
 		if (right.kind == PL_HELD_NUMBER)
 			return pl_held_moved(left, right.offset);
+		if (right.kind == PL_HELD_MAP_VALUE && left.kind == PL_HELD_LOG2)
+			return (struct pl_held){ PL_HELD_BUCKET, right.origin, right.offset };
+		if (left.kind == PL_HELD_MAP_VALUE && right.kind == PL_HELD_LOG2)
+			return (struct pl_held){ PL_HELD_BUCKET, left.origin, left.offset };
 		if (!is_pointer(left))
 			left = right;
 		return is_pointer(left) ? (struct pl_held){ left.kind, left.origin, PL_ANY_OFFSET } : unknown;
 	case BPF_LSH:
 	case BPF_RSH:
 	case BPF_ARSH:
-		/* Two such shifts widen an int. */
-		return left.kind == PL_HELD_STACK_ID && right.kind == PL_HELD_NUMBER && right.offset == 32 ? left
-													   : unknown;
+		return is_widened_or_scaled(left, right, BPF_OP(insn->code)) ? left : unknown;
 	default:
 		return unknown;
 	}
 }
 
-static struct pl_held result_of_call(const struct pl_flow_state *state, const struct bpf_insn *insn, u32 index)
+static struct pl_held result_of_call(const struct walk *walk, const struct pl_flow_state *state, u32 index)
 {
+	const struct bpf_insn *insn = &walk->function->insns[index];
+	const Elf64_Sym *callee = walk->function->references[index].symbol;
 	const struct pl_held *first = &state->registers[BPF_REG_1], *second = &state->registers[BPF_REG_2];
 
+	if (callee && pl_is_log2_name(pl_object_symbol_name(walk->object, callee)))
+		return (struct pl_held){ .kind = PL_HELD_LOG2 };
 	if (!pl_insn_is_helper_call(insn))
 		return unknown;
+	if (insn->imm == BPF_FUNC_ktime_get_ns || insn->imm == BPF_FUNC_ktime_get_boot_ns)
+		return (struct pl_held){ .kind = PL_HELD_TIME };
 	if (insn->imm == BPF_FUNC_map_lookup_elem && first->kind == PL_HELD_MAP)
 		return (struct pl_held){ PL_HELD_MAP_VALUE, .origin = first->origin };
 	if (insn->imm == BPF_FUNC_get_stackid && second->kind == PL_HELD_MAP)
@@ -188,7 +206,11 @@ static bool step(struct walk *walk, u32 index, struct pl_flow_state *state)
 		return true;
 	case BPF_ALU:
 	case BPF_ALU64:
-		state->registers[insn->dst_reg] = compute(state, insn);
+		if (walk->visitor->in_log2 && walk->visitor->in_log2[index] && BPF_OP(insn->code) != BPF_MOV &&
+		    !is_pointer(state->registers[insn->dst_reg]))
+			state->registers[insn->dst_reg] = (struct pl_held){ .kind = PL_HELD_LOG2 };
+		else
+			state->registers[insn->dst_reg] = compute(state, insn);
 		return true;
 	default:
 		break;
@@ -199,7 +221,7 @@ static bool step(struct walk *walk, u32 index, struct pl_flow_state *state)
 	}
 	if (BPF_OP(insn->code) != BPF_CALL)
 		return false;
-	state->registers[BPF_REG_0] = result_of_call(state, insn, index);
+	state->registers[BPF_REG_0] = result_of_call(walk, state, index);
 	for (int i = 0; i < ARGUMENTS; i++)
 		state->registers[BPF_REG_1 + i] = unknown;
 	return true;

@@ -1,6 +1,7 @@
 /*
  * Follows what the registers and the stack of a function hold, as far as that says something about its maps. It proves
- * nothing, and no program's safety rests on it: it serves to find the types of events, and the fields with stack ids.
+ * nothing, and no program's safety rests on it: it serves to find the types of events, and the fields with stack ids or
+ * histograms.
  */
 #pragma once
 
@@ -15,10 +16,13 @@ enum pl_held_kind {
 	PL_HELD_NUMBER,	  /* the constant @offset */
 	PL_HELD_MAP,	  /* the map @origin, which is a symbol's index */
 	PL_HELD_STACK_ID, /* a result of bpf_get_stackid() for the map @origin */
+	PL_HELD_TIME,	  /* a reading of a clock */
+	PL_HELD_LOG2,	  /* a result of the script's own log2(), perhaps scaled to index an array */
 	/* The rest are pointers, each with an @offset. */
 	PL_HELD_FRAME,
 	PL_HELD_GLOBAL,	     /* to the variable @origin, which is a symbol's index */
 	PL_HELD_MAP_VALUE,   /* to a value of the map @origin */
+	PL_HELD_BUCKET,	     /* the same, plus a PL_HELD_LOG2 */
 	PL_HELD_RESERVATION, /* to what the instruction @origin has reserved in a ring buffer */
 	PL_HELD_ARGUMENT,    /* to whatever the caller gave in the register @origin */
 };
@@ -40,6 +44,7 @@ struct pl_flow_visitor {
 	/* Gets the state before each instruction that can be reached, in their order. */
 	void (*visit)(void *data, u32 index, const struct pl_flow_state *state);
 	void *data;
+	const bool *in_log2; /* optional: whether each instruction belongs to an inlined log2() */
 };
 
 /* @arguments has what is known of r1 to r5. */

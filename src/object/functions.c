@@ -18,6 +18,13 @@ static const char *section_name(const struct pl_object *object, const Elf64_Sym 
 	return pl_object_section_name(object, &object->sections[symbol->st_shndx]);
 }
 
+bool pl_is_log2_name(const char *name)
+{
+	static const char *const names[] = { "log2", "log2l", "ilog2", "log2_u32", "log2_u64", NULL };
+
+	return g_strv_contains(names, name);
+}
+
 bool pl_symbol_is_map(const struct pl_object *object, const Elf64_Sym *symbol)
 {
 	return !strcmp(section_name(object, symbol), ".maps");

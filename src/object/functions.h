@@ -26,4 +26,6 @@ const struct pl_function *pl_function_of(const GPtrArray *functions, const Elf64
 bool pl_functions_share_data(const struct pl_object *object, const GPtrArray *functions, const char *first,
 			     const char *second);
 
+/* Whether a function of that name gives the logarithm to base two, rounded down. */
+bool pl_is_log2_name(const char *name);
 bool pl_symbol_is_map(const struct pl_object *object, const Elf64_Sym *symbol);

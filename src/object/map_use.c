@@ -8,6 +8,7 @@
 /* What is found in one function can tell more about another, so all are read until nothing new turns up. */
 struct finder {
 	const struct pl_script *script;
+	struct pl_debug_info *info;
 	GHashTable *uses;
 	GPtrArray *functions;
 	GHashTable *arguments;	/* by function: the maps and stack ids among its arguments */
@@ -23,7 +24,7 @@ static void free_use(void *data)
 {
 	struct pl_map_use *use = data;
 
-	g_array_unref(use->stack_fields);
+	g_array_unref(use->fields);
 	g_ptr_array_unref(use->sent_names);
 	g_free(use);
 }
@@ -40,17 +41,18 @@ static struct pl_map_use *use_of(const struct finder *finder, struct pl_held hel
 {
 	if (held.kind == PL_HELD_RESERVATION)
 		return g_hash_table_lookup(finder->rings, GUINT_TO_POINTER(held.origin));
-	if (held.kind == PL_HELD_MAP || held.kind == PL_HELD_MAP_VALUE || held.kind == PL_HELD_STACK_ID)
+	if (held.kind == PL_HELD_MAP || held.kind == PL_HELD_MAP_VALUE || held.kind == PL_HELD_BUCKET ||
+	    held.kind == PL_HELD_STACK_ID)
 		return g_hash_table_lookup(finder->uses, name_of(finder, held.origin));
 	return NULL;
 }
 
-static bool has_stack_field(const struct pl_map_use *use, enum pl_map_part part, s64 offset)
+static bool has_field(const struct pl_map_use *use, struct pl_found_field wanted)
 {
-	for (guint i = 0; use && i < use->stack_fields->len; i++) {
-		const struct pl_stack_field *field = &g_array_index(use->stack_fields, struct pl_stack_field, i);
+	for (guint i = 0; use && i < use->fields->len; i++) {
+		const struct pl_found_field *field = &g_array_index(use->fields, struct pl_found_field, i);
 
-		if (field->part == part && field->offset == offset)
+		if (field->part == wanted.part && field->offset == wanted.offset && field->hint == wanted.hint)
 			return true;
 	}
 	return false;
@@ -61,18 +63,21 @@ static struct pl_held load_from_map(void *data, struct pl_held pointer)
 	const struct finder *finder = data;
 	const struct pl_map_use *use = use_of(finder, pointer);
 
-	if (!has_stack_field(use, PL_PART_VALUE, pointer.offset))
+	if (!has_field(use, (struct pl_found_field){ PL_PART_VALUE, pointer.offset, PL_HINT_STACK_NUMBER }))
 		return (struct pl_held){ PL_HELD_UNKNOWN };
 	return (struct pl_held){ PL_HELD_STACK_ID,
 				 .origin = GPOINTER_TO_UINT(g_hash_table_lookup(finder->stack_maps, use)) };
 }
 
 /* Takes note if @value, which goes to that place, is a stack id. */
-static void note_value(struct finder *finder, struct pl_map_use *use, struct pl_stack_field place, struct pl_held value)
+static void note_value(struct finder *finder, struct pl_map_use *use, enum pl_map_part part, u32 offset,
+		       struct pl_held value)
 {
-	if (!use || value.kind != PL_HELD_STACK_ID || has_stack_field(use, place.part, place.offset))
+	const struct pl_found_field place = { part, offset, PL_HINT_STACK_NUMBER };
+
+	if (!use || value.kind != PL_HELD_STACK_ID || has_field(use, place))
 		return;
-	g_array_append_val(use->stack_fields, place);
+	g_array_append_val(use->fields, place);
 	g_hash_table_insert(finder->stack_maps, use, GUINT_TO_POINTER(value.origin));
 	use_of(finder, value)->has_stack_fields = true;
 	finder->has_news = true;
@@ -84,12 +89,11 @@ static void note_copy(struct finder *finder, const struct pl_flow_state *state, 
 {
 	for (u32 offset = 0; offset < MIN(size, PL_FRAME_SIZE); offset += PL_SLOT_SIZE) {
 		struct pl_held place = pl_held_moved(source, offset);
-		const struct pl_stack_field field = { part, offset };
 
 		if (place.kind == PL_HELD_FRAME)
-			note_value(finder, use, field, pl_flow_slot(state, place.offset));
+			note_value(finder, use, part, offset, pl_flow_slot(state, place.offset));
 		if (place.kind == PL_HELD_MAP_VALUE)
-			note_value(finder, use, field, load_from_map(finder, place));
+			note_value(finder, use, part, offset, load_from_map(finder, place));
 	}
 }
 
@@ -112,6 +116,8 @@ static void note_helper(struct finder *finder, u32 index, const struct pl_flow_s
 	switch (helper) {
 	case BPF_FUNC_map_update_elem:
 		use->is_updated = true;
+		use->holds_times |= map->value_size == sizeof(u64) && r[3].kind == PL_HELD_FRAME &&
+				    pl_flow_slot(state, r[3].offset).kind == PL_HELD_TIME;
 		note_copy(finder, state, use, PL_PART_KEY, r[2], map->key_size);
 		note_copy(finder, state, use, PL_PART_VALUE, r[3], map->value_size);
 		break;
@@ -157,6 +163,17 @@ static void note_call(struct finder *finder, const struct pl_function *callee, c
 	}
 }
 
+static void note_store(struct finder *finder, struct pl_held place, struct pl_held value)
+{
+	const struct pl_found_field buckets = { PL_PART_VALUE, place.offset, PL_HINT_FOUND_POWERS };
+	struct pl_map_use *use = use_of(finder, place);
+
+	if (place.kind != PL_HELD_BUCKET)
+		note_value(finder, use, PL_PART_VALUE, place.offset, value);
+	else if (use && !has_field(use, buckets))
+		g_array_append_val(use->fields, buckets);
+}
+
 static void visit(void *data, u32 index, const struct pl_flow_state *state)
 {
 	struct finder *finder = data;
@@ -172,20 +189,20 @@ static void visit(void *data, u32 index, const struct pl_flow_state *state)
 		if (callee)
 			note_call(finder, callee, state);
 	} else if (BPF_CLASS(insn->code) == BPF_STX && place.offset >= 0) {
-		note_value(finder, use_of(finder, place), (struct pl_stack_field){ PL_PART_VALUE, place.offset },
-			   state->registers[insn->src_reg]);
+		note_store(finder, place, state->registers[insn->src_reg]);
 	}
 }
 
 static void read_functions(struct finder *finder)
 {
-	const struct pl_flow_visitor visitor = { load_from_map, visit, finder };
-
 	for (guint i = 0; i < finder->functions->len; i++) {
-		finder->function = finder->functions->pdata[i];
+		const struct pl_function *function = finder->functions->pdata[i];
+		g_autofree bool *in_log2 = pl_debug_info_log2_code(finder->info, function);
+		const struct pl_flow_visitor visitor = { load_from_map, visit, finder, in_log2 };
+
+		finder->function = function;
 		g_hash_table_remove_all(finder->rings);
-		pl_flow_follow(finder->script->object, finder->function, arguments_of(finder, finder->function),
-			       &visitor);
+		pl_flow_follow(finder->script->object, function, arguments_of(finder, function), &visitor);
 	}
 }
 
@@ -217,13 +234,12 @@ static void settle_sent(const GArray *sends, const struct pl_map *map, struct pl
 static void find_sent_types(const struct finder *finder, struct pl_types *types)
 {
 	const struct pl_script *script = finder->script;
-	g_autoptr(pl_debug_info) info = pl_debug_info_new(script->object, types);
 	g_autoptr(GArray) sends = g_array_new(false, false, sizeof(struct pl_send));
 
 	for (guint i = 0; i < finder->functions->len; i++) {
 		const struct pl_function *function = finder->functions->pdata[i];
 
-		pl_sends_add(sends, script, info, types, function, arguments_of(finder, function));
+		pl_sends_add(sends, script, finder->info, types, function, arguments_of(finder, function));
 	}
 	for (guint i = 0; i < script->maps->len; i++) {
 		const struct pl_map *map = script->maps->pdata[i];
@@ -241,7 +257,10 @@ GHashTable *pl_map_uses_find(const struct pl_script *script, struct pl_types *ty
 	g_autoptr(GHashTable) stack_maps = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) rings = g_hash_table_new(NULL, NULL);
 	GHashTable *uses = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_use);
-	struct finder finder = { script, uses, functions, arguments, stack_maps, .has_news = true, .rings = rings };
+	g_autoptr(pl_debug_info) info = pl_debug_info_new(script->object, types);
+	struct finder finder = {
+		script, info, uses, functions, arguments, stack_maps, .has_news = true, .rings = rings
+	};
 
 	pl_object_for_each_symbol(symbol, script->object) {
 		if (!pl_symbol_is_map(script->object, symbol))
@@ -249,7 +268,7 @@ GHashTable *pl_map_uses_find(const struct pl_script *script, struct pl_types *ty
 
 		struct pl_map_use *use = g_new0(struct pl_map_use, 1);
 
-		use->stack_fields = g_array_new(false, false, sizeof(struct pl_stack_field));
+		use->fields = g_array_new(false, false, sizeof(struct pl_found_field));
 		use->sent_names = g_ptr_array_new();
 		g_hash_table_insert(uses, (void *)pl_object_symbol_name(script->object, symbol), use);
 	}

@@ -8,16 +8,18 @@ enum pl_map_part {
 	PL_PART_VALUE, /* or the record that is sent to it */
 };
 
-/* A place in a map that gets a result of bpf_get_stackid(). */
-struct pl_stack_field {
+/* A place in a map that gets a result of bpf_get_stackid(), or an array there that is indexed by a log2(). */
+struct pl_found_field {
 	enum pl_map_part part;
 	u32 offset;
+	enum pl_hint hint;
 };
 
 struct pl_map_use {
 	bool is_updated, is_deleted_from;
+	bool holds_times;	    /* each value is one reading of a clock */
 	bool has_stack_fields;	    /* of a stack-trace map: its ids were seen to go into another map */
-	GArray *stack_fields;	    /* struct pl_stack_field */
+	GArray *fields;		    /* struct pl_found_field */
 	const struct pl_type *sent; /* of an output map: the one struct that is sent to it, or NULL */
 	GPtrArray *sent_names;	    /* the names of all structs that are */
 };

@@ -8,6 +8,8 @@
 
 #include "bpf/asm.h"
 
+#define MAX_ALIGNMENT 64
+
 struct call {
 	struct pl_send send;
 	u32 index;
@@ -171,17 +173,38 @@ static void offer(const struct finder *finder, const struct call *call, const st
 		choice->is_tied |= type->size != choice->type->size || strcmp(type->name, choice->type->name) != 0;
 }
 
+static struct choice choose_in_frame(const struct finder *finder, const struct call *call, u32 frame_size)
+{
+	struct choice choice = { 0 };
+
+	for (guint i = 0; i < finder->locals->len; i++) {
+		const struct pl_local *local = &g_array_index(finder->locals, struct pl_local, i);
+
+		if (local->in_frame)
+			offer(finder, call, local, local->type, call->data.offset - pl_local_offset(local, frame_size),
+			      &choice);
+	}
+	return choice;
+}
+
+/* Clang pads a frame to the alignment of its variables, which DWARF does not give. So wider ones are tried too. */
+static struct choice choose_variable(const struct finder *finder, const struct call *call)
+{
+	for (u32 alignment = 8; alignment <= MAX_ALIGNMENT; alignment *= 2) {
+		struct choice choice = choose_in_frame(finder, call, PL_ROUND_UP(finder->frame_size, alignment));
+
+		if (choice.type && choice.type->size == call->send.size)
+			return choice;
+	}
+	return choose_in_frame(finder, call, finder->frame_size);
+}
+
 static const struct pl_type *type_by_dwarf(const struct finder *finder, const struct call *call)
 {
 	struct choice choice = { 0 };
 
-	for (guint i = 0; call->data.kind == PL_HELD_FRAME && i < finder->locals->len; i++) {
-		const struct pl_local *local = &g_array_index(finder->locals, struct pl_local, i);
-
-		if (local->in_frame)
-			offer(finder, call, local, local->type,
-			      call->data.offset - pl_local_offset(local, finder->frame_size), &choice);
-	}
+	if (call->data.kind == PL_HELD_FRAME)
+		choice = choose_variable(finder, call);
 	for (guint i = 0; i < finder->pointers->len; i++) {
 		const struct pointer *pointer = &g_array_index(finder->pointers, struct pointer, i);
 
@@ -234,7 +257,8 @@ void pl_sends_add(GArray *sends, const struct pl_script *script, struct pl_debug
 	g_autoptr(GArray) pointers = g_array_new(false, false, sizeof(struct pointer));
 	struct finder finder = { script, info, types, function, locals, calls, pointers, 0 };
 
-	pl_flow_follow(script->object, function, arguments, &(struct pl_flow_visitor){ load_nothing, visit, &finder });
+	pl_flow_follow(script->object, function, arguments,
+		       &(struct pl_flow_visitor){ load_nothing, visit, &finder, NULL });
 	for (guint i = 0; i < calls->len; i++) {
 		struct call *call = &g_array_index(calls, struct call, i);
 

@@ -70,14 +70,15 @@ static const struct pl_type *on_numbers(const struct edit *edit, const struct pl
 
 static const struct pl_type *on_long_address(const struct edit *edit, const struct pl_type *part)
 {
-	enum pl_hint hint = edit->hint->hint == PL_HINT_IPV4 ? PL_HINT_PADDED_IP : edit->hint->hint;
-
-	return part->size == IPV6_SIZE ? hinted(edit, pl_array_of(edit->types, &pl_type_u8, IPV6_SIZE), hint) : NULL;
+	return part->size == IPV6_SIZE
+		       ? hinted(edit, pl_array_of(edit->types, &pl_type_u8, IPV6_SIZE), edit->hint->hint)
+		       : NULL;
 }
 
+/* Where there is room for either kind of address, this one comes first, and the rest may be anything. */
 static const struct pl_type *on_short_address(const struct edit *edit, const struct pl_type *part)
 {
-	return part->size == sizeof(u32) ? hinted(edit, &pl_type_u32, PL_HINT_IPV4) : on_long_address(edit, part);
+	return part->size == sizeof(u32) || part->size == IPV6_SIZE ? hinted(edit, &pl_type_u32, PL_HINT_IPV4) : NULL;
 }
 
 static const struct pl_type *on_counts(const struct edit *edit, const struct pl_type *part)
@@ -136,7 +137,7 @@ static const struct hint hints[] = {
 	{ "size", PL_HINT_SIZE, on_numbers, .needs = NUMBER },
 	{ "ipv4", PL_HINT_IPV4, on_short_address, .needs = "4 or 16 bytes" },
 	{ "ipv6", PL_HINT_IPV6, on_long_address, .needs = "16 bytes" },
-	{ "ip", PL_HINT_IP, on_long_address, .needs = "16 bytes" },
+	{ "ip", PL_HINT_PADDED_IP, on_long_address, .needs = "16 bytes" },
 	{ "port", PL_HINT_PORT, on_numbers, "an integer of 2 bytes", sizeof(u16) },
 	{ "signal", PL_HINT_NONE, on_named_numbers, .needs = NUMBER },
 	{ "capability", PL_HINT_NONE, on_named_numbers, .needs = NUMBER },

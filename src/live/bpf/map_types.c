@@ -50,17 +50,18 @@ const struct pl_type *pl_map_declared_type(const struct pl_script *script, struc
 	return size < G_N_ELEMENTS(numbers) && numbers[size] ? numbers[size] : pl_array_of(types, &pl_type_u8, size);
 }
 
-static const struct pl_type *with_stack_ids(struct pl_instance *instance, const struct pl_map *map,
-					    enum pl_map_part part, const struct pl_type *type)
+static const struct pl_type *with_found_hints(struct pl_instance *instance, const struct pl_map *map,
+					      enum pl_map_part part, const struct pl_type *type)
 {
-	const struct pl_map_use *use = instance->has_stack_maps ? pl_instance_map_use(instance, map) : NULL;
+	const struct pl_map_use *use = pl_script_is_for_libbpf(instance->script) || instance->has_stack_maps
+					       ? pl_instance_map_use(instance, map)
+					       : NULL;
 
-	for (guint i = 0; use && i < use->stack_fields->len; i++) {
-		const struct pl_stack_field *field = &g_array_index(use->stack_fields, struct pl_stack_field, i);
+	for (guint i = 0; use && i < use->fields->len; i++) {
+		const struct pl_found_field *field = &g_array_index(use->fields, struct pl_found_field, i);
 
 		if (field->part == part)
-			type = pl_type_hint_at(instance->codegen->catalog->types, type, field->offset,
-					       PL_HINT_STACK_NUMBER);
+			type = pl_type_hint_at(instance->codegen->catalog->types, type, field->offset, field->hint);
 	}
 	return type;
 }
@@ -79,8 +80,8 @@ const struct pl_type *pl_map_shown_type(struct pl_instance *instance, const stru
 
 	if (!type)
 		return NULL;
-	return pl_hint_terms_apply(instance, map->is_global_data ? "" : root, with_stack_ids(instance, map, part, type),
-				   error);
+	return pl_hint_terms_apply(instance, map->is_global_data ? "" : root,
+				   with_found_hints(instance, map, part, type), error);
 }
 
 const struct pl_type *pl_map_shown_globals(struct pl_instance *instance, const struct pl_map *map, GError **error)
@@ -103,5 +104,5 @@ const struct pl_type *pl_map_shown_globals(struct pl_instance *instance, const s
 const struct pl_type *pl_map_shown_event(struct pl_instance *instance, const struct pl_map *map,
 					 const struct pl_type *sent, GError **error)
 {
-	return pl_hint_terms_apply(instance, map->name, with_stack_ids(instance, map, PL_PART_VALUE, sent), error);
+	return pl_hint_terms_apply(instance, map->name, with_found_hints(instance, map, PL_PART_VALUE, sent), error);
 }

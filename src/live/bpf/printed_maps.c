@@ -30,11 +30,16 @@ static bool has_only_maps(const struct pl_instance *instance)
 	return true;
 }
 
-/* A program deletes from the maps in which it keeps calls in progress, and only reads those that its loader fills. */
+/*
+ * The calls in progress are in maps that the program deletes from, or that hold only times. And it never writes to a
+ * hash that its loader fills.
+ */
 static bool is_working_state(struct pl_instance *instance, const struct pl_map *map)
 {
 	const struct pl_map_use *use = pl_instance_map_use(instance, map);
 
+	if (use && use->holds_times)
+		return true;
 	return use && pl_map_is_hash(map) && (use->is_deleted_from || !use->is_updated);
 }
 

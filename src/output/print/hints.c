@@ -90,6 +90,7 @@ static enum pl_hint fitting_hint(const struct pl_type *type)
 {
 	switch (type->hint) {
 	case PL_HINT_POWERS:
+	case PL_HINT_FOUND_POWERS:
 	case PL_HINT_STEPS:
 		return type->kind == PL_TYPE_ARRAY ? type->hint : PL_HINT_NONE;
 	case PL_HINT_STRINGS:
@@ -217,7 +218,7 @@ static void put_stack_aside(const struct pl_printer *printer, s64 id, bool is_js
 		pl_put_format(aside.out, "%s\"%" PRId64 "\":", aside.out->length ? "," : "", id);
 		print_json_stack(&aside, id);
 	} else {
-		pl_put_format(aside.out, "    stack %" PRId64 ": ", id);
+		pl_put_format(aside.out, "    stack %" PRId64 ":", id);
 		print_stack(&aside, id);
 		pl_put_char(aside.out, '\n');
 	}
@@ -328,6 +329,7 @@ bool pl_print_hinted(struct pl_printer *printer, const struct pl_value *value)
 		print_strings(out, value, &pl_text_syntax);
 		return true;
 	case PL_HINT_POWERS:
+	case PL_HINT_FOUND_POWERS:
 	case PL_HINT_STEPS:
 		return print_histogram(out, value);
 	case PL_HINT_ERRNO:

@@ -156,6 +156,12 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_attachment *at
 			"cannot attach %s: this kernel cannot attach fentry or fexit, which on arm64 need Linux 6.4\n"
 			"use KPROBE() or KRETPROBE()",
 			site->name);
+	if (errno == EBUSY)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"cannot attach %s: the kernel has no room for a trampoline there, as in a function that was "
+			"declared inline\ntry a caller, or a tracepoint",
+			site->name);
 	return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
 }
 
