@@ -5,10 +5,9 @@
  */
 #pragma once
 
-/* The number of shares is a power of two, so that @cpu_mask shows the verifier that this CPU's exists. */
-ROUTINE void *cpu_share(char *scratch, u64 cpu_mask, u64 share_size)
+ROUTINE u32 own_tid(void)
 {
-	return scratch + (bpf_get_smp_processor_id() & cpu_mask) * share_size;
+	return current_tid();
 }
 
 /* PL_SCRATCH_SLOTS when it has none. Without branches, which the verifier would follow one by one. */
@@ -30,9 +29,9 @@ static __always_inline u64 slot_owned_by(const u32 *owners, u32 tid)
 	return slot;
 }
 
-ROUTINE void *own_slot(u32 *owners, u64 slot_size)
+ROUTINE void *own_slot(u32 *owners, u64 slot_size, u32 tid)
 {
-	u64 slot = slot_owned_by(owners, current_tid()) % PL_SCRATCH_SLOTS;
+	u64 slot = slot_owned_by(owners, tid) % PL_SCRATCH_SLOTS;
 
 	return (char *)owners + PL_CACHE_LINE + slot * slot_size;
 }
@@ -41,7 +40,7 @@ ROUTINE u64 claim_slot(u32 *owners)
 {
 	u32 tid = current_tid();
 
-	/* A tail call leaves its slot claimed. */
+	/* It has left by bpf_throw(), or comes back by a tail call from one of its functions. */
 	if (slot_owned_by(owners, tid) < PL_SCRATCH_SLOTS)
 		return true;
 	for (u32 i = 0; i < PL_SCRATCH_SLOTS; i++)
@@ -52,5 +51,9 @@ ROUTINE u64 claim_slot(u32 *owners)
 
 ROUTINE void release_slot(u32 *owners)
 {
-	owners[slot_owned_by(owners, current_tid()) % PL_SCRATCH_SLOTS] = 0;
+	u64 slot = slot_owned_by(owners, current_tid());
+
+	barrier_var(slot);
+	if (slot < PL_SCRATCH_SLOTS)
+		owners[slot] = 0;
 }

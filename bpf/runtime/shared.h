@@ -215,11 +215,34 @@ struct pl_callchain {
 #define PL_USER_STACK_OF_ID(id) ((((id) >> PL_ID_BITS) & PL_ID_STACK_WORDS_MASK) * 8)
 #define PL_ID_IN_RECORD(id) ((id) & ((1ULL << PL_ID_BITS) - 1))
 
-/* What stands before the memory that a script gets from bpf_ringbuf_reserve(). */
-struct pl_reservation {
-	void *map;
-	u64 size;
+/* What one hit has sent to ring buffers and perf event arrays, and the rings have not got yet: see outputs.h. */
+struct pl_outbox {
+	u32 head, top; /* the offsets of the first record, and of the last one's end */
+	/* While records overtake an open one: where the next is, and where the last open one ends. Else 0. */
+	u32 overtaker, open_end;
+	u64 count;    /* since it was last empty */
+	u64 spare[2]; /* for routines that must do without stack */
 };
+
+enum pl_outbox_state {
+	PL_OUTBOX_OPEN,
+	PL_OUTBOX_SUBMITTED,
+	PL_OUTBOX_DISCARDED,
+};
+
+/* Its data follows. */
+struct pl_outbox_record {
+	u64 map;
+	u32 size;
+	u32 slot; /* the low half of bpf_perf_event_output()'s flags */
+	u64 state;
+};
+
+/* In one word: the highest offset at which a record may start, the most data in one, and the most records. */
+#define PL_OUTBOX_LIMITS(room, largest, most) ((u64)(room) | (u64)(largest) << 16 | (u64)(most) << 32)
+#define PL_OUTBOX_ROOM(limits) ((limits)&0xffff)
+#define PL_OUTBOX_LARGEST(limits) ((limits) >> 16 & 0xffff)
+#define PL_OUTBOX_MOST(limits) ((limits) >> 32)
 
 #define PL_MAX_LINEAR_BUCKETS 1000
 /*

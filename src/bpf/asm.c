@@ -160,6 +160,12 @@ void pl_asm_call(struct pl_asm *code, const struct pl_asm *callee)
 	pl_asm_raw(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 0)->callee = callee;
 }
 
+void pl_asm_function_address(struct pl_asm *code, u8 dst, const struct pl_asm *function)
+{
+	pl_asm_raw(code, PL_LOAD_IMM64, dst, BPF_PSEUDO_FUNC, 0, 0)->callee = function;
+	pl_asm_raw(code, 0, 0, 0, 0, 0);
+}
+
 void pl_asm_map(struct pl_asm *code, u8 dst, const int *fd)
 {
 	pl_asm_raw(code, PL_LOAD_IMM64, dst, BPF_PSEUDO_MAP_FD, 0, 0)->map_fd = fd;

@@ -33,8 +33,25 @@ struct pl_op {
 	const struct pl_line *line;  /* NULL in code that is not a script's */
 };
 
+struct btf;
+
+/* Whose code a function is. */
+enum pl_author {
+	PL_BY_PROBELET,
+	PL_BY_SCRIPT,
+	PL_BY_SCRIPT_AS_BODY, /* see pl_asm_call_body() in bpf/flatten.h */
+};
+
+/* The type of a global function, which the kernel verifies once, for all arguments of that type. */
+struct pl_global {
+	const struct btf *btf; /* NULL for a static function */
+	u32 type_id;
+};
+
 struct pl_asm {
 	char *name;
+	enum pl_author author;
+	struct pl_global global;
 	GArray *ops;		    /* struct pl_op */
 	GArray *labels;		    /* u32: where each label stands */
 	u32 frame;		    /* bytes of stack in use */
@@ -80,6 +97,8 @@ void pl_asm_helper(struct pl_asm *code, enum bpf_func_id helper);
 void pl_asm_kfunc(struct pl_asm *code, u32 btf_id);
 /* @callee and *@fd must live until @code is linked. */
 void pl_asm_call(struct pl_asm *code, const struct pl_asm *callee);
+/* For a helper that takes a callback. */
+void pl_asm_function_address(struct pl_asm *code, u8 dst, const struct pl_asm *function);
 void pl_asm_map(struct pl_asm *code, u8 dst, const int *fd);
 /* The address @offset bytes into an array map of one element. */
 void pl_asm_map_value(struct pl_asm *code, u8 dst, const int *fd, u32 offset);
@@ -97,9 +116,19 @@ void pl_asm_copy(struct pl_asm *code, const struct pl_asm *function, pl_rewrite_
 /* The same, but its exits lead to what is added next. It may change every register. */
 void pl_asm_inline(struct pl_asm *code, const struct pl_asm *function, pl_rewrite_fn rewrite, void *data);
 
+static inline const struct pl_op *pl_asm_op(const struct pl_asm *code, u32 index)
+{
+	return &g_array_index(code->ops, struct pl_op, index);
+}
+
+static inline bool pl_insn_is_call(const struct bpf_insn *insn)
+{
+	return insn->code == (BPF_JMP | BPF_CALL);
+}
+
 static inline bool pl_insn_is_helper_call(const struct bpf_insn *insn)
 {
-	return insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == 0;
+	return pl_insn_is_call(insn) && insn->src_reg == 0;
 }
 
 /* Whether @function itself calls a helper whose number has @id in the bits of @mask. */

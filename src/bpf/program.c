@@ -41,8 +41,18 @@ static void describe_line(struct description *description, u32 insn, const struc
 	g_array_append_val(description->lines, info);
 }
 
-static struct description describe(const struct pl_image *image)
+/* The function's type in @btf. @first_ids has the id that the first type of each script has got there. */
+static int add_global(struct btf *btf, GHashTable *first_ids, const struct pl_global *global)
 {
+	int first = GPOINTER_TO_INT(g_hash_table_lookup(first_ids, global->btf)) ?: btf__add_btf(btf, global->btf);
+
+	g_hash_table_insert(first_ids, (void *)global->btf, GINT_TO_POINTER(first));
+	return first < 0 ? 0 : first + (int)global->type_id - 1;
+}
+
+static struct description describe(const struct pl_image *image, bool with_globals)
+{
+	g_autoptr(GHashTable) first_ids = g_hash_table_new(NULL, NULL);
 	struct description description = { btf__new_empty(), g_array_new(false, false, sizeof(struct bpf_func_info)),
 					   g_array_new(false, false, sizeof(struct bpf_line_info)) };
 	int prototype = btf__add_func_proto(description.btf, btf__add_int(description.btf, "long", 8, BTF_INT_SIGNED));
@@ -56,7 +66,12 @@ static struct description describe(const struct pl_image *image)
 		bool is_second_half = g_array_index(image->insns, struct bpf_insn, i).code == 0;
 
 		if (next_function < image->starts->len && g_array_index(image->starts, u32, next_function) == i) {
-			g_array_append_val(description.functions, ((struct bpf_func_info){ i, function }));
+			const struct pl_asm *code = image->functions->pdata[next_function];
+			struct bpf_func_info info = { i, function };
+
+			if (with_globals && code->global.btf)
+				info.type_id = add_global(description.btf, first_ids, &code->global);
+			g_array_append_val(description.functions, info);
 			describe_line(&description, i, line);
 			next_function++;
 		} else if (line != image->lines->pdata[i - 1] && !is_second_half) {
@@ -136,10 +151,39 @@ static bool create_map(struct pl_private_map *map, GError **error)
 {
 	const u32 key = 0;
 
+	if (map->fd >= 0)
+		return true;
 	map->fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, map->name, sizeof(key), map->size, 1, NULL);
 	if (map->fd < 0 || (map->contents && bpf_map_update_elem(map->fd, &key, map->contents, BPF_ANY)))
 		return pl_fail_kernel(error, errno, "cannot create %s", map->purpose);
 	return true;
+}
+
+/* Returns the descriptor, or a negative errno. */
+static int load_described(const struct pl_program *program, const struct pl_image *image,
+			  const struct description *description)
+{
+	u32 size;
+	const void *types = btf__raw_data(description->btf, &size);
+	int fd = bpf_btf_load(types, size, NULL);
+
+	btf__set_fd(description->btf, fd);
+	return fd < 0 ? fd : try_load(program, image, description, NULL, 0);
+}
+
+static bool has_global_function(const struct pl_image *image)
+{
+	for (guint i = 0; i < image->functions->len; i++)
+		if (((const struct pl_asm *)image->functions->pdata[i])->global.btf)
+			return true;
+	return false;
+}
+
+static int load_with_globals(const struct pl_program *program, const struct pl_image *image)
+{
+	__attribute__((cleanup(clear_description))) struct description description = describe(image, true);
+
+	return load_described(program, image, &description);
 }
 
 int pl_program_load(const struct pl_program *program, const struct pl_asm *entry, GError **error)
@@ -159,16 +203,17 @@ int pl_program_load(const struct pl_program *program, const struct pl_asm *entry
 			image->insns->len, listing);
 	}
 
-	__attribute__((cleanup(clear_description))) struct description description = describe(image);
-	u32 size;
-	const void *types = btf__raw_data(description.btf, &size);
-	int fd = bpf_btf_load(types, size, NULL);
+	int fd = has_global_function(image) ? load_with_globals(program, image) : -1;
 
-	btf__set_fd(description.btf, fd);
-	if (fd >= 0)
-		fd = try_load(program, image, &description, NULL, 0);
 	if (fd >= 0)
 		return fd;
+
+	/* A static function is verified at each call. That takes longer, but asks nothing of its arguments' types. */
+	__attribute__((cleanup(clear_description))) struct description description = describe(image, false);
+
+	fd = load_described(program, image, &description);
+	if (fd >= 0 || !error)
+		return MAX(fd, -1);
 
 	g_autofree char *log =
 		btf__fd(description.btf) >= 0 && fd != -EMFILE ? log_of(program, image, &description) : NULL;

@@ -36,7 +36,10 @@ struct pl_program {
 struct pl_private_map *pl_private_map_new(const char *name, const char *purpose);
 void pl_private_map_free(struct pl_private_map *map);
 
-/* Assembles @entry with all that it calls, and loads it. Returns the descriptor, or -1. */
+/*
+ * Assembles @entry with all that it calls, and loads it. Returns the descriptor, or -1. To explain a refusal takes
+ * another pass of the verifier, which a NULL @error saves.
+ */
 int pl_program_load(const struct pl_program *program, const struct pl_asm *entry, GError **error);
 /*
  * For a small program whose refusal is an answer, and needs no explanation. With a NULL @entry, the program only

@@ -137,7 +137,7 @@ static bool check_many_kprobes(struct doctor *doctor, GError **error)
 {
 	const struct pl_trial trial = { CARRIED("many_kprobes"), .expected = { "many_kprobes:entered" } };
 
-	if (!pl_kprobes_have_multi())
+	if (!pl_kprobes_have_link(BPF_TRACE_KPROBE_MULTI))
 		return pl_fail(error, PL_ERROR_UNSUPPORTED,
 			       "a glob is attached one function at a time; use a kernel with CONFIG_FPROBE");
 	return pl_trial_run(&trial, error);

@@ -35,18 +35,16 @@ static const struct pl_asm *routine_of(const struct pl_site *site, const struct 
 	}
 }
 
-/* If r6 is @verdict, raises a new counter and goes to @then. */
-static u32 count_verdict(const struct pl_wrapper *wrapper, enum pl_call_verdict verdict, pl_label then)
+/* If r6 is @verdict, raises @counter and goes to @then. */
+static void count_verdict(const struct pl_wrapper *wrapper, u32 *counter, enum pl_call_verdict verdict, pl_label then)
 {
 	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
-	u32 counter = pl_counter_new(counters);
 	pl_label other = pl_asm_label(wrapper->code);
 
 	pl_asm_jump_imm(wrapper->code, BPF_JNE, BPF_REG_6, verdict, other);
-	pl_counter_increment(counters, wrapper->code, counter);
+	pl_counter_increment(counters, wrapper->code, pl_counter_once(counters, counter));
 	pl_asm_goto(wrapper->code, then);
 	pl_asm_place(wrapper->code, other);
-	return counter;
 }
 
 /* A session's program gets the return probe by returning 0. */
@@ -54,7 +52,7 @@ static void obey_session(struct pl_wrapper *wrapper)
 {
 	pl_label other = pl_asm_label(wrapper->code);
 
-	wrapper->counters->unseen_returns = count_verdict(wrapper, PL_CALL_UNSEEN, wrapper->skip);
+	count_verdict(wrapper, &wrapper->counters->unseen_returns, PL_CALL_UNSEEN, wrapper->skip);
 	pl_asm_jump_imm(wrapper->code, BPF_JNE, BPF_REG_6, PL_CALL_PROBE_RETURN, other);
 	pl_asm_return(wrapper->code, 0);
 	pl_asm_place(wrapper->code, other);
@@ -81,9 +79,9 @@ void pl_calls_check(struct pl_wrapper *wrapper)
 	pl_asm_call(code, routine);
 	pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
 	if (site->call.role == PL_CALL_ROLE_FOLLOWER)
-		wrapper->counters->opened_calls = count_verdict(wrapper, PL_CALL_OPENED, wrapper->skip);
+		count_verdict(wrapper, &wrapper->counters->opened_calls, PL_CALL_OPENED, wrapper->skip);
 	if (pl_site_is_user_return(site))
-		wrapper->counters->closed_calls = count_verdict(wrapper, PL_CALL_CLOSED, run);
+		count_verdict(wrapper, &wrapper->counters->closed_calls, PL_CALL_CLOSED, run);
 	if (site->call.role == PL_CALL_ROLE_SESSION)
 		obey_session(wrapper);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_6, PL_CALL_RUN, wrapper->skip);

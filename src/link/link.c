@@ -57,7 +57,7 @@ static bool link_alone(struct pl_linked *linked, const struct pl_link_input *inp
 	return true;
 }
 
-struct pl_linked *pl_link(const GArray *inputs, GError **error)
+static struct pl_linked *link_form(const GArray *inputs, GArray *counters, bool is_lean, GError **error)
 {
 	const struct pl_link_input *first = &g_array_index(inputs, struct pl_link_input, 0);
 	const struct pl_site *site = first->site;
@@ -66,10 +66,10 @@ struct pl_linked *pl_link(const GArray *inputs, GError **error)
 	*linked = (struct pl_linked){
 		.entry = pl_asm_new(site->method->dispatcher ?: site->name),
 		.maps = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
-		.counters = g_array_new(false, true, sizeof(struct pl_site_counters)),
+		.counters = g_array_ref(counters),
 		.linkers = g_ptr_array_new_with_free_func((GDestroyNotify)pl_linker_free),
+		.is_lean = is_lean,
 	};
-	g_array_set_size(linked->counters, inputs->len);
 
 	bool is_linked =
 		site->method->dispatcher ? pl_link_dispatcher(linked, inputs, error) : link_alone(linked, first, error);
@@ -82,8 +82,53 @@ struct pl_linked *pl_link(const GArray *inputs, GError **error)
 	return g_steal_pointer(&linked);
 }
 
+/* A lean body gets nothing on the wrapper's stack, and leaves it no context. */
+static bool can_be_lean(const GArray *inputs)
+{
+	for (guint i = 0; i < inputs->len; i++) {
+		const struct pl_site *site = g_array_index(inputs, struct pl_link_input, i).site;
+
+		if (!site->probe->script || site->probe->kind || site->hit.name || site->finish)
+			return false;
+	}
+	return true;
+}
+
+/* After a tail call, nothing would empty the outbox or give up the scratch memory. */
+static bool skips_wrappers_end(const struct pl_linked *lean, const GArray *inputs)
+{
+	bool has_tail_call = false, has_work_at_end = false;
+
+	for (guint i = 0; i < inputs->len; i++)
+		has_tail_call |= pl_asm_calls(g_array_index(inputs, struct pl_link_input, i).site->probe->body,
+					      BPF_FUNC_tail_call, ~0U);
+	for (guint i = 0; i < lean->linkers->len; i++) {
+		const struct pl_linker *linker = lean->linkers->pdata[i];
+
+		has_work_at_end |= linker->outbox.is_used || (linker->has_slots && g_hash_table_size(linker->regions));
+	}
+	return has_tail_call && has_work_at_end;
+}
+
+struct pl_linked *pl_link(const GArray *inputs, GError **error)
+{
+	g_autoptr(GArray) counters = g_array_new(false, true, sizeof(struct pl_site_counters));
+
+	g_array_set_size(counters, inputs->len);
+
+	struct pl_linked *linked = link_form(inputs, counters, false, error);
+
+	if (!linked || !can_be_lean(inputs))
+		return linked;
+	linked->lean = link_form(inputs, counters, true, NULL);
+	if (linked->lean && skips_wrappers_end(linked->lean, inputs))
+		g_clear_pointer(&linked->lean, pl_linked_free);
+	return linked;
+}
+
 void pl_linked_free(struct pl_linked *linked)
 {
+	g_clear_pointer(&linked->lean, pl_linked_free);
 	pl_asm_free(linked->entry);
 	g_ptr_array_unref(linked->linkers);
 	g_ptr_array_unref(linked->maps);

@@ -23,6 +23,13 @@ struct pl_linked {
 	GPtrArray *maps;    /* struct pl_private_map */
 	GArray *counters;   /* struct pl_site_counters: one for each input, in their order */
 	GPtrArray *linkers; /* they own the functions that @entry calls */
+	/*
+	 * For libbpf's sections, whose code may use up the kernel's limits by itself: the same program in a form that
+	 * leaves it the whole stack and all frames, and adds little to verify. Else NULL. It shares @counters, and is
+	 * loaded through pl_flatten(). It is second choice, because it limits how much one hit can send.
+	 */
+	struct pl_linked *lean;
+	bool is_lean;
 };
 
 /* @inputs is one site, or all the system call sites of one dispatcher: struct pl_link_input. */

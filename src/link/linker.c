@@ -2,9 +2,18 @@
 
 #include "arch/arch.h"
 #include "object/object.h"
+#include "link/outbox.h"
 
 /* The verifier's limit on a variable offset. */
 #define MAX_SCRATCH (1 << 29)
+
+static bool has_global_function(const struct pl_script *script)
+{
+	for (guint i = 0; i < script->functions->len; i++)
+		if (((const struct pl_asm *)script->functions->pdata[i])->global.btf)
+			return true;
+	return false;
+}
 
 bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *preemption)
 {
@@ -15,10 +24,13 @@ bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *p
 	/* The verifier allows neither sleep nor a tail call while preemption is off. */
 	if (site->attr.flags & BPF_F_SLEEPABLE)
 		return false;
+	/* Linux 6.12 allows no call of a global function then, and a libbpf program may not verify as a static one. */
+	if (script && !site->probe->kind && has_global_function(script))
+		return false;
 	return !script || !pl_object_calls_helper(script->object, BPF_FUNC_tail_call);
 }
 
-struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site)
+struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site, bool is_lean)
 {
 	struct pl_linker *linker = g_new(struct pl_linker, 1);
 
@@ -27,6 +39,7 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.codegen = instance->codegen,
 		.routines = &instance->codegen->runtime->routines,
 		.has_slots = site->reentrant && !pl_site_holds_cpu(site, instance->codegen->preemption),
+		.is_lean = is_lean,
 		.in_syscall = site->syscall.name != NULL,
 		.may_fault = site->probe->variables && site->attr.flags & BPF_F_SLEEPABLE,
 		.is_on_own_stack =
@@ -36,14 +49,18 @@ struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_si
 		.tables = g_ptr_array_new_with_free_func((GDestroyNotify)pl_private_map_free),
 		.by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.regions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-		.owners = pl_asm_new("owners"),
+		.claim_slot = pl_asm_new("claim slot"),
+		.release_slot = pl_asm_new("release slot"),
+		.outbox = pl_outbox_plan(site->probe, is_lean),
 	};
-	g_ptr_array_add(linker->functions, linker->owners);
+	g_ptr_array_add(linker->functions, linker->claim_slot);
+	g_ptr_array_add(linker->functions, linker->release_slot);
 	return linker;
 }
 
 void pl_linker_free(struct pl_linker *linker)
 {
+	g_clear_pointer(&linker->of_timers, pl_linker_free);
 	g_hash_table_unref(linker->by_name);
 	g_hash_table_unref(linker->regions);
 	g_ptr_array_unref(linker->functions);
@@ -89,25 +106,51 @@ void pl_linker_region(struct pl_linker *linker, struct pl_asm *code, u32 size, c
 	pl_asm_call(code, region->address);
 }
 
-/* Sets r0 to this CPU's share of @scratch. */
-static void find_share(const struct pl_linker *linker, struct pl_asm *code, const struct pl_private_map *scratch)
+/* Sets @reg to this CPU's share of @scratch. The number of shares is a power of two, so a mask bounds the CPU's. */
+static void find_share(const struct pl_linker *linker, struct pl_asm *code, u8 reg,
+		       const struct pl_private_map *scratch)
 {
 	u32 shares = linker->codegen->cpu_slots;
 
-	pl_asm_map_value(code, BPF_REG_1, &scratch->fd, 0);
-	pl_asm_set(code, BPF_REG_2, shares - 1);
-	pl_asm_set(code, BPF_REG_3, scratch->size / shares);
-	pl_asm_inline(code, linker->routines->cpu_share, NULL, NULL);
+	pl_asm_helper(code, BPF_FUNC_get_smp_processor_id);
+	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
+	pl_asm_alu_imm(code, BPF_AND, BPF_REG_2, (s32)shares - 1);
+	pl_asm_alu_imm(code, BPF_MUL, BPF_REG_2, (s32)(scratch->size / shares));
+	pl_asm_map_value(code, reg, &scratch->fd, 0);
+	pl_asm_alu(code, BPF_ADD, reg, BPF_REG_2);
 }
 
+/* @scratch is NULL when none is needed. */
+static void generate_slot_function(const struct pl_linker *linker, struct pl_asm *code,
+				   const struct pl_private_map *scratch, const struct pl_asm *routine)
+{
+	if (!scratch) {
+		pl_asm_return(code, true);
+		return;
+	}
+	find_share(linker, code, BPF_REG_1, scratch);
+	pl_asm_copy(code, routine, NULL, NULL);
+}
+
+static void generate_slot_functions(const struct pl_linker *linker, const struct pl_private_map *scratch)
+{
+	generate_slot_function(linker, linker->claim_slot, scratch, linker->routines->claim_slot);
+	generate_slot_function(linker, linker->release_slot, scratch, linker->routines->release_slot);
+}
+
+/* It needs no stack, and at most one of r6 to r9: see link/outbox.h. */
 static void generate_region_address(const struct pl_linker *linker, struct pl_asm *code,
 				    const struct pl_private_map *scratch, u32 slot_size, u32 offset)
 {
-	find_share(linker, code, scratch);
 	if (linker->has_slots) {
-		pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
+		pl_asm_inline(code, linker->routines->own_tid, NULL, NULL);
+		pl_asm_mov(code, BPF_REG_6, BPF_REG_0);
+		find_share(linker, code, BPF_REG_1, scratch);
 		pl_asm_set(code, BPF_REG_2, slot_size);
-		pl_asm_call(code, linker->routines->own_slot);
+		pl_asm_mov(code, BPF_REG_3, BPF_REG_6);
+		pl_asm_inline(code, linker->routines->own_slot, NULL, NULL);
+	} else {
+		find_share(linker, code, BPF_REG_0, scratch);
 	}
 	pl_asm_address(code, BPF_REG_0, BPF_REG_0, (s32)offset);
 	pl_asm_exit(code);
@@ -122,8 +165,12 @@ bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error)
 
 	while (linker->tables->len)
 		g_ptr_array_add(maps, g_ptr_array_steal_index(linker->tables, 0));
-	if (!regions)
+	if (linker->of_timers && !pl_linker_finish(linker->of_timers, maps, error))
+		return false;
+	if (!regions) {
+		generate_slot_functions(linker, NULL);
 		return true;
+	}
 	for (const GList *item = regions; item; item = item->next)
 		slot_size += ((struct pl_region *)item->data)->size;
 	/* One more byte, so that even a region of no bytes has an address inside the map. */
@@ -147,8 +194,7 @@ bool pl_linker_finish(struct pl_linker *linker, GPtrArray *maps, GError **error)
 		generate_region_address(linker, region->address, scratch, slot_size, offset);
 		offset += region->size;
 	}
-	find_share(linker, linker->owners, scratch);
-	pl_asm_exit(linker->owners);
+	generate_slot_functions(linker, scratch);
 	return true;
 }
 

@@ -19,11 +19,19 @@ struct pl_region {
 	u32 size;
 };
 
+/* See link/outbox.h. */
+struct pl_outbox_plan {
+	bool takes_ring_output; /* what bpf_ringbuf_output() sends goes through it too */
+	bool is_used;
+	u32 room, largest, most; /* as in PL_OUTBOX_LIMITS() */
+};
+
 struct pl_linker {
 	struct pl_instance *instance;
 	struct pl_codegen *codegen;
 	const struct pl_routines *routines;
 	bool has_slots; /* tasks can preempt each other inside it, so each takes a slot of the scratch memory */
+	bool is_lean;	/* see struct pl_linked */
 	bool in_syscall;
 	bool may_fault;	      /* its reads wait for a page that is not in memory */
 	bool is_on_own_stack; /* the hook has no saved registers, so the kernel's stack starts inside the program */
@@ -33,7 +41,11 @@ struct pl_linker {
 	GPtrArray *tables;     /* struct pl_private_map, beside the scratch memory */
 	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
 	GHashTable *regions;   /* struct pl_region, by name */
-	struct pl_asm *owners; /* gives the owners of those slots */
+	/* With @has_slots: the first answers whether it got one. Both do nothing if no scratch memory is needed. */
+	struct pl_asm *claim_slot, *release_slot;
+	struct pl_outbox_plan outbox;
+	/* For the callbacks of timers, which can interrupt the program, and so need scratch memory of their own. */
+	struct pl_linker *of_timers;
 	u32 early_frames[(PL_STACK_KERNEL | PL_STACK_USER | PL_STACK_COPIED) +
 			 1]; /* by parts: what to take in advance */
 };
@@ -58,7 +70,7 @@ static inline struct pl_caller pl_caller_inside(const struct pl_caller *caller)
 /* Whether the site's wrapper turns preemption off around the body. It does wherever it must and can. */
 bool pl_site_holds_cpu(const struct pl_site *site, const struct pl_preemption *preemption);
 
-struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site);
+struct pl_linker *pl_linker_new(struct pl_instance *instance, const struct pl_site *site, bool is_lean);
 void pl_linker_free(struct pl_linker *linker);
 
 /*

@@ -7,12 +7,15 @@
 #include "link/calls.h"
 #include "link/foreign_loads.h"
 #include "link/memory.h"
-#include "link/ringbuf.h"
+#include "link/outbox.h"
+#include "link/updates.h"
 #include "link/send.h"
 #include "link/stacks.h"
 #include "link/probe_name.h"
+#include "bpf/usage.h"
 
 #define OLD_OUTPUT_HELPER 23
+#define TAIL_CALL_ARGUMENTS 3
 /* The reverse of PL_CALL_ID(). */
 #define PL_CALL_KIND(id) (((id) >> 16) & 0xfff)
 #define PL_CALL_NUMBER(id) ((id)&0xffff)
@@ -20,11 +23,14 @@
 struct rewriter {
 	struct pl_caller caller;
 	const struct pl_site *site;
-	bool in_body;
+	const struct pl_asm *function;
+	u32 next; /* the index of its instruction that comes next */
+	bool in_body, in_timer;
 	s16 context;				/* where the real one is; 0 in a function that lacks it */
 	s16 updated_map;			/* where an update's map is kept during the call */
+	s16 tail_call;				/* where a tail call's arguments are kept meanwhile, or 0 */
 	struct pl_foreign_loads *foreign_loads; /* NULL in a function that has none */
-	u32 *unreadable_hits;
+	struct pl_site_counters *counters;
 	GError **error;
 	bool *failed;
 };
@@ -237,56 +243,24 @@ static bool add_own_call(const struct rewriter *rewriter, struct pl_asm *code, e
 	return true;
 }
 
-/* (map) -> -E2BIG */
-static const struct pl_asm *count_full_map(const struct pl_caller *caller)
+/* A tail call that succeeds never comes back to the wrapper, which would give up the slot of the scratch memory. */
+static void call_without_slot(const struct rewriter *rewriter, struct pl_asm *code)
 {
-	struct pl_asm *code = pl_linker_function(caller, NULL, "full map");
-	const GPtrArray *tables = caller->linker->instance->tables;
+	struct pl_linker *linker = rewriter->caller.linker;
+	pl_label claimed = pl_asm_label(code);
 
-	if (code->ops->len)
-		return code;
-	for (guint i = 0; i < tables->len; i++) {
-		const struct pl_table *table = tables->pdata[i];
-		pl_label other = pl_asm_label(code);
-
-		if (table->kind != PL_MAP_KIND_HASH || !pl_map_is_hash(table->map))
-			continue;
-		pl_asm_map(code, BPF_REG_2, &table->map->fd);
-		pl_asm_jump(code, BPF_JNE, BPF_REG_1, BPF_REG_2, other);
-		pl_counter_increment(&caller->linker->codegen->counters, code, table->dropped);
-		pl_asm_return(code, -E2BIG);
-		pl_asm_place(code, other);
-	}
-	pl_asm_return(code, -E2BIG);
-	return code;
-}
-
-static void watch_update(const struct rewriter *rewriter, struct pl_asm *code)
-{
-	pl_label stored = pl_asm_label(code);
-
-	pl_asm_store(code, 8, PL_FP, rewriter->updated_map, BPF_REG_1);
-	pl_asm_helper(code, BPF_FUNC_map_update_elem);
-	pl_asm_raw(code, BPF_JMP32 | BPF_JNE | BPF_K, BPF_REG_0, 0, 0, -E2BIG)->target = stored;
-	pl_asm_load(code, 8, BPF_REG_1, PL_FP, rewriter->updated_map);
-	pl_asm_call(code, count_full_map(&rewriter->caller));
-	pl_asm_place(code, stored);
-}
-
-/* The size is a constant, which clang sets shortly before the call. The code checks it, so a wrong guess is safe. */
-static u32 reserved_size(const struct pl_asm *code)
-{
-	for (guint i = code->ops->len; i--;) {
-		const struct bpf_insn *insn = &g_array_index(code->ops, struct pl_op, i).insn;
-		bool is_alu = BPF_CLASS(insn->code) == BPF_ALU || BPF_CLASS(insn->code) == BPF_ALU64;
-
-		if (is_alu && insn->dst_reg == BPF_REG_2 && (insn->code & ~7) == (BPF_MOV | BPF_K))
-			return MIN((u32)insn->imm, PL_MAX_RAW_SIZE);
-		if (insn->dst_reg == BPF_REG_2 || BPF_CLASS(insn->code) == BPF_JMP ||
-		    BPF_CLASS(insn->code) == BPF_JMP32)
-			break;
-	}
-	return PL_MAX_RAW_SIZE;
+	for (u8 i = 0; i < TAIL_CALL_ARGUMENTS; i++)
+		pl_asm_store(code, 8, PL_FP, (s16)(rewriter->tail_call + 8 * i), BPF_REG_1 + i);
+	pl_asm_call(code, linker->release_slot);
+	for (u8 i = 0; i < TAIL_CALL_ARGUMENTS; i++)
+		pl_asm_load(code, 8, BPF_REG_1 + i, PL_FP, (s16)(rewriter->tail_call + 8 * i));
+	pl_asm_helper(code, BPF_FUNC_tail_call);
+	pl_asm_call(code, linker->claim_slot);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, claimed);
+	pl_counter_increment(&linker->codegen->counters, code,
+			     pl_counter_once(&linker->codegen->counters, &rewriter->counters->crowded));
+	pl_asm_return(code, 0);
+	pl_asm_place(code, claimed);
 }
 
 /* Adds code in place of a call of @helper. Returns false, having added nothing, when the call is to stay. */
@@ -295,24 +269,14 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 	const struct pl_caller *caller = &rewriter->caller;
 
 	switch (helper) {
-	case BPF_FUNC_perf_event_output:
-		pl_asm_mov(code, BPF_REG_1, BPF_REG_5);
-		call_generated(rewriter, code, pl_output_to_array(caller));
-		return true;
-	case BPF_FUNC_ringbuf_output:
-		call_generated(rewriter, code, pl_output_to_ring(caller));
-		return true;
-	case BPF_FUNC_ringbuf_reserve:
-		call_generated(rewriter, code, pl_output_reserve(caller, reserved_size(code)));
-		return true;
-	case BPF_FUNC_ringbuf_submit:
-		call_generated(rewriter, code, pl_output_submit(caller));
-		return true;
-	case BPF_FUNC_ringbuf_discard:
-		pl_asm_set(code, BPF_REG_0, 0);
+	case BPF_FUNC_tail_call:
+		if (!rewriter->tail_call)
+			return false;
+		call_without_slot(rewriter, code);
 		return true;
 	case BPF_FUNC_map_update_elem:
-		watch_update(rewriter, code);
+		pl_update_add(caller, code, rewriter->updated_map,
+			      pl_asm_setter(rewriter->function, rewriter->next - 1, BPF_REG_1));
 		return true;
 	case BPF_FUNC_get_func_ip:
 		if (!pl_site_is_user_return(rewriter->site))
@@ -326,7 +290,7 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 		pl_asm_set(code, BPF_REG_0, 0);
 		return true;
 	default:
-		return false;
+		return pl_outbox_replace_helper(caller, code, helper, caller->has_context ? rewriter->context : 0);
 	}
 }
 
@@ -364,10 +328,6 @@ static void adjust_arguments(const struct rewriter *rewriter, struct pl_asm *cod
 static void check_helper(const struct rewriter *rewriter, const struct pl_op *op)
 {
 	switch (op->insn.imm) {
-	case BPF_FUNC_ringbuf_reserve_dynptr:
-		refuse(rewriter, op,
-		       "probelet cannot take records from bpf_ringbuf_reserve_dynptr(); use bpf_ringbuf_output()");
-		break;
 	case BPF_FUNC_probe_write_user:
 		require_unsafe(rewriter, op, "bpf_probe_write_user()");
 		break;
@@ -402,19 +362,52 @@ static void check_hold(const struct rewriter *rewriter, const struct pl_op *op)
 		       "begin and end it in probes that the thread itself hits");
 }
 
+/* Whether the address that has just been loaded goes to a call that keeps it for later: a timer's, or a kfunc. */
+static bool is_called_later(const struct rewriter *rewriter)
+{
+	for (u32 i = rewriter->next; i < rewriter->function->ops->len; i++) {
+		const struct bpf_insn *insn = &pl_asm_op(rewriter->function, i)->insn;
+
+		if (pl_insn_is_helper_call(insn))
+			return insn->imm == BPF_FUNC_timer_set_callback;
+		if (pl_insn_is_call(insn))
+			return insn->src_reg == BPF_PSEUDO_KFUNC_CALL;
+	}
+	return false;
+}
+
+/* It runs outside any hit, in whichever task it interrupts. A timer may set itself again, and stays with its linker. */
+static const struct pl_asm *copy_timer_callback(const struct rewriter *outer, const struct pl_asm *function)
+{
+	struct pl_linker *linker = outer->caller.linker;
+	struct rewriter rewriter = *outer;
+
+	if (!outer->in_timer && !linker->of_timers) {
+		linker->of_timers = pl_linker_new(linker->instance, outer->site, false);
+		linker->of_timers->has_slots = false;
+	}
+	rewriter.caller = (struct pl_caller){ outer->in_timer ? linker : linker->of_timers, .announces = true };
+	rewriter.in_timer = true;
+	return copy_function(&rewriter, function, false);
+}
+
 /* For pl_asm_copy(): returns true when it has added code in place of @op, and false to have @op copied. */
 static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 {
-	const struct rewriter *rewriter = data;
+	struct rewriter *rewriter = data;
 	const struct bpf_insn *insn = &op->insn;
 
+	rewriter->next++;
 	if (rewriter->foreign_loads && pl_foreign_load_add(rewriter->foreign_loads, rewriter->caller.linker, code))
 		return true;
 	if (op->callee) {
 		/* The call comes first. A function that calls itself is then not new, and the copying ends. */
 		struct pl_op *copied = pl_asm_raw(code, insn->code, insn->dst_reg, insn->src_reg, 0, 0);
 
-		copied->callee = copy_function(rewriter, op->callee, false);
+		if (!pl_insn_is_call(insn) && is_called_later(rewriter))
+			copied->callee = copy_timer_callback(rewriter, op->callee);
+		else
+			copied->callee = copy_function(rewriter, op->callee, false);
 		return true;
 	}
 	if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_KFUNC_CALL && insn->imm &&
@@ -446,9 +439,12 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 static const struct pl_asm *copy_function(const struct rewriter *outer, const struct pl_asm *function, bool is_body)
 {
 	struct rewriter rewriter = *outer;
+	const struct pl_linker *linker = outer->caller.linker;
 
+	rewriter.function = function;
+	rewriter.next = 0;
 	rewriter.in_body = is_body;
-	rewriter.context = rewriter.updated_map = 0;
+	rewriter.context = rewriter.updated_map = rewriter.tail_call = 0;
 	rewriter.caller.has_context &= is_body;
 
 	/* A body is copied once for each site, since what it needs depends on the site. */
@@ -457,30 +453,35 @@ static const struct pl_asm *copy_function(const struct rewriter *outer, const st
 
 	if (copy->ops->len)
 		return copy;
+	copy->author = is_body ? PL_BY_SCRIPT_AS_BODY : PL_BY_SCRIPT;
+	copy->global = function->global;
 	/* The wrapper inlines the body, and leaves the real context in r6. */
 	if (is_body && (rewriter.caller.has_context || outer->site->fakes_context || outer->site->probe->asks_name)) {
 		rewriter.context = pl_asm_alloc(copy, 8);
 		pl_asm_store(copy, 8, PL_FP, rewriter.context, BPF_REG_6);
 	}
-	if (pl_asm_calls(function, BPF_FUNC_map_update_elem, ~0U))
+	if (!linker->is_lean && pl_asm_calls(function, BPF_FUNC_map_update_elem, ~0U))
 		rewriter.updated_map = pl_asm_alloc(copy, 8);
+	/* A tail call in another function takes the place of that function only, and so does come back. */
+	if (is_body && linker->has_slots && !linker->is_lean && pl_asm_calls(function, BPF_FUNC_tail_call, ~0U))
+		rewriter.tail_call = pl_asm_alloc(copy, 8 * TAIL_CALL_ARGUMENTS);
 
 	/* In fentry and its like, the verifier knows the arguments' types, and allows the loads as they are. */
 	bool is_typed = outer->site->attr.type == BPF_PROG_TYPE_TRACING && !outer->site->syscall.name;
 	bool has_numbers = is_body && outer->site->probe->kind && !is_typed;
 	g_autoptr(pl_foreign_loads) foreign_loads =
-		has_numbers ? pl_foreign_loads_new(function, copy, outer->unreadable_hits) : NULL;
+		has_numbers ? pl_foreign_loads_new(function, copy, &outer->counters->unreadable) : NULL;
 
 	rewriter.foreign_loads = foreign_loads;
 	pl_asm_copy(copy, function, replace, &rewriter);
 	return copy;
 }
 
-const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, u32 *unreadable_hits,
-				     GError **error)
+const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site,
+				     struct pl_site_counters *counters, GError **error)
 {
 	bool failed = false;
-	const struct rewriter rewriter = { *caller, site, .unreadable_hits = unreadable_hits, .error = error,
+	const struct rewriter rewriter = { *caller, site, .counters = counters, .error = error,
 					   .failed = &failed };
 	const struct pl_asm *body = copy_function(&rewriter, site->probe->body, true);
 

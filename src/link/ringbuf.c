@@ -9,8 +9,7 @@
 #define SIZE BPF_REG_8
 #define SLOT BPF_REG_9
 
-/* From the pointer that the script holds. */
-#define RESERVED(member) ((s16)(offsetof(struct pl_reservation, member) - sizeof(struct pl_reservation)))
+#define ANY_MAP_TYPE BPF_MAP_TYPE_UNSPEC
 
 static void end_with_loss(struct pl_linker *linker, struct pl_asm *code, int errnum)
 {
@@ -56,7 +55,7 @@ static void route(const struct pl_caller *caller, struct pl_asm *code, enum bpf_
 		const struct pl_output *output = outputs->pdata[i];
 		pl_label other = pl_asm_label(code);
 
-		if (output->map->type != type)
+		if (type != ANY_MAP_TYPE && output->map->type != type)
 			continue;
 		pl_asm_map(code, BPF_REG_1, &output->map->fd);
 		pl_asm_jump(code, BPF_JNE, BPF_REG_1, MAP, other);
@@ -102,31 +101,26 @@ const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller)
 	return code;
 }
 
-const struct pl_asm *pl_output_submit(const struct pl_caller *caller)
+const struct pl_asm *pl_output_from_outbox(const struct pl_caller *caller)
 {
-	struct pl_asm *code = pl_linker_function(caller, NULL, "submit reserved");
+	struct pl_asm *code = pl_linker_function(caller, NULL, "from outbox");
+	bool takes_arrays = caller->linker->is_lean;
 
 	if (code->ops->len)
 		return code;
-	pl_asm_mov(code, BPF_REG_2, BPF_REG_1);
-	pl_asm_load(code, 8, BPF_REG_3, BPF_REG_2, RESERVED(size));
-	pl_asm_load(code, 8, BPF_REG_1, BPF_REG_2, RESERVED(map));
-	pl_asm_inline(code, pl_output_to_ring(caller), NULL, NULL);
-	pl_asm_exit(code);
-	return code;
-}
 
-const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity)
-{
-	struct pl_asm *code = pl_linker_function(caller, NULL, "reserve %u", caller->linker->functions->len);
+	s16 context = pl_linker_keep_context(caller, code);
 
-	pl_asm_mov(code, MAP, BPF_REG_1);
-	pl_asm_mov(code, SIZE, BPF_REG_2);
-	pl_linker_region(caller->linker, code, sizeof(struct pl_reservation) + capacity, "%s", code->name);
-	pl_asm_mov(code, BPF_REG_1, MAP);
-	pl_asm_mov(code, BPF_REG_2, SIZE);
-	pl_asm_mov(code, BPF_REG_3, BPF_REG_0);
-	pl_asm_set(code, BPF_REG_4, capacity);
-	pl_asm_copy(code, caller->linker->routines->open_reservation, NULL, NULL);
+	pl_asm_load(code, 8, MAP, BPF_REG_1, offsetof(struct pl_outbox_record, map));
+	pl_asm_load(code, 4, SIZE, BPF_REG_1, offsetof(struct pl_outbox_record, size));
+	pl_asm_address(code, DATA, BPF_REG_1, sizeof(struct pl_outbox_record));
+	if (takes_arrays) {
+		pl_asm_load(code, 4, BPF_REG_1, BPF_REG_1, offsetof(struct pl_outbox_record, slot));
+		pl_asm_call(code, caller->linker->routines->slot_of_flags);
+		pl_asm_mov(code, SLOT, BPF_REG_0);
+	} else {
+		pl_asm_set(code, SLOT, 0);
+	}
+	route(caller, code, takes_arrays ? ANY_MAP_TYPE : BPF_MAP_TYPE_RINGBUF, context);
 	return code;
 }

@@ -8,8 +8,7 @@
 
 /* (size, map, flags, data): bpf_perf_event_output(), with its last argument in place of the context */
 const struct pl_asm *pl_output_to_array(const struct pl_caller *caller);
-/* As bpf_ringbuf_output() and bpf_ringbuf_submit() */
+/* As bpf_ringbuf_output() */
 const struct pl_asm *pl_output_to_ring(const struct pl_caller *caller);
-const struct pl_asm *pl_output_submit(const struct pl_caller *caller);
-/* As bpf_ringbuf_reserve(), for up to @capacity bytes. Each call in a script needs its own. */
-const struct pl_asm *pl_output_reserve(const struct pl_caller *caller, u32 capacity);
+/* (const struct pl_outbox_record *) */
+const struct pl_asm *pl_output_from_outbox(const struct pl_caller *caller);

@@ -21,7 +21,8 @@ void pl_stacks_take(const struct pl_caller *caller, struct pl_asm *code, s16 con
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
 	pl_asm_set(code, BPF_REG_3, parts);
 	pl_asm_set(code, BPF_REG_4, max_frames);
-	pl_asm_set(code, BPF_REG_5, linker->is_on_own_stack ? OWN_FRAMES + caller->depth : 0);
+	/* A lean program takes its stacks in the wrapper, with the routine inlined. */
+	pl_asm_set(code, BPF_REG_5, linker->is_on_own_stack ? OWN_FRAMES + caller->depth - linker->is_lean : 0);
 	if (linker->call_role == PL_CALL_ROLE_ENTRY && walks_user_frames)
 		pl_asm_call(code, linker->routines->take_entry_stack);
 	else if (linker->call_role == PL_CALL_ROLE_RETURN && walks_user_frames)

@@ -6,6 +6,8 @@
 #include "probe/syscall.h"
 #include "link/stacks.h"
 #include "link/capture.h"
+#include "link/outbox.h"
+#include "bpf/flatten.h"
 
 enum pl_admission pl_admission_of(const struct pl_link_input *input)
 {
@@ -25,7 +27,7 @@ static struct pl_linker *linker_for(struct pl_linked *linked, const struct pl_li
 	struct pl_linker *last = linkers->len ? linkers->pdata[linkers->len - 1] : NULL;
 
 	if (!last || last->instance != input->instance)
-		g_ptr_array_add(linkers, pl_linker_new(input->instance, input->site));
+		g_ptr_array_add(linkers, pl_linker_new(input->instance, input->site, linked->is_lean));
 	return linkers->pdata[linkers->len - 1];
 }
 
@@ -41,7 +43,7 @@ void pl_wrapper_init(struct pl_wrapper *wrapper, struct pl_linked *linked, const
 		.counters = &g_array_index(linked->counters, struct pl_site_counters, index),
 		.caller = {
 			.linker = linker_for(linked, input),
-			.has_context = pl_instance_has_stacks(input->instance),
+			.has_context = !linked->is_lean && pl_instance_has_stacks(input->instance),
 			.announces = admits_any_task || (config->all_tasks && config->in_namespace),
 		},
 		.admission = admission,
@@ -83,21 +85,12 @@ static void claim_scratch(struct pl_wrapper *wrapper)
 	struct pl_asm *code = wrapper->code;
 	pl_label claimed = pl_asm_label(code);
 
-	wrapper->counters->crowded = pl_counter_new(&linker->codegen->counters);
-	pl_asm_call(code, linker->owners);
-	pl_asm_mov(code, BPF_REG_1, BPF_REG_0);
-	pl_asm_call(code, linker->routines->claim_slot);
+	pl_counter_once(&linker->codegen->counters, &wrapper->counters->crowded);
+	pl_asm_call(code, linker->claim_slot);
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, claimed);
 	pl_counter_increment(&linker->codegen->counters, code, wrapper->counters->crowded);
 	pl_asm_goto(code, wrapper->skip);
 	pl_asm_place(code, claimed);
-}
-
-static void release_scratch(const struct pl_wrapper *wrapper)
-{
-	pl_asm_call(wrapper->code, wrapper->caller.linker->owners);
-	pl_asm_mov(wrapper->code, BPF_REG_1, BPF_REG_0);
-	pl_asm_call(wrapper->code, wrapper->caller.linker->routines->release_slot);
 }
 
 static void measure(const struct pl_wrapper *wrapper, s16 start)
@@ -109,10 +102,8 @@ static void measure(const struct pl_wrapper *wrapper, s16 start)
 	pl_asm_load(code, 8, BPF_REG_1, PL_FP, start);
 	pl_asm_mov(code, BPF_REG_2, BPF_REG_0);
 	pl_asm_alu(code, BPF_SUB, BPF_REG_2, BPF_REG_1);
-	wrapper->counters->nanoseconds = pl_counter_new(counters);
-	wrapper->counters->hits = pl_counter_new(counters);
-	pl_counter_add(counters, code, wrapper->counters->nanoseconds);
-	pl_counter_increment(counters, code, wrapper->counters->hits);
+	pl_counter_add(counters, code, pl_counter_once(counters, &wrapper->counters->nanoseconds));
+	pl_counter_increment(counters, code, pl_counter_once(counters, &wrapper->counters->hits));
 }
 
 /* Sets r6 to what is in the slot @context, and r7 as probe/syscall.h describes it. */
@@ -207,8 +198,10 @@ static void record_hit(struct pl_wrapper *wrapper, const struct pl_asm *sender)
 static void finish(const struct pl_wrapper *wrapper)
 {
 	pl_asm_mov(wrapper->code, BPF_REG_0, BPF_REG_9);
-	pl_asm_load(wrapper->code, 8, BPF_REG_6, PL_FP, wrapper->context);
-	wrapper->site->finish(wrapper->site, wrapper->code);
+	if (wrapper->site->finish) {
+		pl_asm_load(wrapper->code, 8, BPF_REG_6, PL_FP, wrapper->context);
+		wrapper->site->finish(wrapper->site, wrapper->code);
+	}
 	pl_asm_exit(wrapper->code);
 }
 
@@ -218,11 +211,31 @@ static void count_unreadable(const struct pl_wrapper *wrapper)
 	struct pl_counters *counters = &wrapper->caller.linker->codegen->counters;
 	pl_label after = pl_asm_label(wrapper->code);
 
-	wrapper->counters->unreadable = wrapper->counters->unreadable ?: pl_counter_new(counters);
+	pl_counter_once(counters, &wrapper->counters->unreadable);
 	pl_asm_goto(wrapper->code, after);
 	pl_asm_place(wrapper->code, wrapper->unreadable);
 	pl_counter_increment(counters, wrapper->code, wrapper->counters->unreadable);
 	pl_asm_place(wrapper->code, after);
+}
+
+/* A lean body takes over the wrapper's stack. Only a dispatcher's slots and a measured hit's start outlast it. */
+static void add_body(const struct pl_wrapper *wrapper, const struct pl_asm *body, s16 start_time)
+{
+	if (wrapper->caller.linker->is_lean)
+		pl_asm_call_body(wrapper->code, body, -(start_time ?: wrapper->abi));
+	else
+		pl_asm_inline(wrapper->code, body, NULL, NULL);
+}
+
+/* With @keeps_result, r0 stays the body's. Otherwise the body need not have set it. */
+static void empty_outbox(const struct pl_wrapper *wrapper, const struct pl_asm *emptier, bool keeps_result)
+{
+	if (keeps_result)
+		pl_asm_mov(wrapper->code, BPF_REG_8, BPF_REG_0);
+	pl_linker_pass_context(wrapper->code, wrapper->caller.has_context ? wrapper->context : 0);
+	pl_asm_inline(wrapper->code, emptier, NULL, NULL);
+	if (keeps_result)
+		pl_asm_mov(wrapper->code, BPF_REG_0, BPF_REG_8);
 }
 
 static bool run_body(struct pl_wrapper *wrapper, GError **error)
@@ -231,13 +244,15 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 	const struct pl_preemption *preemption = linker->codegen->preemption;
 	const struct pl_site *site = wrapper->site;
 	struct pl_asm *code = wrapper->code;
-	/* These two come first, because they decide whether there is scratch memory, and which stacks to take early. */
-	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, &wrapper->counters->unreadable, error);
+	/* These come first, because they decide whether there is scratch memory, and which stacks to take early. */
+	const struct pl_asm *body = pl_rewrite_body(&wrapper->caller, site, wrapper->counters, error);
+	const struct pl_asm *emptier = pl_outbox_emptier(&wrapper->caller);
 	const struct pl_asm *sender = hit_sender(wrapper);
 
 	if (!body)
 		return false;
 
+	bool uses_result = site->finish || site->is_session;
 	bool holds_cpu = pl_site_holds_cpu(site, preemption);
 	bool claims_slot = linker->has_slots && (g_hash_table_size(linker->regions) || site->scratch_size);
 	s16 start_time = linker->codegen->measure ? pl_asm_alloc(code, 8) : 0;
@@ -252,10 +267,12 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 	}
 	pl_calls_prepare_timers(wrapper);
 	fetch(wrapper);
-	pl_asm_inline(code, body, NULL, NULL);
-	/* From here on there are only calls, which keep r9. */
-	if (site->finish)
+	add_body(wrapper, body, start_time);
+	/* Everything from here on keeps r9. */
+	if (uses_result)
 		pl_asm_mov(code, BPF_REG_9, BPF_REG_0);
+	if (emptier)
+		empty_outbox(wrapper, emptier, sender);
 	if (sender)
 		record_hit(wrapper, sender);
 	if (start_time)
@@ -263,10 +280,10 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 	if (wrapper->unreadable)
 		count_unreadable(wrapper);
 	if (claims_slot)
-		release_scratch(wrapper);
+		pl_asm_call(code, linker->release_slot);
 	if (holds_cpu)
 		pl_asm_kfunc(code, preemption->enable_kfunc);
-	if (site->finish)
+	if (uses_result)
 		finish(wrapper);
 	return true;
 }

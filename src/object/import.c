@@ -35,16 +35,22 @@ static const struct pl_line **import_lines(struct pl_script *script, const struc
 	return by_insn;
 }
 
-static const char *name_of_function(const struct pl_relocated *program, u32 start)
+static struct pl_asm *new_function(const struct pl_relocated *program, u32 start)
 {
 	for (u32 i = 0; i < program->function_count; i++) {
 		const struct bpf_func_info *info = program->functions + (size_t)i * program->function_size;
 		const struct btf_type *type = btf__type_by_id(program->btf, info->type_id);
 
-		if (info->insn_off == start && type)
-			return btf__name_by_offset(program->btf, type->name_off) ?: "function";
+		if (info->insn_off != start || !type)
+			continue;
+
+		struct pl_asm *function = pl_asm_new(btf__name_by_offset(program->btf, type->name_off) ?: "function");
+
+		if (btf_is_func(type) && btf_vlen(type) == BTF_FUNC_GLOBAL)
+			function->global = (struct pl_global){ program->btf, info->type_id };
+		return function;
 	}
-	return "function";
+	return pl_asm_new("function");
 }
 
 /* Returns the function that starts at each instruction, or NULL when a call leads nowhere. */
@@ -63,7 +69,7 @@ static struct pl_asm **find_functions(struct pl_script *script, const struct pl_
 			return NULL;
 		if (starts[start])
 			continue;
-		starts[start] = pl_asm_new(name_of_function(program, start));
+		starts[start] = new_function(program, start);
 		g_ptr_array_add(script->functions, starts[start]);
 	}
 	return g_steal_pointer(&starts);

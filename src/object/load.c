@@ -91,8 +91,9 @@ static void prepare(struct pl_script *script)
 	bpf_object__for_each_map(map, script->loaded)
 	{
 		bpf_map__set_pin_path(map, NULL);
-		/* What is sent to it goes to probelet's rings. */
-		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+		/* What is sent to it goes to probelet's rings. It keeps its size only for a script that may ask. */
+		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF &&
+		    !(bpf_map__max_entries(map) && pl_object_calls_helper(script->object, BPF_FUNC_ringbuf_query)))
 			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
 	}
 }
@@ -230,49 +231,4 @@ bool pl_script_load(struct pl_script *script, GError **error)
 	if (!check_captured(script, error))
 		return false;
 	return list_maps(script, error);
-}
-
-/* The probe whose placeholder libbpf has put in that slot of a program array, or NULL. */
-static const struct pl_probe *probe_in_slot(const struct pl_script *script, const struct pl_map *array, u32 slot)
-{
-	struct bpf_program *program;
-	u32 id;
-
-	if (bpf_map_lookup_elem(array->fd, &slot, &id))
-		return NULL;
-	bpf_object__for_each_program(program, script->loaded)
-	{
-		struct bpf_prog_info info = { 0 };
-		u32 size = sizeof(info);
-
-		if (!bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) && info.id == id)
-			return pl_script_probe(script, bpf_program__name(program));
-	}
-	return NULL;
-}
-
-bool pl_script_link_tail_calls(const struct pl_script *script, pl_probe_program_fn program_of, const void *data,
-			       GError **error)
-{
-	for (guint i = 0; i < script->maps->len; i++) {
-		const struct pl_map *map = script->maps->pdata[i];
-
-		if (map->type != BPF_MAP_TYPE_PROG_ARRAY)
-			continue;
-		for (u32 slot = 0; slot < map->entries; slot++) {
-			const struct pl_probe *probe = probe_in_slot(script, map, slot);
-
-			if (!probe)
-				continue;
-
-			int program = program_of(probe, data);
-
-			if (bpf_map_update_elem(map->fd, &slot, &program, BPF_ANY))
-				return pl_fail(
-					error, PL_ERROR_SCRIPT,
-					"%s: %s cannot go in the program array '%s'; tail calls work between tracepoints, raw tracepoints or user probes",
-					script->path, probe->function, map->name);
-		}
-	}
-	return true;
 }

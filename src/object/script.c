@@ -19,6 +19,7 @@ static void free_map(void *data)
 	struct pl_map *map = data;
 
 	pl_close(&map->fd);
+	g_free(map->programs);
 	g_free(map->name);
 	g_free(map);
 }

@@ -30,6 +30,7 @@ struct pl_map {
 	u32 key_size, value_size, entries;
 	u32 key_type_id, value_type_id; /* 0 when they are not known */
 	bool is_global_data;
+	const struct pl_probe **programs; /* of a program array, by slot: see object/program_arrays.h. Or NULL */
 	int fd;
 };
 
@@ -90,12 +91,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_script, pl_script_free)
 bool pl_script_set_param(struct pl_script *script, const char *name, const char *value, GError **error);
 
 bool pl_script_load(struct pl_script *script, GError **error);
-
-/* Gives the descriptor of the loaded program that a tail call to @probe runs, or -1 when it has none. */
-typedef int (*pl_probe_program_fn)(const struct pl_probe *probe, const void *data);
-/* Once its probes are loaded: puts their programs where the script's program arrays name them. */
-bool pl_script_link_tail_calls(const struct pl_script *script, pl_probe_program_fn program_of, const void *data,
-			       GError **error);
 
 /* These give NULL, or -1, when there is none. */
 struct pl_map *pl_script_map(const struct pl_script *script, const char *name);

@@ -16,6 +16,9 @@
 struct pl_attach_method;
 struct pl_site;
 
+/* What a session's program returns to do without the return probe. */
+#define PL_SESSION_DECLINES 1
+
 /* What the wrapper tests before it runs the body. */
 enum pl_check {
 	PL_CHECK_TARGET, /* the CPU and, unless the probe opts out, the current task */
@@ -127,6 +130,8 @@ struct pl_site {
 	struct pl_hit_event hit;
 	GArray *plans; /* struct pl_plan, in the order of their numbers, if its probe captures; else NULL */
 	s32 result;    /* what the kernel gets back */
+	/* One of libbpf's sessions: the kernel gets the body's result, by which it asks to run at the return too. */
+	bool is_session;
 	/* Optional: adds the code that turns the body's result, in r0, into the kernel's instead. */
 	void (*finish)(const struct pl_site *site, struct pl_asm *code);
 

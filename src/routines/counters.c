@@ -75,6 +75,13 @@ void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *cod
 	pl_counter_add(counters, code, counter);
 }
 
+void pl_counter_increment_in_place(const struct pl_counters *counters, struct pl_asm *code, u32 counter)
+{
+	pl_asm_map_value(code, BPF_REG_1, &counters->fd, counter * sizeof(u64));
+	pl_asm_set(code, BPF_REG_2, 1);
+	pl_asm_atomic_add(code, BPF_REG_1, 0, BPF_REG_2);
+}
+
 void pl_counter_find_block(const struct pl_counters *counters, struct pl_asm *code, u32 first)
 {
 	pl_asm_set(code, BPF_REG_1, first);

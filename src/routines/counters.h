@@ -24,6 +24,14 @@ static inline u32 pl_counter_new(struct pl_counters *counters)
 	return ++counters->count;
 }
 
+/* Makes *@counter a new one, unless it is one already. */
+static inline u32 pl_counter_once(struct pl_counters *counters, u32 *counter)
+{
+	if (!*counter)
+		*counter = pl_counter_new(counters);
+	return *counter;
+}
+
 /* As many counters in a row as hold a struct of @size bytes. Returns the first. */
 static inline u32 pl_counter_new_block(struct pl_counters *counters, u32 size)
 {
@@ -39,6 +47,8 @@ bool pl_counters_create(struct pl_counters *counters, GError **error);
 /* These add code that keeps r6 to r9. The second adds r2 instead of one. */
 void pl_counter_increment(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
 void pl_counter_add(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
+/* This one makes no call, and changes only r1 and r2. All CPUs then share the first one's counter. */
+void pl_counter_increment_in_place(const struct pl_counters *counters, struct pl_asm *code, u32 counter);
 /* This one sets r0 to the address of this CPU's block. */
 void pl_counter_find_block(const struct pl_counters *counters, struct pl_asm *code, u32 first);
 

@@ -1,7 +1,9 @@
 #include "live/bpf/programs.h"
 
 #include "base/fd.h"
+#include "live/bpf/forms.h"
 #include "probe/resolve.h"
+#include "object/program_arrays.h"
 
 static void free_program(void *data)
 {
@@ -116,12 +118,11 @@ static bool load(const struct pl_programs *programs, struct pl_live_program *pro
 		.name = program->inputs->len == 1 ? site->name : site->method->dispatcher,
 		.licence = licence_of(program),
 		.attr = site->attr,
-		.maps = program->linked->maps,
 		.verbose = programs->config->verbose,
 		.listing = programs->config->dump_programs ? programs->env->notes : NULL,
 	};
 
-	attachment->program_fd = pl_program_load(&description, program->linked->entry, error);
+	attachment->program_fd = pl_linked_load(program->linked, &description, error);
 	if (attachment->program_fd < 0)
 		return false;
 	if (site->method->loaded)

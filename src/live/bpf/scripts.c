@@ -15,6 +15,7 @@
 #include "live/bpf/script_counts.h"
 #include "live/synthetic.h"
 #include "stream/statistics.h"
+#include "object/program_arrays.h"
 
 #define COUNT_MISSES_EVERY (500 * PL_MILLISECOND)
 #define MAX_ROWS_BACKLOG (256 * 1024)
@@ -312,6 +313,12 @@ bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
 		return false;
 	if (!pl_programs_link(programs, error) || !pl_counters_create(&scripts->codegen.counters, error))
 		return false;
+	for (guint i = 0; i < scripts->set.instances->len; i++) {
+		const struct pl_instance *instance = scripts->set.instances->pdata[i];
+
+		if (instance->script && !pl_script_renew_program_arrays(instance->script, error))
+			return false;
+	}
 	return pl_programs_load(programs, error);
 }
 

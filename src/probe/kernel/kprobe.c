@@ -13,6 +13,7 @@
 #include "symbols/names.h"
 #include "symbols/variables.h"
 #include "probe/kernel/kprobe_capture.h"
+#include "object/object.h"
 
 struct resolver {
 	const struct pl_kprobe_request *request;
@@ -134,6 +135,7 @@ static int add_trampoline(const struct resolver *resolver, const struct pl_kerne
 		.attach_type = type,
 		.attach_btf_id = function->id,
 		.attach_btf_fd = MAX(module, 0),
+		.flags = resolver->request->may_sleep ? BPF_F_SLEEPABLE : 0,
 	};
 	int refused = pl_trampoline_try(&attr, arguments.locations, arguments.count);
 
@@ -172,6 +174,11 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 			"%s: fentry needs a function that is in the kernel's BTF under a name of its own, and %s is "
 			"not; KPROBE() takes any",
 			section, place->point.symbol->name);
+	if (refused == EINVAL && resolver->request->may_sleep)
+		return pl_fail(error, PL_ERROR_UNSUPPORTED,
+			       "%s: this kernel lets no program sleep in %s; remove the '.s', or probe a function that is "
+			       "open to error injection",
+			       section, place->point.symbol->name);
 	if (refused)
 		return pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
 	return true;
@@ -179,7 +186,7 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 
 static bool can_link_at_once(const struct resolver *resolver, const struct pl_kernel_place *place)
 {
-	return place->point.symbol->address && !place->point.offset && pl_kprobes_have_multi() &&
+	return place->point.symbol->address && !place->point.offset && pl_kprobes_have_link(BPF_TRACE_KPROBE_MULTI) &&
 	       (!resolver->request->is_return || pl_kprobe_misses_in_link(resolver->env->kernel_btf, true));
 }
 
@@ -306,6 +313,29 @@ static bool add_together(const struct resolver *resolver, const GArray *places, 
 	return true;
 }
 
+static bool add_session(const struct resolver *resolver, const GArray *places, GError **error)
+{
+	const struct pl_kprobe_request *request = resolver->request;
+	const struct pl_kernel_place *first = (struct pl_kernel_place *)places->data;
+
+	if (!pl_kprobes_have_link(PL_ATTACH_KPROBE_SESSION) || !first->point.symbol->address)
+		return pl_fail(error, PL_ERROR_UNSUPPORTED,
+			       "%s needs Linux 6.10 with CONFIG_FPROBE, and the addresses in /proc/kallsyms\n"
+			       "use an entry and a return probe",
+			       request->probe->section);
+
+	struct pl_site *site = pl_kprobe_site_add(request, resolver->functions, "session", request->function);
+	const struct pl_kprobe_site *kprobe = site->data;
+
+	pl_kprobe_site_use_multi(site);
+	site->attr.attach_type = PL_ATTACH_KPROBE_SESSION;
+	site->result = PL_SESSION_DECLINES;
+	site->is_session = true;
+	for (const struct pl_kernel_place *place = first; place < first + places->len; place++)
+		g_array_append_val(kprobe->points, place->point);
+	return true;
+}
+
 static bool is_syscall_wrapper(const char *name)
 {
 	const struct pl_arch_syscalls *syscalls = &pl_machine.syscalls;
@@ -344,6 +374,8 @@ static bool add_places(const struct resolver *resolver, const GArray *places, GE
 {
 	enum pl_kprobe_style style = resolver->request->style;
 
+	if (resolver->request->is_session)
+		return add_session(resolver, places, error);
 	if (resolver->is_glob && places->len > 1 && pl_kprobes_check(NULL) &&
 	    (style == PL_KPROBE_MACRO || style == PL_KPROBE_REGISTERS))
 		return add_together(resolver, places, error);
@@ -363,10 +395,32 @@ static void drop_taken_places(struct pl_probe_env *env, const struct pl_probe *p
 	}
 }
 
+static bool is_only_tail_called(const struct pl_probe *probe)
+{
+	return (!strcmp(probe->section, "kprobe") || !strcmp(probe->section, "kretprobe")) &&
+	       pl_object_calls_helper(probe->script->object, BPF_FUNC_tail_call);
+}
+
+/* A user probe's program has the same type, and may be the caller. */
+static void add_tail_call_target(struct pl_probe_env *env, struct pl_probe *probe)
+{
+	struct pl_site *site = pl_site_add(probe, &pl_attach_nowhere, "%s:%s", probe->section, probe->function);
+
+	site->attr.type = BPF_PROG_TYPE_KPROBE;
+	site->preemptible = env->preemption.is_on;
+	site->reentrant = true;
+	pl_note(env->notes, "%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FUNCTION\")",
+		probe->function, probe->section);
+}
+
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
 {
 	g_auto(pl_kprobe_request) request = { 0 };
 
+	if (is_only_tail_called(probe)) {
+		add_tail_call_target(env, probe);
+		return true;
+	}
 	if (!pl_kprobe_request_parse(&request, env, probe, error))
 		return false;
 	if (pl_kprobe_is_system_call(&request) && probe->capture && probe->capture->role == PL_ROLE_RETURN)

@@ -131,7 +131,8 @@ static bool attach_at_once(struct pl_probe_env *env, struct pl_attachment *attac
 	if (kprobe->is_return && kprobe->points->len == 1)
 		copies = pl_kprobe_copies_for_returns(env->kernel_btf);
 
-	int link = pl_kprobe_link_multi(kprobe->points, copies, kprobe->is_return, attachment->program_fd);
+	int link = pl_kprobe_link_multi(kprobe->points, copies, kprobe->is_return, attachment->program_fd,
+					attachment->site->attr.attach_type);
 
 	if (!pl_attachment_keep(attachment, link))
 		return pl_fail_kernel(error, errno, "cannot attach %s", attachment->site->name);

@@ -1,6 +1,7 @@
 #include "probe/kernel/kprobe_link.h"
 
 #include <bpf/bpf.h>
+#include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "kernel/btf_member.h"
@@ -22,15 +23,23 @@ bool pl_kprobes_check(GError **error)
 	return true;
 }
 
-/* A kernel that has such links looks for the function, and one that has not never gets that far. */
-bool pl_kprobes_have_multi(void)
+/* libbpf passes the details only for the types of link that it knows. */
+static int create_link(union bpf_attr *link, int program, u32 attach_type)
 {
-	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = BPF_TRACE_KPROBE_MULTI };
-	const char *name = "no such function";
-	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .syms = &name, .cnt = 1 });
-	pl_autofd int program = pl_program_try(&attr, NULL);
+	link->link_create.prog_fd = program;
+	link->link_create.attach_type = attach_type;
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, link, sizeof(link->link_create));
+}
 
-	return program >= 0 && bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
+/* A kernel that has such links looks for the function, and one that has not never gets that far. */
+bool pl_kprobes_have_link(u32 attach_type)
+{
+	const struct pl_program_attr attr = { .type = BPF_PROG_TYPE_KPROBE, .attach_type = attach_type };
+	const char *name = "no such function";
+	pl_autofd int program = pl_program_try(&attr, NULL);
+	union bpf_attr link = { .link_create.kprobe_multi = { .syms = (uintptr_t)&name, .cnt = 1 } };
+
+	return program >= 0 && create_link(&link, program, attach_type) < 0 && errno == ESRCH;
 }
 
 int pl_trampoline_try(const struct pl_program_attr *attr, const struct pl_location *locations, u32 count)
@@ -102,16 +111,15 @@ u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf)
 	return MAX(FOLLOWED_CALLS / (2 * pl_cpus_possible_count()), 1);
 }
 
-int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program)
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program, u32 attach_type)
 {
 	u32 count = points->len * copies;
 	g_autofree unsigned long *addresses = g_new0(unsigned long, count);
 	g_autofree __u64 *cookies = g_new0(__u64, count);
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .kprobe_multi = { .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
-				      .cnt = count,
-				      .addrs = addresses,
-				      .cookies = cookies });
+	union bpf_attr link = { .link_create.kprobe_multi = { .flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
+							      .cnt = count,
+							      .addrs = (uintptr_t)addresses,
+							      .cookies = (uintptr_t)cookies } };
 
 	for (u32 i = 0; i < count; i++) {
 		const struct pl_kprobe_point *point = &g_array_index(points, struct pl_kprobe_point, i / copies);
@@ -119,8 +127,5 @@ int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int p
 		addresses[i] = point->symbol->address;
 		cookies[i] = point->cookie;
 	}
-
-	int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
-
-	return MAX(link, -1);
+	return create_link(&link, program, attach_type);
 }

@@ -5,6 +5,9 @@
 #include "symbols/location.h"
 #include "symbols/table.h"
 
+/* BPF_TRACE_KPROBE_SESSION, which headers older than Linux 6.10 lack. */
+#define PL_ATTACH_KPROBE_SESSION 56
+
 struct btf;
 
 struct pl_kprobe_point {
@@ -15,11 +18,12 @@ struct pl_kprobe_point {
 
 /* Fails, saying what to do instead, where the kernel has no kprobes. */
 bool pl_kprobes_check(GError **error);
-bool pl_kprobes_have_multi(void);
+/* Whether it has a link for many kprobes, of BPF_TRACE_KPROBE_MULTI or PL_ATTACH_KPROBE_SESSION. */
+bool pl_kprobes_have_link(u32 attach_type);
 
 /* These return a descriptor that keeps the program attached, or -1 with errno set. */
 int pl_kprobe_link(const struct pl_kprobe_point *point, bool is_return, int program);
-int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program);
+int pl_kprobe_link_multi(const GArray *points, u32 copies, bool is_return, int program, u32 attach_type);
 /* How many @copies of one point that link needs, to follow the returns of some thousand calls at a time. */
 u32 pl_kprobe_copies_for_returns(const struct btf *kernel_btf);
 /* Says why pl_kprobe_link() gave @errnum for the probe @name. Returns false. */

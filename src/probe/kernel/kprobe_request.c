@@ -3,12 +3,19 @@
 static const struct libbpf_section {
 	const char *name;
 	enum pl_kprobe_style style;
-	bool is_return;
+	bool is_return, is_session, may_sleep;
 } libbpf_sections[] = {
-	{ "kprobe", PL_KPROBE_REGISTERS, false },	{ "kretprobe", PL_KPROBE_REGISTERS, true },
-	{ "kprobe.multi", PL_KPROBE_REGISTERS, false }, { "kretprobe.multi", PL_KPROBE_REGISTERS, true },
-	{ "ksyscall", PL_KPROBE_WRAPPER, false },	{ "kretsyscall", PL_KPROBE_WRAPPER, true },
-	{ "fentry", PL_KPROBE_TRAMPOLINE, false },	{ "fexit", PL_KPROBE_TRAMPOLINE, true },
+	{ "kprobe", PL_KPROBE_REGISTERS, .is_return = false },
+	{ "kretprobe", PL_KPROBE_REGISTERS, .is_return = true },
+	{ "kprobe.multi", PL_KPROBE_REGISTERS, .is_return = false },
+	{ "kretprobe.multi", PL_KPROBE_REGISTERS, .is_return = true },
+	{ "kprobe.session", PL_KPROBE_REGISTERS, .is_session = true },
+	{ "ksyscall", PL_KPROBE_WRAPPER, .is_return = false },
+	{ "kretsyscall", PL_KPROBE_WRAPPER, .is_return = true },
+	{ "fentry", PL_KPROBE_TRAMPOLINE, .is_return = false },
+	{ "fexit", PL_KPROBE_TRAMPOLINE, .is_return = true },
+	{ "fentry.s", PL_KPROBE_TRAMPOLINE, .may_sleep = true },
+	{ "fexit.s", PL_KPROBE_TRAMPOLINE, .is_return = true, .may_sleep = true },
 };
 
 static const struct libbpf_section *libbpf_section_of(const struct pl_probe *probe)
@@ -58,7 +65,7 @@ static bool parse_target(struct pl_kprobe_request *request, const char *target, 
 	request->module = *parts[1] ? module_name(parts[1]) : NULL;
 	request->function = g_strdup(parts[2]);
 	request->offset = g_ascii_strtoull(parts[3], NULL, g_str_has_prefix(parts[3], "0x") ? 16 : 10);
-	if (request->offset && (request->is_return || request->style != PL_KPROBE_REGISTERS))
+	if (request->offset && (request->is_return || request->is_session || request->style != PL_KPROBE_REGISTERS))
 		return pl_fail(
 			error, PL_ERROR_SCRIPT,
 			"%s: only an entry probe that reads registers can have an offset, as in SEC(\"kprobe/%s+%" PRIu64
@@ -91,6 +98,8 @@ bool pl_kprobe_request_parse(struct pl_kprobe_request *request, struct pl_probe_
 	if (known) {
 		request->style = known->style;
 		request->is_return = known->is_return;
+		request->is_session = known->is_session;
+		request->may_sleep = known->may_sleep;
 		return parse_target(request, pl_probe_section_target(probe, known->name), error);
 	}
 	if (!probe->kind)

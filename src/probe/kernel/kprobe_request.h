@@ -16,6 +16,8 @@ struct pl_kprobe_request {
 	struct pl_probe *probe;
 	enum pl_kprobe_style style;
 	bool is_return;
+	bool is_session; /* it runs at the entry, and then at the return if it asks for that */
+	bool may_sleep;
 	char *function; /* a name or a glob; NULL when a section gives a source line or an address */
 	char *module;
 	u64 offset;

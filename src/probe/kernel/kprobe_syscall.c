@@ -199,6 +199,10 @@ static bool check_request(const struct pl_kprobe_request *request, GError **erro
 		return pl_fail(error, PL_ERROR_SCRIPT, "%s is no function of today's kernels; use SEC(\"%s/%s\")",
 			       request->function, request->is_return ? "kretsyscall" : "ksyscall",
 			       call_pattern(request));
+	if (request->is_session)
+		return pl_fail(error, PL_ERROR_SCRIPT,
+			       "%s is no function of today's kernels, and a session needs one; name %s%s",
+			       request->function, pl_machine.syscalls.prefix, call_pattern(request));
 	if (request->offset || (section && (section->has_line || section->source)))
 		return pl_fail(
 			error, PL_ERROR_SCRIPT,

@@ -9,20 +9,24 @@
 #include "probe/user/capture.h"
 
 #include "runtime/shared.h"
+#include "probe/user/session.h"
 
 static const struct form {
 	const char *section;
 	bool is_return;
 	u32 load_flags;
+	bool is_session;
 } forms[] = {
-	{ "uprobe", false, 0 },
-	{ "uretprobe", true, 0 },
-	{ "uprobe.s", false, BPF_F_SLEEPABLE },
-	{ "uretprobe.s", true, BPF_F_SLEEPABLE },
-	{ "uprobe.multi", false, 0 },
-	{ "uretprobe.multi", true, 0 },
-	{ "uprobe.multi.s", false, BPF_F_SLEEPABLE },
-	{ "uretprobe.multi.s", true, BPF_F_SLEEPABLE },
+	{ "uprobe", false, 0, false },
+	{ "uretprobe", true, 0, false },
+	{ "uprobe.s", false, BPF_F_SLEEPABLE, false },
+	{ "uretprobe.s", true, BPF_F_SLEEPABLE, false },
+	{ "uprobe.multi", false, 0, false },
+	{ "uretprobe.multi", true, 0, false },
+	{ "uprobe.multi.s", false, BPF_F_SLEEPABLE, false },
+	{ "uretprobe.multi.s", true, BPF_F_SLEEPABLE, false },
+	{ "uprobe.session", false, 0, true },
+	{ "uprobe.session.s", false, BPF_F_SLEEPABLE, true },
 };
 
 struct request {
@@ -166,7 +170,8 @@ static bool add_places(struct pl_user_probe *user, struct request *request, GArr
 				pl_user_holder(user, place), variables.obstacle);
 		request->variables = &variables;
 
-		bool is_added = pl_user_add_place(user, place, site_for, request, error);
+		bool is_added = request->form->is_session ? pl_session_add_place(user, place, site_for, request, error)
+							  : pl_user_add_place(user, place, site_for, request, error);
 
 		request->variables = NULL;
 		if (!is_added)
@@ -188,6 +193,8 @@ static bool resolve_in_file(struct pl_user_probe *user, void *data, GError **err
 		if (!pl_list_takes_place(user->env, user->probe, "%p %" PRIx64, (void *)user->binary,
 					 g_array_index(places, struct pl_place, i).address))
 			g_array_remove_index(places, i);
+	if (request->form->is_session && !pl_session_keep_usable(user, places, error))
+		return false;
 	return add_places(user, request, places, error);
 }
 
@@ -199,6 +206,8 @@ static bool add_tail_call_target(struct pl_probe_env *env, struct pl_probe *prob
 	site->attr.flags = form->load_flags;
 	site->preemptible = env->preemption.is_on;
 	site->reentrant = true;
+	if (form->is_session)
+		pl_session_mark(site);
 	pl_note(env->notes,
 		"%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FILE:FUNCTION\")",
 		probe->function, form->section);

@@ -10,8 +10,6 @@
 #include "probe/user/targets.h"
 #include "probe/user/variables.h"
 
-/* What a session's program returns to do without the return probe. */
-#define SESSION_DECLINES 1
 #define ANY_FILE "*"
 
 static char *key_of(const struct stat *file)
@@ -230,7 +228,7 @@ struct pl_site *pl_user_site_add(const struct pl_user_probe *user, const char *k
 
 	if (user->role == PL_CALL_ROLE_SESSION) {
 		site->attr.attach_type = PL_ATTACH_UPROBE_SESSION;
-		site->result = SESSION_DECLINES;
+		site->result = PL_SESSION_DECLINES;
 	}
 	if (user->role == PL_CALL_ROLE_RETURN && user->probe->reads_context) {
 		site->fakes_context = true;
