@@ -5,6 +5,7 @@
 #include "bpf/usage.h"
 #include "link/memory.h"
 #include "link/ringbuf.h"
+#include "object/script.h"
 
 #define LEAST_ROOM (16 * 1024)
 #define MOST_ROOM 0xfff8
@@ -13,10 +14,10 @@
 
 /*
  * bpf_loop() empties the outbox, unless a lean body's stack leaves no room for the callback's. A plain loop does it
- * then, whose every round the verifier follows.
+ * then, whose every round costs the verifier thousands of steps.
  */
 #define MOST_STACK_BELOW_CALLBACK 192
-#define MOST_RECORDS_IN_PLAIN_LOOP 64
+#define MOST_PLAIN_ROUNDS 16
 
 /* The register with the size of the record that @insn puts in the outbox, or 0. */
 static u8 size_register(const struct bpf_insn *insn, const struct pl_outbox_plan *plan, bool is_lean)
@@ -58,6 +59,36 @@ static u32 record_size(u32 data_size)
 	return sizeof(struct pl_outbox_record) + PL_ROUND_UP(data_size, 8);
 }
 
+/* How many records a lean @body adds at most. UINT32_MAX if it may add one in a loop, or in another function. */
+static u32 count_records(const struct pl_asm *body, const struct pl_outbox_plan *plan)
+{
+	u32 count = 0, latest = 0;
+
+	for (u32 i = 0; i < body->ops->len; i++) {
+		const struct pl_op *op = pl_asm_op(body, i);
+
+		if (op->callee || (count && op->target && g_array_index(body->labels, u32, op->target) <= latest))
+			return UINT32_MAX;
+		if (size_register(&op->insn, plan, true)) {
+			count++;
+			latest = i;
+		}
+	}
+	return count;
+}
+
+static u32 plain_rounds(const struct pl_script *script, const struct pl_outbox_plan *plan)
+{
+	u32 most = 1;
+
+	for (guint i = 0; i < script->probes->len; i++) {
+		u32 count = count_records(((const struct pl_probe *)script->probes->pdata[i])->body, plan);
+
+		most = MAX(most, count);
+	}
+	return MIN(most, MOST_PLAIN_ROUNDS);
+}
+
 /* The probes of a script may share a linker, so the plan is for all of its code. */
 struct pl_outbox_plan pl_outbox_plan(const struct pl_probe *probe, bool is_lean)
 {
@@ -74,7 +105,7 @@ struct pl_outbox_plan pl_outbox_plan(const struct pl_probe *probe, bool is_lean)
 	}
 	plan.room = is_lean ? MOST_ROOM : CLAMP(WANTED_RECORDS * record_size(plan.largest), LEAST_ROOM, MOST_ROOM);
 	if (is_lean && pl_asm_stack_depth(probe->body) > MOST_STACK_BELOW_CALLBACK)
-		plan.most = MOST_RECORDS_IN_PLAIN_LOOP;
+		plan.most = plain_rounds(probe->script, &plan);
 	return plan;
 }
 
@@ -299,6 +330,19 @@ bool pl_outbox_replace_helper(const struct pl_caller *caller, struct pl_asm *cod
 	}
 }
 
+/* Jumps to @done once the outbox is empty. */
+static void send_in_plain_loop(const struct pl_caller *caller, struct pl_asm *code, pl_label done)
+{
+	pl_label again = pl_asm_label(code);
+
+	pl_asm_set(code, BPF_REG_6, caller->linker->outbox.most);
+	pl_asm_place(code, again);
+	pl_asm_call(code, sender(caller, true));
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
+	pl_asm_alu_imm(code, BPF_SUB, BPF_REG_6, 1);
+	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_6, 0, again);
+}
+
 /* It is inlined, so that a kernel stack has as many of probelet's frames as in the body. */
 const struct pl_asm *pl_outbox_emptier(const struct pl_caller *caller)
 {
@@ -308,24 +352,16 @@ const struct pl_asm *pl_outbox_emptier(const struct pl_caller *caller)
 	if (!code || code->ops->len)
 		return code;
 
-	s16 context = pl_linker_keep_context(caller, code), rounds = pl_asm_alloc(code, 8);
-	pl_label again = pl_asm_label(code), done = pl_asm_label(code);
+	s16 context = pl_linker_keep_context(caller, code);
+	pl_label done = pl_asm_label(code);
 
 	find_outbox(caller->linker, code);
 	pl_asm_load(code, 8, BPF_REG_0, BPF_REG_1, offsetof(struct pl_outbox, count));
 	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, done);
-	if (plan->most == UINT32_MAX) {
+	if (plan->most == UINT32_MAX)
 		send_by_callback(caller, code, true, context);
-	} else {
-		pl_asm_set(code, BPF_REG_1, plan->most);
-		pl_asm_place(code, again);
-		pl_asm_store(code, 8, PL_FP, rounds, BPF_REG_1);
-		pl_asm_call(code, sender(caller, true));
-		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_0, 0, done);
-		pl_asm_load(code, 8, BPF_REG_1, PL_FP, rounds);
-		pl_asm_alu_imm(code, BPF_SUB, BPF_REG_1, 1);
-		pl_asm_jump_imm(code, BPF_JNE, BPF_REG_1, 0, again);
-	}
+	else
+		send_in_plain_loop(caller, code, done);
 	pl_asm_place(code, done);
 	pl_asm_return(code, 0);
 	return code;
