@@ -2,6 +2,9 @@
 
 #include "bpf/usage.h"
 
+/* Linux 6.1 rounds each frame up to this, also an empty one. */
+#define FRAME_UNIT 32
+
 struct flattener {
 	GPtrArray *functions;
 	GHashTable *copies; /* by the original */
@@ -14,8 +17,9 @@ struct copier {
 	u32 *live;
 	u32 next;  /* the index of the instruction that comes next */
 	u32 named; /* of PL_KEPT_REGISTERS, those that the copy has */
-	u32 depth; /* of its own stack */
 	u32 saved; /* the registers that it ever saves */
+	/* The stack for what is inlined: where it starts, how much of it there may be, and how much is used. */
+	u32 start, room, used;
 };
 
 static const struct pl_asm *flat_copy(struct flattener *flattener, const struct pl_asm *function);
@@ -57,19 +61,22 @@ static struct pl_asm *with_registers(const struct pl_asm *function, u32 register
 
 static void inline_below(struct pl_asm *code, const struct pl_asm *function, u32 depth)
 {
+	u32 frame = code->frame;
+
 	code->frame = depth;
 	pl_asm_inline(code, function, NULL, NULL);
-	code->frame = 0;
+	code->frame = frame;
 }
 
-/* Inlines the flat @callee, so that it keeps the @live registers. Returns false if the caller's stack may not grow. */
+/* Inlines the flat @callee, so that it keeps the @live registers. Returns false if the stack has no room for that. */
 static bool expand(struct copier *copier, struct pl_asm *code, const struct pl_asm *callee, u32 live)
 {
 	int count = __builtin_popcount(pl_asm_kept_registers(callee));
 	u32 registers = choose(choose(choose(0, copier->named & ~live, count), ~live, count), live, count);
-	u32 saved = registers & live, depth = copier->depth;
+	u32 saved = registers & live, depth = copier->start;
+	u32 needed = 8 * __builtin_popcount(saved) + pl_asm_stack_depth(callee);
 
-	if (copier->function->author != PL_BY_PROBELET && (saved || pl_asm_stack_depth(callee)))
+	if (needed > copier->room)
 		return false;
 
 	g_autoptr(pl_asm) renamed = with_registers(callee, registers);
@@ -88,6 +95,7 @@ static bool expand(struct copier *copier, struct pl_asm *code, const struct pl_a
 			pl_asm_load(code, 8, reg, PL_FP, slots[reg]);
 	copier->named |= registers;
 	copier->saved |= saved;
+	copier->used = MAX(copier->used, needed);
 	return true;
 }
 
@@ -110,6 +118,37 @@ static bool replace(struct pl_asm *code, const struct pl_op *op, void *data)
 	return true;
 }
 
+/* The function's own stack is moved down by @shift. */
+static struct pl_asm *copy_once(struct copier *copier, u32 shift)
+{
+	struct pl_asm *code = pl_asm_new(copier->function->name);
+
+	copier->next = 0;
+	copier->named = pl_asm_kept_registers(copier->function);
+	code->frame = shift;
+	pl_asm_copy(code, copier->function, replace, copier);
+	return code;
+}
+
+/*
+ * A script's function gives only the stack that a call would cost as well, or that the kernel counts anyway. That
+ * goes above its own, whose depth is only an estimate in code that is not ours.
+ */
+static struct pl_asm *copy_expanded(struct copier *copier)
+{
+	u32 depth = pl_asm_stack_depth(copier->function);
+
+	if (copier->function->author == PL_BY_PROBELET) {
+		copier->start = depth;
+		copier->room = UINT32_MAX;
+		return copy_once(copier, 0);
+	}
+	copier->room = MAX(PL_ROUND_UP(depth, FRAME_UNIT), 2 * FRAME_UNIT) - depth;
+	/* The first copy only shows how much is needed. */
+	pl_asm_free(copy_once(copier, 0));
+	return copy_once(copier, copier->used);
+}
+
 static const struct pl_asm *flat_copy(struct flattener *flattener, const struct pl_asm *function)
 {
 	struct pl_asm *copy = g_hash_table_lookup(flattener->copies, function);
@@ -123,14 +162,13 @@ static const struct pl_asm *flat_copy(struct flattener *flattener, const struct 
 	g_hash_table_insert(flattener->copies, (void *)function, copy);
 
 	g_autofree u32 *live = pl_asm_live_registers(function);
-	g_autoptr(pl_asm) code = pl_asm_new(function->name);
-	struct copier copier = { flattener, function, live, .named = pl_asm_kept_registers(function),
-				 .depth = pl_asm_stack_depth(function) };
+	struct copier copier = { flattener, function, .live = live };
+	g_autoptr(pl_asm) code = copy_expanded(&copier);
+	u32 given = function->author == PL_BY_SCRIPT_AS_BODY ? 1U << BPF_REG_6 : 0;
 
-	pl_asm_copy(code, function, replace, &copier);
 	/* A register may be set only on the paths that read it later, and the verifier refuses to save it on others. */
 	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
-		if (copier.saved >> reg & 1)
+		if ((copier.saved & ~given) >> reg & 1)
 			pl_asm_set(copy, reg, 0);
 	pl_asm_copy(copy, code, NULL, NULL);
 	return copy;

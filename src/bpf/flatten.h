@@ -14,6 +14,6 @@ void pl_asm_call_body(struct pl_asm *code, const struct pl_asm *body, u32 kept);
 
 /*
  * A copy of the program at @entry, whose functions must all be complete. The copies are added to @functions. A script's
- * function still calls one of probelet's if inlining it would take stack.
+ * function still calls one of probelet's if inlining it would take more stack.
  */
 const struct pl_asm *pl_flatten(const struct pl_asm *entry, GPtrArray *functions);

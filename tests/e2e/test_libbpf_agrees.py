@@ -1,5 +1,6 @@
 """One object runs under libbpf alone and under probelet. Both must give the values that the test predicts."""
 import os
+import re
 import shutil
 import struct
 from dataclasses import dataclass, field
@@ -105,20 +106,25 @@ RESERVATIONS = Case("""
     }
     PROBE(several)
     {
-        u64 *first = take(n), *second = take(n + 10), *third = take(n + 20), *apart;
+        u64 *first = take(n), *second, *third, *apart;
 
-        send(n + 30, 7);
+        if (!first)
+            return 0;
+        second = take(n + 10);
+        if (second) {
+            third = take(n + 20);
+            if (third) {
+                send(n + 30, 7);
+                bpf_ringbuf_submit(third, 0);
+            }
+            bpf_ringbuf_discard(second, 0);
+        }
         apart = bpf_ringbuf_reserve(&other, 8, 0);
-        if (third)
-            bpf_ringbuf_submit(third, 0);
         if (apart) {
             *apart = n + 40;
             bpf_ringbuf_submit(apart, 0);
         }
-        if (second)
-            bpf_ringbuf_discard(second, 0);
-        if (first)
-            bpf_ringbuf_submit(first, 0);
+        bpf_ringbuf_submit(first, 0);
         results[0] = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE);
         return 0;
     }
@@ -481,3 +487,59 @@ def test_a_session_chooses_its_returns_and_keeps_its_cookie(host, build, hook):
     if host.run("./app", KEY, 0, program, check=False).status:
         pytest.skip("this kernel has no sessions of user probes, or not with these kfuncs")
     check(host, build, "session", hook)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hook", ["uprobe.session", "kprobe.session"])
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_a_kernel_without_sessions_says_what_to_use(guest, build, hook):
+    program = build(Case("HOOK int both_ends(void *ctx) { return 0; }", None), hook)
+    assert "use an entry and a return probe" in guest.probelet("run", program, "--", "true", check=False).stderr
+
+
+def test_a_session_is_refused_where_the_return_probe_would_break_the_program(host, compiled):
+    program = compiled(HEAD + 'SEC("uprobe.session/libc:dlopen") int both_ends(void *ctx) { return 0; }')
+    message = host.probelet("run", program, "--", "true", check=False).stderr
+    assert "false return address" in message or "this kernel has no sessions" in message
+
+
+def test_what_a_full_stack_cannot_send_in_one_hit_is_counted(host, build):
+    program = build(Case("""
+        HOOK int full(void *ctx)
+        {
+            volatile u64 words[63];
+
+    #pragma nounroll
+            for (u64 i = 0; i < 20; i++) {
+                words[0] = i;
+                bpf_ringbuf_output(&ring, (void *)words, 8, 0);
+            }
+            return 0;
+        }
+    """, None), "uprobe.s")
+    output = host.json("run", program, "--", "./app", KEY, 1)
+    assert [words(event["raw"]) for event in output.events] == [[i] for i in range(16)]
+    assert output.summary["lost"] == 4
+
+
+def test_a_full_stack_still_counts_a_full_map(host, build):
+    result = host.probelet("run", build(FULL_STACK, "uprobe.s"), "--", "./app", KEY, 5)
+    assert re.search(r"'_small'.* 3 ", result.stderr)
+
+
+@pytest.mark.parametrize("name", ["reservations", "eight_frames"])
+def test_events_have_their_stacks(host, build, name):
+    """The kernel's part starts at the tracepoint, with none of the program's frames."""
+    program = build(CASES[name], "tp_btf")
+    events = host.json("run", "--call-graph", "fp", program, "--", "./app", KEY, 1).events
+    stacks = {tuple(frame["symbol"] for frame in event["stack"]) for event in events}
+    assert len(events) == sum(map(len, CASES[name].sent(1).values())) and len(stacks) == 1
+    assert "take_step" in stacks.pop()
+
+
+def test_a_reservation_that_is_never_submitted_holds_up_no_other(host, build):
+    """The kernel would refuse this program, which has always run here."""
+    program = build(Case("""
+        PROBE(forgets) { bpf_ringbuf_reserve(&ring, 8, 0); send(n, 1); return 0; }
+    """, None), "uprobe")
+    assert under_probelet(host, program, 2)["ring"] == [[1, 1], [2, 1]]
