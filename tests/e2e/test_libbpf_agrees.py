@@ -96,24 +96,20 @@ class Case:
 
 
 RESERVATIONS = Case("""
-    static __noinline u64 *take(u64 value)
-    {
-        u64 *word = bpf_ringbuf_reserve(&ring, 16, 0);
-
-        if (word)
-            word[0] = value;
-        return word;
-    }
+    static __noinline u64 *take(void) { return bpf_ringbuf_reserve(&ring, 16, 0); }
     PROBE(several)
     {
-        u64 *first = take(n), *second, *third, *apart;
+        u64 *first = take(), *second, *third, *apart;
 
         if (!first)
             return 0;
-        second = take(n + 10);
+        *first = n;
+        second = take();
         if (second) {
-            third = take(n + 20);
+            *second = n + 10;
+            third = take();
             if (third) {
+                *third = n + 20;
                 send(n + 30, 7);
                 bpf_ringbuf_submit(third, 0);
             }
@@ -432,8 +428,8 @@ def under_libbpf(machine, program, steps):
     return values
 
 
-def under_probelet(machine, program, steps, *options):
-    output = machine.json("run", "--map-dump", *options, program, "--", "./app", KEY, steps)
+def under_probelet(machine, program, steps):
+    output = machine.json("run", "--map-dump", program, "--", "./app", KEY, steps)
     assert output.summary["lost"] == 0
     values = {"results": output.maps[".bss"]["value"]["results"]}
     for event in output.events:
@@ -529,12 +525,14 @@ def test_a_full_stack_still_counts_a_full_map(host, build):
 
 @pytest.mark.parametrize("name", ["reservations", "eight_frames"])
 def test_events_have_their_stacks(host, build, name):
-    """The kernel's part starts at the tracepoint, with none of the program's frames."""
+    """Every record has the same one, with none of the program's own frames."""
     program = build(CASES[name], "tp_btf")
-    events = host.json("run", "--call-graph", "fp", program, "--", "./app", KEY, 1).events
+    host.probelet("record", "--call-graph", "fp", "-e", program, "--", "./app", KEY, 1)
+    events = host.json("script").events
     stacks = {tuple(frame["symbol"] for frame in event["stack"]) for event in events}
     assert len(events) == sum(map(len, CASES[name].sent(1).values())) and len(stacks) == 1
-    assert "take_step" in stacks.pop()
+    symbols = stacks.pop()
+    assert "syscall" in symbols and "take_step" in symbols and not any("bpf_prog" in str(name) for name in symbols)
 
 
 def test_a_reservation_that_is_never_submitted_holds_up_no_other(host, build):

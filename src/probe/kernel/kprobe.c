@@ -409,8 +409,8 @@ static void add_tail_call_target(struct pl_probe_env *env, struct pl_probe *prob
 	site->attr.type = BPF_PROG_TYPE_KPROBE;
 	site->preemptible = env->preemption.is_on;
 	site->reentrant = true;
-	pl_note(env->notes, "%s names no place, so only a tail call can run it; to attach it, write SEC(\"%s/FUNCTION\")",
-		probe->function, probe->section);
+	pl_note(env->notes, "%s names no place, so only a tail call can run it; to attach it, add the term prog:%s.at=FUNCTION",
+		probe->function, probe->function);
 }
 
 static bool resolve(struct pl_probe_env *env, struct pl_probe *probe, GError **error)
