@@ -38,9 +38,9 @@ struct pl_linker {
 	enum pl_call_role call_role;
 	bool times_calls; /* it has a timer or a hold that belongs to a call or a goroutine */
 	GPtrArray *functions;
-	GPtrArray *tables;     /* struct pl_private_map, beside the scratch memory */
-	GHashTable *by_name;   /* those of @functions that pl_linker_function() made */
-	GHashTable *regions;   /* struct pl_region, by name */
+	GPtrArray *tables;   /* struct pl_private_map, beside the scratch memory */
+	GHashTable *by_name; /* those of @functions that pl_linker_function() made */
+	GHashTable *regions; /* struct pl_region, by name */
 	/* With @has_slots: the first answers whether it got one. Both do nothing if no scratch memory is needed. */
 	struct pl_asm *claim_slot, *release_slot;
 	struct pl_outbox_plan outbox;

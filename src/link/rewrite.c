@@ -486,8 +486,7 @@ const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struc
 				     struct pl_site_counters *counters, GError **error)
 {
 	bool failed = false;
-	const struct rewriter rewriter = { *caller, site, .counters = counters, .error = error,
-					   .failed = &failed };
+	const struct rewriter rewriter = { *caller, site, .counters = counters, .error = error, .failed = &failed };
 	const struct pl_asm *body = copy_function(&rewriter, site->probe->body, true);
 
 	return failed ? NULL : body;

@@ -8,5 +8,5 @@
  * The body of @site's probe, which @caller's linker owns. It expects the real context in r6, beside its arguments.
  * NULL when the script calls what it may not. Of the site's @counters, it makes those that the body needs.
  */
-const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site, struct pl_site_counters *counters,
-				     GError **error);
+const struct pl_asm *pl_rewrite_body(const struct pl_caller *caller, const struct pl_site *site,
+				     struct pl_site_counters *counters, GError **error);

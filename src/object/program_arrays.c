@@ -30,7 +30,8 @@ static bool renew(const struct pl_script *script, struct pl_map *array, GError *
 {
 	/* The code has libbpf's descriptor, except for an array in the old style. */
 	const struct bpf_map *source = bpf_object__find_map_by_name(script->loaded, array->name);
-	pl_autofd int empty = bpf_map_create(array->type, NULL, array->key_size, array->value_size, array->entries, NULL);
+	pl_autofd int empty =
+		bpf_map_create(array->type, NULL, array->key_size, array->value_size, array->entries, NULL);
 
 	array->programs = g_new(const struct pl_probe *, array->entries);
 	for (u32 slot = 0; slot < array->entries; slot++)
@@ -67,10 +68,11 @@ bool pl_script_link_tail_calls(const struct pl_script *script, pl_probe_program_
 			int program = program_of(probe, data);
 
 			if (bpf_map_update_elem(map->fd, &slot, &program, BPF_ANY))
-				return pl_fail(error, PL_ERROR_SCRIPT,
-					       "%s: %s cannot go in the program array '%s'; give it the same kind of section "
-					       "as the caller, which must not be a system call probe",
-					       script->path, probe->function, map->name);
+				return pl_fail(
+					error, PL_ERROR_SCRIPT,
+					"%s: %s cannot go in the program array '%s'; give it the same kind of section "
+					"as the caller, which must not be a system call probe",
+					script->path, probe->function, map->name);
 		}
 	}
 	return true;

@@ -30,8 +30,8 @@ struct pl_map {
 	u32 key_size, value_size, entries;
 	u32 key_type_id, value_type_id; /* 0 when they are not known */
 	bool is_global_data;
-	bool is_legacy;		  /* from perf's "maps" section */
-	bool has_default_entries; /* neither the script nor a term gave their number */
+	bool is_legacy;			  /* from perf's "maps" section */
+	bool has_default_entries;	  /* neither the script nor a term gave their number */
 	const struct pl_probe **programs; /* of a program array, by slot: see object/program_arrays.h. Or NULL */
 	int fd;
 };

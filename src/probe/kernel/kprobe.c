@@ -175,10 +175,11 @@ static bool require_trampoline(const struct resolver *resolver, const struct pl_
 			"not; KPROBE() takes any",
 			section, place->point.symbol->name);
 	if (refused == EINVAL && resolver->request->may_sleep)
-		return pl_fail(error, PL_ERROR_UNSUPPORTED,
-			       "%s: this kernel lets no program sleep in %s; remove the '.s', or probe a function that is "
-			       "open to error injection",
-			       section, place->point.symbol->name);
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"%s: this kernel lets no program sleep in %s; remove the '.s', or probe a function that is "
+			"open to error injection",
+			section, place->point.symbol->name);
 	if (refused)
 		return pl_fail_kernel(error, refused, "%s: this kernel refuses fentry and fexit there", section);
 	return true;
@@ -409,7 +410,8 @@ static void add_tail_call_target(struct pl_probe_env *env, struct pl_probe *prob
 	site->attr.type = BPF_PROG_TYPE_KPROBE;
 	site->preemptible = env->preemption.is_on;
 	site->reentrant = true;
-	pl_note(env->notes, "%s names no place, so only a tail call can run it; to attach it, add the term prog:%s.at=FUNCTION",
+	pl_note(env->notes,
+		"%s names no place, so only a tail call can run it; to attach it, add the term prog:%s.at=FUNCTION",
 		probe->function, probe->function);
 }
 
