@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 
 #include "spec/event.h"
+#include "object/object.h"
 
 #define STACK_FRAMES 127 /* the default of kernel.perf_event_max_stack */
 
@@ -54,9 +55,10 @@ bool pl_map_set_sizes(const struct pl_script *script, struct bpf_map *map)
 {
 	if (bpf_map__is_internal(map))
 		return false;
-	/* What is sent to it goes to probelet's rings. */
+	/* What is sent to it goes to probelet's rings. It keeps its size only for a script that may ask. */
 	if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF) {
-		bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
+		if (!bpf_map__max_entries(map) || !pl_object_calls_helper(script->object, BPF_FUNC_ringbuf_query))
+			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
 		return false;
 	}
 
