@@ -5,6 +5,9 @@ events are printed in time order as they happen, and its maps when the run
 ends. An event that had to be dropped is counted and reported. With a script,
 *--help* lists that script's parameters.
 
+A program for libbpf needs no loader. *--help* also lists its programs and
+maps, and the terms that choose, place, size and display them.
+
 In place of _SCRIPT_, *-e* gives its text, and *-* reads it from standard input.
 
 A built-in script is compiled already, and needs no clang. With *--clang-path*
