@@ -55,7 +55,7 @@ static const struct mistake event_mistakes[] = {
 	{ "ü.c/map:m.value[5...3]=1/", "5...3", "write 3...5" },
 	{ "a.c/map:m.value[4294967296]=1/", "4294967296", "from 0 to 4294967295" },
 	{ "a.c/map:m.value=18446744073709551616/", "18446744073709551616", "64 bits" },
-	{ "a.c/map:m.valu=1/", "valu", "'value', 'event' and 'type'" },
+	{ "a.c/map:m.valu=1/", "valu", "'value', 'event', 'type'" },
 	{ "cs/map:m.value=1/", "map:", "only a script" },
 	{ "a.c/name='x/", "'", "never closed" },
 };
