@@ -51,11 +51,7 @@ void pl_catalog_add_id(struct pl_catalog *catalog, struct pl_event *event, u64 i
 {
 	g_array_append_val(event->ids, id);
 	g_hash_table_insert(catalog->by_id, GSIZE_TO_POINTER(id), event);
-}
-
-const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 id)
-{
-	return g_hash_table_lookup(catalog->by_id, GSIZE_TO_POINTER(id));
+	catalog->latest_ids[id % PL_LATEST_IDS] = (struct pl_known_id){ id, event };
 }
 
 bool pl_event_set_format(struct pl_catalog *catalog, struct pl_event *event, const char *format, GError **error)

@@ -11,6 +11,7 @@
 #include "model/type.h"
 
 #define PL_MAX_EVENTS 65536
+#define PL_LATEST_IDS 1024
 #define PL_KERNEL_FILE "[kernel.kallsyms]"
 
 /* What an event means beyond its fields. */
@@ -82,7 +83,12 @@ struct pl_catalog {
 	struct pl_host host;
 	GHashTable *build_ids; /* path to struct pl_build_id; the kernel's is PL_KERNEL_FILE */
 	GHashTable *jit_maps;  /* pid to GBytes: the names of generated code that a recording has kept */
-	GHashTable *by_id;     /* private */
+	/* Private. */
+	GHashTable *by_id;
+	struct pl_known_id {
+		u64 id;
+		const struct pl_event *event;
+	} latest_ids[PL_LATEST_IDS]; /* by the id's low bits. The kernel counts ids up, so most have a place here */
 };
 
 struct pl_catalog *pl_catalog_new(void);
@@ -97,7 +103,12 @@ static inline struct pl_event *pl_catalog_event(const struct pl_catalog *catalog
 }
 
 /* NULL when no event has this sample id. */
-const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 id);
+static inline const struct pl_event *pl_catalog_find_id(const struct pl_catalog *catalog, u64 id)
+{
+	const struct pl_known_id *latest = &catalog->latest_ids[id % PL_LATEST_IDS];
+
+	return G_LIKELY(latest->id == id) ? latest->event : g_hash_table_lookup(catalog->by_id, GSIZE_TO_POINTER(id));
+}
 
 /* Whether its events are those of every task, and not of a command or of chosen ones. */
 bool pl_catalog_is_system_wide(const struct pl_catalog *catalog);

@@ -1,43 +1,24 @@
 #include "perfdata/order.h"
 
-#include <fcntl.h>
-
-#include "base/buffer.h"
-#include "base/fd.h"
 #include "model/record.h"
-
-/* The first few runs that are open together get large buffers. Past the budget, only the run being read has one. */
-#define LARGE_BUFFER (128 * 1024)
-#define SMALL_BUFFER (8 * 1024)
-#define LARGE_BUDGET (8 * 1024 * 1024)
-#define BUDGET (20 * 1024 * 1024)
-#define RECLAIM_STEP (16 * 1024 * 1024)
-
-struct run {
-	u64 time; /* of its next record */
-	u64 last_time;
-	u64 number;
-	u64 origin; /* where a copied run came from; 0 for one that is read in place */
-	size_t memory;
-	struct pl_read_buffer buffer;
-};
+#include "perfdata/runs.h"
 
 struct pl_order {
 	const struct pl_catalog *catalog;
-	GPtrArray *heap;  /* struct run, the earliest first */
-	struct run *open; /* the one being added to, not yet in the heap */
+	struct pl_runs runs;
+	struct pl_run **heap; /* the earliest first */
+	size_t count, room;   /* of @heap */
+	struct pl_run *open;  /* the one being added to, not yet in the heap */
 	u64 run_count;
 	u64 newest;
 	u64 newest_before_round;
 	u64 limit; /* records up to this time are due */
 	u64 given; /* no record that was given is later */
 	u64 late_count;
-	size_t memory;
+	bool has_backward_rings; /* perf record --overwrite */
 	bool is_due;
 	bool must_advance;
 	bool is_alone; /* all of the first run is due, and comes before every other */
-	struct pl_buffer copies;
-	u64 reclaimed;
 };
 
 struct pl_order *pl_order_new(const struct pl_catalog *catalog)
@@ -45,58 +26,59 @@ struct pl_order *pl_order_new(const struct pl_catalog *catalog)
 	struct pl_order *order = g_new0(struct pl_order, 1);
 
 	order->catalog = catalog;
-	order->heap = g_ptr_array_new();
+	for (guint i = 0; i < catalog->events->len; i++)
+		order->has_backward_rings |= pl_catalog_event(catalog, i)->attr.write_backward;
 	return order;
-}
-
-static void free_run(void *data, void *unused)
-{
-	struct run *run = data;
-
-	if (run)
-		pl_read_buffer_release(&run->buffer);
-	g_free(run);
 }
 
 void pl_order_free(struct pl_order *order)
 {
 	if (!order)
 		return;
-	g_ptr_array_foreach(order->heap, free_run, NULL);
-	g_ptr_array_unref(order->heap);
-	free_run(order->open, NULL);
-	if (order->copies.name)
-		pl_close(&order->copies.fd);
-	pl_buffer_clear(&order->copies);
+	for (size_t i = 0; i < order->count; i++)
+		pl_run_free(&order->runs, order->heap[i]);
+	if (order->open)
+		pl_run_free(&order->runs, order->open);
+	pl_runs_clear(&order->runs);
+	g_free(order->heap);
 	g_free(order);
 }
 
-static bool is_before(const struct run *a, const struct run *b)
+static bool is_before(const struct pl_run *a, const struct pl_run *b)
 {
 	return a->time != b->time ? a->time < b->time : a->number < b->number;
 }
 
 static void close_run(struct pl_order *order)
 {
-	struct run *run = g_steal_pointer(&order->open);
-	size_t at = order->heap->len;
+	struct pl_run *run = g_steal_pointer(&order->open);
 
 	if (!run)
 		return;
-	g_ptr_array_add(order->heap, run);
-	for (void **heap = order->heap->pdata; at && is_before(run, heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	order->heap->pdata[at] = run;
+	if (!pl_run_size(run)) { /* its first record could not be kept */
+		pl_run_free(&order->runs, run);
+		return;
+	}
+	if (order->count == order->room) {
+		order->room = MAX(2 * order->room, 16);
+		order->heap = g_renew(struct pl_run *, order->heap, order->room);
+	}
+
+	size_t at = order->count++;
+
+	for (; at && is_before(run, order->heap[(at - 1) / 2]); at = (at - 1) / 2)
+		order->heap[at] = order->heap[(at - 1) / 2];
+	order->heap[at] = run;
 }
 
-static void sift_down(GPtrArray *array)
+/* Puts @run in place of the heap's first. */
+static inline void sift_down(struct pl_order *order, struct pl_run *run)
 {
-	void **heap = array->pdata;
-	struct run *run = heap[0];
+	struct pl_run **heap = order->heap;
 	size_t at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < array->len; at = child) {
-		if (child + 1 < array->len && is_before(heap[child + 1], heap[child]))
+	for (size_t child; (child = 2 * at + 1) < order->count; at = child) {
+		if (child + 1 < order->count && is_before(heap[child + 1], heap[child]))
 			child++;
 		if (!is_before(heap[child], run))
 			break;
@@ -105,52 +87,43 @@ static void sift_down(GPtrArray *array)
 	heap[at] = run;
 }
 
-static bool copy(struct pl_order *order, const struct perf_event_header *record, int *fd, u64 *offset, GError **error)
+/* Whether @size more bytes, the last of them a record of this @time, would leave @run sorted. */
+static inline bool goes_on(const struct pl_run *run, u64 time, size_t size)
 {
-	if (!order->copies.name) {
-		int scratch = pl_open_scratch_file(error);
-
-		if (scratch < 0)
-			return false;
-		pl_buffer_init_fd(&order->copies, scratch, "a temporary file (TMPDIR can name another folder)");
-	}
-	*fd = order->copies.fd;
-	*offset = pl_buffer_position(&order->copies);
-	pl_put(&order->copies, record, record->size);
-	return pl_buffer_check(&order->copies, error);
+	if (run->is_backward)
+		return time < run->time && pl_run_size(run) + size <= PL_MAX_BACKWARD_RUN;
+	return time >= run->last_time;
 }
 
-bool pl_order_add(struct pl_order *order, const struct perf_event_header *record, u64 time, int fd, u64 offset,
-		  GError **error)
+static inline void stretch(struct pl_run *run, u64 time)
 {
-	u64 origin = fd < 0 ? offset : 0;
-	struct run *run = order->open;
-
-	if (fd < 0 && !copy(order, record, &fd, &offset, error))
-		return false;
-	order->newest = MAX(order->newest, time);
-	order->late_count += time < order->given;
-	if (G_UNLIKELY(!run || time < run->last_time || offset != run->buffer.limit || fd != run->buffer.fd)) {
-		close_run(order);
-		run = order->open = g_new(struct run, 1);
-		*run = (struct run){ time, .number = order->run_count++, origin, .buffer = { fd, .offset = offset } };
-	}
-	run->last_time = time;
-	run->buffer.limit = offset + record->size;
-	if (G_UNLIKELY(order->heap->len >= PL_MAX_RUNS))
-		pl_order_end_round(order, true);
-	return true;
+	if (run->is_backward)
+		run->time = time;
+	else
+		run->last_time = time;
 }
 
-void pl_order_extend(struct pl_order *order, struct pl_read_buffer *input)
+static bool adjoins(const struct pl_run *run, int fd, u64 offset)
 {
-	struct run *run = order->open;
-	struct pl_read_buffer rest = *input; /* a copy stays in registers */
+	return run->is_copy ? fd < 0 : fd == run->buffer.fd && offset == run->buffer.limit;
+}
+
+static bool is_from_backward_ring(const struct pl_order *order, const struct perf_event_header *record)
+{
+	const struct pl_event *event = order->has_backward_rings ? pl_record_event(order->catalog, record) : NULL;
+
+	return event && event->attr.write_backward;
+}
+
+/* Passes the samples in @input that go on with @run, and returns their size. */
+static size_t pass_followers(const struct pl_order *order, struct pl_run *run, struct pl_read_buffer *input)
+{
+	/* Copies stay in registers. */
+	struct pl_read_buffer rest = *input;
+	struct pl_run grown = *run;
 	const struct pl_event *known = NULL;
 	int position = -1;
 
-	if (!run || run->last_time < order->given)
-		return;
 	for (const struct perf_event_header *record; (record = pl_read_buffer_held_sample(&rest));) {
 		const struct pl_event *event = pl_record_event(order->catalog, record);
 
@@ -163,31 +136,49 @@ void pl_order_extend(struct pl_order *order, struct pl_read_buffer *input)
 
 		u64 time = ((const u64 *)(record + 1))[position];
 
-		if (time < run->last_time || time == UINT64_MAX)
+		if (!goes_on(&grown, time, rest.start - input->start + record->size))
 			break;
-		run->last_time = time;
-		pl_read_buffer_take(&rest, record->size);
+		if (!time || time < order->given || time == UINT64_MAX)
+			break;
+		stretch(&grown, time);
+		rest.start += record->size;
 	}
-	order->newest = MAX(order->newest, run->last_time);
-	run->buffer.limit += rest.offset - input->offset;
-	*input = rest;
+
+	size_t size = rest.start - input->start;
+
+	run->time = grown.time;
+	run->last_time = grown.last_time;
+	input->start += size;
+	input->offset += size;
+	return size;
 }
 
-/* Gives back the disk space of the copies that have been read. */
-static void reclaim(struct pl_order *order)
+bool pl_order_add(struct pl_order *order, const struct perf_event_header *record, u64 time, struct pl_origin origin,
+		  GError **error)
 {
-	u64 needed = order->copies.flushed;
+	struct pl_run *run = order->open;
 
-	if (needed - order->reclaimed < RECLAIM_STEP)
-		return;
-	for (size_t i = 0; i < order->heap->len; i++) {
-		const struct run *run = order->heap->pdata[i];
-
-		if (run->buffer.fd == order->copies.fd)
-			needed = MIN(needed, run->buffer.offset);
+	if (!run || !adjoins(run, origin.fd, origin.offset) || !goes_on(run, time, record->size)) {
+		close_run(order);
+		run = order->open = pl_run_new(&order->runs, origin.fd, origin.offset);
+		run->time = run->last_time = time;
+		run->number = order->run_count++;
+		run->is_backward = is_from_backward_ring(order, record);
 	}
-	if (needed > order->reclaimed)
-		fallocate(order->copies.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, order->reclaimed = needed);
+	stretch(run, time);
+	order->late_count += time < order->given;
+	if (!pl_run_append(&order->runs, run, record, record->size, error))
+		return false;
+
+	bool is_full = order->count >= PL_MAX_RUNS;
+	size_t size = origin.rest && !is_full ? pass_followers(order, run, origin.rest) : 0;
+
+	order->newest = MAX(order->newest, run->last_time);
+	if (size && !pl_run_append(&order->runs, run, origin.rest->data + origin.rest->start - size, size, error))
+		return false;
+	if (is_full)
+		pl_order_end_round(order, true);
+	return true;
 }
 
 void pl_order_end_round(struct pl_order *order, bool is_last)
@@ -197,8 +188,7 @@ void pl_order_end_round(struct pl_order *order, bool is_last)
 	order->newest_before_round = order->newest;
 	order->is_due = true;
 	order->is_alone = false;
-	pl_buffer_flush(&order->copies, NULL);
-	reclaim(order);
+	pl_runs_settle(&order->runs, order->heap, order->count);
 }
 
 bool pl_order_is_due(const struct pl_order *order)
@@ -206,36 +196,10 @@ bool pl_order_is_due(const struct pl_order *order)
 	return order->is_due;
 }
 
-static void account(struct pl_order *order, struct run *run)
+static bool leads_to_its_end(const struct pl_order *order, const struct pl_run *run)
 {
-	size_t memory = run->buffer.data ? run->buffer.capacity : 0;
-
-	order->memory += memory - run->memory;
-	run->memory = memory;
-}
-
-/* A run starts aligned, and so do all its records. */
-static inline const struct perf_event_header *peek(struct pl_order *order, struct run *run)
-{
-	struct pl_read_buffer *buffer = &run->buffer;
-
-	if (G_UNLIKELY(!buffer->data))
-		buffer->capacity =
-			MIN(buffer->limit - buffer->offset, order->memory < LARGE_BUDGET ? LARGE_BUFFER : SMALL_BUFFER);
-
-	const struct perf_event_header *record = pl_read_buffer_peek(buffer, sizeof(*record));
-
-	record = record && record->size && record->size % sizeof(u64) == 0 ? pl_read_buffer_peek(buffer, record->size)
-									   : NULL;
-	if (G_UNLIKELY(buffer->capacity != run->memory))
-		account(order, run);
-	return record;
-}
-
-static bool leads_to_its_end(const struct pl_order *order, const struct run *run)
-{
-	for (size_t child = 1; child < MIN(order->heap->len, 3); child++)
-		if (((struct run *)order->heap->pdata[child])->time <= run->last_time)
+	for (size_t child = 1; child < MIN(order->count, 3); child++)
+		if (order->heap[child]->time <= run->last_time)
 			return false;
 	return run->last_time <= order->limit;
 }
@@ -243,64 +207,52 @@ static bool leads_to_its_end(const struct pl_order *order, const struct run *run
 /* Finds the first run's new place, now that a record has been taken from it. */
 static void advance(struct pl_order *order)
 {
-	struct run *run = order->heap->pdata[0];
+	struct pl_run *run = order->heap[0];
 
-	if (run->buffer.offset == run->buffer.limit) {
+	if (!pl_run_size(run)) {
 		order->given = MAX(order->given, run->last_time);
-		order->memory -= run->memory;
 		order->is_alone = false;
-		free_run(g_ptr_array_steal_index_fast(order->heap, 0), NULL);
-		if (order->heap->len)
-			sift_down(order->heap);
+		pl_run_free(&order->runs, run);
+		if (--order->count)
+			sift_down(order, order->heap[order->count]);
 		return;
 	}
-	if (!order->is_alone)
-		order->is_alone = leads_to_its_end(order, run);
-	if (order->is_alone)
-		return;
 
-	const struct perf_event_header *record = peek(order, run);
+	const struct perf_event_header *record = order->is_alone ? NULL : pl_run_peek(&order->runs, run);
 
 	if (!record)
 		return;
 	order->given = MAX(order->given, run->time);
 	run->time = pl_record_time(order->catalog, record);
-	sift_down(order->heap);
-	if (order->memory > BUDGET && order->heap->pdata[0] != run) {
-		pl_read_buffer_release(&run->buffer);
-		account(order, run);
-	}
+	sift_down(order, run);
+	if (order->heap[0] != run)
+		pl_run_pause(&order->runs, run);
 }
 
-enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_header **record, u64 *offset, GError **error)
+enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_header **record, u64 *offset,
+			   struct pl_streak *streak, GError **error)
 {
 	if (order->must_advance)
 		advance(order);
 
-	struct run *run = order->heap->len ? order->heap->pdata[0] : NULL;
+	struct pl_run *run = order->count ? order->heap[0] : NULL;
 
 	order->is_due = order->must_advance = run && run->time <= order->limit;
 	if (!order->is_due)
 		return PL_NEXT_IDLE;
-	*offset = run->origin ?: run->buffer.offset;
-	*record = peek(order, run);
-	if (G_LIKELY(*record)) {
-		pl_read_buffer_take(&run->buffer, (*record)->size);
-		return PL_NEXT_RECORD;
+	*record = pl_run_peek(&order->runs, run);
+	if (G_UNLIKELY(!*record)) {
+		pl_run_fail(&order->runs, run, error);
+		order->must_advance = false;
+		return PL_NEXT_ERROR;
 	}
-	if (run->buffer.errnum)
-		pl_fail_errno(error, run->buffer.errnum, "cannot read the recording at offset %" PRIu64, *offset);
-	else if (pl_buffer_check(&order->copies, error))
-		pl_fail(error, PL_ERROR_DATA, "the recording changed at offset %" PRIu64 " while it was read", *offset);
-	order->must_advance = false;
-	return PL_NEXT_ERROR;
-}
-
-struct pl_read_buffer *pl_order_streak(struct pl_order *order)
-{
-	struct run *run = order->is_alone ? order->heap->pdata[0] : NULL;
-
-	return run && !run->origin ? &run->buffer : NULL;
+	*offset = pl_run_position(run, *record);
+	pl_read_buffer_take(&run->buffer, (*record)->size);
+	if (!order->is_alone)
+		order->is_alone = leads_to_its_end(order, run);
+	if (order->is_alone && (run->is_copy || !run->is_backward))
+		*streak = (struct pl_streak){ &run->buffer, .has_offsets = !run->is_copy };
+	return PL_NEXT_RECORD;
 }
 
 u64 pl_order_newest(const struct pl_order *order)

@@ -35,7 +35,7 @@ struct reader {
 	GArray *statistics;
 	GStringChunk *statistic_texts;
 	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
-	struct pl_read_buffer *streak;	 /* the samples that it holds come next, and need no looking at; may be NULL */
+	struct pl_streak streak;
 	struct perf_event_header *first; /* read while looking for the end of the head */
 	bool is_open;			 /* the catalog is complete */
 	bool is_ours;
@@ -220,7 +220,7 @@ static enum pl_next finish(struct reader *reader, const struct perf_event_header
 static inline bool queue(struct reader *reader, struct perf_event_header *record)
 {
 	const struct pl_catalog *catalog = reader->source.catalog;
-	const struct pl_scanner *scanner = &reader->scanner;
+	struct pl_scanner *scanner = &reader->scanner;
 	GError *failure = NULL;
 
 	if (G_UNLIKELY(scanner->swapped))
@@ -237,11 +237,15 @@ static inline bool queue(struct reader *reader, struct perf_event_header *record
 		reader->orphans += is_orphan;
 		return !is_orphan;
 	}
-	if (!pl_order_add(reader->order, record, time, scanner->is_verbatim ? scanner->input.fd : -1, scanner->offset,
-			  &failure))
+
+	const struct pl_origin origin = {
+		.fd = scanner->is_verbatim ? scanner->input.fd : -1,
+		.offset = scanner->offset,
+		.rest = scanner->swapped ? NULL : scanner->last_buffer,
+	};
+
+	if (!pl_order_add(reader->order, record, time, origin, &failure))
 		end(reader, failure);
-	else if (scanner->is_verbatim)
-		pl_order_extend(reader->order, &reader->scanner.input);
 	return false;
 }
 
@@ -250,15 +254,14 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 {
 	struct pl_source *source = &reader->source;
 
-	reader->streak = NULL;
+	reader->streak.buffer = NULL;
 	for (;;) {
 		struct perf_event_header *record = g_steal_pointer(&reader->first);
 		GError *failure = NULL;
 		enum pl_next next;
 
 		if (!record && reader->order && pl_order_is_due(reader->order)) {
-			next = pl_order_next(reader->order, result, &source->position, error);
-			reader->streak = next == PL_NEXT_RECORD ? pl_order_streak(reader->order) : NULL;
+			next = pl_order_next(reader->order, result, &source->position, &reader->streak, error);
 			if (next != PL_NEXT_IDLE)
 				return next;
 		}
@@ -275,7 +278,7 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 		} else if (record && (!reader->order || queue(reader, record))) {
 			source->position = reader->scanner.offset;
 			if (!reader->order && reader->scanner.is_verbatim && !reader->scanner.unpacker)
-				reader->streak = &reader->scanner.input;
+				reader->streak = (struct pl_streak){ &reader->scanner.input, .has_offsets = true };
 			*result = record;
 			return PL_NEXT_RECORD;
 		}
@@ -285,12 +288,14 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 static enum pl_next next_record(struct pl_source *source, const struct perf_event_header **result, GError **error)
 {
 	struct reader *reader = pl_container_of(source, struct reader, source);
-	const struct perf_event_header *sample = reader->streak ? pl_read_buffer_held_sample(reader->streak) : NULL;
+	struct pl_read_buffer *streak = reader->streak.buffer;
+	const struct perf_event_header *sample = streak ? pl_read_buffer_held_sample(streak) : NULL;
 
 	if (G_UNLIKELY(!sample))
 		return find_next(reader, result, error);
-	source->position = reader->streak->offset;
-	*result = pl_read_buffer_take(reader->streak, sample->size);
+	if (reader->streak.has_offsets)
+		source->position = streak->offset;
+	*result = pl_read_buffer_take(streak, sample->size);
 	return PL_NEXT_RECORD;
 }
 

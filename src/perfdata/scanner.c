@@ -46,6 +46,7 @@ static inline enum pl_next take_record(struct pl_scanner *scanner, struct pl_rea
 	if (G_UNLIKELY(header.size < sizeof(header) || (header.size % sizeof(u64) && header.type < PL_RECORD_ATTR)))
 		return pl_scanner_fail(scanner, error, "a record has an impossible size");
 	*record = pl_read_buffer_take(buffer, header.size);
+	scanner->last_buffer = buffer;
 	if (G_UNLIKELY(scanner->swapped))
 		**record = header;
 	return PL_NEXT_RECORD;

@@ -15,6 +15,7 @@ struct pl_scanner {
 	u64 offset;	  /* of the last record, or of the compressed one that held it; at the end, of the end */
 	bool is_verbatim; /* the last record can be read again at @offset */
 	bool is_cut;	  /* the input ended inside a record */
+	struct pl_read_buffer *last_buffer; /* which the last record came from */
 	/* Private. */
 	bool has_idled;
 	ZSTD_DCtx *unpacker;
