@@ -1,7 +1,7 @@
 """Events as Python objects."""
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 
 class Summary(NamedTuple):
@@ -58,7 +58,8 @@ class Event:
     stack: list[Frame]
     raw: bytes
 
-    __slots__ = ("__common", "__dict__")
+    __slots__ = ("__common", "__dict__", "__row__")
+    __row__: tuple[Any, ...]  # see row_class()
 
     def __init__(self, line: dict[str, Any]) -> None:
         """Takes over a line of --format json."""
@@ -71,8 +72,11 @@ class Event:
             line["stack"] = frames(line["stack"])
         if "raw" in line:
             line["raw"] = bytes.fromhex(line["raw"])
-        self.__common = line
-        self.__dict__ = line | line["fields"]
+        self.__take__(line)
+
+    def __take__(self, common: dict[str, Any]) -> None:
+        self.__common = common
+        self.__dict__ = common | common["fields"]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -89,3 +93,50 @@ class Event:
 
     def __repr__(self) -> str:
         return f"Event({', '.join(f'{name}={value!r}' for name, value in self.__common.items())})"
+
+
+def row_class(common: list[str], fields: list[str]) -> type[Event]:
+    """
+    Dictionaries cost more than all the rest of a loop. So an event starts as an instance of this class, with just a
+    tuple of its values, which it reads by place. Any other use gives it the dictionaries, and makes it a plain Event.
+    """
+    first_field = len(common)
+    field_places = {name: place for place, name in enumerate(fields, first_field)}
+    places = {f"common_{name}": place for place, name in enumerate(common) if name != "fields"}
+    places |= {name: place for place, name in enumerate(common) if name != "fields"} | field_places
+
+    def expand(event: Event) -> Event:
+        row = event.__row__
+        members = dict(zip(common, row))
+        members["fields"] = dict(zip(fields, row[first_field:]))
+        event.__class__ = Event
+        added = event.__dict__
+        event.__take__(members)
+        event.__dict__ |= added
+        return event
+
+    def attribute(name: str, place: int) -> property:
+        return property(lambda event: event.__row__[place], lambda event, value: setattr(expand(event), name, value),
+                        lambda event: delattr(expand(event), name))
+
+    class Row(Event):
+        __slots__ = ()
+        __dict__ = property(lambda self: expand(self).__dict__)  # type: ignore[assignment]
+        fields = property(lambda self: expand(self).fields,  # type: ignore[assignment]
+                          lambda self, value: setattr(expand(self), "fields", value))
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(expand(self), name)
+
+        def __getitem__(self, field: str) -> Any:
+            return self.__row__[field_places[field]]
+
+        def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+            return expand(self).__reduce_ex__(protocol)
+
+    # Names that Python gives a meaning must not get into a class.
+    for name, place in places.items():
+        if not (name.startswith("__") and name.endswith("__")) and not hasattr(Event, name):
+            setattr(Row, name, attribute(name, place))
+    Row.__name__ = Row.__qualname__ = "Event"
+    return Row

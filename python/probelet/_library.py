@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
+from ._batches import Unpacker
 from ._event import Event, Summary
 
 END, EVENT = 0, 1
@@ -38,16 +39,15 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "close": (None, c_void_p),
     "error": (c_char_p, c_void_p),
     "take_warning": (c_char_p, c_void_p),
-    "next": (c_int, c_void_p, POINTER(c_void_p)),
     "stop": (None, c_void_p),
     "exit_status": (c_int, c_void_p),
     "results_json": (c_char_p, c_void_p),
-    "event_json": (c_char_p, c_void_p),
     "private_begin": (None, c_void_p),
     "private_ask_for_maps": (None, c_void_p),
     "private_take_maps": (c_char_p, c_void_p),
     "private_open_directory": (c_int, c_void_p, c_char_p),
     "private_describe": (c_char_p, c_void_p),
+    "private_batch": (c_char_p, c_void_p, c_uint64),
     "private_collect": (None, c_void_p, c_uint, POINTER(c_char_p)),
     "private_fill": (c_int, c_void_p, c_size_t),
     "private_take": (c_char_p, c_void_p, c_uint),
@@ -108,6 +108,8 @@ class Trace:
         self.maps: dict[str, Any] = {}
         self.statistics: list[dict[str, Any]] = []
         self.exit_status: int | None = None
+        self._unpacker = Unpacker()
+        self._batches = 0
         self._free = weakref.finalize(self, library.probelet_close, handle)
         self._freeing = threading.RLock()
         self.check()
@@ -153,16 +155,12 @@ class Trace:
     def has_more(self) -> bool:
         return self._free.alive and self.summary is None
 
-    def step(self) -> Event | None:
-        """The next event, or None when the library is idle or has reached the end."""
-        event = c_void_p()
-        step = library.probelet_next(self.handle, event)
-        if step == EVENT:
-            return Event(json.loads(library.probelet_event_json(event).decode()))
-        self.goes_on(step)
-        return None
+    def batch(self) -> tuple[Iterator[Event], int]:
+        """The next events, and the step that followed them. Until `pass_batch`, it gives the same ones again."""
+        batch = json.loads(library.probelet_private_batch(self.handle, self._batches).decode())
+        return self._unpacker.unpack(batch), batch["step"]
 
-    def events(self) -> Iterator[Event]:
-        while self.has_more:
-            if (event := self.step()) is not None:
-                yield event
+    def pass_batch(self, step: int) -> None:
+        self._batches += 1
+        if step != EVENT:
+            self.goes_on(step)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._event import Event, Summary
-from ._library import Options, Path, Trace, TraceWarning, c_string, c_strings, library, parse_maps
+from ._library import EVENT, Options, Path, Trace, TraceWarning, c_string, c_strings, library, parse_maps
 
 MAX_WAITING_EVENTS = 100_000
 
@@ -36,23 +36,24 @@ class Run:
         finally:
             self._reading.release()
 
-    def _read_event(self) -> bool:
-        """Returns whether there was one."""
-        event = self._trace.step()
-        if event is not None and len(self._waiting) < MAX_WAITING_EVENTS:
-            self._waiting.append(event)
-        elif event is not None:
-            if not self._dropped:
-                warnings.warn("events are being lost, because only run.maps is read; loop over the run too",
-                              TraceWarning, stacklevel=5)
-            self._dropped += 1
-        return event is not None
+    def _read_events(self) -> bool:
+        """Returns whether more may follow at once."""
+        batch, step = self._trace.batch()
+        events = list(batch)
+        room = MAX_WAITING_EVENTS - len(self._waiting)
+        if len(events) > room and not self._dropped:
+            warnings.warn("events are being lost, because only run.maps is read; loop over the run too",
+                          TraceWarning, stacklevel=5)
+        self._dropped += len(events[room:])
+        self._waiting += events[:room]
+        self._trace.pass_batch(step)
+        return step == EVENT
 
     def _read_maps(self) -> None:
         """Their rows come among the events, after the stacks that their keys name."""
         library.probelet_private_ask_for_maps(self._trace.handle)
         while True:
-            if self._read_event():
+            if self._read_events():
                 continue
             if not self._trace.has_more:
                 return
@@ -65,7 +66,7 @@ class Run:
 
     def __next__(self) -> Event:
         while not self._waiting and self._trace.has_more:
-            self._in_turn(self._read_event)
+            self._in_turn(self._read_events)
         if self._waiting:
             return self._waiting.popleft()
         self._close()

@@ -37,7 +37,10 @@ class Recording:
 
     def __iter__(self) -> Iterator[Event]:
         trace = self._start()
-        yield from trace.events()
+        while trace.has_more:
+            events, step = trace.batch()
+            yield from events
+            trace.pass_batch(step)
         self._finish(trace)
 
     def __repr__(self) -> str:

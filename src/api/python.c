@@ -1,5 +1,6 @@
 #include "api/python.h"
 
+#include "api/batch.h"
 #include "api/columns.h"
 #include "api/trace.h"
 #include "base/outfile.h"
@@ -56,6 +57,36 @@ const char *probelet_private_describe(struct probelet_trace *trace)
 	else
 		pl_put_text(out, "null");
 	pl_put_char(out, '}');
+	return pl_trace_take_json(trace);
+}
+
+static enum probelet_step fill_batch(struct probelet_trace *trace)
+{
+	const struct probelet_event *event;
+
+	pl_batch_start(trace->batch);
+	for (bool is_empty = true;; is_empty = false) {
+		enum probelet_step step = probelet_next(trace, &event);
+
+		/* The end comes again at the next step, and so gets a batch of its own. */
+		if (step != PROBELET_EVENT)
+			return is_empty || step == PROBELET_IDLE ? step : PROBELET_EVENT;
+		if (!pl_batch_add(trace->batch, event->item))
+			return step;
+	}
+}
+
+const char *probelet_private_batch(struct probelet_trace *trace, uint64_t number)
+{
+	if (!trace->batch)
+		trace->batch = pl_batch_new(trace->stream);
+	if (number == trace->batch_count) {
+		trace->batch_step = fill_batch(trace);
+		trace->batch_count++;
+	}
+	pl_put_format(&trace->json, "{\"step\":%d,", trace->batch_step);
+	pl_batch_describe(trace->batch, &trace->json);
+	pl_put_char(&trace->json, '}');
 	return pl_trace_take_json(trace);
 }
 

@@ -18,6 +18,11 @@ int probelet_private_open_directory(struct probelet_trace *trace, const char *pa
  * "wall_clock_offset": NANOSECONDS or null}
  */
 const char *probelet_private_describe(struct probelet_trace *trace);
+/*
+ * The next events as a JSON object: see pl_batch_describe(). Its "step" is PROBELET_EVENT if more may follow at once.
+ * Batches are numbered from 0. A caller that was interrupted asks for the same @number again, and loses nothing.
+ */
+const char *probelet_private_batch(struct probelet_trace *trace, uint64_t number);
 /* Collects the events of class @index into a table. When that fails, so does the trace. */
 void probelet_private_collect(struct probelet_trace *trace, unsigned int index, const char *const *columns);
 /* Reads until the tables have grown by about @bytes. Then it returns PROBELET_IDLE. */

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "api/batch.h"
 #include "live/session.h"
 #include "output/print/lines.h"
 #include "perfdata/reader.h"
@@ -166,6 +167,7 @@ void probelet_close(struct probelet_trace *trace)
 	probelet_stop(trace);
 	while (trace->has_started && probelet_next(trace, &event) > PROBELET_END)
 		;
+	g_clear_pointer(&trace->batch, pl_batch_free);
 	g_clear_pointer(&trace->tables, g_ptr_array_unref);
 	g_clear_pointer(&trace->fields, g_hash_table_unref);
 	g_clear_pointer(&trace->maps, pl_sink_free);

@@ -27,6 +27,10 @@ struct probelet_trace {
 	struct pl_notes notes;
 	GQueue warnings;
 	char *taken_warning;
+	/* For a loop in Python. */
+	struct pl_batch *batch;
+	u64 batch_count;
+	enum probelet_step batch_step; /* what followed the last batch */
 	/* For a script. */
 	struct pl_session *session;
 	struct pl_event_spec *script;

@@ -1,0 +1,59 @@
+"""Turns the library's batches into events. src/api/batch.h describes them."""
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from itertools import islice, repeat
+from typing import Any, Literal, NamedTuple
+
+from ._event import Event, Frame, frames, row_class
+
+WHOLE_LINE = 0
+
+
+class Shape(NamedTuple):
+    name: str
+    sources: list[str]
+    event_class: type[Event]
+
+
+def _words(address: int, size: int, code: Literal["q", "Q"]) -> Iterator[int]:
+    return iter(memoryview(ctypes.string_at(address, size)).cast(code).tolist())
+
+
+class Unpacker:
+    """Keeps what the batches of one trace share. Taking the same batch again does no harm."""
+
+    def __init__(self) -> None:
+        self._shapes: dict[int, Shape] = {}
+        self._frames: list[Frame] = []
+
+    def unpack(self, batch: dict[str, Any]) -> Iterator[Event]:
+        """The events must be taken before the next batch is."""
+        for shape in batch["shapes"]:
+            common, fields = ([key for key, _ in shape[part]] for part in ("common", "fields"))
+            sources = [source for _, source in shape["common"] + shape["fields"]]
+            self._shapes[shape["number"]] = Shape(shape["name"], sources, row_class(common, fields))
+        self._frames[batch["first_frame"]:] = frames(batch["frames"])
+        unsigned = _words(*batch["unsigned"], code="Q")
+        places = map(self._frames.__getitem__, unsigned)
+        return self._events(batch["count"], {
+            "unsigned": unsigned, "signed": _words(*batch["signed"], code="q"), "values": iter(batch["values"]),
+            "stack": map(list, map(islice, repeat(places), unsigned)), "none": repeat(None)})
+
+    def _events(self, count: int, sources: dict[str, Iterator[Any]]) -> Iterator[Event]:
+        """zip() fills each row without running any Python."""
+        new = object.__new__
+        seen: dict[int, tuple[type[Event], Iterator[tuple[Any, ...]]]] = {}
+        for number in islice(sources["unsigned"], count):
+            if number == WHOLE_LINE:
+                yield Event(next(sources["values"]))
+                continue
+            if number not in seen:
+                shape = self._shapes[number]
+                sources["name"] = repeat(shape.name)
+                seen[number] = shape.event_class, zip(*map(sources.__getitem__, shape.sources))
+            event_class, rows = seen[number]
+            event = new(event_class)
+            event.__row__ = next(rows)
+            yield event
