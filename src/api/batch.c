@@ -33,19 +33,14 @@ struct pl_batch {
 	struct shape shapes[]; /* by event */
 };
 
-static unsigned int hash_frame(const void *data)
+static unsigned int hash_frame(const void *frame)
 {
-	const struct pl_frame *frame = data;
-
-	return frame->ip ^ frame->ip >> 32 ^ GPOINTER_TO_SIZE(frame->symbol) ^ frame->line;
+	return pl_frame_hash(frame);
 }
 
-static gboolean same_frame(const void *left, const void *right)
+static gboolean same_frame(const void *a, const void *b)
 {
-	const struct pl_frame *a = left, *b = right;
-
-	return a->ip == b->ip && a->symbol == b->symbol && a->dso == b->dso && a->file == b->file &&
-	       a->line == b->line && a->kind == b->kind;
+	return pl_frame_equal(a, b);
 }
 
 struct pl_batch *pl_batch_new(struct pl_stream *stream)

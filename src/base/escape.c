@@ -6,12 +6,31 @@ enum style {
 	LINES
 };
 
+/* Whether none of its eight bytes is a control, a quote, a backslash or above 126. */
+static inline bool is_plain_word(u64 word)
+{
+	const u64 ones = UINT64_MAX / 255;
+	/* Each term sets a byte's top bit if that byte is of its kind. A carry comes only from such a byte. */
+	u64 below = word - ' ' * ones;
+	u64 above = word | (word + ones);
+	u64 quote = (word ^ '"' * ones) - ones;
+	u64 backslash = (word ^ '\\' * ones) - ones;
+
+	return !((below | above | quote | backslash) & 0x80 * ones);
+}
+
 /* Copies the bytes that no style escapes, and returns where they end. */
 static const u8 *put_plain(struct pl_buffer *out, const u8 *at, const u8 *end)
 {
 	char *start = pl_buffer_reserve(out, end - at);
 	char *to = start;
 
+	for (u64 word; end - at >= (ptrdiff_t)sizeof(word); at += sizeof(word), to += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		if (!is_plain_word(word))
+			break;
+		memcpy(to, &word, sizeof(word));
+	}
 	while (at < end && *at >= ' ' && *at < 0x7f && *at != '\\' && *at != '"')
 		*to++ = (char)*at++;
 	out->length += to - start;

@@ -32,19 +32,32 @@ static inline void store_digits(char *to, u64 digits)
 	memcpy(to, &(u64){ GUINT64_TO_LE(digits + 0x3030303030303030) }, 8);
 }
 
-char *pl_write_digits(char *to, u64 value)
+/* Without leading zeros. */
+static inline char *write_leading_digits(char *to, u32 value)
 {
-	if (value >= EIGHT_DIGITS) {
-		to = pl_write_digits(to, value / EIGHT_DIGITS);
-		store_digits(to, eight_digits(value % EIGHT_DIGITS));
-		return to + 8;
-	}
-
 	u64 digits = eight_digits(value);
 	int zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
 
 	store_digits(to, digits >> zeros * 8);
 	return to + 8 - zeros;
+}
+
+char *pl_write_digits(char *to, u64 value)
+{
+	if (value < EIGHT_DIGITS)
+		return write_leading_digits(to, value);
+
+	u64 high = value / EIGHT_DIGITS;
+
+	if (high < EIGHT_DIGITS) {
+		to = write_leading_digits(to, high);
+	} else {
+		to = write_leading_digits(to, high / EIGHT_DIGITS);
+		store_digits(to, eight_digits(high % EIGHT_DIGITS));
+		to += 8;
+	}
+	store_digits(to, eight_digits(value % EIGHT_DIGITS));
+	return to + 8;
 }
 
 void pl_put_unsigned(struct pl_buffer *out, u64 value)
@@ -92,15 +105,32 @@ void pl_put_int128(struct pl_buffer *out, unsigned __int128 value, bool is_signe
 	pl_put_padded(out, value % group, 19, '0');
 }
 
+/* Eight digits at once, the first in the lowest byte of the result. */
+static inline u64 eight_hex_digits(u32 value)
+{
+	const u64 ones = UINT64_MAX / 255;
+	u64 fours = value >> 16 | (u64)(value & 0xffff) << 32;
+	u64 twos = (fours >> 8 | fours << 16) & 0x00ff00ff00ff00ff;
+	u64 digits = (twos >> 4 | twos << 8) & 15 * ones;
+	u64 letters = (digits + 6 * ones) >> 4 & ones;
+
+	return digits + letters * ('a' - '0' - 10);
+}
+
 void pl_put_hex(struct pl_buffer *out, u64 value, unsigned int width)
 {
-	unsigned int digits = (67 - __builtin_clzll(value | 1)) / 4;
-	unsigned int size = MAX(digits, width);
-	char *start = pl_buffer_reserve(out, size);
+	unsigned int digits = MAX((67 - (unsigned int)__builtin_clzll(value | 1)) / 4, MIN(width, 16));
 
-	for (unsigned int i = size; i--; value >>= 4)
-		start[i] = "0123456789abcdef"[value & 15];
-	out->length += size;
+	if (G_UNLIKELY(width > 16))
+		pl_put_repeated(out, '0', width - 16);
+
+	char *to = pl_buffer_reserve(out, 16);
+	u64 leading = value << 4 * (16 - digits);
+
+	store_digits(to, eight_hex_digits(leading >> 32));
+	if (digits > 8)
+		store_digits(to + 8, eight_hex_digits(leading));
+	out->length += digits;
 }
 
 void pl_put_double(struct pl_buffer *out, double value, bool is_single)

@@ -2,12 +2,12 @@
 #include <bpf/btf.h>
 #include <stdio.h>
 
+#include "base/cache.h"
 #include "base/escape.h"
 #include "bpf/features.h"
 #include "cli/doctor_workload.h"
 #include "cli/doctor_trial.h"
 #include "cli/options.h"
-#include "compile/cache.h"
 #include "compile/kernel_types.h"
 #include "compile/passes.h"
 #include "filter/bpf/sample_fields.h"

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <fcntl.h>
 
+#include "base/cache.h"
 #include "base/embedded.h"
-#include "compile/cache.h"
 #include "compile/passes.h"
 #include "compile/toolbox.h"
 #include "kernel/tracefs.h"

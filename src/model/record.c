@@ -32,16 +32,19 @@ int pl_id_position(const struct perf_event_attr *attr, bool is_sample)
 		return 0;
 	if (!(type & PERF_SAMPLE_ID))
 		return -1;
-	return count_bits(type & (is_sample ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
-					    : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+	if (is_sample)
+		return !!(type & PERF_SAMPLE_IP) + !!(type & PERF_SAMPLE_TID) + !!(type & PERF_SAMPLE_TIME) +
+		       !!(type & PERF_SAMPLE_ADDR);
+	return count_bits(type & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
 }
 
 int pl_time_position(const struct perf_event_attr *attr)
 {
 	u64 type = attr->sample_type;
 
-	return type & PERF_SAMPLE_TIME ? count_bits(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID))
-				       : -1;
+	if (!(type & PERF_SAMPLE_TIME))
+		return -1;
+	return !!(type & PERF_SAMPLE_IDENTIFIER) + !!(type & PERF_SAMPLE_IP) + !!(type & PERF_SAMPLE_TID);
 }
 
 size_t pl_trailer_size(const struct perf_event_attr *attr)
@@ -417,7 +420,7 @@ bool pl_record_decode_next(const struct pl_catalog *catalog, const struct perf_e
 	item->record = record;
 	sample->cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	sample->event = pl_record_event(catalog, record);
-	if (sample->event && sample->event->attr.sample_type == sample->has && !(sample->has & LIST_FIELDS) &&
+	if (sample->event && sample->event->attr.sample_type == sample->has && !(sample->has & PERF_SAMPLE_READ) &&
 	    take_common_fields(&cursor, item->word_count, sample))
 		return true;
 	return pl_record_decode(catalog, record, item, error);

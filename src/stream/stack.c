@@ -7,6 +7,23 @@
 
 #define MAX_UNWOUND_FRAMES 1024
 #define MAX_DEFINED_FRAMES (1024 * 1024)
+#define CACHE_BITS 12
+
+/* Stacks share most of their frames, so the latest look-ups are kept. */
+struct known_frame {
+	u64 version; /* of the mappings */
+	u64 context;
+	bool is_return;
+	bool lasts;
+	struct pl_frame frame;
+	const struct pl_source_place *inlined;
+};
+
+struct known_rule {
+	const struct pl_binary *binary;
+	u64 address;
+	struct pl_unwind_rule rule;
+};
 
 struct pl_stacks {
 	const struct pl_catalog *catalog;
@@ -14,13 +31,19 @@ struct pl_stacks {
 	struct pl_notes *notes;
 	struct pl_stack_files *files;
 	struct pl_kernel_names kernel;
-	GArray *frames;
+	/* The stack that is being made: its process, the versions of the mappings that name it, and its frames. */
+	s32 pid;
+	u64 version, kernel_version;
+	struct pl_frame *frames;
+	size_t frame_count, frame_room;
 	enum pl_frame_detail detail;
 	GHashTable *defined; /* struct pl_frame, by its made-up address */
 	GStringChunk *defined_names;
 	u64 time; /* of the latest sample */
 	u64 samples, unnamed_samples;
 	bool said_foreign;
+	struct known_frame *known_frames;
+	struct known_rule *known_rules;
 };
 
 /* Where a user address leads. */
@@ -40,9 +63,10 @@ struct pl_stacks *pl_stacks_new(const struct pl_catalog *catalog, const struct p
 		.notes = notes,
 		.files = pl_stack_files_new(catalog, tasks, notes),
 		.kernel = { .catalog = catalog, .tasks = tasks, .notes = notes },
-		.frames = g_array_new(false, false, sizeof(struct pl_frame)),
 		.defined = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.defined_names = g_string_chunk_new(4096),
+		.known_frames = g_new0(struct known_frame, 1 << CACHE_BITS),
+		.known_rules = g_new0(struct known_rule, 1 << CACHE_BITS),
 	};
 	return stacks;
 }
@@ -53,9 +77,11 @@ void pl_stacks_free(struct pl_stacks *stacks)
 		return;
 	pl_stack_files_free(stacks->files);
 	pl_kernel_names_clear(&stacks->kernel);
-	g_array_unref(stacks->frames);
+	g_free(stacks->frames);
 	g_hash_table_unref(stacks->defined);
 	g_string_chunk_free(stacks->defined_names);
+	g_free(stacks->known_frames);
+	g_free(stacks->known_rules);
 	g_free(stacks);
 }
 
@@ -194,19 +220,62 @@ struct pl_frame pl_stacks_resolve(struct pl_stacks *stacks, u32 pid, u64 address
 	return resolve(stacks, (s32)pid, address, PERF_CONTEXT_USER, false, &inlined);
 }
 
-static void append(struct pl_stacks *stacks, struct pl_frame frame)
+static void append(struct pl_stacks *stacks, const struct pl_frame *frame)
 {
-	g_array_append_val(stacks->frames, frame);
+	if (G_UNLIKELY(stacks->frame_count == stacks->frame_room)) {
+		stacks->frame_room = MAX(2 * stacks->frame_room, 64);
+		stacks->frames = g_renew(struct pl_frame, stacks->frames, stacks->frame_room);
+	}
+	stacks->frames[stacks->frame_count++] = *frame;
 }
 
-static void add_frame(struct pl_stacks *stacks, s32 pid, u64 ip, u64 context, bool is_return)
+static void start_stack(struct pl_stacks *stacks, s32 pid)
 {
-	const struct pl_source_place *inlined;
-	struct pl_frame frame = resolve(stacks, pid, ip, context, is_return, &inlined);
+	stacks->frame_count = 0;
+	stacks->pid = pid;
+	stacks->version = pl_tasks_mappings_version(stacks->tasks, pid);
+	stacks->kernel_version = pl_tasks_mappings_version(stacks->tasks, PL_KERNEL_PID);
+}
 
-	for (; inlined && inlined->function; inlined++)
-		append(stacks, inlined_frame(frame, inlined));
-	append(stacks, frame);
+static u32 cache_slot(u64 key)
+{
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
+}
+
+G_GNUC_NO_INLINE static void add_inlined(struct pl_stacks *stacks, const struct known_frame *known)
+{
+	for (const struct pl_source_place *place = known->inlined; place->function; place++) {
+		const struct pl_frame frame = inlined_frame(known->frame, place);
+
+		append(stacks, &frame);
+	}
+}
+
+G_GNUC_NO_INLINE static void learn_frame(struct pl_stacks *stacks, struct known_frame *known, u64 ip, u64 context,
+					 bool is_return)
+{
+	struct pl_frame *frame = &known->frame;
+
+	*frame = resolve(stacks, stacks->pid, ip, context, is_return, &known->inlined);
+	known->context = context;
+	known->is_return = is_return;
+	/* Generated code gets its names as time goes by. A 32-bit kernel's frame depends on both sets of mappings. */
+	known->lasts = frame->dso && !frame->is_generated && frame->is_kernel == is_kernel_address(ip);
+}
+
+static void add_frame(struct pl_stacks *stacks, u64 ip, u64 context, bool is_return)
+{
+	u64 version = is_kernel_address(ip) ? stacks->kernel_version : stacks->version;
+	struct known_frame *known = &stacks->known_frames[cache_slot(ip + (version << 32))];
+
+	if (!known->lasts || known->frame.ip != ip || known->version != version || known->context != context ||
+	    known->is_return != is_return) {
+		learn_frame(stacks, known, ip, context, is_return);
+		known->version = version;
+	}
+	if (known->inlined)
+		add_inlined(stacks, known);
+	append(stacks, &known->frame);
 }
 
 /* The link register of a sample, or 0. */
@@ -229,17 +298,17 @@ static u64 link_register_of(const struct pl_stacks *stacks, const struct pl_samp
 }
 
 /* A function that has not saved its link register has no frame record, so the kernel's walk skipped its caller. */
-static void add_leaf_caller(struct pl_stacks *stacks, s32 pid, u64 ip, u64 link)
+static void add_leaf_caller(struct pl_stacks *stacks, u64 ip, u64 link)
 {
-	struct place place = locate(stacks, pid, ip);
+	struct place place = locate(stacks, stacks->pid, ip);
 	Dwarf_Frame *rule = place.binary ? pl_binary_frame(place.binary, place.address) : NULL;
 
 	if (rule && pl_unwind_returns_through(rule, pl_arch_by_name(stacks->catalog->host.arch)->link_register))
-		add_frame(stacks, pid, link, PERF_CONTEXT_USER, true);
+		add_frame(stacks, link, PERF_CONTEXT_USER, true);
 }
 
 /* @link is the link register at the first user address, or 0. */
-static void add_chain(struct pl_stacks *stacks, s32 pid, const u64 *chain, size_t count, u64 context, bool kernel_only,
+static void add_chain(struct pl_stacks *stacks, const u64 *chain, size_t count, u64 context, bool kernel_only,
 		      u64 link)
 {
 	bool is_return = false;
@@ -249,13 +318,15 @@ static void add_chain(struct pl_stacks *stacks, s32 pid, const u64 *chain, size_
 			context = chain[i];
 			is_return = false;
 		} else if (PL_IS_MADE_UP_ADDRESS(chain[i])) {
-			append(stacks, made_up_frame(stacks, chain[i]));
+			const struct pl_frame frame = made_up_frame(stacks, chain[i]);
+
+			append(stacks, &frame);
 		} else if (chain[i] != 0 && (is_kernel_address(chain[i]) || !kernel_only)) {
 			is_return = is_return && is_kernel_address(chain[i]) == is_kernel_address(chain[i - 1]);
-			add_frame(stacks, pid, chain[i], context, is_return);
+			add_frame(stacks, chain[i], context, is_return);
 			is_return = true;
 			if (link && context == PERF_CONTEXT_USER) {
-				add_leaf_caller(stacks, pid, chain[i], link);
+				add_leaf_caller(stacks, chain[i], link);
 				link = 0;
 			}
 		}
@@ -279,10 +350,22 @@ static bool start_unwinding(struct pl_stacks *stacks, const struct pl_sample *sa
 	return pl_unwind_start(unwinder, registers->mask, registers->values);
 }
 
+static const struct pl_unwind_rule *rule_at(struct pl_stacks *stacks, const struct place *place)
+{
+	static const struct pl_unwind_rule without_file = { .kind = PL_RULE_FRAME_POINTER };
+	struct known_rule *known = &stacks->known_rules[cache_slot(place->address + (uintptr_t)place->binary)];
+
+	if (!place->binary)
+		return &without_file;
+	if (known->binary != place->binary || known->address != place->address)
+		*known = (struct known_rule){ place->binary, place->address,
+					      pl_unwind_rule_at(place->binary, place->address) };
+	return &known->rule;
+}
+
 static bool step(struct pl_stacks *stacks, const struct pl_sample *sample, struct pl_unwinder *unwinder)
 {
 	struct place place = locate(stacks, sample->pid, unwinder->ip - unwinder->is_return);
-	struct pl_unwind_rule rule = { .kind = PL_RULE_FRAME_POINTER };
 
 	if (sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_64) {
 		if (!stacks->said_foreign)
@@ -291,13 +374,14 @@ static bool step(struct pl_stacks *stacks, const struct pl_sample *sample, struc
 		stacks->said_foreign = true;
 		return false;
 	}
-	if (place.binary)
-		rule = pl_unwind_rule_at(place.binary, place.address);
-	if (rule.kind != PL_RULE_FRAME_POINTER)
-		return pl_unwind_step(unwinder, &rule) == PL_UNWOUND_CALLER;
+
+	const struct pl_unwind_rule *rule = rule_at(stacks, &place);
+
+	if (rule->kind != PL_RULE_FRAME_POINTER)
+		return pl_unwind_step(unwinder, rule) == PL_UNWOUND_CALLER;
 	/* Generated code has no rules, and usually has frame pointers. Elsewhere, guessing would skip callers. */
 	return place.mapping && pl_mapped_file_is_anonymous(place.mapping->file) &&
-	       pl_unwind_step(unwinder, &rule) == PL_UNWOUND_CALLER &&
+	       pl_unwind_step(unwinder, rule) == PL_UNWOUND_CALLER &&
 	       pl_tasks_find_mapping(stacks->tasks, sample->pid, unwinder->ip);
 }
 
@@ -311,7 +395,7 @@ static void add_unwound(struct pl_stacks *stacks, const struct pl_sample *sample
 	unwinder->piece_count = 1;
 	unwinder->inputs = NULL;
 	do
-		add_frame(stacks, sample->pid, unwinder->ip, PERF_CONTEXT_USER, unwinder->is_return);
+		add_frame(stacks, unwinder->ip, PERF_CONTEXT_USER, unwinder->is_return);
 	while (++depth < MAX_UNWOUND_FRAMES && step(stacks, sample, unwinder));
 	unwinder->pieces = NULL;
 }
@@ -343,17 +427,17 @@ const struct pl_frame *pl_stacks_of_sample(struct pl_stacks *stacks, const struc
 	bool unwinds = start_unwinding(stacks, sample, &unwinder);
 
 	stacks->time = sample->time;
-	g_array_set_size(stacks->frames, 0);
-	add_chain(stacks, sample->pid, sample->callchain, sample->callchain_count, context_of(sample), unwinds,
+	start_stack(stacks, sample->pid);
+	add_chain(stacks, sample->callchain, sample->callchain_count, context_of(sample), unwinds,
 		  link_register_of(stacks, sample));
 	if (unwinds)
 		add_unwound(stacks, sample, &unwinder);
-	if (stacks->frames->len == 0 && (sample->has & PERF_SAMPLE_IP))
-		add_frame(stacks, sample->pid, sample->ip, context_of(sample), false);
-	if (stacks->frames->len)
-		count_sample(stacks, sample, &g_array_index(stacks->frames, struct pl_frame, 0));
-	*count = stacks->frames->len;
-	return (const struct pl_frame *)stacks->frames->data;
+	if (stacks->frame_count == 0 && (sample->has & PERF_SAMPLE_IP))
+		add_frame(stacks, sample->ip, context_of(sample), false);
+	if (stacks->frame_count)
+		count_sample(stacks, sample, stacks->frames);
+	*count = stacks->frame_count;
+	return stacks->frames;
 }
 
 struct pl_frame pl_stacks_of_ip(struct pl_stacks *stacks, const struct pl_sample *sample)
@@ -384,8 +468,8 @@ struct pl_frame pl_stacks_innermost(struct pl_stacks *stacks, const struct pl_sa
 const struct pl_frame *pl_stacks_of_addresses(struct pl_stacks *stacks, u32 pid, const u64 *addresses,
 					      size_t address_count, size_t *count)
 {
-	g_array_set_size(stacks->frames, 0);
-	add_chain(stacks, (s32)pid, addresses, address_count, PERF_CONTEXT_USER, false, 0);
-	*count = stacks->frames->len;
-	return (const struct pl_frame *)stacks->frames->data;
+	start_stack(stacks, (s32)pid);
+	add_chain(stacks, addresses, address_count, PERF_CONTEXT_USER, false, 0);
+	*count = stacks->frame_count;
+	return stacks->frames;
 }

@@ -34,6 +34,18 @@ struct pl_frame {
 	bool is_generated; /* in memory that the program filled itself */
 };
 
+/* For tables of what was made from frames of one pl_stacks. Equal frames look the same in every output. */
+static inline u32 pl_frame_hash(const struct pl_frame *frame)
+{
+	return (frame->ip + (uintptr_t)frame->symbol + frame->line) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+static inline bool pl_frame_equal(const struct pl_frame *a, const struct pl_frame *b)
+{
+	return a->ip == b->ip && a->symbol == b->symbol && a->offset == b->offset && a->dso == b->dso &&
+	       a->file == b->file && a->line == b->line && a->kind == b->kind;
+}
+
 /* How much of the debug information frames get. */
 enum pl_frame_detail {
 	PL_DETAIL_SYMBOLS,

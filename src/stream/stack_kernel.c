@@ -5,6 +5,7 @@
 #include "base/kernel_files.h"
 #include "symbols/build_id.h"
 #include "symbols/kallsyms.h"
+#include "symbols/kernel_text.h"
 
 #define KERNEL "[kernel.kallsyms]"
 #define FUNCTION_PADDING 64
@@ -57,10 +58,19 @@ bool pl_kernel_is_recorded_build(const struct pl_catalog *catalog, const struct 
 	return pl_host_is_this_one(&catalog->host) && (!kernel || kernel->offset == reference_address(kernel));
 }
 
+static void read_symbols(struct pl_kernel_names *names)
+{
+	g_autoptr(GError) error = NULL;
+
+	names->may_read_symbols = false;
+	names->symbols = pl_kallsyms_load(&error);
+	if (error)
+		pl_note(names->notes, "%s", error->message);
+}
+
 static void load(struct pl_kernel_names *names)
 {
 	const struct pl_mapping *kernel = kernel_mapping(names->tasks);
-	g_autoptr(GError) error = NULL;
 
 	names->is_loaded = true;
 	names->is_same_boot = is_same_boot(&names->catalog->host);
@@ -69,7 +79,10 @@ static void load(struct pl_kernel_names *names)
 		pl_note(names->notes, "this is not the kernel that was recorded, so kernel addresses have no symbols");
 		return;
 	}
-	if (pl_kallsyms_address("_stext") == 0) {
+
+	u64 start = pl_kallsyms_address("_stext");
+
+	if (!start) {
 		pl_note(names->notes,
 			"the kernel hides its addresses from this user (kernel.kptr_restrict), so they have no symbols; root sees them");
 		return;
@@ -84,9 +97,13 @@ static void load(struct pl_kernel_names *names)
 		}
 		names->shift = reference - kernel->offset;
 	}
-	names->symbols = pl_kallsyms_load(&error);
-	if (error)
-		pl_note(names->notes, "%s", error->message);
+	names->text = pl_kernel_text_load(start);
+	names->may_read_symbols = true;
+	if (names->text)
+		return;
+	read_symbols(names);
+	if (names->symbols)
+		pl_kernel_text_store(names->symbols, start);
 }
 
 /* A mapping calls a module "[NAME]" or "/lib/modules/.../NAME.ko.xz", where '-' stands for '_'. */
@@ -141,6 +158,11 @@ void pl_kernel_names_resolve(struct pl_kernel_names *names, u64 address, struct 
 	frame->is_kernel = true;
 	frame->dso = in_module ? mapping->file->path : KERNEL;
 	address += in_module ? 0 : names->shift;
+	frame->symbol = names->text && !in_module ? pl_kernel_text_at(names->text, address, &frame->offset) : NULL;
+	if (frame->symbol)
+		return;
+	if (names->may_read_symbols)
+		read_symbols(names);
 
 	const struct pl_symbol *symbol = names->symbols ? pl_symbol_table_at(names->symbols, address) : NULL;
 
@@ -154,6 +176,7 @@ void pl_kernel_names_resolve(struct pl_kernel_names *names, u64 address, struct 
 
 void pl_kernel_names_clear(struct pl_kernel_names *names)
 {
+	g_clear_pointer(&names->text, pl_kernel_text_free);
 	g_clear_pointer(&names->symbols, pl_symbol_table_free);
 	g_clear_pointer(&names->modules, g_hash_table_unref);
 }

@@ -16,7 +16,9 @@ struct pl_kernel_names {
 	bool is_loaded;
 	bool is_same_boot;
 	u64 shift; /* from recorded addresses to the running kernel's */
-	struct pl_symbol_table *symbols;
+	bool may_read_symbols;
+	struct pl_kernel_text *text;	 /* from the cache, if it is there */
+	struct pl_symbol_table *symbols; /* read for the first address that @text lacks */
 	GHashTable *modules; /* a module's name to "[NAME]" */
 };
 

@@ -12,9 +12,12 @@
 /* A line is "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
 static bool parse_line(char *line, struct pl_symbol *symbol)
 {
-	char *rest;
-	u64 address = g_ascii_strtoull(line, &rest, 16);
+	char *rest = line;
+	u64 address = 0;
 
+	/* strtoull() would take a tenth of the time. */
+	for (; g_ascii_isxdigit(*rest); rest++)
+		address = address << 4 | ((*rest & 15) + 9 * (*rest >> 6));
 	if (strlen(rest) < 4 || g_ascii_tolower(rest[1]) == 'a')
 		return false;
 

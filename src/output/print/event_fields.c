@@ -16,6 +16,7 @@ struct field {
 	u32 end;
 	u8 other_bits;
 	bool is_signed;
+	bool is_array; /* of those, such as a system call's arguments. @end is the last one's */
 };
 
 struct event {
@@ -56,17 +57,23 @@ void pl_event_fields_free(struct pl_event_fields *cache)
 	g_free(cache);
 }
 
-static bool is_plain_integer(const struct pl_member *member)
+static bool is_plain_integer(const struct pl_type *type)
 {
-	const struct pl_type *type = member->type;
+	return type->kind == PL_TYPE_INT && !type->hint && type->size && type->size <= sizeof(u64);
+}
 
-	return type->kind == PL_TYPE_INT && !type->hint && !member->bit_size && type->size && type->size <= sizeof(u64);
+static bool is_plain_array(const struct pl_type *type)
+{
+	return type->kind == PL_TYPE_ARRAY && !type->hint && type->count && is_plain_integer(type->element) &&
+	       type->size == (u64)type->count * type->element->size;
 }
 
 static void add_field(struct event *event, const struct pl_member *member, const struct pl_syntax *syntax)
 {
 	bool is_first = event->fields->len == 0;
-	u32 end = member->bit_offset / 8 + member->type->size;
+	bool is_array = is_plain_array(member->type) && member->bit_offset % 8 == 0;
+	const struct pl_type *number = is_array ? member->type->element : member->type;
+	u32 start = member->bit_offset / 8;
 	struct field field = { *member, .label_start = is_first ? 0 : event->labels.length, .end = NO_SHORT_CUT };
 
 	if (syntax == &pl_text_syntax)
@@ -75,10 +82,11 @@ static void add_field(struct event *event, const struct pl_member *member, const
 		pl_put_text(&event->labels, syntax->comma);
 	pl_put_label(&event->labels, member->name, syntax);
 	field.label_length = event->labels.length - field.label_start;
-	if (is_plain_integer(member) && end >= sizeof(u64)) {
-		field.end = end;
-		field.other_bits = 64 - 8 * member->type->size;
-		field.is_signed = member->type->is_signed;
+	if (is_plain_integer(number) && !member->bit_size && start + number->size >= sizeof(u64)) {
+		field.end = start + member->type->size;
+		field.other_bits = 64 - 8 * number->size;
+		field.is_signed = number->is_signed;
+		field.is_array = is_array;
 	}
 	g_array_append_val(event->fields, field);
 }
@@ -105,14 +113,33 @@ G_GNUC_NO_INLINE static void cache_event(struct pl_event_fields *cache, const st
 	cache->memory += event->labels.length + event->fields->len * sizeof(struct field);
 }
 
-static inline char *write_plain(char *to, const struct field *field, const u8 *raw)
+static inline char *write_plain(char *to, const struct field *field, const u8 *end)
 {
 	u64 word;
 
-	memcpy(&word, raw + field->end - sizeof(word), sizeof(word));
+	memcpy(&word, end - sizeof(word), sizeof(word));
 	if (field->is_signed)
 		return pl_write_decimal(to, (s64)word >> field->other_bits, true);
 	return pl_write_decimal(to, word >> field->other_bits, false);
+}
+
+G_GNUC_NO_INLINE static void print_array(struct pl_buffer *out, const struct field *field, const u8 *raw,
+					 const struct pl_syntax *syntax)
+{
+	const struct pl_type *type = field->member.type;
+	const u8 *end = raw + field->end - type->size;
+	size_t comma_length = strlen(syntax->comma);
+
+	pl_put_char(out, '[');
+	for (u32 i = 0; i < type->count; i++) {
+		char *to = pl_buffer_reserve(out, comma_length + PL_MAX_DECIMAL_LENGTH);
+
+		for (const char *comma = syntax->comma; i && *comma; comma++)
+			*to++ = *comma;
+		end += type->element->size;
+		pl_buffer_end_at(out, write_plain(to, field, end));
+	}
+	pl_put_char(out, ']');
 }
 
 G_GNUC_NO_INLINE static void print_any(struct pl_printer *printer, const struct pl_sample *sample,
@@ -141,12 +168,13 @@ void pl_event_fields_print(struct pl_event_fields *cache, struct pl_printer *pri
 		char *to = pl_buffer_reserve(out, field->label_length + MAX(PL_BLOCK, PL_MAX_DECIMAL_LENGTH));
 
 		to = pl_write_blocks(to, event->labels.data + field->label_start, field->label_length);
-		if (G_LIKELY(field->end <= sample->raw_size)) {
-			pl_buffer_end_at(out, write_plain(to, field, sample->raw));
-		} else {
-			pl_buffer_end_at(out, to);
+		pl_buffer_end_at(out, to);
+		if (G_UNLIKELY(field->end > sample->raw_size))
 			print_any(printer, sample, &field->member, cache->syntax);
-		}
+		else if (G_UNLIKELY(field->is_array))
+			print_array(out, field, sample->raw, cache->syntax);
+		else
+			pl_buffer_end_at(out, write_plain(to, field, sample->raw + field->end));
 	}
 	if (cache->syntax != &pl_text_syntax)
 		pl_put_char(out, '}');

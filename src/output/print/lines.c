@@ -1,6 +1,7 @@
 #include "output/print/lines.h"
 
 #include "output/print/event_fields.h"
+#include "output/print/frame_lines.h"
 #include "output/print/line_format.h"
 #include "output/print/maps.h"
 
@@ -84,6 +85,7 @@ static void free_sink(struct pl_sink *sink)
 	struct line_sink *own = line_sink_of(sink);
 
 	pl_event_fields_free(own->lines.fields);
+	pl_frame_lines_free(own->lines.printer.frame_lines);
 	pl_buffer_clear(&own->lines.start);
 	pl_map_printer_clear(&own->maps);
 	pl_buffer_clear(&own->held);
@@ -106,6 +108,7 @@ struct pl_sink *pl_line_sink_new(struct pl_buffer *out, struct pl_stream *stream
 			  .shows_changes = options->delta },
 		.out = out,
 	};
+	own->lines.printer.frame_lines = pl_frame_lines_new();
 	return &own->sink;
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "output/print/frame_lines.h"
 #include "output/print/hints.h"
 #include "base/clock.h"
 #include "model/optional.h"
@@ -270,6 +271,10 @@ void pl_print_stack(struct pl_printer *printer, const struct pl_sample *sample)
 	const struct pl_frame *frames =
 		pl_sample_has_stack(sample) ? pl_stacks_of_sample(printer->stream->stacks, sample, &count) : NULL;
 
+	if (printer->frame_lines) {
+		pl_frame_lines_print(printer->frame_lines, printer->out, frames, count);
+		return;
+	}
 	for (size_t i = 0; i < count; i++) {
 		pl_print_stack_frame(printer, &frames[i]);
 		pl_put_char(printer->out, '\n');

@@ -10,6 +10,7 @@ struct pl_printer {
 	s32 pid;			     /* whose addresses a symbol hint means: set it for each event */
 	struct pl_event_fields *json_fields; /* optional: see output/print/event_fields.h */
 	bool time_of_day;
+	struct pl_frame_lines *frame_lines; /* optional: see output/print/frame_lines.h */
 };
 
 /* Text and JSON differ in little but punctuation, so one walk over a value serves both. */

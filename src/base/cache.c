@@ -1,7 +1,8 @@
-#include "compile/cache.h"
+#include "base/cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <zlib.h>
@@ -138,13 +139,24 @@ static void drop_oldest(int directory)
 		free(files);
 }
 
+/* A larger file would raise SIGXFSZ. */
+static bool is_within_file_limit(size_t size)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
 /* Writes in place, where a temporary file could be left behind: an entry that was cut short fails its checksum. */
 bool pl_cache_store(const char *name, GBytes *entry, GError **error)
 {
 	pl_autofd int directory = open_directory(true, error);
+	g_autofree char *path = directory_path();
 
 	if (directory < 0)
 		return false;
+	if (!is_within_file_limit(g_bytes_get_size(entry) + sizeof(u32)))
+		return pl_fail_errno(error, EFBIG, "%s", path);
 	unlinkat(directory, name, 0);
 	drop_oldest(directory);
 
@@ -154,13 +166,12 @@ bool pl_cache_store(const char *name, GBytes *entry, GError **error)
 	struct iovec parts[] = { { (void *)data, size }, { &sum, sizeof(sum) } };
 	pl_autofd int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	/* Another probelet is storing the same script. */
+	/* Another probelet is storing the same entry. */
 	if (fd < 0 && errno == EEXIST)
 		return true;
 
 	ssize_t written = fd < 0 ? -1 : writev(fd, parts, 2);
 	int failure = written < 0 ? errno : ENOSPC;
-	g_autofree char *path = directory_path();
 
 	if (written == (ssize_t)(size + sizeof(sum)))
 		return true;
