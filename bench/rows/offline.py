@@ -40,6 +40,13 @@ def perf_recording(bench: Bench, events: int) -> str:
     return name
 
 
+def take_ctf_events(bench: Bench) -> int:
+    """Counts those in the folder "ctf", and deletes it."""
+    counts = bench.run("babeltrace2", "ctf", "-c", "sink.utils.counter", "-p", "step=+0").output.read_text()
+    shutil.rmtree(bench.folder / "ctf")
+    return int(re.findall(r"(\d+) Event message", counts)[0])
+
+
 def speed_up(label: str, times: list[list[float]], at_least: float) -> Figure:
     ours, theirs = times
     return ratio(label, theirs, ours, "s", at_least=at_least)
@@ -67,9 +74,7 @@ def to_ctf(bench: Bench) -> Iterator[Figure]:
 
     def by(tool: Word) -> float:
         run = bench.run(tool, "data", "convert", "-i", recording, "--to-ctf", "ctf")
-        counts = bench.run("babeltrace2", "ctf", "-c", "sink.utils.counter", "-p", "step=+0").output.read_text()
-        expect(f"events from {tool}", int(re.findall(r"(\d+) Event message", counts)[0]), events)
-        shutil.rmtree(bench.folder / "ctf")
+        expect(f"events from {tool}", take_ctf_events(bench), events)
         return run.seconds
 
     yield speed_up("speed, to perf's", bench.interleave(lambda: by(PROBELET), lambda: by("perf")), 30)

@@ -13,12 +13,16 @@ WHOLE_LINE = 0
 
 class Shape(NamedTuple):
     name: str
-    sources: list[str]
+    columns: list[tuple[str, int]]  # the source of each, and the length of a list
     event_class: type[Event]
 
 
 def _words(address: int, size: int, code: Literal["q", "Q"]) -> Iterator[int]:
-    return iter(memoryview(ctypes.string_at(address, size)).cast(code).tolist())
+    return iter(memoryview(ctypes.string_at(address, size)).cast(code))
+
+
+def _column(source: Iterator[Any], count: int) -> Iterator[Any]:
+    return map(list, zip(*[source] * count)) if count else source
 
 
 class Unpacker:
@@ -31,9 +35,9 @@ class Unpacker:
     def unpack(self, batch: dict[str, Any]) -> Iterator[Event]:
         """The events must be taken before the next batch is."""
         for shape in batch["shapes"]:
-            common, fields = ([key for key, _ in shape[part]] for part in ("common", "fields"))
-            sources = [source for _, source in shape["common"] + shape["fields"]]
-            self._shapes[shape["number"]] = Shape(shape["name"], sources, row_class(common, fields))
+            common, fields = ([key for key, _, _ in shape[part]] for part in ("common", "fields"))
+            columns = [(source, count) for _, source, count in shape["common"] + shape["fields"]]
+            self._shapes[shape["number"]] = Shape(shape["name"], columns, row_class(common, fields))
         self._frames[batch["first_frame"]:] = frames(batch["frames"])
         unsigned = _words(*batch["unsigned"], code="Q")
         places = map(self._frames.__getitem__, unsigned)
@@ -46,13 +50,14 @@ class Unpacker:
         new = object.__new__
         seen: dict[int, tuple[type[Event], Iterator[tuple[Any, ...]]]] = {}
         for number in islice(sources["unsigned"], count):
-            if number == WHOLE_LINE:
-                yield Event(next(sources["values"]))
-                continue
             if number not in seen:
+                if number == WHOLE_LINE:
+                    yield Event(next(sources["values"]))
+                    continue
                 shape = self._shapes[number]
                 sources["name"] = repeat(shape.name)
-                seen[number] = shape.event_class, zip(*map(sources.__getitem__, shape.sources))
+                columns = [_column(sources[name], length) for name, length in shape.columns]
+                seen[number] = shape.event_class, zip(*columns)
             event_class, rows = seen[number]
             event = new(event_class)
             event.__row__ = next(rows)

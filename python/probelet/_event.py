@@ -112,7 +112,8 @@ def row_class(common: list[str], fields: list[str]) -> type[Event]:
         event.__class__ = Event
         added = event.__dict__
         event.__take__(members)
-        event.__dict__ |= added
+        if added:
+            event.__dict__.update(added)
         return event
 
     def attribute(name: str, place: int) -> property:

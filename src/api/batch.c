@@ -7,11 +7,12 @@
 #define MAX_EVENTS 1024
 #define MAX_BYTES (256 * 1024)
 #define MAX_FRAMES 16384
+#define MAX_ELEMENTS 64 /* of an array that travels in binary */
 #define WHOLE_LINE 0
 
 struct field {
 	struct pl_member member;
-	bool is_number;
+	const struct pl_type *number; /* its own type or its elements', if it travels in binary */
 };
 
 struct shape {
@@ -83,11 +84,16 @@ static void put_list(struct pl_buffer *out, const char *key, const struct pl_buf
 	pl_put_char(out, ']');
 }
 
-static void add_column(struct pl_buffer *columns, const char *key, const char *source)
+static void add_list_column(struct pl_buffer *columns, const char *key, const char *source, u32 count)
 {
 	pl_put_char(columns, '[');
 	pl_put_json_text(columns, key);
-	pl_put_format(columns, ",\"%s\"],", source);
+	pl_put_format(columns, ",\"%s\",%u],", source, count);
+}
+
+static void add_column(struct pl_buffer *columns, const char *key, const char *source)
+{
+	add_list_column(columns, key, source, 0);
 }
 
 static bool has_place(const struct pl_sample *sample)
@@ -133,18 +139,27 @@ static bool is_number(const struct pl_type *type)
 	return type->kind == PL_TYPE_INT && type->size <= sizeof(u64) && plain_hints >> type->hint & 1;
 }
 
+static bool is_short_array(const struct pl_type *type)
+{
+	return type->kind == PL_TYPE_ARRAY && !type->hint && type->count && type->count <= MAX_ELEMENTS &&
+	       is_number(type->element) && type->size == type->count * type->element->size;
+}
+
 static void add_field(struct shape *shape, const struct pl_member *member, struct pl_buffer *columns)
 {
-	const struct field field = { *member, is_number(member->type) };
-	u64 end = (u64)member->bit_offset + (member->bit_size ?: (u64)member->type->size * 8);
+	const struct pl_type *type = member->type;
+	u64 end = (u64)member->bit_offset + (member->bit_size ?: (u64)type->size * 8);
+	u32 count = is_short_array(type) && !member->bit_size ? type->count : 0;
+	struct field field = { .member = *member };
 	const char *source = "values";
 
-	if (field.is_number) {
-		source = member->type->is_signed ? "signed" : "unsigned";
+	if (count || is_number(type)) {
+		field.number = count ? type->element : type;
+		source = field.number->is_signed ? "signed" : "unsigned";
 		shape->size = MAX(shape->size, (end + 7) / 8);
 	}
-	shape->has_optionals |= pl_type_is_optional(member->type);
-	add_column(columns, member->name, source);
+	shape->has_optionals |= pl_type_is_optional(type);
+	add_list_column(columns, member->name, source, count);
 	g_array_append_val(shape->fields, field);
 }
 
@@ -264,6 +279,15 @@ static void put_common(struct pl_batch *batch, const struct pl_item *item)
 		put_stack(batch, sample);
 }
 
+static void put_elements(struct pl_batch *batch, const struct pl_value *array)
+{
+	for (u32 i = 0; i < array->type->count; i++) {
+		struct pl_value element = pl_value_element(array, i);
+
+		put_number(batch, pl_value_int(&element), element.type->is_signed);
+	}
+}
+
 static void put_fields(struct pl_batch *batch, const struct shape *shape, const struct pl_sample *sample)
 {
 	struct pl_value fields = pl_sample_fields(sample);
@@ -273,8 +297,10 @@ static void put_fields(struct pl_batch *batch, const struct shape *shape, const 
 		const struct field *field = &g_array_index(shape->fields, struct field, i);
 		struct pl_value value = pl_value_member(&fields, &field->member);
 
-		if (field->is_number) {
+		if (field->number == value.type) {
 			put_number(batch, pl_value_int(&value), value.type->is_signed);
+		} else if (field->number) {
+			put_elements(batch, &value);
 		} else {
 			pl_print_json_value(&batch->printer, &value);
 			pl_put_char(&batch->values, ',');

@@ -8,6 +8,7 @@
  *   "stack"  a count from "unsigned", and as many places in the table of frames
  *   "name"   the shape's name, which takes nothing
  *   "none"   null, which takes nothing
+ * A column is [key, source, count]. With a count above 0, its value is a list of so many from the source.
  * Shape 0 is for whatever is unusual: its one value is the whole line of JSON.
  */
 #pragma once
@@ -27,7 +28,7 @@ bool pl_batch_add(struct pl_batch *batch, const struct pl_item *item);
  *   "count": of events
  *   "unsigned", "signed": [address, size] of words of 64 bits, which stay until the next batch starts
  *   "values": [...]
- *   "shapes": those that are new, as {"number", "name", "common": [[key, source]...], "fields": the same}
+ *   "shapes": those that are new, as {"number", "name", "common": [COLUMN...], "fields": the same}
  *   "frames": those that are new. They replace the table's from "first_frame" on
  */
 void pl_batch_describe(const struct pl_batch *batch, struct pl_buffer *out);

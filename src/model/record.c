@@ -9,8 +9,7 @@
 #define TRAILER_FIELDS                                                                                   \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
-#define LIST_FIELDS (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)
-#define RARE_FIELDS (~(u64)(PL_SAMPLE_WORDS | LIST_FIELDS | PERF_SAMPLE_RAW))
+#define RARE_FIELDS (~(u64)(PL_SAMPLE_WORDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
 
 /* Baseline x86-64 has no instruction for this, and few bits are ever set. */
 static int count_bits(u64 bits)
@@ -22,7 +21,7 @@ static int count_bits(u64 bits)
 	return count;
 }
 
-int pl_id_position(const struct perf_event_attr *attr, bool is_sample)
+static inline int id_position(const struct perf_event_attr *attr, bool is_sample)
 {
 	u64 type = attr->sample_type;
 
@@ -36,6 +35,11 @@ int pl_id_position(const struct perf_event_attr *attr, bool is_sample)
 		return !!(type & PERF_SAMPLE_IP) + !!(type & PERF_SAMPLE_TID) + !!(type & PERF_SAMPLE_TIME) +
 		       !!(type & PERF_SAMPLE_ADDR);
 	return count_bits(type & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+}
+
+int pl_id_position(const struct perf_event_attr *attr, bool is_sample)
+{
+	return id_position(attr, is_sample);
 }
 
 int pl_time_position(const struct perf_event_attr *attr)
@@ -74,7 +78,7 @@ const struct pl_event *pl_record_event_by_id(const struct pl_catalog *catalog, c
 		return NULL;
 
 	const struct pl_event *first = pl_catalog_event(catalog, 0);
-	u64 id = word_at(record, pl_id_position(&first->attr, record->type == PERF_RECORD_SAMPLE));
+	u64 id = word_at(record, id_position(&first->attr, record->type == PERF_RECORD_SAMPLE));
 
 	return id ? pl_catalog_find_id(catalog, id) : first;
 }
@@ -141,8 +145,10 @@ static inline const u8 *take_padded(struct pl_cursor *cursor, u64 size)
 	return bytes;
 }
 
-static void take_counters(struct pl_cursor *cursor, u64 format, struct pl_sample *sample)
+/* Takes the cursor by value, so that take_common_fields() can keep its own in registers. */
+G_GNUC_NO_INLINE static struct pl_cursor take_counters(struct pl_cursor rest, u64 format, struct pl_sample *sample)
 {
+	struct pl_cursor *cursor = &rest;
 	const u8 *start = cursor->at;
 	u64 count = format & PERF_FORMAT_GROUP ? pl_take_u64(cursor) : 1;
 
@@ -150,6 +156,7 @@ static void take_counters(struct pl_cursor *cursor, u64 format, struct pl_sample
 	pl_take_array(cursor, count, (1 + count_bits(format & PL_READ_EXTRAS)) * sizeof(u64));
 	sample->read = (const u64 *)start;
 	sample->read_count = (cursor->at - start) / sizeof(u64);
+	return rest;
 }
 
 static void take_branches(struct pl_cursor *cursor, u64 format, struct pl_sample *sample)
@@ -216,20 +223,6 @@ G_GNUC_NO_INLINE static bool take_rare_fields(struct pl_cursor rest, const struc
 	return !cursor->overrun;
 }
 
-/* Apart from take_common_fields(), whose cursor can then stay in registers. */
-G_GNUC_NO_INLINE static struct pl_cursor take_lists(struct pl_cursor cursor, struct pl_sample *sample)
-{
-	if (sample->has & PERF_SAMPLE_READ)
-		take_counters(&cursor, sample->event->attr.read_format, sample);
-	if (sample->has & PERF_SAMPLE_CALLCHAIN) {
-		u64 count = pl_take_u64(&cursor);
-
-		sample->callchain = pl_take_array(&cursor, count, sizeof(u64));
-		sample->callchain_count = count;
-	}
-	return cursor;
-}
-
 /* Sets only what was sampled, and the period. */
 static inline __attribute__((always_inline)) bool take_common_fields(struct pl_cursor *cursor, u32 word_count,
 								     struct pl_sample *sample)
@@ -258,8 +251,14 @@ static inline __attribute__((always_inline)) bool take_common_fields(struct pl_c
 	if (has & PERF_SAMPLE_CPU)
 		sample->cpu = *word++;
 	sample->period = has & PERF_SAMPLE_PERIOD ? *word : sample->event->attr.sample_period;
-	if (has & LIST_FIELDS)
-		*cursor = take_lists(*cursor, sample);
+	if (has & PERF_SAMPLE_READ)
+		*cursor = take_counters(*cursor, sample->event->attr.read_format, sample);
+	if (has & PERF_SAMPLE_CALLCHAIN) {
+		u64 count = pl_take_u64(cursor);
+
+		sample->callchain = pl_take_array(cursor, count, sizeof(u64));
+		sample->callchain_count = count;
+	}
 	if (has & PERF_SAMPLE_RAW) {
 		sample->raw_size = pl_take_u32(cursor);
 		sample->raw = take_padded(cursor, sample->raw_size);

@@ -67,6 +67,7 @@ struct ctf {
 	struct pl_ctf_directory *directory;
 	struct pl_ctf_options options;
 	struct pl_ctf_types types;
+	struct pl_ctf_fields *fields;
 	char *uuid;
 	int metadata_fd;
 	struct cpu_stream *cpus[MAX_CPUS];
@@ -167,7 +168,7 @@ static bool ctf_item(struct pl_sink *sink, const struct pl_item *item, GError **
 	}
 	if (item->kind == PL_ITEM_LOST)
 		return add_loss(ctf, cpu, item->count, time, error);
-	pl_ctf_put_event(&ctf->types, &cpu->packet, item, time);
+	pl_ctf_put_event(ctf->fields, &cpu->packet, item, time);
 	cpu->head.timestamp_end = time;
 	if (cpu->packet.length < ctf->packet_limit)
 		return true;
@@ -283,6 +284,7 @@ static void ctf_free(struct pl_sink *sink)
 			pl_buffer_clear(&ctf->cpus[i]->packet);
 		g_free(ctf->cpus[i]);
 	}
+	pl_ctf_fields_free(ctf->fields);
 	pl_ctf_types_clear(&ctf->types);
 	g_free(ctf->uuid);
 	g_free(ctf);
@@ -305,6 +307,7 @@ struct pl_sink *pl_ctf_sink_new(struct pl_ctf_directory *directory, struct pl_st
 	ctf->stream = stream;
 	ctf->directory = directory;
 	ctf->options = *options;
+	ctf->fields = pl_ctf_fields_new(stream->catalog, &ctf->types);
 	ctf->uuid = g_uuid_string_random();
 	ctf->metadata_fd = metadata_fd;
 	return &ctf->sink;

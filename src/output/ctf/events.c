@@ -79,7 +79,7 @@ static bool has_fields(const struct pl_event *event)
 }
 
 /* Exactly @size bytes: those of the raw record, and then zeros. */
-static void put_raw(struct pl_buffer *out, const struct pl_sample *sample, size_t size)
+static inline void put_raw(struct pl_buffer *out, const struct pl_sample *sample, size_t size)
 {
 	if (G_LIKELY(sample->raw_size >= size)) {
 		pl_put(out, sample->raw, size);
@@ -89,25 +89,25 @@ static void put_raw(struct pl_buffer *out, const struct pl_sample *sample, size_
 	}
 }
 
-static void put_sample(struct pl_ctf_types *types, struct pl_buffer *out, const struct pl_sample *sample)
+static void put_sample(struct pl_ctf_fields *fields, struct pl_buffer *out, const struct pl_sample *sample)
 {
 	const struct pl_event *event = sample->event;
 	u64 sampled = event->attr.sample_type;
+	char *to = pl_buffer_reserve(out, sizeof(*sample));
 
 #define PUT(name, type, bits, member) \
 	if (sampled & (bits))         \
-		pl_put(out, &sample->member, sizeof(sample->member));
+		to = mempcpy(to, &sample->member, sizeof(sample->member));
 	SAMPLE_FIELDS(PUT)
+	pl_buffer_end_at(out, to);
 	if (sampled & PERF_SAMPLE_CALLCHAIN) {
 		pl_put_binary(out, u32, sample->callchain_count);
 		pl_put(out, sample->callchain, sample->callchain_count * sizeof(u64));
 	}
 	if (has_fields(event)) {
-		struct pl_value fields = pl_sample_fields(sample);
-
 		if (event->format)
 			put_raw(out, sample, COMMON_SIZE);
-		pl_ctf_put_value(types, out, &fields);
+		pl_ctf_put_fields(fields, out, sample);
 	} else if (has_raw_words(event)) {
 		size_t size = PL_ROUND_UP(sample->raw_size, sizeof(u32));
 
@@ -177,12 +177,12 @@ static void put_task_record(struct pl_buffer *out, const struct pl_item *item)
 	}
 }
 
-void pl_ctf_put_event(struct pl_ctf_types *types, struct pl_buffer *out, const struct pl_item *item, u64 time)
+void pl_ctf_put_event(struct pl_ctf_fields *fields, struct pl_buffer *out, const struct pl_item *item, u64 time)
 {
 	pl_put_binary(out, u32, class_of(item));
 	pl_put_binary(out, u64, time);
 	if (item->kind == PL_ITEM_SAMPLE)
-		put_sample(types, out, &item->sample);
+		put_sample(fields, out, &item->sample);
 	else
 		put_task_record(out, item);
 }
