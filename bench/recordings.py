@@ -38,7 +38,7 @@ KINDS = [
     Kind("a pipe", CALL, is_pipe=True),
     MIXED_TRACEPOINTS,
     Kind("--overwrite", f"{CALL} --overwrite -m 64M"),
-    Kind("DWARF stacks", "-e cpu-clock --call-graph dwarf -m 32M", COMPILE, 250, is_profile=True,
+    Kind("DWARF stacks", "-e cpu-clock --call-graph dwarf", COMPILE, 250, is_profile=True,
          has_kernel_symbols=True),
     Kind("1,000 short processes", "-e cpu-clock", SPAWN, 1000, is_profile=True, has_kernel_symbols=True),
 ]

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from perfdata import BPF_OUTPUT, SAMPLE_BITS, TRACEPOINT, USUAL, PerfData, keep_as_seed, tracepoint_format
+from perfdata import (BPF_OUTPUT, SAMPLE_BITS, TRACEPOINT, USUAL, WRITE_BACKWARD_BIT, PerfData, keep_as_seed,
+                      tracepoint_format)
 
 RECORD = "perf record -q --no-bpf-event --no-buildid"
 WRITES = "for size in 7 9; do dd if=/dev/zero of=/dev/null bs=$size count=300 status=none & done; wait"
@@ -207,6 +208,52 @@ def test_memory_does_not_grow_with_the_file(host, tmp_path):
     for command in "probelet script", "cat perf.data | probelet script -i -":
         assert times(host.sh(f"ulimit -v 64000; {command} --format json").json()) == list(range(1, 3201))
     (tmp_path / "perf.data").unlink()
+
+
+def test_a_long_run_through_a_pipe_outgrows_the_memory(host, tmp_path):
+    data = counted(0, has=[*USUAL, "aux"])
+    for time in *range(2, 1000, 2), 501:
+        data.sample(tid=1, time=time, aux=bytes(30000))
+    data.save(tmp_path / "perf.data", pipe=True)
+    assert times(host.json("script")) == times(host.sh("cat perf.data | probelet script --format json -i -").json()) \
+        == sorted([*range(2, 1000, 2), 501])
+    assert "TMPDIR" in host.sh("cat perf.data | TMPDIR=missing probelet script -i -", check=False).stderr
+
+
+def test_an_overwritten_ring_comes_out_in_order_whatever_its_size(host):
+    """It has its newest record first, and more records than there can be runs."""
+    host.sh(f"{RECORD} --overwrite -m 16M -e syscalls:sys_enter_getpgid -- getpgid_loop 70000 2")
+    ours = host.sh("probelet script | awk '{ print $4 }'")
+    assert ours.lines == host.sh("perf script -i perf.data --ns -F time | tr -d ' '").lines
+    assert (len(ours.lines), ours.stderr) == (140000, "")
+
+
+@pytest.mark.parametrize("rings, size", [(3, 8), (1000, 3000)], ids=["few", "more-than-memory-holds"])
+def test_backward_rings_are_merged(host, tmp_path, rings, size):
+    """Samples of the same time stay in the order of the file."""
+    data = PerfData(has=[*USUAL, "aux"])
+    data.event("cpu-clock", flag_bits=[WRITE_BACKWARD_BIT])
+    written = [(ring + 1, step * rings // 2 + ring // 2) for ring in range(rings) for step in (*range(11, 1, -1), 2)]
+    for number, (tid, time) in enumerate(written):
+        data.sample(tid=tid, time=time, period=number, aux=bytes(size))
+    data.save(tmp_path / "perf.data", pipe=True)
+    for command in "probelet script", "cat perf.data | probelet script -i -":
+        events = host.sh(f"{command} --format json").json().events
+        assert [(event["time"], event["period"]) for event in events] == sorted(
+            (time, number) for number, (_, time) in enumerate(written))
+    if rings > 3:
+        (tmp_path / "perf.data").unlink()
+
+
+def test_an_address_follows_its_processs_mappings(host, tmp_path):
+    data = counted(0, has=[*USUAL, "callchain"])
+    steps = [(1, b"/a"), (2, b"/b"), (1, None), (1, b"/c"), (2, None)]
+    for time, (pid, path) in enumerate(steps, 1):
+        if path:
+            data.mmap(pid, 0x1000, 0x1000, path, time=time)
+        data.sample(tid=pid, time=time, callchain=[0x1800])
+    data.save(tmp_path / "perf.data")
+    assert re.findall(r"^\t.*\((.*)\)", host.probelet("script").stdout, re.MULTILINE) == ["/a", "/b", "/a", "/c", "/b"]
 
 
 def test_a_cut_file_gives_every_whole_record(host, tmp_path):

@@ -1,6 +1,8 @@
 """Stacks and their symbols. The workload is tests/workloads/stacks.c, whose page faults are at known stacks."""
 import os
+import re
 import shutil
+import zlib
 from collections import Counter
 
 import pytest
@@ -138,6 +140,24 @@ def test_files_of_a_mount_namespace_resolve_after_it_has_gone(host, app, workloa
         until grep -q "$PWD/libstacks.so" perf.data; do sleep 0.05; done
     """, env=env)
     assert [names(event) for event in host.json("script", env=env).events[:2]] == OWN
+
+
+def test_the_kernels_names_are_cached_for_one_boot(host, tmp_path):
+    host.sh("probelet record -g -e kmem:kmalloc -- ls /proc/self/fd")
+    env = {"XDG_CACHE_HOME": tmp_path / "cache"}
+    uncached = host.probelet("script", env={"XDG_CACHE_HOME": "/dev/null"}).stdout
+    name = re.search(r"^\tffff\w+ (\w+)\+", uncached, re.MULTILINE)[1]
+    assert host.sh("ulimit -f 8; probelet script | wc -c", env=env).lines == [str(len(uncached))]
+    assert host.probelet("script", env=env).stdout == host.probelet("script", env=env).stdout == uncached
+    entry, = (tmp_path / "cache/probelet").iterdir()
+
+    def printed_with(contents):
+        entry.write_bytes(contents + zlib.crc32(entry.name.encode() + contents).to_bytes(4, "little"))
+        return host.probelet("script", env=env).stdout
+
+    renamed = entry.read_bytes()[:-4].replace(f"\0{name}\0".encode(), f"\0{name.upper()}\0".encode())
+    assert printed_with(renamed) == uncached.replace(f" {name}+", f" {name.upper()}+") != uncached
+    assert printed_with(b"another boot" + renamed[12:]) == printed_with(renamed[:1000]) == uncached
 
 
 def test_script_events_have_kernel_and_user_stacks(machine, compiled, app):

@@ -40,6 +40,7 @@ static void test_numbers(void)
 	}
 	for (u64 group = 0; group < 10000; group++)
 		check_number(group * 1000100010001);
+	ASSERT_PUTS("000123456789abcdef", pl_put_hex(out, 0x123456789abcdef, 18));
 	ASSERT_PUTS("340282366920938463463374607431768211455", pl_put_int128(out, -1, false));
 	ASSERT_PUTS("-170141183460469231731687303715884105728", pl_put_int128(out, (unsigned __int128)1 << 127, true));
 	ASSERT_PUTS("100000000000000000001", pl_put_int128(out, (unsigned __int128)1e20 + 1, false));
@@ -85,6 +86,24 @@ static void test_any_bytes_can_be_recovered(void)
 		g_assert_cmpmem(back->str, back->len, text, sizeof(text));
 	}
 	ASSERT_PUTS("\"é\\\\xff\\u001b\\\\n\\\\x5cx41\"", pl_put_json_text(out, "é\xff\033\\n\\x41"));
+}
+
+/* Text is looked at eight bytes at a time. */
+static void test_a_byte_is_escaped_alike_in_every_place(void)
+{
+	for (int byte = 0; byte < 256; byte++) {
+		g_auto(pl_buffer) alone = {};
+
+		pl_put_quoted(&alone, &(u8){ byte }, 1);
+		for (int place = 0; place < 19; place++) {
+			char text[] = "~ !#[]~ !#[]~ !#[]~";
+			g_autofree char *expected = g_strdup_printf("\"%.*s%.*s%s\"", place, text, (int)alone.length - 2,
+								    alone.data + 1, text + place + 1);
+
+			text[place] = (char)byte;
+			ASSERT_PUTS(expected, pl_put_quoted(out, text, sizeof(text) - 1));
+		}
+	}
 }
 
 static void test_hints(void)
@@ -136,6 +155,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/printing/numbers", test_numbers);
 	g_test_add_func("/printing/any-bytes-can-be-recovered", test_any_bytes_can_be_recovered);
+	g_test_add_func("/printing/a-byte-is-escaped-alike-in-every-place", test_a_byte_is_escaped_alike_in_every_place);
 	g_test_add_func("/printing/hints", test_hints);
 	return g_test_run();
 }
