@@ -2,7 +2,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, repeat
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +17,8 @@ class Shape(NamedTuple):
     event_class: type[Event]
 
 
-def _words(address: int, size: int, code: Literal["q", "Q"]) -> Iterator[int]:
+def _words(place: list[int], code: Literal["q", "Q"]) -> Iterator[int]:
+    address, size = place
     return iter(memoryview(ctypes.string_at(address, size)).cast(code))
 
 
@@ -39,11 +40,13 @@ class Unpacker:
             columns = [(source, count) for _, source, count in shape["common"] + shape["fields"]]
             self._shapes[shape["number"]] = Shape(shape["name"], columns, row_class(common, fields))
         self._frames[batch["first_frame"]:] = frames(batch["frames"])
-        unsigned = _words(*batch["unsigned"], code="Q")
-        places = map(self._frames.__getitem__, unsigned)
+        unsigned = _words(batch["unsigned"], "Q")
+        # A count comes first, and then as many frames.
+        take: Callable[[Iterator[Frame], int], Iterator[Frame]] = islice
+        stacks = map(list, map(take, repeat(map(self._frames.__getitem__, unsigned)), unsigned))
         return self._events(batch["count"], {
-            "unsigned": unsigned, "signed": _words(*batch["signed"], code="q"), "values": iter(batch["values"]),
-            "stack": map(list, map(islice, repeat(places), unsigned)), "none": repeat(None)})
+            "unsigned": unsigned, "signed": _words(batch["signed"], "q"), "values": iter(batch["values"]),
+            "stack": stacks, "none": repeat(None)})
 
     def _events(self, count: int, sources: dict[str, Iterator[Any]]) -> Iterator[Event]:
         """zip() fills each row without running any Python."""

@@ -34,7 +34,7 @@ struct reader {
 	struct pl_losses losses;
 	GArray *statistics;
 	GStringChunk *statistic_texts;
-	struct pl_order *order;		 /* NULL for a recording of ours, which is in order */
+	struct pl_order *order; /* NULL for a recording of ours, which is in order */
 	struct pl_streak streak;
 	struct perf_event_header *first; /* read while looking for the end of the head */
 	bool is_open;			 /* the catalog is complete */

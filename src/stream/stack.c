@@ -308,8 +308,7 @@ static void add_leaf_caller(struct pl_stacks *stacks, u64 ip, u64 link)
 }
 
 /* @link is the link register at the first user address, or 0. */
-static void add_chain(struct pl_stacks *stacks, const u64 *chain, size_t count, u64 context, bool kernel_only,
-		      u64 link)
+static void add_chain(struct pl_stacks *stacks, const u64 *chain, size_t count, u64 context, bool kernel_only, u64 link)
 {
 	bool is_return = false;
 

@@ -19,7 +19,7 @@ struct pl_kernel_names {
 	bool may_read_symbols;
 	struct pl_kernel_text *text;	 /* from the cache, if it is there */
 	struct pl_symbol_table *symbols; /* read for the first address that @text lacks */
-	GHashTable *modules; /* a module's name to "[NAME]" */
+	GHashTable *modules;		 /* a module's name to "[NAME]" */
 };
 
 /* Fills in @frame for the code at @address. */

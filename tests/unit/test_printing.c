@@ -97,8 +97,8 @@ static void test_a_byte_is_escaped_alike_in_every_place(void)
 		pl_put_quoted(&alone, &(u8){ byte }, 1);
 		for (int place = 0; place < 19; place++) {
 			char text[] = "~ !#[]~ !#[]~ !#[]~";
-			g_autofree char *expected = g_strdup_printf("\"%.*s%.*s%s\"", place, text, (int)alone.length - 2,
-								    alone.data + 1, text + place + 1);
+			g_autofree char *expected = g_strdup_printf(
+				"\"%.*s%.*s%s\"", place, text, (int)alone.length - 2, alone.data + 1, text + place + 1);
 
 			text[place] = (char)byte;
 			ASSERT_PUTS(expected, pl_put_quoted(out, text, sizeof(text) - 1));
@@ -155,7 +155,8 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/printing/numbers", test_numbers);
 	g_test_add_func("/printing/any-bytes-can-be-recovered", test_any_bytes_can_be_recovered);
-	g_test_add_func("/printing/a-byte-is-escaped-alike-in-every-place", test_a_byte_is_escaped_alike_in_every_place);
+	g_test_add_func("/printing/a-byte-is-escaped-alike-in-every-place",
+			test_a_byte_is_escaped_alike_in_every_place);
 	g_test_add_func("/printing/hints", test_hints);
 	return g_test_run();
 }
