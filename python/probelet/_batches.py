@@ -42,8 +42,8 @@ class Unpacker:
         self._frames[batch["first_frame"]:] = frames(batch["frames"])
         unsigned = _words(batch["unsigned"], "Q")
         # A count comes first, and then as many frames.
-        take: Callable[[Iterator[Frame], int], Iterator[Frame]] = islice
-        stacks = map(list, map(take, repeat(map(self._frames.__getitem__, unsigned)), unsigned))
+        take: Callable[[Iterator[Frame], int], Any] = islice
+        stacks: Iterator[Any] = map(list, map(take, repeat(map(self._frames.__getitem__, unsigned)), unsigned))
         return self._events(batch["count"], {
             "unsigned": unsigned, "signed": _words(batch["signed"], "q"), "values": iter(batch["values"]),
             "stack": stacks, "none": repeat(None)})
