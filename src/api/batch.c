@@ -19,6 +19,7 @@ struct shape {
 	GArray *fields; /* NULL until the event's first sample */
 	u64 size;	/* of a raw record that has all the numbers */
 	bool has_optionals;
+	bool needs_line; /* which has more than these columns */
 };
 
 struct pl_batch {
@@ -163,6 +164,24 @@ static void add_field(struct shape *shape, const struct pl_member *member, struc
 	g_array_append_val(shape->fields, field);
 }
 
+/* The frames of such a stack stand beside the fields. */
+static bool has_stack_number(const struct pl_type *type)
+{
+	for (u32 i = 0; pl_type_is_compound(type) && i < type->count; i++)
+		if (has_stack_number(type->members[i].type))
+			return true;
+	return type->hint == PL_HINT_STACK_NUMBER || (type->element && has_stack_number(type->element));
+}
+
+static bool needs_line(const struct pl_event *event)
+{
+	const struct pl_type *fields = event->fields;
+
+	if (!fields)
+		return false;
+	return fields->hint || !pl_type_is_compound(fields) || pl_event_payload(event) || has_stack_number(fields);
+}
+
 G_GNUC_NO_INLINE static void make_shape(struct pl_batch *batch, struct shape *shape, const struct pl_sample *sample)
 {
 	const struct pl_event *event = sample->event;
@@ -172,6 +191,9 @@ G_GNUC_NO_INLINE static void make_shape(struct pl_batch *batch, struct shape *sh
 	struct pl_members walk;
 
 	shape->fields = g_array_new(false, false, sizeof(struct field));
+	shape->needs_line = needs_line(event);
+	if (shape->needs_line)
+		return;
 	list_common(&common, sample);
 	if (event->fields && sample->has & PERF_SAMPLE_RAW)
 		for (pl_members_start(&walk, event->fields); pl_members_next(&walk);)
@@ -197,7 +219,7 @@ static bool has_absent_field(const struct shape *shape, const struct pl_sample *
 	return false;
 }
 
-/* NULL if the sample differs from the others of its event. */
+/* NULL if the sample has to travel as a whole line. */
 static const struct shape *shape_of(struct pl_batch *batch, const struct pl_sample *sample)
 {
 	const struct pl_event *event = sample->event;
@@ -206,11 +228,10 @@ static const struct shape *shape_of(struct pl_batch *batch, const struct pl_samp
 
 	if (differences || pl_sample_has_payload(sample) || (sample->has & PERF_SAMPLE_CPU && sample->cpu == PL_NO_CPU))
 		return NULL;
-	if (event->fields && (event->fields->hint || !pl_type_is_compound(event->fields)))
-		return NULL;
 	if (!shape->fields)
 		make_shape(batch, shape, sample);
-	if (sample->raw_size < shape->size || (shape->has_optionals && has_absent_field(shape, sample)))
+	if (shape->needs_line || sample->raw_size < shape->size ||
+	    (shape->has_optionals && has_absent_field(shape, sample)))
 		return NULL;
 	return shape;
 }
