@@ -92,3 +92,24 @@ def test_events_before_the_damage_come_before_the_error(tmp_path):
         for event in probelet.open(data.save(tmp_path / "perf.data")):
             times.append(event.time)
     assert times == [1, 2, 3, 4, 5]
+
+
+def test_a_libbpf_programs_event_keeps_its_payload(host, script):
+    program = script("""
+        #include <linux/bpf.h>
+        #include <bpf/bpf_helpers.h>
+        char LICENSE[] SEC("license") = "GPL";
+        struct event { int number, place; } *unused;
+        struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
+        struct { __uint(type, BPF_MAP_TYPE_STACK_TRACE); __uint(max_entries, 16); __uint(key_size, 4);
+                 __uint(value_size, 64); } traces SEC(".maps");
+        SEC("tp/syscalls/sys_enter_getpgid") int call(void *ctx)
+        {
+            struct event event = { 7, bpf_get_stackid(ctx, &traces, BPF_F_USER_STACK) };
+
+            return bpf_ringbuf_output(&ring, &event, sizeof(event), 0);
+        }
+    """)
+    host.probelet("record", "-e", program, "--", "getpgid_loop", 1)
+    event, = probelet.open(host.folder / "perf.data")
+    assert (event.number, event.raw[:4]) == (7, struct.pack("<i", 7)) and [event] == from_lines(host)
