@@ -126,6 +126,7 @@ void pl_print_json_payload(struct pl_printer *printer, const struct pl_sample *s
 		put_payload(printer->out, sample->raw, sample->raw_size, false);
 }
 
+/* api/batch.c gives Python the same members. */
 static void print_sample(struct pl_printer *printer, const struct pl_item *item)
 {
 	const struct pl_sample *sample = &item->sample;
