@@ -69,6 +69,19 @@ static void print_symbol(struct pl_printer *printer, const struct pl_sample *sam
 		pl_put_text(printer->out, "null");
 }
 
+static void print_payload(struct pl_buffer *out, const struct pl_sample *sample)
+{
+	const struct pl_member *payload = pl_event_payload(sample->event);
+	struct pl_value fields = pl_sample_fields(sample), whole = payload ? pl_value_member(&fields, payload) : fields;
+	size_t size = whole.size;
+	const u8 *bytes = payload ? pl_value_bytes(&whole, &size) : whole.data;
+
+	pl_put_char(out, '"');
+	for (size_t i = 0; i < size; i++)
+		pl_put_hex(out, bytes[i], 2);
+	pl_put_char(out, '"');
+}
+
 static void print_value(struct pl_printer *printer, const struct column *column, const struct pl_item *item)
 {
 	struct pl_value value = value_of(column, &item->sample);
@@ -86,10 +99,7 @@ static void print_value(struct pl_printer *printer, const struct column *column,
 	} else if (column->origin == FROM_SYMBOL) {
 		print_symbol(printer, &item->sample);
 	} else {
-		pl_put_char(printer->out, '"');
-		for (u32 i = 0; i < value.size; i++)
-			pl_put_hex(printer->out, value.data[i], 2);
-		pl_put_char(printer->out, '"');
+		print_payload(printer->out, &item->sample);
 	}
 }
 
@@ -239,8 +249,8 @@ static const char *number_type(const struct pl_type *type)
 static bool add_field(void *columns, const struct pl_member *leaf)
 {
 	const struct pl_type *type = leaf->type;
-	bool is_list =
-		(type->kind == PL_TYPE_ARRAY && !pl_hint_is_long_address(type->hint)) || type->kind == PL_TYPE_SEQUENCE;
+	bool is_address = pl_hint_is_long_address(type->hint) || type->hint == PL_HINT_PADDED_IP;
+	bool is_list = (type->kind == PL_TYPE_ARRAY && !is_address) || type->kind == PL_TYPE_SEQUENCE;
 	const struct pl_type *element = is_list ? type->element : type;
 	struct column column = { FROM_BYTES, leaf->bit_offset / 8, type->size, .member = *leaf, .is_list = is_list };
 	bool is_port = element->hint == PL_HINT_PORT && element->size == sizeof(u16);
@@ -303,9 +313,9 @@ static void add_common_columns(struct pl_columns *table, const struct pl_event *
 	};
 	u64 sampled = event->attr.sample_type;
 
-	if (event->fields)
+	if (event->fields && !pl_event_payload(event))
 		sampled &= ~(u64)PERF_SAMPLE_RAW;
-	else if (!pl_event_is_bpf_output(event))
+	if (!event->fields && !pl_event_is_bpf_output(event))
 		sampled |= PERF_SAMPLE_PERIOD;
 	for (size_t i = G_N_ELEMENTS(common); i--;) {
 		struct column column = { common[i].origin, common[i].offset, .type = common[i].type };

@@ -3,7 +3,7 @@
 #include "output/print/printer.h"
 #include "model/optional.h"
 
-/* An untyped payload is one field, which has no type. */
+/* An untyped payload is one field, which has no type. An event with an inferred struct has that field too. */
 static const struct pl_member raw_field = { .name = "raw" };
 
 const char *probelet_event_name(const struct probelet_event *event)
@@ -61,6 +61,7 @@ static bool add_field(void *fields, const struct pl_member *leaf)
 static const GArray *fields_of(const struct probelet_event *event)
 {
 	const struct pl_sample *sample = &event->item->sample;
+	const struct pl_member *payload = pl_event_payload(sample->event);
 	struct probelet_trace *trace = event->trace;
 
 	if (!trace->fields)
@@ -73,6 +74,8 @@ static const GArray *fields_of(const struct probelet_event *event)
 	fields = g_array_new(false, false, sizeof(struct pl_member));
 	g_array_set_clear_func(fields, clear_field);
 	g_hash_table_insert(trace->fields, (void *)sample->event, fields);
+	if (payload)
+		add_field(fields, &(struct pl_member){ raw_field.name, payload->type, payload->bit_offset, 0 });
 	if (sample->event->fields && sample->has & PERF_SAMPLE_RAW)
 		pl_type_walk_leaves(sample->event->fields, false, add_field, fields);
 	else if (pl_sample_has_payload(sample))

@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+import probelet
+
 HEAD = """
     #include <vmlinux.h>
     #include <bpf/bpf_helpers.h>
@@ -116,6 +118,12 @@ def test_an_inferred_event_keeps_its_bytes_and_stock_perf_shows_its_fields(host,
     host.probelet("record", "-e", built, "--", "getpgid_loop", 1)
     assert host.json("script").fields("from_ring") == [SENT["from_ring"]]
     assert "number=4242 small=-3 name=stack" in host.run("perf", "script", "-i", "perf.data").stdout
+    recording, sent = probelet.open(host.folder / "perf.data"), bytes.fromhex(raw[0])
+    assert [(event.number, event.raw) for event in recording if event.event == "test:from_stack"] == [(4242, sent)]
+    columns = recording.to_numpy("test:from_stack")
+    assert (list(columns["small"]), list(columns["raw"])) == ([-3], [sent])
+    host.probelet("convert", "--to-ctf", "ctf")
+    assert 'number = 4242, small = -3, name = "stack"' in host.run("babeltrace2", "ctf").stdout
 
 
 def test_a_term_names_a_struct_that_only_dwarf_has(host, tool):
