@@ -363,7 +363,7 @@ SESSION = Case("""
 """, lambda n: {"ring": [[n, 0]] + [[n + 100, 3 * n]] * (n != 2)})
 KERNEL_SESSION = Case(SESSION.source, lambda n: {"ring": [[n, 0]] + [[n + 100, 2**64 - 3]] * (n != 2)})
 
-# The timer fires while the probe that set it has a reservation open.
+# The timer can fire while the probe that set it has a reservation open.
 TIMER = Case("""
     struct alarm { struct bpf_timer timer; u64 n; };
     struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 4); __type(key, int); __type(value, struct alarm); }
@@ -450,7 +450,7 @@ ANYWHERE = [(name, hook) for hook in ("tp", "uprobe") for name in (
     ("tail_calls", "raw_tp"), ("typed_tail_call", "tp_btf"), ("timer", "tp_btf"), ("sleeping", "uprobe.s"),
     ("full_stack", "uprobe.s")]
 NEEDS_KPROBES = [("tail_calls", "kprobe"), ("full_stack", "kprobe"), ("full_stack", "fentry"), ("dynptrs", "ksyscall"),
-                 ("eight_frames", "ksyscall"), ("typed_tail_call", "fentry")]
+                 ("eight_frames", "ksyscall"), ("typed_tail_call", "fentry"), ("sleeping", "fentry.s")]
 NEEDS_6_12 = [("reservations", "kprobe.multi"), ("kernel_session", "kprobe.session"), ("sleeping", "uprobe.multi.s"),
               ("full_stack", "uprobe.multi")]
 
