@@ -218,11 +218,26 @@ static void count_unreadable(const struct pl_wrapper *wrapper)
 	pl_asm_place(wrapper->code, after);
 }
 
-/* A lean body takes over the wrapper's stack. Only a dispatcher's slots and a measured hit's start outlast it. */
-static void add_body(const struct pl_wrapper *wrapper, const struct pl_asm *body, s16 start_time)
+/* Copies the slot @start_time to the scratch memory or, with @is_back, from there. It changes r0 to r5. */
+static void move_start_time(const struct pl_wrapper *wrapper, s16 start_time, bool is_back)
+{
+	struct pl_asm *code = wrapper->code;
+
+	pl_linker_region(wrapper->caller.linker, code, sizeof(u64), "start time");
+	if (is_back) {
+		pl_asm_load(code, 8, BPF_REG_1, BPF_REG_0, 0);
+		pl_asm_store(code, 8, PL_FP, start_time, BPF_REG_1);
+	} else {
+		pl_asm_load(code, 8, BPF_REG_1, PL_FP, start_time);
+		pl_asm_store(code, 8, BPF_REG_0, 0, BPF_REG_1);
+	}
+}
+
+/* A lean body takes over the wrapper's stack. Only a dispatcher's slots, which end with the ABI's, outlast it. */
+static void add_body(const struct pl_wrapper *wrapper, const struct pl_asm *body)
 {
 	if (wrapper->caller.linker->is_lean)
-		pl_asm_call_body(wrapper->code, body, -(start_time ?: wrapper->abi));
+		pl_asm_call_body(wrapper->code, body, -wrapper->abi);
 	else
 		pl_asm_inline(wrapper->code, body, NULL, NULL);
 }
@@ -254,8 +269,10 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 
 	bool uses_result = site->finish || site->is_session;
 	bool holds_cpu = pl_site_holds_cpu(site, preemption);
-	bool claims_slot = linker->has_slots && (g_hash_table_size(linker->regions) || site->scratch_size);
 	s16 start_time = linker->codegen->measure ? pl_asm_alloc(code, 8) : 0;
+	bool moves_start_time = start_time && linker->is_lean;
+	bool claims_slot =
+		linker->has_slots && (g_hash_table_size(linker->regions) || site->scratch_size || moves_start_time);
 
 	if (holds_cpu)
 		pl_asm_kfunc(code, preemption->disable_kfunc);
@@ -265,9 +282,11 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 		pl_asm_helper(code, BPF_FUNC_ktime_get_ns);
 		pl_asm_store(code, 8, PL_FP, start_time, BPF_REG_0);
 	}
+	if (moves_start_time)
+		move_start_time(wrapper, start_time, false);
 	pl_calls_prepare_timers(wrapper);
 	fetch(wrapper);
-	add_body(wrapper, body, start_time);
+	add_body(wrapper, body);
 	/* Everything from here on keeps r9. */
 	if (uses_result)
 		pl_asm_mov(code, BPF_REG_9, BPF_REG_0);
@@ -275,6 +294,8 @@ static bool run_body(struct pl_wrapper *wrapper, GError **error)
 		empty_outbox(wrapper, emptier, sender);
 	if (sender)
 		record_hit(wrapper, sender);
+	if (moves_start_time)
+		move_start_time(wrapper, start_time, true);
 	if (start_time)
 		measure(wrapper, start_time);
 	if (wrapper->unreadable)

@@ -518,12 +518,12 @@ def test_what_a_full_stack_cannot_send_in_one_hit_is_counted(host, build):
     assert output.summary["lost"] == 4
 
 
-def test_a_full_stack_still_counts_a_full_map(host, build):
-    result = host.probelet("run", build(FULL_STACK, "uprobe.s"), "--", "./app", KEY, 5)
-    assert re.search(r"'_small'.* 3 ", result.stderr)
+def test_a_full_stack_still_has_its_hits_and_its_full_map_counted(host, build):
+    result = host.probelet("run", "--stats", build(FULL_STACK, "uprobe.s"), "--", "./app", KEY, 5)
+    assert re.search(r"'_small'.* 3 ", result.stderr) and re.search(r"uprobe:app:step\D+5 ", result.stderr)
 
 
-@pytest.mark.parametrize("name", ["reservations", "eight_frames"])
+@pytest.mark.parametrize("name", ["reservations", "eight_frames", "full_stack"])
 def test_events_have_their_stacks(host, build, name):
     """Every record has the same one, with none of the program's own frames."""
     program = build(CASES[name], "tp_btf")
