@@ -32,7 +32,7 @@ void pl_asm_call_body(struct pl_asm *code, const struct pl_asm *body, u32 kept)
 /* Adds the lowest of @candidates to @chosen, until that has @count. */
 static u32 choose(u32 chosen, u32 candidates, int count)
 {
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9 && __builtin_popcount(chosen) < count; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9 && __builtin_popcount(chosen) < count; reg++)
 		chosen |= candidates & 1U << reg;
 	return chosen;
 }
@@ -44,7 +44,7 @@ static struct pl_asm *with_registers(const struct pl_asm *function, u32 register
 	u32 old = pl_asm_kept_registers(function);
 	u8 renamed[MAX_BPF_REG];
 
-	for (u8 reg = 0; reg < MAX_BPF_REG; reg++) {
+	for (int reg = 0; reg < MAX_BPF_REG; reg++) {
 		renamed[reg] = old >> reg & 1 ? __builtin_ctz(registers) : reg;
 		registers &= ~(old >> reg & 1 ? 1U << renamed[reg] : 0);
 	}
@@ -82,7 +82,7 @@ static bool expand(struct copier *copier, struct pl_asm *code, const struct pl_a
 	g_autoptr(pl_asm) renamed = with_registers(callee, registers);
 	s16 slots[MAX_BPF_REG] = { 0 };
 
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++) {
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++) {
 		if (saved >> reg & 1) {
 			depth += 8;
 			slots[reg] = (s16)-depth;
@@ -90,7 +90,7 @@ static bool expand(struct copier *copier, struct pl_asm *code, const struct pl_a
 		}
 	}
 	inline_below(code, renamed, depth);
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
 		if (saved >> reg & 1)
 			pl_asm_load(code, 8, reg, PL_FP, slots[reg]);
 	copier->named |= registers;
@@ -167,7 +167,7 @@ static const struct pl_asm *flat_copy(struct flattener *flattener, const struct 
 	u32 given = function->author == PL_BY_SCRIPT_AS_BODY ? 1U << BPF_REG_6 : 0;
 
 	/* A register may be set only on the paths that read it later, and the verifier refuses to save it on others. */
-	for (u8 reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
+	for (int reg = BPF_REG_6; reg <= BPF_REG_9; reg++)
 		if ((copier.saved & ~given) >> reg & 1)
 			pl_asm_set(copy, reg, 0);
 	pl_asm_copy(copy, code, NULL, NULL);

@@ -92,10 +92,14 @@ static u32 plain_rounds(const struct pl_script *script, const struct pl_outbox_p
 /* The probes of a script may share a linker, so the plan is for all of its code. */
 struct pl_outbox_plan pl_outbox_plan(const struct pl_probe *probe, bool is_lean)
 {
-	const GPtrArray *functions = probe->script ? probe->script->functions : NULL;
 	struct pl_outbox_plan plan = { .takes_ring_output = is_lean, .most = UINT32_MAX };
 
-	for (guint i = 0; functions && i < functions->len; i++)
+	if (!probe->script)
+		return plan;
+
+	const GPtrArray *functions = probe->script->functions;
+
+	for (guint i = 0; i < functions->len; i++)
 		plan.takes_ring_output |= pl_asm_calls(functions->pdata[i], BPF_FUNC_ringbuf_reserve, ~0U) ||
 					  pl_asm_calls(functions->pdata[i], BPF_FUNC_ringbuf_reserve_dynptr, ~0U);
 	for (guint i = 0; plan.takes_ring_output && i < functions->len; i++) {
@@ -343,7 +347,6 @@ static void send_in_plain_loop(const struct pl_caller *caller, struct pl_asm *co
 	pl_asm_jump_imm(code, BPF_JNE, BPF_REG_6, 0, again);
 }
 
-/* It is inlined, so that a kernel stack has as many of probelet's frames as in the body. */
 const struct pl_asm *pl_outbox_emptier(const struct pl_caller *caller)
 {
 	const struct pl_outbox_plan *plan = &caller->linker->outbox;

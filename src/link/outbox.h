@@ -15,5 +15,8 @@ struct pl_outbox_plan pl_outbox_plan(const struct pl_probe *probe, bool is_lean)
  */
 bool pl_outbox_replace_helper(const struct pl_caller *caller, struct pl_asm *code, s32 helper, s16 context);
 
-/* The function that sends what is left after the body, or NULL if the outbox is not used. It changes only r0 to r6. */
+/*
+ * The function that sends what is left after the body, or NULL if the outbox is not used. It changes only r0 to r6.
+ * Inline it, so that a kernel stack has as many of probelet's frames as it has in the body.
+ */
 const struct pl_asm *pl_outbox_emptier(const struct pl_caller *caller);

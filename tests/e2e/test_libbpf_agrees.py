@@ -450,7 +450,7 @@ ANYWHERE = [(name, hook) for hook in ("tp", "uprobe") for name in (
     ("tail_calls", "raw_tp"), ("typed_tail_call", "tp_btf"), ("timer", "tp_btf"), ("sleeping", "uprobe.s"),
     ("full_stack", "uprobe.s")]
 NEEDS_KPROBES = [("tail_calls", "kprobe"), ("full_stack", "kprobe"), ("full_stack", "fentry"), ("dynptrs", "ksyscall"),
-                 ("eight_frames", "ksyscall"), ("typed_tail_call", "fentry"), ("sleeping", "fentry.s")]
+                 ("eight_frames", "ksyscall"), ("typed_tail_call", "fentry")]
 NEEDS_6_12 = [("reservations", "kprobe.multi"), ("kernel_session", "kprobe.session"), ("sleeping", "uprobe.multi.s"),
               ("full_stack", "uprobe.multi")]
 
@@ -491,6 +491,14 @@ def test_a_session_chooses_its_returns_and_keeps_its_cookie(host, build, hook):
 def test_a_kernel_without_sessions_says_what_to_use(guest, build, hook):
     program = build(Case("HOOK int both_ends(void *ctx) { return 0; }", None), hook)
     assert "use an entry and a return probe" in guest.probelet("run", program, "--", "true", check=False).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_a_kernel_without_error_injection_refuses_a_sleeping_fentry_to_both(guest, build):
+    program = build(SLEEPING, "fentry.s")
+    assert "is not sleepable" in guest.run("./app", KEY, 0, program, check=False).stderr
+    assert "lets no program sleep in" in guest.probelet("run", program, "--", "true", check=False).stderr
 
 
 def test_a_session_is_refused_where_the_return_probe_would_break_the_program(host, compiled):
