@@ -278,7 +278,8 @@ def test_terms_and_parameters_supply_what_a_loader_would(host, tool):
     terms = ("map:unsized.max_entries=3,map:wanted.value[7...8]=3,map:wanted.value['0x10000000000']='-2',"
              "map:pairs.value['{a=1, b=key}']='{a=77}',map:jumps.value[2]='jumped'")
     output = host.json("run", f"{built}/{terms}/", "--param", "plain=7", "--param", "seeded=30", "--param",
-                       "ports=80,443", "--param", 'limits={high=9, name="a, b", steps=[-1, 2]}', "--", "getpgid_loop", 1)
+                       "ports=80,443", "--param", 'limits={high=9, name="a, b", steps=[-1, 2]}',
+                       "--", "getpgid_loop", 1)
     assert output.maps[".bss"]["value"] == {
         "plain": 7, "limits": {"low": 0, "high": 9, "name": "a, b", "steps": [-1, 2]}, "seen": [37, 523, -6, 77, 3, 1]}
     assert output.maps["unsized"]["dropped"] == 1
