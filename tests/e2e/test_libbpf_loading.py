@@ -204,7 +204,7 @@ def test_terms_give_programs_their_places(host, tool, script):
     assert output.maps[".bss"]["value"] == {"calls": 1, "total": 0}
     assert "leaves the place of returned to its loader" in output.stderr
     result = host.probelet("run", built, "--", "./app", check=False)
-    assert result.status == 2 and "/prog:entered.at='FILE:FUNCTION'/" in result.stderr
+    assert result.status == 1 and "/prog:entered.at='FILE:FUNCTION'/" in result.stderr
 
 
 def test_a_term_gives_a_perf_event_program_its_event(host, tool):

@@ -253,8 +253,8 @@ def test_go_is_counted_while_its_stack_grows(host, compiled, tmp_path):
     ('URETPROBE("./app", eight, long a, long b)', "takes only the result"),
     ('USDT("./app", shop, sael)', "did you mean 'shop:sale'?"),
     ('USDT("./app", shop, guarded, int a, int b)', "shop:guarded has 1 arguments, and the probe takes 2"),
-    ('SEC("uprobe/./app") void f(void *ctx)', 'write SEC("uprobe/FILE:FUNCTION")'),
-    ('SEC("usdt") void f(void *ctx)', 'write SEC("usdt/FILE:PROVIDER:NAME")'),
+    ('SEC("uprobe/./app") void f(void *ctx)', "prog:f.at='FILE:FUNCTION'"),
+    ('SEC("usdt") void f(void *ctx)', "prog:f.at='FILE:PROVIDER:NAME'"),
 ])
 def test_a_probe_that_cannot_work_is_refused(host, script, app, probe, message):
     result = host.probelet("run", script(f"#include <probelet.h>\n{probe} {{}}"), "--", "touch", "ran", check=False)

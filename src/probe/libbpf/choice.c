@@ -253,7 +253,7 @@ static bool fail_with_none_left(const struct choice *choice, GError **error)
 	g_autofree char *places = ask_for_places(choice);
 
 	if (places)
-		return pl_fail(error, PL_ERROR_USAGE, "%s", places);
+		return pl_fail(error, PL_ERROR_SCRIPT, "%s", places);
 	if (!lacking)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "the terms turn off every program of %s; turn one on with prog:NAME.on",
