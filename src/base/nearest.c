@@ -38,7 +38,7 @@ void pl_nearest_offer(struct pl_nearest *nearest, const char *name)
 	size_t wanted_length = strlen(nearest->wanted), length = strlen(name);
 	unsigned int limit = MAX(2, wanted_length / 3);
 
-	if (wanted_length > MAX_NAME || length > MAX_NAME)
+	if (!length || wanted_length > MAX_NAME || length > MAX_NAME)
 		return;
 
 	bool contains_wanted = wanted_length >= 3 && strstr(name, nearest->wanted);

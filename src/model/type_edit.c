@@ -44,11 +44,13 @@ const struct pl_type *pl_type_edit(struct pl_types *types, const struct pl_type 
 	return NULL;
 }
 
-const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset, enum pl_hint hint)
+const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset, u32 element_size,
+				      enum pl_hint hint)
 {
 	bool is_id = type->kind == PL_TYPE_INT && (type->size == 4 || type->size == 8);
+	bool is_such_array = type->kind == PL_TYPE_ARRAY && type->element->size == element_size;
 
-	if (offset == 0 && (pl_hint_is_stack(hint) ? is_id : type->kind == PL_TYPE_ARRAY)) {
+	if (offset == 0 && (element_size ? is_such_array : is_id)) {
 		struct pl_type *copy = pl_type_copy(types, type);
 
 		copy->hint = hint;
@@ -60,7 +62,8 @@ const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_ty
 		u32 inner = offset - member->bit_offset / 8;
 
 		if (!member->bit_size && inner < member->type->size)
-			return with_member(types, type, i, pl_type_hint_at(types, member->type, inner, hint));
+			return with_member(types, type, i,
+					   pl_type_hint_at(types, member->type, inner, element_size, hint));
 	}
 	return type;
 }

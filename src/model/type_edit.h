@@ -12,9 +12,11 @@ typedef const struct pl_type *(*pl_type_edit_fn)(void *data, const struct pl_typ
  */
 const struct pl_type *pl_type_edit(struct pl_types *types, const struct pl_type *type, const char *path,
 				   pl_type_edit_fn edit, void *data);
-/* Gives @hint to the part that starts @offset bytes into @type, if it fits: a stack's to an integer, another to an
- * array. */
-const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset,
+/*
+ * Gives @hint to the part that starts @offset bytes into @type, if that is an array whose elements have @element_size
+ * bytes. With 0, it must be an integer of 4 or 8 bytes.
+ */
+const struct pl_type *pl_type_hint_at(struct pl_types *types, const struct pl_type *type, u32 offset, u32 element_size,
 				      enum pl_hint hint);
 
 struct pl_type *pl_type_copy(struct pl_types *types, const struct pl_type *type);

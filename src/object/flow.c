@@ -31,13 +31,20 @@ struct pl_held pl_held_moved(struct pl_held pointer, s64 distance)
 }
 
 /* Where paths meet, the higher rank wins. A pointer may be NULL on one of them, and a stack id may be -1. */
-static int rank_of(struct pl_held held)
+enum rank {
+	RANK_NUMBER,
+	RANK_KNOWN,
+	RANK_UNKNOWN,
+	RANK_ON_ANY_PATH
+};
+
+static enum rank rank_of(struct pl_held held)
 {
 	if (held.kind == PL_HELD_RESERVATION || held.kind == PL_HELD_STACK_ID)
-		return 3;
+		return RANK_ON_ANY_PATH;
 	if (held.kind == PL_HELD_UNKNOWN)
-		return 2;
-	return held.kind == PL_HELD_NUMBER ? 0 : 1;
+		return RANK_UNKNOWN;
+	return held.kind == PL_HELD_NUMBER ? RANK_NUMBER : RANK_KNOWN;
 }
 
 /* Its result never has a lower rank than @old, and changes at most once at that rank. So the walk ends. */
@@ -49,7 +56,7 @@ static struct pl_held join(struct pl_held old, struct pl_held other)
 		return other;
 	if (is_pointer(old) && old.kind == other.kind && old.origin == other.origin)
 		return (struct pl_held){ old.kind, old.origin, PL_ANY_OFFSET };
-	return rank_of(old) == 3 ? old : unknown;
+	return rank_of(old) == RANK_ON_ANY_PATH ? old : unknown;
 }
 
 static void join_all(struct walk *walk, struct pl_held *old, const struct pl_held *other, size_t count)
@@ -112,7 +119,7 @@ static struct pl_held load(const struct walk *walk, const struct pl_flow_state *
 
 	if (place.kind == PL_HELD_FRAME)
 		return pl_flow_slot(state, place.offset);
-	if (place.kind == PL_HELD_MAP_VALUE)
+	if (place.kind == PL_HELD_MAP_VALUE && walk->visitor->load)
 		return walk->visitor->load(walk->visitor->data, place);
 	return unknown;
 }
@@ -127,14 +134,57 @@ static struct pl_held load_constant(const struct walk *walk, u32 index)
 				 reference->symbol - walk->object->symbols, (s32)reference->offset };
 }
 
-/* Two shifts by 32 widen an int. An index is also shifted left, by its element's size. */
-static bool is_widened_or_scaled(struct pl_held value, struct pl_held bits, u8 shift)
+static struct pl_held shifted(struct pl_held value, struct pl_held bits, bool is_left)
 {
-	if (bits.kind != PL_HELD_NUMBER)
+	if (bits.kind != PL_HELD_NUMBER || (u32)bits.offset > 32)
+		return unknown;
+	if (value.kind == PL_HELD_LOG2 && ABS(value.offset) <= 64)
+		return (struct pl_held){ PL_HELD_LOG2,
+					 .offset = value.offset + (is_left ? bits.offset : -bits.offset) };
+	/* Two shifts by 32 widen an int. */
+	return value.kind == PL_HELD_STACK_ID && bits.offset == 32 ? value : unknown;
+}
+
+/* A pointer plus something that is no constant. */
+static struct pl_held indexed(struct pl_held pointer, struct pl_held index)
+{
+	bool is_bucket = pointer.kind == PL_HELD_MAP_VALUE && index.kind == PL_HELD_LOG2;
+
+	if (is_bucket && index.offset == 2)
+		return (struct pl_held){ PL_HELD_BUCKET_32, pointer.origin, pointer.offset };
+	if (is_bucket && index.offset == 3)
+		return (struct pl_held){ PL_HELD_BUCKET_64, pointer.origin, pointer.offset };
+	return is_pointer(pointer) ? (struct pl_held){ pointer.kind, pointer.origin, PL_ANY_OFFSET } : unknown;
+}
+
+/* Some functions of that name give the logarithm plus one, and those would mislabel every bucket. */
+static bool adds_odd_number(const struct bpf_insn *insn)
+{
+	bool is_alu = BPF_CLASS(insn->code) == BPF_ALU || BPF_CLASS(insn->code) == BPF_ALU64;
+
+	return is_alu && BPF_OP(insn->code) == BPF_ADD && BPF_SRC(insn->code) == BPF_K && insn->imm % 2;
+}
+
+static bool is_log2_function(const struct pl_object *object, const Elf64_Sym *symbol)
+{
+	if (!symbol || !pl_is_log2_name(pl_object_symbol_name(object, symbol)) || !pl_object_section_of(object, symbol))
 		return false;
-	if (value.kind == PL_HELD_LOG2)
-		return shift == BPF_LSH || bits.offset >= 32 - 3;
-	return value.kind == PL_HELD_STACK_ID && bits.offset == 32;
+
+	g_autofree struct bpf_insn *insns = g_memdup2(pl_object_value(object, symbol), symbol->st_size);
+
+	for (size_t i = 0; i < symbol->st_size / sizeof(*insns); i++)
+		if (adds_odd_number(&insns[i]))
+			return false;
+	return true;
+}
+
+static bool computes_log2(const struct walk *walk, const struct pl_flow_state *state, u32 index)
+{
+	const struct bpf_insn *insn = &walk->function->insns[index];
+
+	if (!walk->visitor->in_log2 || !walk->visitor->in_log2[index])
+		return false;
+	return BPF_OP(insn->code) != BPF_MOV && !adds_odd_number(insn) && !is_pointer(state->registers[insn->dst_reg]);
 }
 
 static struct pl_held compute(const struct pl_flow_state *state, const struct bpf_insn *insn)
@@ -149,17 +199,11 @@ static struct pl_held compute(const struct pl_flow_state *state, const struct bp
 	case BPF_ADD:
 		if (right.kind == PL_HELD_NUMBER)
 			return pl_held_moved(left, right.offset);
-		if (right.kind == PL_HELD_MAP_VALUE && left.kind == PL_HELD_LOG2)
-			return (struct pl_held){ PL_HELD_BUCKET, right.origin, right.offset };
-		if (left.kind == PL_HELD_MAP_VALUE && right.kind == PL_HELD_LOG2)
-			return (struct pl_held){ PL_HELD_BUCKET, left.origin, left.offset };
-		if (!is_pointer(left))
-			left = right;
-		return is_pointer(left) ? (struct pl_held){ left.kind, left.origin, PL_ANY_OFFSET } : unknown;
+		return is_pointer(left) ? indexed(left, right) : indexed(right, left);
 	case BPF_LSH:
 	case BPF_RSH:
 	case BPF_ARSH:
-		return is_widened_or_scaled(left, right, BPF_OP(insn->code)) ? left : unknown;
+		return shifted(left, right, BPF_OP(insn->code) == BPF_LSH);
 	default:
 		return unknown;
 	}
@@ -171,7 +215,7 @@ static struct pl_held result_of_call(const struct walk *walk, const struct pl_fl
 	const Elf64_Sym *callee = walk->function->references[index].symbol;
 	const struct pl_held *first = &state->registers[BPF_REG_1], *second = &state->registers[BPF_REG_2];
 
-	if (callee && pl_is_log2_name(pl_object_symbol_name(walk->object, callee)))
+	if (is_log2_function(walk->object, callee))
 		return (struct pl_held){ .kind = PL_HELD_LOG2 };
 	if (!pl_insn_is_helper_call(insn))
 		return unknown;
@@ -206,8 +250,7 @@ static bool step(struct walk *walk, u32 index, struct pl_flow_state *state)
 		return true;
 	case BPF_ALU:
 	case BPF_ALU64:
-		if (walk->visitor->in_log2 && walk->visitor->in_log2[index] && BPF_OP(insn->code) != BPF_MOV &&
-		    !is_pointer(state->registers[insn->dst_reg]))
+		if (computes_log2(walk, state, index))
 			state->registers[insn->dst_reg] = (struct pl_held){ .kind = PL_HELD_LOG2 };
 		else
 			state->registers[insn->dst_reg] = compute(state, insn);

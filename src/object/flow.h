@@ -17,12 +17,13 @@ enum pl_held_kind {
 	PL_HELD_MAP,	  /* the map @origin, which is a symbol's index */
 	PL_HELD_STACK_ID, /* a result of bpf_get_stackid() for the map @origin */
 	PL_HELD_TIME,	  /* a reading of a clock */
-	PL_HELD_LOG2,	  /* a result of the script's own log2(), perhaps scaled to index an array */
+	PL_HELD_LOG2,	  /* a result of the script's own log2(), shifted left by @offset bits */
 	/* The rest are pointers, each with an @offset. */
 	PL_HELD_FRAME,
 	PL_HELD_GLOBAL,	     /* to the variable @origin, which is a symbol's index */
 	PL_HELD_MAP_VALUE,   /* to a value of the map @origin */
-	PL_HELD_BUCKET,	     /* the same, plus a PL_HELD_LOG2 */
+	PL_HELD_BUCKET_32,   /* the same, plus a PL_HELD_LOG2 times four */
+	PL_HELD_BUCKET_64,   /* or times eight */
 	PL_HELD_RESERVATION, /* to what the instruction @origin has reserved in a ring buffer */
 	PL_HELD_ARGUMENT,    /* to whatever the caller gave in the register @origin */
 };
@@ -39,7 +40,7 @@ struct pl_flow_state {
 };
 
 struct pl_flow_visitor {
-	/* What a load through a pointer into a map's value gives. */
+	/* Optional: what a load through a pointer into a map's value gives. */
 	struct pl_held (*load)(void *data, struct pl_held pointer);
 	/* Gets the state before each instruction that can be reached, in their order. */
 	void (*visit)(void *data, u32 index, const struct pl_flow_state *state);
@@ -55,6 +56,11 @@ void pl_flow_follow(const struct pl_object *object, const struct pl_function *fu
 struct pl_held pl_flow_slot(const struct pl_flow_state *state, s64 offset);
 /* @pointer, @distance bytes further on. */
 struct pl_held pl_held_moved(struct pl_held pointer, s64 distance);
+
+static inline bool pl_held_is_in_map(struct pl_held held)
+{
+	return held.kind == PL_HELD_MAP_VALUE || held.kind == PL_HELD_BUCKET_32 || held.kind == PL_HELD_BUCKET_64;
+}
 
 static inline bool pl_held_equal(struct pl_held first, struct pl_held second)
 {

@@ -107,8 +107,7 @@ const struct pl_function *pl_function_of(const GPtrArray *functions, const Elf64
 	return NULL;
 }
 
-/* The set of symbols that the function @name can reach, its own included. */
-static GHashTable *reach_of(const struct pl_object *object, const GPtrArray *functions, const char *name)
+GHashTable *pl_function_reach(const struct pl_object *object, const GPtrArray *functions, const char *name)
 {
 	GHashTable *reached = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) pending = g_ptr_array_new();
@@ -126,20 +125,4 @@ static GHashTable *reach_of(const struct pl_object *object, const GPtrArray *fun
 			g_ptr_array_add(pending, (void *)function->references[i].symbol);
 	}
 	return reached;
-}
-
-bool pl_functions_share_data(const struct pl_object *object, const GPtrArray *functions, const char *first,
-			     const char *second)
-{
-	g_autoptr(GHashTable) of_first = reach_of(object, functions, first);
-	g_autoptr(GHashTable) of_second = reach_of(object, functions, second);
-
-	pl_object_for_each_symbol(symbol, object) {
-		bool is_data = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT &&
-			       !g_str_has_prefix(section_name(object, symbol), ".rodata");
-
-		if (is_data && g_hash_table_contains(of_first, symbol) && g_hash_table_contains(of_second, symbol))
-			return true;
-	}
-	return false;
 }

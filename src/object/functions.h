@@ -22,9 +22,8 @@ GPtrArray *pl_functions_read(const struct pl_object *object);
 /* NULL when @symbol is no function. */
 const struct pl_function *pl_function_of(const GPtrArray *functions, const Elf64_Sym *symbol);
 
-/* Whether the two functions, with those that they call, use one map or one variable that is not constant. */
-bool pl_functions_share_data(const struct pl_object *object, const GPtrArray *functions, const char *first,
-			     const char *second);
+/* The set of the symbols that the function @name can reach, with the functions that it calls. */
+GHashTable *pl_function_reach(const struct pl_object *object, const GPtrArray *functions, const char *name);
 
 /* Whether a function of that name gives the logarithm to base two, rounded down. */
 bool pl_is_log2_name(const char *name);

@@ -61,6 +61,9 @@ bool pl_map_set_sizes(const struct pl_script *script, struct bpf_map *map)
 			bpf_map__set_max_entries(map, sysconf(_SC_PAGESIZE));
 		return false;
 	}
+	/* Some loaders let the declared value name the events' struct. The kernel's values are descriptors. */
+	if (bpf_map__type(map) == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		bpf_map__set_value_size(map, sizeof(u32));
 
 	const struct sizes usual = defaults_for(bpf_map__type(map));
 	u32 entries = size_by_terms(script, map, PL_MAP_MAX_ENTRIES, bpf_map__max_entries(map));

@@ -41,8 +41,7 @@ static struct pl_map_use *use_of(const struct finder *finder, struct pl_held hel
 {
 	if (held.kind == PL_HELD_RESERVATION)
 		return g_hash_table_lookup(finder->rings, GUINT_TO_POINTER(held.origin));
-	if (held.kind == PL_HELD_MAP || held.kind == PL_HELD_MAP_VALUE || held.kind == PL_HELD_BUCKET ||
-	    held.kind == PL_HELD_STACK_ID)
+	if (held.kind == PL_HELD_MAP || pl_held_is_in_map(held) || held.kind == PL_HELD_STACK_ID)
 		return g_hash_table_lookup(finder->uses, name_of(finder, held.origin));
 	return NULL;
 }
@@ -63,7 +62,7 @@ static struct pl_held load_from_map(void *data, struct pl_held pointer)
 	const struct finder *finder = data;
 	const struct pl_map_use *use = use_of(finder, pointer);
 
-	if (!has_field(use, (struct pl_found_field){ PL_PART_VALUE, pointer.offset, PL_HINT_STACK_NUMBER }))
+	if (!has_field(use, (struct pl_found_field){ PL_PART_VALUE, pointer.offset, PL_HINT_STACK_NUMBER, 0 }))
 		return (struct pl_held){ PL_HELD_UNKNOWN };
 	return (struct pl_held){ PL_HELD_STACK_ID,
 				 .origin = GPOINTER_TO_UINT(g_hash_table_lookup(finder->stack_maps, use)) };
@@ -73,7 +72,7 @@ static struct pl_held load_from_map(void *data, struct pl_held pointer)
 static void note_value(struct finder *finder, struct pl_map_use *use, enum pl_map_part part, u32 offset,
 		       struct pl_held value)
 {
-	const struct pl_found_field place = { part, offset, PL_HINT_STACK_NUMBER };
+	const struct pl_found_field place = { part, offset, PL_HINT_STACK_NUMBER, 0 };
 
 	if (!use || value.kind != PL_HELD_STACK_ID || has_field(use, place))
 		return;
@@ -115,7 +114,6 @@ static void note_helper(struct finder *finder, u32 index, const struct pl_flow_s
 		return;
 	switch (helper) {
 	case BPF_FUNC_map_update_elem:
-		use->is_updated = true;
 		use->holds_times |= map->value_size == sizeof(u64) && r[3].kind == PL_HELD_FRAME &&
 				    pl_flow_slot(state, r[3].offset).kind == PL_HELD_TIME;
 		note_copy(finder, state, use, PL_PART_KEY, r[2], map->key_size);
@@ -145,7 +143,7 @@ static struct pl_held *arguments_of(const struct finder *finder, const struct pl
 	return g_hash_table_lookup(finder->arguments, function);
 }
 
-/* A function that is given several maps in one argument has none that is known. */
+/* An argument that gets several maps becomes a plain PL_HELD_ARGUMENT, and stays one. */
 static void note_call(struct finder *finder, const struct pl_function *callee, const struct pl_flow_state *state)
 {
 	struct pl_held *arguments = arguments_of(finder, callee);
@@ -165,10 +163,11 @@ static void note_call(struct finder *finder, const struct pl_function *callee, c
 
 static void note_store(struct finder *finder, struct pl_held place, struct pl_held value)
 {
-	const struct pl_found_field buckets = { PL_PART_VALUE, place.offset, PL_HINT_FOUND_POWERS };
+	const struct pl_found_field buckets = { PL_PART_VALUE, place.offset, PL_HINT_FOUND_POWERS,
+						place.kind == PL_HELD_BUCKET_32 ? sizeof(u32) : sizeof(u64) };
 	struct pl_map_use *use = use_of(finder, place);
 
-	if (place.kind != PL_HELD_BUCKET)
+	if (place.kind != PL_HELD_BUCKET_32 && place.kind != PL_HELD_BUCKET_64)
 		note_value(finder, use, PL_PART_VALUE, place.offset, value);
 	else if (use && !has_field(use, buckets))
 		g_array_append_val(use->fields, buckets);
@@ -206,7 +205,6 @@ static void read_functions(struct finder *finder)
 	}
 }
 
-/* A record whose struct is not known is taken for the others', if it has that size. */
 static void settle_sent(const GArray *sends, const struct pl_map *map, struct pl_map_use *use)
 {
 	const struct pl_type *type = NULL;
@@ -215,18 +213,16 @@ static void settle_sent(const GArray *sends, const struct pl_map *map, struct pl
 	for (guint i = 0; i < sends->len; i++) {
 		const struct pl_send *send = &g_array_index(sends, struct pl_send, i);
 
-		if (!pl_send_may_go_to(send, map) || !send->type)
+		if (!pl_send_may_go_to(send, map))
 			continue;
+		if (!send->type) {
+			is_agreed = false;
+			continue;
+		}
 		type = type ?: send->type;
 		is_agreed &= send->type->size == type->size && !strcmp(send->type->name, type->name);
 		if (!g_ptr_array_find_with_equal_func(use->sent_names, send->type->name, g_str_equal, NULL))
 			g_ptr_array_add(use->sent_names, (void *)send->type->name);
-	}
-	for (guint i = 0; type && i < sends->len; i++) {
-		const struct pl_send *send = &g_array_index(sends, struct pl_send, i);
-
-		if (pl_send_may_go_to(send, map) && !send->type)
-			is_agreed &= send->size == type->size;
 	}
 	use->sent = is_agreed ? type : NULL;
 }

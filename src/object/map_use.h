@@ -13,10 +13,11 @@ struct pl_found_field {
 	enum pl_map_part part;
 	u32 offset;
 	enum pl_hint hint;
+	u32 element_size; /* of such an array */
 };
 
 struct pl_map_use {
-	bool is_updated, is_deleted_from;
+	bool is_deleted_from;
 	bool holds_times;	    /* each value is one reading of a clock */
 	bool has_stack_fields;	    /* of a stack-trace map: its ids were seen to go into another map */
 	GArray *fields;		    /* struct pl_found_field */

@@ -42,6 +42,12 @@ static inline bool pl_map_is_per_cpu(const struct pl_map *map)
 	       map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
 }
 
+/* Such as those of <bpf/usdt.bpf.h>. */
+static inline bool pl_map_is_libbpfs_own(const struct pl_map *map)
+{
+	return g_str_has_prefix(map->name, "__bpf_");
+}
+
 static inline bool pl_map_is_array(const struct pl_map *map)
 {
 	return map->type == BPF_MAP_TYPE_ARRAY || map->type == BPF_MAP_TYPE_PERCPU_ARRAY;

@@ -101,11 +101,6 @@ static void visit(void *data, u32 index, const struct pl_flow_state *state)
 	}
 }
 
-static struct pl_held load_nothing(void *data, struct pl_held pointer)
-{
-	return (struct pl_held){ PL_HELD_UNKNOWN };
-}
-
 /* The struct that starts @offset bytes into @type: the one of that @size, or else the outermost that has room. */
 static const struct pl_type *struct_at(const struct pl_type *type, s64 offset, u32 size)
 {
@@ -137,6 +132,13 @@ static const struct pl_type *type_by_btf(const struct finder *finder, struct pl_
 	return id > 0 ? pl_type_from_btf(finder->types, script->btf, id, NULL) : NULL;
 }
 
+/* Each outweighs those before it. */
+enum {
+	MERIT_FITS = 1,
+	MERIT_IN_SCOPE = 2,
+	MERIT_SAME_SIZE = 4
+};
+
 /* The best of the variables that could be the record. */
 struct choice {
 	const struct pl_type *type;
@@ -165,7 +167,8 @@ static void offer(const struct finder *finder, const struct call *call, const st
 	if (!type)
 		return;
 
-	int merit = 1 + (dwarf_haspc(&scope, address) > 0) + 2 * (type->size == call->send.size);
+	int merit = MERIT_FITS | (dwarf_haspc(&scope, address) > 0 ? MERIT_IN_SCOPE : 0) |
+		    (type->size == call->send.size ? MERIT_SAME_SIZE : 0);
 
 	if (merit > choice->merit)
 		*choice = (struct choice){ type, merit, false };
@@ -257,8 +260,7 @@ void pl_sends_add(GArray *sends, const struct pl_script *script, struct pl_debug
 	g_autoptr(GArray) pointers = g_array_new(false, false, sizeof(struct pointer));
 	struct finder finder = { script, info, types, function, locals, calls, pointers, 0 };
 
-	pl_flow_follow(script->object, function, arguments,
-		       &(struct pl_flow_visitor){ load_nothing, visit, &finder, NULL });
+	pl_flow_follow(script->object, function, arguments, &(struct pl_flow_visitor){ NULL, visit, &finder, NULL });
 	for (guint i = 0; i < calls->len; i++) {
 		struct call *call = &g_array_index(calls, struct call, i);
 

@@ -92,7 +92,8 @@ static bool parse_map_and_option(struct pl_scan *scanner, struct pl_map_term *te
 	struct pl_span both = pl_scan_word(scanner, "."), option;
 
 	if (!split_at_option(both, &term->map_span, &option))
-		return pl_fail_span(scanner->error, both, "expected MAP.value, MAP.event or MAP.type");
+		return pl_fail_span(scanner->error, both,
+				    "expected MAP.value, MAP.event, MAP.type or one of its sizes");
 	term->map = pl_span_dup(term->map_span);
 	for (term->option = 0; term->option < G_N_ELEMENTS(map_options); term->option++)
 		if (pl_span_is(option, map_options[term->option]))
@@ -174,8 +175,10 @@ static bool parse_place(struct pl_scan *scanner, struct pl_program_term *term)
 	const char *rest = pl_scan_rest(scanner);
 
 	if (!is_quoted && rest[0] == '/' && rest[1] && !pl_is_one_of(rest[1], ",} "))
-		return pl_scan_fail(scanner, "a '/' ends the terms; put a place that has one in quotes, as in "
-					     "\"FILE.c/prog:NAME.at='/bin/bash:readline'/\"");
+		return pl_scan_fail(
+			scanner,
+			"a '/' ends the terms, which have commas between them; put a place that has one in quotes, as in "
+			"\"FILE.c/prog:NAME.at='/bin/bash:readline'/\"");
 	if (!*term->place)
 		return pl_fail_span(scanner->error, span, "the place is empty");
 	return true;

@@ -141,11 +141,11 @@ def test_a_stripped_object_has_the_types_that_its_btf_shows(host, tool):
 
 
 ALTERNATIVES = """
-    int execs, by_raw, apart;
+    int execs, by_raw, apart, step = 1;
 
     SEC("raw_tp/sched_process_exec") int old(void *ctx) { execs++; by_raw++; return 0; }
-    SEC("tp_btf/sched_process_exec") int new(void *ctx) { execs++; return 0; }
-    SEC("?tp/sched/sched_process_exec") int unrelated(void *ctx) { apart++; return 0; }
+    SEC("tp_btf/sched_process_exec") int new(void *ctx) { execs += step; return 0; }
+    SEC("?tp/sched/sched_process_exec") int unrelated(void *ctx) { apart += step; return 0; }
     SEC("tp/sched/no_such_event") int lacking(void *ctx) { execs++; return 0; }
     SEC("raw_tp/no_such_hook") int lacking_raw(void *ctx) { execs++; return 0; }
 """
@@ -155,6 +155,7 @@ def test_one_of_the_alternatives_runs_and_the_notes_say_which(host, tool):
     built = tool(ALTERNATIVES)
     output = host.json("run", built, "--", "true")
     assert output.maps[".bss"]["value"] == {"execs": 1, "by_raw": 0, "apart": 1}
+    assert ".data" not in output.maps
     assert "running new in place of old" in output.stderr
     assert re.findall(r"going on without (\w+): .*(no_such_\w+)", output.stderr) == [
         ("lacking", "no_such_event"), ("lacking_raw", "no_such_hook")]
@@ -197,12 +198,14 @@ def test_terms_give_programs_their_places(host, tool, script):
     host.run("gcc", "-O0", source, "-o", "app")
     built = tool(PLACELESS)
     terms = ("prog:entered.at='./app:twice',prog:entered.at='./app:half',prog:returned.at='./app:twice',"
-             "prog:anywhere.at='uprobe:./app:half'")
+             "prog:anywhere.at='uprobe:./app:half',prog:entered.at='./app:half'")
     assert host.json("run", f"{built}/{terms}/", "--", "./app").maps[".bss"]["value"] == {"calls": 2, "total": 42042}
 
     output = host.json("run", f"{built}/prog:entered.at='./app:half'/", "--", "./app")
     assert output.maps[".bss"]["value"] == {"calls": 1, "total": 0}
     assert "leaves the place of returned to its loader" in output.stderr
+    result = host.probelet("run", f"{built}/{terms},prog:entered.at=main/", "--", "./app", check=False)
+    assert result.status == 2 and "its place has the form FILE:FUNCTION" in result.stderr
     result = host.probelet("run", built, "--", "./app", check=False)
     assert result.status == 1 and "/prog:entered.at='FILE:FUNCTION'/" in result.stderr
 
@@ -345,7 +348,7 @@ def test_terms_give_display_hints(host, tool):
 
 def test_a_program_with_only_maps_prints_its_results(host, tool):
     built = tool("""
-        struct hist { u32 slots[12], shifted[12]; };
+        struct hist { u32 slots[12], shifted[12], doubled[24]; };
         TABLE(started, HASH, 8, u32, u64);
         TABLE(open_calls, HASH, 8, u32, u32);
         TABLE(hists, ARRAY, 1, u32, struct hist);
@@ -372,6 +375,7 @@ def test_a_program_with_only_maps_prints_its_results(host, tool):
             if (hist) {
                 __sync_fetch_and_add(&hist->slots[slot], 1);
                 __sync_fetch_and_add(&hist->shifted[slot + 1], 1);
+                __sync_fetch_and_add(&hist->doubled[slot * 2], 1);
             }
             return 0;
         }
@@ -379,12 +383,57 @@ def test_a_program_with_only_maps_prints_its_results(host, tool):
     output = host.json("run", built, "--", "getpgid_loop", 9)
     assert output.maps.keys() == {"hists", ".bss"} and output.maps[".bss"]["value"] == {"calls": 9}
     assert entries(output, "hists")[0]["slots"] == [1, 2, 4, 2] + [0] * 8
-    assert "working state: started and open_calls" in output.stderr
+    assert "--map-dump also prints started and open_calls" in output.stderr
     text = host.probelet("run", built, "--", "getpgid_loop", 9).stdout
     assert re.findall(r"(\d+)\.\.(\d+) +(\d+) \|", text) == [
         ("0", "1", "1"), ("2", "3", "2"), ("4", "7", "4"), ("8", "15", "2")]
-    assert "shifted=[0, 1, 2, 4, 2, 0, 0, 0, 0, 0, 0, 0]" in text
+    assert "shifted=[0, 1, 2, 4, 2, 0, 0, 0, 0, 0, 0, 0], doubled=[1, 0, 2, 0, 4, 0, 2, <17 zeros>]" in text
     assert host.json("run", "--map-dump", built, "--", "true").maps.keys() == {"started", "open_calls", "hists", ".bss"}
+
+
+def test_a_log2_that_counts_from_one_makes_no_bars(host, tool):
+    built = tool("""
+        struct hist { u32 slots[8]; };
+        TABLE(hists, ARRAY, 1, u32, struct hist);
+
+        static __noinline u64 log2l(u32 value) { return ((value > 3) << 1 | (value >> ((value > 3) << 1) >> 1)) + 1; }
+
+        ON_CALL(on_call)
+        {
+            struct hist *hist = bpf_map_lookup_elem(&hists, &(u32){ 0 });
+            u64 slot = log2l(ctx->args[0] + 5);
+
+            if (hist && slot < 8)
+                hist->slots[slot]++;
+            return 0;
+        }
+    """)
+    assert "slots=[0, 0, 0, 1, 0, 0, 0, 0]" in host.probelet("run", built, "--", "getpgid_loop", 1).stdout
+
+
+def test_notes_name_what_a_program_with_events_does_not_print(host, tool):
+    output = host.json("run", tool("""
+        struct event { int number; };
+        MAP(events, PERF_EVENT_ARRAY, __type(value, struct { char bytes[64]; }););
+        OUTPUT(partly_numbers);
+        TABLE(totals, HASH, 1, u32, u32);
+        int calls;
+
+        ON_CALL(on_call)
+        {
+            struct event event = { ++calls };
+
+            SEND(events, &event, sizeof(event));
+            SEND(partly_numbers, &event, sizeof(event));
+            SEND(partly_numbers, &calls, sizeof(calls));
+            bpf_map_update_elem(&totals, &event, &event, 0);
+            bpf_printk("called");
+            return 0;
+        }
+    """), "--", "getpgid_loop", 1)
+    assert (output.fields("events"), output.fields("partly_numbers"), output.maps) == ([{"number": 1}], [{}, {}], {})
+    assert "--map-dump also prints totals and the global variables" in output.stderr
+    assert "--printk shows what" in output.stderr
 
 
 STACKS = """

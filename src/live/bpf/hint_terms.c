@@ -242,11 +242,12 @@ bool pl_hint_terms_check(const struct pl_instance *instance, GError **error)
 		const struct pl_term *term = instance->spec->hint_terms->pdata[i];
 
 		if (!g_hash_table_contains(instance->used_hints, term))
-			return pl_fail_span(error, term->key_span,
-					    "%s has nothing called '%s'\n"
-					    "write EVENTS.FIELD, MAP.key.FIELD, MAP.value.FIELD or VARIABLE.FIELD; "
-					    "'probelet run %s --help' shows them",
-					    instance->script->path, term->key, instance->script->path);
+			return pl_fail_span(
+				error, term->key_span,
+				"%s has nothing called '%s'\n"
+				"write MAP.FIELD for events, MAP.key.FIELD, MAP.value.FIELD or VARIABLE.FIELD; "
+				"'probelet run %s --help' shows them",
+				instance->script->path, term->key, instance->script->path);
 	}
 	return true;
 }

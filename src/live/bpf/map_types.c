@@ -61,7 +61,8 @@ static const struct pl_type *with_found_hints(struct pl_instance *instance, cons
 		const struct pl_found_field *field = &g_array_index(use->fields, struct pl_found_field, i);
 
 		if (field->part == part)
-			type = pl_type_hint_at(instance->codegen->catalog->types, type, field->offset, field->hint);
+			type = pl_type_hint_at(instance->codegen->catalog->types, type, field->offset,
+					       field->element_size, field->hint);
 	}
 	return type;
 }

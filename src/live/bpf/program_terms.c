@@ -18,12 +18,26 @@ static char *section_at(const struct pl_probe *probe, const char *place)
 	return g_strconcat(kind, "/", place, NULL);
 }
 
+static bool is_placed(const struct pl_script *script, const char *function, const char *section)
+{
+	for (guint i = 0; i < script->probes->len; i++) {
+		const struct pl_probe *probe = script->probes->pdata[i];
+
+		if (!strcmp(probe->function, function) && probe->section != probe->object_section &&
+		    !strcmp(probe->section, section))
+			return true;
+	}
+	return false;
+}
+
 /* A second place for a program makes a second probe. */
 static void place(struct pl_script *script, struct pl_probe *probe, const char *where)
 {
 	const struct pl_section_kind *kind = pl_section_kind_of(probe);
 	g_autofree char *section = section_at(probe, where);
 
+	if (is_placed(script, probe->function, section))
+		return;
 	if (probe->sampled_event || probe->section != probe->object_section) {
 		probe = pl_probe_copy(probe);
 		g_ptr_array_add(script->probes, probe);

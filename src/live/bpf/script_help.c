@@ -19,7 +19,7 @@ static const char terms[] =
 	"  map:MAP.max_entries=N         size a map; also .key_size and .value_size\n"
 	"  map:MAP.value[KEY]=VALUE      fill an array or a hash; quote what is no plain number\n"
 	"  map:MAP.type=STRUCT           read its events as that struct, or with 'void' as bytes\n"
-	"  as:PATH=HINT                  show EVENTS.FIELD, MAP.key[.FIELD], MAP.value[.FIELD] or\n"
+	"  as:PATH=HINT                  show MAP.FIELD of events, MAP.key[.FIELD], MAP.value[.FIELD] or\n"
 	"                                VARIABLE[.FIELD] by a hint\n\n";
 
 static void put_text(struct pl_buffer *out, const char *text)
@@ -114,7 +114,7 @@ static void put_maps(struct pl_buffer *out, struct pl_script *script)
 	for (guint i = 0; i < script->maps->len; i++) {
 		const struct pl_map *map = script->maps->pdata[i];
 
-		if (g_hash_table_contains(uses, map->name))
+		if (g_hash_table_contains(uses, map->name) && !pl_map_is_libbpfs_own(map))
 			put_map(out, script, types, map, g_hash_table_lookup(uses, map->name));
 	}
 	pl_types_free(types);

@@ -148,6 +148,7 @@ G_GNUC_NO_INLINE static void print_any(struct pl_printer *printer, const struct 
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value value = pl_value_member(&fields, member);
 
+	printer->folds_zeros = syntax == &pl_text_syntax && pl_event_payload(sample->event);
 	pl_print_value_as(printer, &value, syntax);
 }
 

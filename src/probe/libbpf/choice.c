@@ -1,7 +1,7 @@
 #include "probe/libbpf/choice.h"
 
 #include "base/escape.h"
-#include "object/functions.h"
+#include "object/written.h"
 #include "probe/kinds.h"
 #include "probe/libbpf/sections.h"
 
@@ -17,7 +17,7 @@ enum fate {
 struct program {
 	struct pl_probe *probe;
 	const struct pl_section_kind *kind; /* may be NULL */
-	char *place;			    /* NULL unless it has one in the kernel */
+	char *kernel_place;		    /* NULL for any other program */
 	enum fate fate;
 	GError *why; /* it is lacking */
 };
@@ -27,7 +27,9 @@ struct choice {
 	struct pl_script *script;
 	struct program *programs;
 	u32 count;
-	GPtrArray *functions; /* read when they are first needed */
+	/* These two are read when they are first needed. */
+	GPtrArray *functions;
+	GHashTable *written;
 };
 
 #define for_each_program(each, choice) \
@@ -40,15 +42,26 @@ static void leave_out(struct program *program, enum fate fate)
 	g_ptr_array_set_size(program->probe->sites, 0);
 }
 
-static void offer_to_leave_out(GError **error, const char *function)
+/* Adds to the error of a program that cannot run where its section says. */
+static void offer_terms(const struct choice *choice, const struct program *program, GError **error)
 {
+	const char *function = program->probe->function;
+
 	if (!error)
 		return;
 
-	g_autofree char *message = (*error)->message;
+	GString *message = g_string_new((*error)->message);
 
-	(*error)->message = g_strdup_printf("%s\nto run the other programs without it, add the term prog:%s.off",
-					    message, function);
+	if (strstr(program->probe->section, "/proc/self/"))
+		g_string_append(message, "\nin a section, /proc/self stands for the program's own loader");
+	if (program->kind)
+		g_string_append_printf(message, "\nthe term prog:%s.at='%s' gives it another place", function,
+				       program->kind->place_form);
+	if (choice->count > 1)
+		g_string_append_printf(message, "\nto run the other programs without it, add the term prog:%s.off",
+				       function);
+	g_free((*error)->message);
+	(*error)->message = g_string_free(message, false);
 }
 
 static bool resolve(struct choice *choice, struct program *program, GError **error)
@@ -61,39 +74,63 @@ static bool resolve(struct choice *choice, struct program *program, GError **err
 	bool may_be_called =
 		!strchr(probe->section, '/') && pl_object_calls_helper(choice->script->object, BPF_FUNC_tail_call);
 
+	if (needs_place && !has_place && probe->section != probe->object_section)
+		return pl_fail(error, PL_ERROR_USAGE, "%s cannot go to '%s'; its place has the form %s",
+			       probe->function, strchr(probe->section, '/') + 1, kind->place_form);
+	if (needs_place && !has_place && !may_be_called && probe->is_required)
+		return pl_fail(error, PL_ERROR_USAGE, "%s has no place; give it one with the term prog:%s.at='%s'",
+			       probe->function, probe->function, kind->place_form);
 	if (needs_place && !has_place && !may_be_called) {
 		leave_out(program, FATE_PLACELESS);
 		return true;
 	}
 	if (has_place && (kind->family == PL_FAMILY_TRACEPOINT || kind->family == PL_FAMILY_KERNEL_FUNCTION))
-		program->place = pl_probe_kernel_place(probe);
-	probe->may_be_lacking = program->place && !probe->is_required;
+		program->kernel_place = pl_probe_kernel_place(probe);
+	probe->may_be_lacking = program->kernel_place && !probe->is_required;
 	if (pl_probe_resolve(choice->env, probe, probe->may_be_lacking ? &program->why : error))
 		return true;
-	if (probe->may_be_lacking)
+	if (probe->may_be_lacking) {
 		leave_out(program, FATE_LACKING);
-	else if (!probe->is_required && choice->count > 1)
-		offer_to_leave_out(error, probe->function);
-	return probe->may_be_lacking;
+		return true;
+	}
+	if (!probe->is_required)
+		offer_terms(choice, program, error);
+	return false;
 }
 
-/* Two programs that keep their results apart cannot count an event twice, so both may run. */
+/* Two programs that keep their results apart cannot count an event twice. */
+static bool share_results(struct choice *choice, const struct pl_probe *first, const struct pl_probe *second)
+{
+	const struct pl_object *object = choice->script->object;
+
+	if (!choice->functions) {
+		choice->functions = pl_functions_read(object);
+		choice->written = pl_written_symbols(object, choice->functions);
+	}
+
+	g_autoptr(GHashTable) of_first = pl_function_reach(object, choice->functions, first->function);
+	g_autoptr(GHashTable) of_second = pl_function_reach(object, choice->functions, second->function);
+
+	pl_object_for_each_symbol(symbol, object)
+		if (g_hash_table_contains(choice->written, symbol) && g_hash_table_contains(of_first, symbol) &&
+		    g_hash_table_contains(of_second, symbol))
+			return true;
+	return false;
+}
+
 static bool are_rivals(struct choice *choice, const struct program *first, const struct program *second)
 {
-	if (!first->place || g_strcmp0(first->place, second->place) != 0 ||
+	if (!first->kernel_place || g_strcmp0(first->kernel_place, second->kernel_place) != 0 ||
 	    first->kind->family != second->kind->family || first->kind->way == second->kind->way)
 		return false;
 	if (first->kind->family == PL_FAMILY_KERNEL_FUNCTION && first->kind->is_return != second->kind->is_return)
 		return false;
-	if (!choice->functions)
-		choice->functions = pl_functions_read(choice->script->object);
-	return pl_functions_share_data(choice->script->object, choice->functions, first->probe->function,
-				       second->probe->function);
+	return share_results(choice, first->probe, second->probe);
 }
 
 static bool go_together(const struct program *first, const struct program *second)
 {
-	return !g_strcmp0(first->place, second->place) && first->kind->family == second->kind->family &&
+	return !g_strcmp0(first->kernel_place, second->kernel_place) && first->kind->family == second->kind->family &&
 	       first->kind->way == second->kind->way;
 }
 
@@ -124,6 +161,10 @@ static void drop_alternatives_to(struct choice *choice, const struct program *pr
 			continue;
 		if (rival->fate == FATE_LACKING)
 			rival->fate = FATE_ALTERNATIVE;
+		if (rival->fate == FATE_ATTACHED && rival > program && program->probe->is_required &&
+		    rival->probe->is_required)
+			pl_note(choice->env->notes, "both %s and %s run, so an event may count twice",
+				program->probe->function, rival->probe->function);
 		if (rival->fate != FATE_ATTACHED || !is_better(choice, program, rival))
 			continue;
 		for_each_program(loser, choice)
@@ -226,7 +267,7 @@ static void note_target_check(const struct choice *choice)
 	g_autoptr(GPtrArray) checked = g_ptr_array_new();
 
 	for_each_program(program, choice)
-		if (program->fate == FATE_ATTACHED && program->place && !program->probe->any_task &&
+		if (program->fate == FATE_ATTACHED && program->kernel_place && !program->probe->any_task &&
 		    !pl_probe_fires_in_own_task(program->probe))
 			add_name(checked, program->probe->function);
 
@@ -301,9 +342,10 @@ bool pl_libbpf_probes_resolve(struct pl_probe_env *env, struct pl_script *script
 	bool is_done = choose(&choice, error);
 
 	for_each_program(program, &choice) {
-		g_free(program->place);
+		g_free(program->kernel_place);
 		g_clear_error(&program->why);
 	}
 	g_clear_pointer(&choice.functions, g_ptr_array_unref);
+	g_clear_pointer(&choice.written, g_hash_table_unref);
 	return is_done;
 }

@@ -2,26 +2,28 @@
 
 #include "base/glob.h"
 
+#define AT_ENTRY false
+#define AT_RETURN true
 #define FUNCTION "FUNCTION"
 #define IN_FILE "FILE:FUNCTION"
 
 /* A variant such as "uprobe.s" or "kprobe.multi" counts as its kind. */
 static const struct pl_section_kind kinds[] = {
-	{ "tp_btf", PL_FAMILY_TRACEPOINT, 0, false, "TRACEPOINT" },
-	{ "raw_tp", PL_FAMILY_TRACEPOINT, 1, false, "TRACEPOINT" },
-	{ "raw_tracepoint", PL_FAMILY_TRACEPOINT, 1, false, "TRACEPOINT" },
-	{ "tp", PL_FAMILY_TRACEPOINT, 2, false, "SYSTEM:TRACEPOINT" },
-	{ "tracepoint", PL_FAMILY_TRACEPOINT, 2, false, "SYSTEM:TRACEPOINT" },
-	{ "ksyscall", PL_FAMILY_TRACEPOINT, 3, false, "CALL" },
-	{ "kretsyscall", PL_FAMILY_TRACEPOINT, 3, true, "CALL" },
-	{ "fentry", PL_FAMILY_KERNEL_FUNCTION, 0, false, FUNCTION },
-	{ "fexit", PL_FAMILY_KERNEL_FUNCTION, 0, true, FUNCTION },
-	{ "kprobe", PL_FAMILY_KERNEL_FUNCTION, 1, false, FUNCTION },
-	{ "kretprobe", PL_FAMILY_KERNEL_FUNCTION, 1, true, FUNCTION },
-	{ "uprobe", PL_FAMILY_USER, 0, false, IN_FILE },
-	{ "uretprobe", PL_FAMILY_USER, 0, true, IN_FILE },
-	{ "usdt", PL_FAMILY_USER, 0, false, "FILE:PROVIDER:NAME" },
-	{ "perf_event", PL_FAMILY_SAMPLED, 0, false, "EVENT" },
+	{ "tp_btf", PL_FAMILY_TRACEPOINT, PL_WAY_TYPED, AT_ENTRY, "TRACEPOINT" },
+	{ "raw_tp", PL_FAMILY_TRACEPOINT, PL_WAY_RAW, AT_ENTRY, "TRACEPOINT" },
+	{ "raw_tracepoint", PL_FAMILY_TRACEPOINT, PL_WAY_RAW, AT_ENTRY, "TRACEPOINT" },
+	{ "tp", PL_FAMILY_TRACEPOINT, PL_WAY_RECORD, AT_ENTRY, "SYSTEM:TRACEPOINT" },
+	{ "tracepoint", PL_FAMILY_TRACEPOINT, PL_WAY_RECORD, AT_ENTRY, "SYSTEM:TRACEPOINT" },
+	{ "ksyscall", PL_FAMILY_TRACEPOINT, PL_WAY_REGISTERS, AT_ENTRY, "CALL" },
+	{ "kretsyscall", PL_FAMILY_TRACEPOINT, PL_WAY_REGISTERS, AT_RETURN, "CALL" },
+	{ "fentry", PL_FAMILY_KERNEL_FUNCTION, PL_WAY_TYPED, AT_ENTRY, FUNCTION },
+	{ "fexit", PL_FAMILY_KERNEL_FUNCTION, PL_WAY_TYPED, AT_RETURN, FUNCTION },
+	{ "kprobe", PL_FAMILY_KERNEL_FUNCTION, PL_WAY_REGISTERS, AT_ENTRY, FUNCTION },
+	{ "kretprobe", PL_FAMILY_KERNEL_FUNCTION, PL_WAY_REGISTERS, AT_RETURN, FUNCTION },
+	{ "uprobe", PL_FAMILY_USER, PL_WAY_REGISTERS, AT_ENTRY, IN_FILE },
+	{ "uretprobe", PL_FAMILY_USER, PL_WAY_REGISTERS, AT_RETURN, IN_FILE },
+	{ "usdt", PL_FAMILY_USER, PL_WAY_REGISTERS, AT_ENTRY, "FILE:PROVIDER:NAME" },
+	{ "perf_event", PL_FAMILY_SAMPLED, PL_WAY_REGISTERS, AT_ENTRY, "EVENT" },
 };
 
 /* Of tracepoints. */

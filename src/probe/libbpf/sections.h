@@ -11,11 +11,18 @@ enum pl_family {
 	PL_FAMILY_SAMPLED,
 };
 
+/* What the kernel gives the program. Of two ways to one place, the earlier is preferred. */
+enum pl_way {
+	PL_WAY_TYPED, /* arguments with their types */
+	PL_WAY_RAW,
+	PL_WAY_RECORD,
+	PL_WAY_REGISTERS,
+};
+
 struct pl_section_kind {
 	const char *name;
 	enum pl_family family;
-	/* How the kernel runs it. Of two ways to one place, the lower is the cheaper. */
-	int way;
+	enum pl_way way;
 	bool is_return;
 	const char *place_form; /* for messages */
 };
