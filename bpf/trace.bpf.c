@@ -4,6 +4,7 @@
 #include "trace_capture.h"
 #include "trace_signals.h"
 
+#define ERESTART_RESTARTBLOCK 516
 #define HELD_SIZE 768
 #define COUNT_ROWS 65536
 #define THREAD_ROWS 50000 /* the rest are for each CPU, and take the calls that come after these are used up */
@@ -11,7 +12,6 @@
 PARAM(bool, failures_only, false, "Only the calls that fail");
 PARAM(u64, min_duration, 0, "Only the calls that take this many nanoseconds");
 PARAM(bool, count_only, false, "Count the calls, and send no event");
-PARAM(bool, with_paths, false, "Capture the path behind each descriptor");
 PARAM(bool, some_cpus, false, "The probes run on only some of the CPUs");
 
 /* An entry and its exit have the same sequence number. Those without data go straight into the ring. */
@@ -78,7 +78,7 @@ EVENT(task_exit) {
 _Static_assert(__builtin_offsetof(struct syscall, data) == sizeof(((struct work *)0)->head), "the head is too small");
 
 struct thread {
-	u64 values[PL_TRACE_SLOTS + 1];
+	struct request request;
 	u64 start;
 	u64 migrations;
 	u64 exec_id; /* at the entry of an exec */
@@ -106,6 +106,13 @@ struct {
 	__type(value, struct pl_trace_setup);
 } setup SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, PL_TRACE_MAX_OPERATIONS);
+	__type(key, struct pl_trace_operation);
+	__type(value, struct pl_trace_plan);
+} operations SEC(".maps");
+
 /* One for entries and one for exits, since either program may be preempted by the other. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -132,9 +139,20 @@ INLINE struct thread *current_thread(void)
 	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-INLINE const struct pl_trace_plan *plan_of(const struct pl_trace_setup *all, const struct thread *thread)
+INLINE void choose_plan(const struct pl_trace_setup *all, struct thread *thread)
 {
-	return &all->plans[FRESH(thread->is_compat) & 1][at_most((u32)FRESH(thread->number), PL_TRACE_NUMBERS)];
+	struct pl_trace_plan *plan = &thread->request.plan;
+
+	*plan = all->plans[FRESH(thread->is_compat) & 1][at_most((u32)FRESH(thread->number), PL_TRACE_NUMBERS)];
+	if (!plan->operation_mask)
+		return;
+
+	u32 operation = thread->request.values[plan->operation_slot % (PL_TRACE_SLOTS + 1)] & plan->operation_mask;
+	const struct pl_trace_plan *special = bpf_map_lookup_elem(
+		&operations, &(struct pl_trace_operation){ thread->is_compat, thread->number, operation });
+
+	if (special)
+		*plan = *special;
 }
 
 INLINE u32 abi_of(const struct pl_trace_setup *all, const struct thread *thread)
@@ -145,14 +163,15 @@ INLINE u32 abi_of(const struct pl_trace_setup *all, const struct thread *thread)
 #define IDENTIFY(event, all, thread) \
 	((event)->sequence = (thread)->sequence, (event)->number = (thread)->number, (event)->abi = abi_of(all, thread))
 
-INLINE void remember(struct thread *thread, const struct pl_system_call *call)
+INLINE void remember(const struct pl_trace_setup *all, struct thread *thread, const struct pl_system_call *call)
 {
-	__builtin_memcpy(thread->values, call->args, sizeof(call->args));
+	__builtin_memcpy(thread->request.values, call->args, sizeof(call->args));
 	thread->number = call->number;
 	thread->is_compat = call->is_compat;
 	thread->start = 0;
 	thread->again = 0;
 	thread->held_length = 0;
+	choose_plan(all, thread);
 	/* A random start tells apart threads that share an id: a reused one, or 0 from outside the pid namespace. */
 	if (!thread->sequence++)
 		thread->sequence = bpf_get_prandom_u32() | 1;
@@ -165,7 +184,6 @@ INLINE struct work *start_work(u32 index, const struct thread *thread)
 	if (work) {
 		work->length = 0;
 		work->unreadable = 0;
-		work->bytes_left = ~0ULL;
 		work->word_size = 8 >> thread->is_compat;
 	}
 	return work;
@@ -214,7 +232,7 @@ INLINE void hold_back(struct thread *thread, struct work *work, const struct pl_
 
 INLINE void send_bare_entry(const struct pl_trace_setup *all, const struct thread *thread)
 {
-	const u64 *args = thread->values;
+	const u64 *args = thread->request.values;
 
 	emit(sys_enter, { args[0], args[1], args[2], args[3], args[4], args[5] }, thread->sequence, thread->number,
 	     abi_of(all, thread));
@@ -226,14 +244,14 @@ INLINE void capture_entry(struct pl_trace_setup *all, struct thread *thread, con
 
 	if (!work)
 		return;
-	capture(work, plan, thread->values, plan->at_entry, with_paths);
+	capture(work, &thread->request, plan->at_entry);
 	thread->again = FRESH(work->unreadable);
 	if (holds_back())
 		return hold_back(thread, work, plan);
 
 	struct sys_enter_data *event = EVENT_IN(work, sys_enter_data);
 
-	__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+	__builtin_memcpy(event->args, thread->request.values, sizeof(event->args));
 	IDENTIFY(event, all, thread);
 	submit(sys_enter_data, event);
 }
@@ -245,9 +263,9 @@ PL__EVERY_SYSCALL_ENTER()
 
 	if (!all || !thread)
 		return;
-	remember(thread, call);
+	remember(all, thread, call);
 
-	const struct pl_trace_plan *plan = plan_of(all, thread);
+	const struct pl_trace_plan *plan = &thread->request.plan;
 
 	thread->in_call = !(plan->flags & PL_PLAN_NEVER_RETURNS);
 	if (plan->flags & PL_PLAN_EXECS)
@@ -256,6 +274,8 @@ PL__EVERY_SYSCALL_ENTER()
 		return;
 	if (some_cpus)
 		thread->migrations = bpf_get_current_task_btf()->se.nr_migrations;
+	if (plan->room_count && !count_only)
+		note_rooms(&thread->request, true);
 	if (count_only) {
 		if (!thread->in_call)
 			count_call(all, thread, false, -1);
@@ -278,26 +298,28 @@ INLINE bool has_same_arguments(const struct thread *thread, const struct pl_syst
 	u64 difference = 0;
 
 	for (int i = 0; i < PL_TRACE_ARGS; i++)
-		difference |= thread->values[i] ^ call->args[i];
+		difference |= thread->request.values[i] ^ call->args[i];
 	return !difference;
 }
 
 /* Whether the call that @thread last entered is the one that now returns. */
-INLINE bool saw_entry(const struct pl_trace_setup *all, const struct thread *thread, const struct pl_system_call *call)
+INLINE bool saw_entry(const struct thread *thread, const struct pl_system_call *call)
 {
 	/* A thread that left the traced CPUs and came back may have made other calls meanwhile. */
 	if (!thread->in_call || (some_cpus && bpf_get_current_task_btf()->se.nr_migrations - thread->migrations > 1))
 		return false;
 	/* Any exec that gets as far as a new program returns as execve, with that program's ABI and registers. */
-	if (plan_of(all, thread)->flags & PL_PLAN_EXECS && bpf_get_current_task_btf()->self_exec_id != thread->exec_id)
+	if (thread->request.plan.flags & PL_PLAN_EXECS && bpf_get_current_task_btf()->self_exec_id != thread->exec_id)
 		return call->ret <= 0;
+	if (thread->request.plan.flags & PL_PLAN_LOSES_NUMBER && (s32)call->number == -1)
+		return true;
 	/* Where the kernel skipped an exit and the next entry, these differ. */
 	return thread->number == (s32)call->number && has_same_arguments(thread, call);
 }
 
 INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan, struct thread *thread, u32 slots)
 {
-	s64 result = thread->values[PL_TRACE_RESULT_SLOT];
+	s64 result = thread->request.values[PL_TRACE_RESULT_SLOT];
 
 	if (holds_back() && thread->held_length) {
 		work->length = thread->held_length;
@@ -306,11 +328,9 @@ INLINE void capture_at_exit(struct work *work, const struct pl_trace_plan *plan,
 	if (!slots)
 		return;
 	if (plan->flags & PL_PLAN_EXECS && !result)
-		return capture_from_image(work, plan, slots);
-	work->result = result;
-	if (plan->at_success) /* vectors that the call filled hold no more than its result says */
-		work->bytes_left = result;
-	capture(work, plan, thread->values, slots, with_paths);
+		capture_after_exec(work, &thread->request, slots);
+	else
+		capture(work, &thread->request, slots);
 }
 
 INLINE void send_exit(const struct pl_trace_setup *all, struct thread *thread, const struct pl_trace_plan *plan,
@@ -320,6 +340,8 @@ INLINE void send_exit(const struct pl_trace_setup *all, struct thread *thread, c
 
 	if (!pl_trace_is_error(result))
 		slots |= plan->at_success | (result > 0 ? plan->at_positive : 0);
+	else if (result == -ERESTART_RESTARTBLOCK)
+		slots |= plan->at_interrupt;
 	if (!slots && FRESH(thread->is_paired) && !holds_back()) {
 		emit(sys_exit, result, thread->sequence, thread->number, abi_of(all, thread));
 		return;
@@ -329,20 +351,20 @@ INLINE void send_exit(const struct pl_trace_setup *all, struct thread *thread, c
 
 	if (!work)
 		return;
-	FRESH(thread->values[PL_TRACE_RESULT_SLOT]) = result;
+	FRESH(thread->request.values[PL_TRACE_RESULT_SLOT]) = result;
 	capture_at_exit(work, plan, thread, slots);
 	if (FRESH(thread->is_paired) && !holds_back()) {
 		struct sys_exit_data *event = EVENT_IN(work, sys_exit_data);
 
-		event->result = FRESH(thread->values[PL_TRACE_RESULT_SLOT]);
+		event->result = FRESH(thread->request.values[PL_TRACE_RESULT_SLOT]);
 		IDENTIFY(event, all, thread);
 		submit(sys_exit_data, event);
 	} else {
 		struct syscall *event = EVENT_IN(work, syscall);
 
-		__builtin_memcpy(event->args, thread->values, sizeof(event->args));
+		__builtin_memcpy(event->args, thread->request.values, sizeof(event->args));
 		event->start = thread->start;
-		event->result = FRESH(thread->values[PL_TRACE_RESULT_SLOT]);
+		event->result = FRESH(thread->request.values[PL_TRACE_RESULT_SLOT]);
 		IDENTIFY(event, all, thread);
 		submit(syscall, event);
 	}
@@ -360,16 +382,17 @@ PL__EVERY_SYSCALL_EXIT()
 		__sync_fetch_and_add(&all->missed, 1);
 		return;
 	}
-	/* The way back from a signal handler has no number. */
+	/* The way back from a signal handler, or from a return probe, has no number. */
 	if (!thread->in_call && (s32)call->number == -1)
 		return;
-	if (!saw_entry(all, thread, call)) {
-		remember(thread, call);
+	if (!saw_entry(thread, call)) {
+		remember(all, thread, call);
 		thread->in_call = false;
-		thread->again = plan_of(all, thread)->at_entry;
+		thread->again = thread->request.plan.at_entry;
+		note_rooms(&thread->request, false);
 	}
 
-	const struct pl_trace_plan *plan = plan_of(all, thread);
+	const struct pl_trace_plan *plan = &thread->request.plan;
 
 	thread->is_paired = thread->in_call;
 	thread->in_call = false;

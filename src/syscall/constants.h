@@ -7,6 +7,10 @@
 struct pl_constant {
 	u64 value;
 	const char *name;
+	const struct pl_form *form; /* of what it stands for, such as the value of a socket option; or NULL */
+	/* Of an operation: what it makes of the later arguments and the result, and whether it ignores those not listed. */
+	const struct pl_detail *details;
+	bool ignores_rest;
 };
 
 /* A number is one of @values in the bits of @mask, and any of @flags in the others. */
@@ -21,12 +25,12 @@ struct pl_constants {
 /* By enum pl_arg_kind; all zero for a kind that has no names. */
 extern const struct pl_constants pl_arg_constants[PL_ARG_KIND_COUNT];
 
-/* For the members of structs, and for arguments whose meaning depends on another. */
-extern const struct pl_constants pl_clone3_flags, pl_descriptor_flags, pl_resolve_flags, pl_poll_events,
-	pl_epoll_events, pl_sigaction_flags, pl_ip_protocols, pl_netlink_protocols, pl_socket_options, pl_tcp_options,
-	pl_ip_options, pl_ipv6_options, pl_signal_codes, pl_child_codes, pl_segv_codes;
+/* For what depends on another value. */
+extern const struct pl_constants pl_ip_protocols, pl_netlink_protocols, pl_signal_codes, pl_child_codes, pl_segv_codes;
 
-/* NULL when @list, which may be NULL, lacks @value. */
+/* These give NULL when @list, which may be NULL, lacks @value. */
+const struct pl_constant *pl_constant_find(const struct pl_constant *list, u64 value);
 const char *pl_constant_name(const struct pl_constant *list, u64 value);
+const struct pl_form *pl_constant_form(const struct pl_constant *list, u64 value);
 /* "ENOENT", and its @text. NULL for a number that is no error. */
 const char *pl_errno_name(int number, const char **text);

@@ -1,5 +1,11 @@
 #include "syscall/table.h"
 
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "syscall/notation.h"
+
 #define CALL(name, ...) VARIANT(name, name, __VA_ARGS__)
 
 /* Each call's position in pl_syscalls. */
@@ -21,10 +27,11 @@ enum {
 #define STAT PL_CLASS_STAT
 #define FORK PL_CLASS_FORK
 #define EXEC PL_CLASS_EXEC
-#define A(kind, name)                \
-	{                            \
-#name, PL_ARG_##kind \
-	}
+#define TRAMPOLINE PL_CLASS_TRAMPOLINE
+/* clang-format off */
+#define A(type, word) { .name = #word, .kind = PL_ARG_##type }
+#define D(type, word, ...) { .name = #word, .kind = PL_ARG_##type, .detail = &(const struct pl_detail){ __VA_ARGS__ } }
+/* clang-format on */
 
 const struct pl_syscall pl_syscalls[] = {
 #define VARIANT(identifier, name, classes, result, ...) { #name, classes, PL_ARG_##result, .args = { __VA_ARGS__ } },

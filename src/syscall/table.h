@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/nearest.h"
+#include "syscall/forms.h"
 #include "syscall/kinds.h"
 
 #define PL_ABI_NATIVE (pl_machine.syscalls.abi)
@@ -27,11 +28,13 @@ enum pl_syscall_class {
 	PL_CLASS_STAT = 1 << 9,
 	PL_CLASS_FORK = 1 << 10, /* also returns in a new task */
 	PL_CLASS_EXEC = 1 << 11,
+	PL_CLASS_TRAMPOLINE = 1 << 12, /* the kernel's own code makes it, and it returns without a number */
 };
 
 struct pl_syscall_arg {
 	const char *name; /* NULL past the last argument */
-	enum pl_arg_kind kind;
+	enum pl_arg_kind kind; /* gives scripts its type and JSON its field, so it never changes */
+	const struct pl_detail *detail; /* what else is known of it, or NULL */
 };
 
 /* A name has several of these when its arguments differ between ABIs. */

@@ -26,3 +26,12 @@ static inline bool pl_part_is_readable(const struct pl_part *part)
 {
 	return part->exists && !(part->flags & PL_PART_UNREADABLE);
 }
+
+/* Keeps no more than @size bytes. */
+static inline void pl_shorten_part(struct pl_part *part, size_t size)
+{
+	if (pl_cursor_left(&part->bytes) > size) {
+		part->bytes.end = part->bytes.at + size;
+		part->flags |= PL_PART_CUT;
+	}
+}

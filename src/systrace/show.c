@@ -1,12 +1,6 @@
 #include "systrace/show.h"
 
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <netinet/in.h>
-
 #include "systrace/decoder.h"
-
-#define ANY_TMPFILE 020000000 /* the bit of O_TMPFILE that is the same in every ABI */
 
 static const struct pl_syscall unknown_call = {
 	.result = PL_ARG_LONG,
@@ -20,8 +14,8 @@ static const struct pl_syscall unknown_call = {
 
 /* Room for a decoder's parts, which are not cleared for each call. */
 struct part_room {
-	struct pl_part latest[PL_TRACE_SLOTS];
-	struct pl_part earlier[PL_TRACE_SLOTS];
+	struct pl_part latest[PL_TRACE_NETLINK_SLOT + 1];
+	struct pl_part earlier[PL_TRACE_NETLINK_SLOT + 1];
 };
 
 /* Returns the slots that it filled. A second reading replaces the first, unless it failed. */
@@ -32,7 +26,7 @@ static u8 gather_parts(struct pl_decoder *decoder, struct pl_cursor data)
 	while (pl_cursor_left(&data)) {
 		struct pl_part part = pl_take_captured(&data);
 
-		if (!part.exists || part.slot >= PL_TRACE_SLOTS)
+		if (!part.exists || part.slot > PL_TRACE_NETLINK_SLOT)
 			break;
 
 		bool is_second = decoder->present & 1 << part.slot;
@@ -47,218 +41,99 @@ static u8 gather_parts(struct pl_decoder *decoder, struct pl_cursor data)
 	return filled;
 }
 
-static struct pl_decoder start(struct pl_buffer *out, const struct pl_traced_call *call, struct part_room *room)
+static void start(struct pl_decoder *decoder, struct pl_buffer *out, const struct pl_traced_call *call,
+		  struct part_room *room)
 {
-	struct pl_decoder decoder = {
-		.out = out, .abi = call->abi, .call = call, .parts = room->latest, .earlier_parts = room->earlier
-	};
+	*decoder = (struct pl_decoder){ .out = out,
+					.is_narrow = pl_abi_word_size(call->abi) == 4,
+					.abi = call->abi,
+					.call = call,
+					.parts = room->latest,
+					.earlier_parts = room->earlier };
+	gather_parts(decoder, call->entry_data);
+	decoder->from_exit = gather_parts(decoder, call->exit_data);
+	if (decoder->present & 1 << PL_TRACE_NETLINK_SLOT) {
+		struct pl_cursor bytes = decoder->parts[PL_TRACE_NETLINK_SLOT].bytes;
 
-	gather_parts(&decoder, call->entry_data);
-	decoder.from_exit = gather_parts(&decoder, call->exit_data);
-	return decoder;
-}
-
-static bool is_descriptor(enum pl_arg_kind kind)
-{
-	return kind == PL_ARG_FD || kind == PL_ARG_DIRFD;
-}
-
-static void write_descriptor(struct pl_decoder *decoder, enum pl_arg_kind kind, s32 fd)
-{
-	if (kind == PL_ARG_DIRFD && fd == AT_FDCWD)
-		pl_write_word(decoder, "AT_FDCWD");
-	else
-		pl_put_signed(decoder->out, fd);
-	if (decoder->present & 1 << decoder->slot && !decoder->as_json) {
-		pl_put_char(decoder->out, '<');
-		pl_put_descriptor_path(decoder->out, &decoder->parts[decoder->slot], false);
-		pl_put_char(decoder->out, '>');
+		decoder->netlink.protocol = pl_take_u16(&bytes);
+		decoder->netlink.preview = pl_take_u16(&bytes);
 	}
 }
 
-static void write_mode(struct pl_decoder *decoder, u16 mode)
+static const struct pl_syscall *syscall_of(const struct pl_traced_call *call)
 {
-	char text[8];
-
-	g_snprintf(text, sizeof(text), "%#03o", mode);
-	pl_write_word(decoder, text);
+	return call->syscall ?: &unknown_call;
 }
 
-/* A pointer, or what it points to when that was captured. */
-static void write_pointed(struct pl_decoder *decoder, enum pl_arg_kind kind, u64 address)
+static void find_details(struct pl_details *details, const struct pl_traced_call *call)
 {
-	if (decoder->present & 1 << decoder->slot)
-		pl_write_memory(decoder, kind);
-	else /* in JSON an address could be mistaken for the text */
-		pl_write_pointer(decoder, decoder->as_json ? 0 : address);
+	pl_details_of_call(details, syscall_of(call), call->has_args ? call->args : NULL);
 }
 
-static void write_value(struct pl_decoder *decoder, enum pl_arg_kind kind, u64 value)
+static const char *slot_name(const struct pl_decoder *decoder)
 {
-	bool is_narrow = pl_abi_word_size(decoder->abi) == 4;
-
-	if (is_narrow)
-		value = (u32)value;
-	switch (kind) {
-	case PL_ARG_INT:
-		return pl_put_signed(decoder->out, (s32)value);
-	case PL_ARG_UINT:
-		return pl_put_unsigned(decoder->out, (u32)value);
-	case PL_ARG_LONG:
-	case PL_ARG_READY:
-	case PL_ARG_NEVER:
-		return pl_put_signed(decoder->out, is_narrow ? (s32)value : (s64)value);
-	case PL_ARG_ULONG:
-		return pl_put_unsigned(decoder->out, value);
-	case PL_ARG_ID:
-		return pl_put_signed(decoder->out, (u32)value == UINT32_MAX ? -1 : (s64)(u32)value);
-	case PL_ARG_HEX32:
-		return pl_write_hex(decoder, (u32)value);
-	case PL_ARG_HEX:
-		return pl_write_hex(decoder, value);
-	case PL_ARG_POINTER:
-		return pl_write_pointer(decoder, value);
-	case PL_ARG_MODE:
-		return write_mode(decoder, value);
-	case PL_ARG_FD:
-	case PL_ARG_DIRFD:
-		return write_descriptor(decoder, kind, (s32)value);
-	case PL_ARG_SIGNAL:
-		return pl_write_signal(decoder, (s32)value);
-	default:
-		if (kind >= PL_ARG_FIRST_MEMORY)
-			return write_pointed(decoder, kind, value);
-		return pl_write_constants(decoder, &pl_arg_constants[kind], (u32)value);
-	}
+	return decoder->slot == PL_TRACE_RESULT_SLOT ? "result" : syscall_of(decoder->call)->args[decoder->slot].name;
 }
 
-/* How an argument is shown: by @constants when there are any, and else by @kind. */
-struct meaning {
-	enum pl_arg_kind kind;
-	const struct pl_constants *constants;
-	bool is_unused;
-};
-
-static const struct meaning unused = { .is_unused = true };
-
-static struct meaning fcntl_meaning(u32 command)
+static enum pl_arg_kind slot_kind(const struct pl_decoder *decoder)
 {
-	switch (command) {
-	case F_GETFD:
-	case F_GETFL:
-	case F_GETOWN:
-	case F_GETSIG:
-	case F_GETLEASE:
-	case F_GETPIPE_SZ:
-	case F_GET_SEALS:
-		return unused;
-	case F_SETFD:
-		return (struct meaning){ .constants = &pl_descriptor_flags };
-	case F_SETFL:
-		return (struct meaning){ .kind = PL_ARG_OPEN_FLAGS };
-	case F_SETSIG:
-		return (struct meaning){ .kind = PL_ARG_SIGNAL };
-	case F_DUPFD:
-	case F_DUPFD_CLOEXEC:
-	case F_SETOWN:
-	case F_SETPIPE_SZ:
-		return (struct meaning){ .kind = PL_ARG_INT };
-	default:
-		return (struct meaning){ .kind = PL_ARG_HEX };
-	}
+	const struct pl_syscall *syscall = syscall_of(decoder->call);
+
+	return decoder->slot == PL_TRACE_RESULT_SLOT ? syscall->result : syscall->args[decoder->slot].kind;
 }
 
-static struct meaning futex_timeout_meaning(u32 operation, enum pl_arg_kind timeout)
+static bool is_descriptor(enum pl_arg_kind kind, const struct pl_form *form)
 {
-	switch (operation & FUTEX_CMD_MASK) {
-	case FUTEX_WAIT:
-	case FUTEX_WAIT_BITSET:
-	case FUTEX_WAIT_REQUEUE_PI:
-	case FUTEX_LOCK_PI:
-	case FUTEX_LOCK_PI2:
-		return (struct meaning){ .kind = timeout };
-	case FUTEX_REQUEUE:
-	case FUTEX_CMP_REQUEUE:
-	case FUTEX_CMP_REQUEUE_PI:
-	case FUTEX_WAKE_OP:
-		return (struct meaning){ .kind = PL_ARG_UINT };
-	default:
-		return unused;
-	}
+	return kind == PL_ARG_FD || kind == PL_ARG_DIRFD || (form && form->kind == PL_FORM_DESCRIPTOR);
 }
 
-static const struct pl_constants *protocols_of(u32 family)
+/* Without the entry, there is only the memory that the exit brought. */
+static bool knows_field(const struct pl_decoder *decoder, enum pl_arg_kind kind)
 {
-	if (family == AF_INET || family == AF_INET6)
-		return &pl_ip_protocols;
-	return family == AF_NETLINK ? &pl_netlink_protocols : NULL;
+	if (!decoder->call->has_args && (kind < PL_ARG_FIRST_MEMORY || !(decoder->present & 1 << decoder->slot)))
+		return false;
+	return pl_has_field(decoder, kind);
 }
 
-static const struct pl_constants *options_of(u32 level)
-{
-	switch (level) {
-	case SOL_SOCKET:
-		return &pl_socket_options;
-	case IPPROTO_TCP:
-		return &pl_tcp_options;
-	case IPPROTO_IP:
-		return &pl_ip_options;
-	case IPPROTO_IPV6:
-		return &pl_ipv6_options;
-	default:
-		return NULL;
-	}
-}
-
-static struct meaning meaning_of(enum pl_arg_kind kind, const u64 *args, unsigned int slot)
-{
-	u32 previous = slot ? args[slot - 1] : 0;
-
-	switch (kind) {
-	case PL_ARG_CREATE_MODE:
-		return previous & (O_CREAT | ANY_TMPFILE) ? (struct meaning){ .kind = PL_ARG_MODE } : unused;
-	case PL_ARG_FCNTL_ARG:
-		return fcntl_meaning(previous);
-	case PL_ARG_FUTEX_TIMEOUT:
-		return futex_timeout_meaning(args[1], PL_ARG_TIMESPEC);
-	case PL_ARG_FUTEX_TIMEOUT64:
-		return futex_timeout_meaning(args[1], PL_ARG_TIMESPEC64);
-	case PL_ARG_PROTOCOL:
-		return (struct meaning){ .kind = PL_ARG_INT, .constants = protocols_of(args[0]) };
-	case PL_ARG_SOCKET_OPTION:
-		return (struct meaning){ .kind = PL_ARG_INT, .constants = options_of(previous) };
-	default:
-		return (struct meaning){ .kind = kind };
-	}
-}
-
-static void write_arguments(struct pl_decoder *decoder, u8 slots)
+/* The form of the slot at hand, if it has one and there is something to show by it. */
+static const struct pl_form *known_form(const struct pl_decoder *decoder, const struct pl_details *details)
 {
 	const struct pl_traced_call *call = decoder->call;
-	const struct pl_syscall_arg *args = (call->syscall ?: &unknown_call)->args;
 
-	if (!call->has_args)
-		slots &= decoder->present;
-	for (unsigned int slot = 0; slot < PL_SYSCALL_ARGS && args[slot].name; slot++) {
-		struct meaning meaning = meaning_of(args[slot].kind, call->args, slot);
+	if (details->ignored & 1 << decoder->slot ||
+	    (decoder->slot == PL_TRACE_RESULT_SLOT && (!call->end || pl_trace_is_error(call->result))))
+		return NULL;
 
-		if (!(slots & 1 << slot) || meaning.is_unused || (!call->has_args && is_descriptor(meaning.kind)))
-			continue;
-		decoder->slot = slot;
-		pl_write_key(decoder, args[slot].name);
-		if (meaning.constants)
-			pl_write_constants(decoder, meaning.constants, (u32)call->args[slot]);
-		else
-			write_value(decoder, meaning.kind, call->args[slot]);
-	}
+	const struct pl_form *form = pl_form_of_slot(decoder, slot_kind(decoder), details->of[decoder->slot]);
+
+	return form && (call->has_args || form->kind >= PL_FORM_FIRST_COMPOUND) ? form : NULL;
 }
 
 void pl_show_arguments(struct pl_buffer *out, const struct pl_traced_call *call, bool only_from_exit)
 {
+	const struct pl_syscall_arg *args = syscall_of(call)->args;
 	struct part_room room;
-	struct pl_decoder decoder = start(out, call, &room);
+	struct pl_decoder decoder;
+	struct pl_details details;
 
-	write_arguments(&decoder, only_from_exit ? decoder.from_exit : UINT8_MAX);
+	start(&decoder, out, call, &room);
+	find_details(&details, call);
+
+	u8 slots = (only_from_exit ? decoder.from_exit : UINT8_MAX) & ~details.ignored;
+
+	for (unsigned int slot = 0; slot < PL_SYSCALL_ARGS && args[slot].name; slot++) {
+		decoder.slot = slot;
+
+		const struct pl_form *form = known_form(&decoder, &details);
+
+		if (!(slots & 1 << slot) || (!form && !knows_field(&decoder, args[slot].kind)))
+			continue;
+		pl_write_key(&decoder, args[slot].name);
+		if (form)
+			pl_write_decoded(&decoder, form, details.of[slot]);
+		else
+			pl_write_field(&decoder, args[slot].kind);
+	}
 }
 
 static void put_error(struct pl_buffer *out, int number)
@@ -277,65 +152,45 @@ static void put_error(struct pl_buffer *out, int number)
 	pl_put_char(out, ')');
 }
 
+static void put_success(struct pl_buffer *out, const struct pl_traced_call *call)
+{
+	struct part_room room;
+	struct pl_decoder decoder;
+	struct pl_details details;
+
+	start(&decoder, out, call, &room);
+	find_details(&details, call);
+	decoder.slot = PL_TRACE_RESULT_SLOT;
+
+	const struct pl_form *form = known_form(&decoder, &details);
+
+	if (!form)
+		return pl_write_field(&decoder, slot_kind(&decoder));
+	if (form->kind == PL_FORM_DESCRIPTOR)
+		return pl_write_decoded(&decoder, form, NULL);
+	pl_put_signed(out, call->result);
+	if (!call->result && !(form->constants && pl_constant_name(form->constants->values, 0)))
+		return;
+	pl_put_text(out, " (");
+	pl_write_decoded(&decoder, form, NULL);
+	pl_put_char(out, ')');
+}
+
 void pl_show_result(struct pl_buffer *out, const struct pl_traced_call *call)
 {
-	enum pl_arg_kind kind = (call->syscall ?: &unknown_call)->result;
+	const struct pl_syscall *syscall = syscall_of(call);
+	unsigned int slot;
 
-	if (!call->end) {
+	if (!call->end)
 		pl_put_char(out, '?');
-	} else if (pl_trace_is_error(call->result)) {
+	else if (pl_trace_is_error(call->result))
 		put_error(out, (int)-call->result);
-	} else if (kind == PL_ARG_READY && !call->result) {
+	else if (syscall->result == PL_ARG_READY && !call->result)
 		pl_put_text(out, "0 (Timeout)");
-	} else if (kind == PL_ARG_LONG) {
+	else if (syscall->result == PL_ARG_LONG && !pl_operations_of(syscall, &slot))
 		pl_put_signed(out, call->result);
-	} else {
-		struct part_room room;
-		struct pl_decoder decoder = start(out, call, &room);
-
-		decoder.slot = PL_TRACE_RESULT_SLOT;
-		write_value(&decoder, kind, call->result);
-	}
-}
-
-static const char *slot_name(const struct pl_syscall *syscall, unsigned int slot)
-{
-	return slot == PL_TRACE_RESULT_SLOT ? "result" : syscall->args[slot].name;
-}
-
-static void write_slot_names(struct pl_decoder *decoder, const char *key, const struct pl_syscall *syscall, u8 slots)
-{
-	if (!slots)
-		return;
-	pl_write_key(decoder, key);
-	pl_write_open(decoder, '[');
-	for (unsigned int slot = 0; slot < PL_TRACE_SLOTS; slot++) {
-		if (slots & 1 << slot) {
-			pl_write_next(decoder);
-			pl_write_word(decoder, slot_name(syscall, slot));
-		}
-	}
-	pl_write_close(decoder, ']');
-}
-
-static void write_paths(struct pl_decoder *decoder, const struct pl_syscall *syscall)
-{
-	bool is_open = false;
-
-	for (unsigned int slot = 0; slot < PL_TRACE_SLOTS; slot++) {
-		enum pl_arg_kind kind = slot == PL_TRACE_RESULT_SLOT ? syscall->result : syscall->args[slot].kind;
-
-		if (!is_descriptor(kind) || !(decoder->present & 1 << slot))
-			continue;
-		if (!is_open) {
-			pl_write_key(decoder, "paths");
-			pl_write_open(decoder, '{');
-			is_open = true;
-		}
-		pl_put_descriptor_path(pl_write_key(decoder, slot_name(syscall, slot)), &decoder->parts[slot], true);
-	}
-	if (is_open)
-		pl_write_close(decoder, '}');
+	else
+		put_success(out, call);
 }
 
 bool pl_show_command_line(struct pl_buffer *out, const struct pl_traced_call *call)
@@ -347,8 +202,9 @@ bool pl_show_command_line(struct pl_buffer *out, const struct pl_traced_call *ca
 			continue;
 
 		struct part_room room;
-		struct pl_decoder decoder = start(out, call, &room);
+		struct pl_decoder decoder;
 
+		start(&decoder, out, call, &room);
 		if (!(decoder.present & 1 << slot))
 			return false;
 		decoder.slot = slot;
@@ -358,21 +214,106 @@ bool pl_show_command_line(struct pl_buffer *out, const struct pl_traced_call *ca
 	return false;
 }
 
+static void write_fields(struct pl_decoder *decoder)
+{
+	pl_write_key(decoder, "fields");
+	pl_write_open(decoder, '{');
+	decoder->in_fields = true;
+	for (decoder->slot = 0; decoder->slot < PL_SYSCALL_ARGS && slot_name(decoder); decoder->slot++) {
+		if (knows_field(decoder, slot_kind(decoder))) {
+			pl_write_key(decoder, slot_name(decoder));
+			pl_write_field(decoder, slot_kind(decoder));
+		}
+	}
+	decoder->in_fields = false;
+	pl_write_close(decoder, '}');
+}
+
+/* The objects of JSON that have a member for some of the slots, and are absent when there is none. */
+enum section {
+	DECODED,
+	GIVEN,
+	PATHS,
+};
+
+static bool is_in_section(const struct pl_decoder *decoder, enum section section, const struct pl_form *form,
+			  const struct pl_detail *detail)
+{
+	bool is_present = decoder->present & 1 << decoder->slot;
+
+	if (is_descriptor(slot_kind(decoder), form))
+		return is_present && (section == PATHS || (section == DECODED && pl_is_socket(&decoder->parts[decoder->slot])));
+	if (section == GIVEN)
+		return form && pl_has_changed(decoder, detail);
+	return section == DECODED && (form || decoder->has_more & 1 << decoder->slot);
+}
+
+static void write_section(struct pl_decoder *decoder, const char *key, enum section section,
+			  const struct pl_details *details)
+{
+	bool is_open = false;
+
+	for (decoder->slot = 0; decoder->slot < PL_TRACE_SLOTS; decoder->slot++) {
+		const struct pl_detail *detail = details->of[decoder->slot];
+		const struct pl_part *part = &decoder->parts[decoder->slot];
+		const struct pl_form *form = known_form(decoder, details);
+
+		if (!slot_name(decoder) || !is_in_section(decoder, section, form, detail))
+			continue;
+		if (!is_open) {
+			pl_write_key(decoder, key);
+			pl_write_open(decoder, '{');
+			is_open = true;
+		}
+		pl_write_key(decoder, slot_name(decoder));
+		if (section == PATHS)
+			pl_put_descriptor_path(decoder->out, part, true);
+		else if (is_descriptor(slot_kind(decoder), form))
+			pl_write_socket(decoder, part);
+		else if (section == GIVEN)
+			pl_write_given(decoder, form, detail);
+		else if (form)
+			pl_write_decoded(decoder, form, detail);
+		else
+			pl_write_field(decoder, slot_kind(decoder));
+	}
+	if (is_open)
+		pl_write_close(decoder, '}');
+}
+
+static void write_slot_names(struct pl_decoder *decoder, const char *key, u8 slots)
+{
+	if (!slots)
+		return;
+	pl_write_key(decoder, key);
+	pl_write_open(decoder, '[');
+	for (decoder->slot = 0; decoder->slot < PL_TRACE_SLOTS; decoder->slot++) {
+		if (slots & 1 << decoder->slot) {
+			pl_write_next(decoder);
+			pl_write_word(decoder, slot_name(decoder));
+		}
+	}
+	pl_write_close(decoder, ']');
+}
+
 void pl_show_call_json(struct pl_buffer *out, const struct pl_traced_call *call)
 {
-	const struct pl_syscall *syscall = call->syscall ?: &unknown_call;
 	struct part_room room;
-	struct pl_decoder decoder = start(out, call, &room);
+	struct pl_decoder decoder;
+	struct pl_details details;
 	const char *text;
 
+	start(&decoder, out, call, &room);
+	find_details(&details, call);
 	decoder.as_json = true;
-	pl_write_key(&decoder, "fields");
-	pl_write_open(&decoder, '{');
-	write_arguments(&decoder, UINT8_MAX);
-	pl_write_close(&decoder, '}');
-	write_slot_names(&decoder, "cut", syscall, decoder.cut);
-	write_slot_names(&decoder, "unreadable", syscall, decoder.unreadable);
-	write_paths(&decoder, syscall);
+	write_fields(&decoder);
+	write_section(&decoder, "decoded", DECODED, &details);
+	if (decoder.present) {
+		write_section(&decoder, "given", GIVEN, &details);
+		write_slot_names(&decoder, "cut", decoder.cut);
+		write_slot_names(&decoder, "unreadable", decoder.unreadable);
+		write_section(&decoder, "paths", PATHS, &details);
+	}
 	if (call->end)
 		pl_put_signed(pl_write_key(&decoder, "result"), call->result);
 	if (call->end && pl_trace_is_error(call->result)) {

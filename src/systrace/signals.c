@@ -56,10 +56,8 @@ static bool is_fault(s32 signal)
 }
 
 /* The start of siginfo's union is an address, or else a pid and a uid; the code says which. */
-static void write_signal_details(struct pl_decoder *decoder, const struct pl_sample *sample, s32 signal)
+static void write_signal_details(struct pl_decoder *decoder, s32 signal, s32 code, u64 origin, s32 status)
 {
-	s32 code = (s32)field_of(sample, "code");
-	u64 origin = field_of(sample, "origin");
 	bool is_specific = code > 0 && code != SI_KERNEL;
 	bool is_from_child = is_specific && signal == SIGCHLD;
 	const struct pl_constants *codes = &pl_signal_codes;
@@ -78,7 +76,29 @@ static void write_signal_details(struct pl_decoder *decoder, const struct pl_sam
 		pl_put_unsigned(pl_write_key(decoder, "uid"), origin >> 32);
 	}
 	if (is_from_child)
-		pl_put_signed(pl_write_key(decoder, "status"), (s32)field_of(sample, "status"));
+		pl_put_signed(pl_write_key(decoder, "status"), status);
+}
+
+void pl_write_signal_info(struct pl_decoder *decoder, struct pl_cursor bytes)
+{
+	s32 signal = (s32)pl_take_u32(&bytes);
+
+	pl_take_u32(&bytes); /* si_errno */
+
+	s32 code = (s32)pl_take_u32(&bytes);
+
+	pl_take(&bytes, decoder->is_narrow ? 0 : sizeof(u32));
+
+	u64 origin = pl_take_u64(&bytes);
+
+	if (decoder->is_narrow && is_fault(signal) && code > 0)
+		origin = (u32)origin;
+	pl_write_open(decoder, '{');
+	pl_write_member(decoder, "signal", &pl_form_signal, signal);
+	/* That is how waitid() says that no child was ready. */
+	if (signal)
+		write_signal_details(decoder, signal, code, origin, (s32)pl_take_u32(&bytes));
+	pl_write_close(decoder, '}');
 }
 
 static void show_signal(struct pl_buffer *out, const struct pl_sample *sample, bool as_json)
@@ -93,7 +113,8 @@ static void show_signal(struct pl_buffer *out, const struct pl_sample *sample, b
 	pl_write_signal(&decoder, signal);
 	if (!as_json)
 		pl_put_text(out, " {");
-	write_signal_details(&decoder, sample, signal);
+	write_signal_details(&decoder, signal, (s32)field_of(sample, "code"), field_of(sample, "origin"),
+(s32)field_of(sample, "status"));
 	pl_write_close(&decoder, '}');
 }
 

@@ -62,6 +62,22 @@ void pl_write_hex(struct pl_decoder *decoder, u64 value)
 	pl_write_quote(decoder);
 }
 
+void pl_put_mode(struct pl_buffer *out, u64 mode)
+{
+	unsigned int digits = MAX(2, (g_bit_storage(mode) + 2) / 3);
+
+	pl_put_char(out, '0');
+	while (digits--)
+		pl_put_char(out, (char)('0' + (mode >> 3 * digits & 7)));
+}
+
+void pl_write_mode(struct pl_decoder *decoder, u64 mode)
+{
+	pl_write_quote(decoder);
+	pl_put_mode(decoder->out, mode);
+	pl_write_quote(decoder);
+}
+
 void pl_write_pointer(struct pl_decoder *decoder, u64 address)
 {
 	if (address)
@@ -156,6 +172,14 @@ void pl_write_captured(struct pl_decoder *decoder, const struct pl_part *part)
 	}
 }
 
+void pl_write_ellipsis(struct pl_decoder *decoder)
+{
+	if (decoder->as_json)
+		return;
+	pl_write_next(decoder);
+	pl_put_text(decoder->out, "...");
+}
+
 void pl_write_end_of_list(struct pl_decoder *decoder, u8 flags)
 {
 	if (flags & PL_PART_CUT)
@@ -163,9 +187,8 @@ void pl_write_end_of_list(struct pl_decoder *decoder, u8 flags)
 	if (flags & PL_PART_UNREADABLE) {
 		pl_write_next(decoder);
 		pl_write_unreadable(decoder);
-	} else if (flags & PL_PART_CUT && !decoder->as_json) {
-		pl_write_next(decoder);
-		pl_put_text(decoder->out, "...");
+	} else if (flags & PL_PART_CUT) {
+		pl_write_ellipsis(decoder);
 	}
 	pl_write_close(decoder, ']');
 }

@@ -15,7 +15,7 @@ HEADERS = {"x86-64": "x86_64-linux-gnu/asm/unistd_64.h", "i386": "x86_64-linux-g
 def table(abi):
     """The number and the argument names of each call."""
     calls = (ROOT / "src/syscall/calls.def").read_text()
-    rows = {variant or name: (name, re.findall(r"A\(\w+, (\w+)\)", rest))
+    rows = {variant or name: (name, re.findall(r"\b[AD]\(\w+, (\w+)", rest))
             for variant, name, rest in re.findall(r"^(?:CALL\(|VARIANT\((\w+), )(\w+),(.*(?:\n .*)*)", calls, re.M)}
     numbers = (ROOT / f"src/syscall/numbers/{abi.replace('-', '_')}.def").read_text()
     return {rows[identifier][0]: (int(number), rows[identifier][1])

@@ -106,8 +106,9 @@ static void test_the_table_fits_the_plans(void)
 {
 	g_autofree struct pl_trace_setup *setup = g_new0(struct pl_trace_setup, 1);
 	g_autofree struct pl_call_selection *all = g_new0(struct pl_call_selection, 1);
+	g_autofree struct pl_operation_plans *operations = g_new0(struct pl_operation_plans, 1);
 
-	pl_trace_plan(setup, all, &(struct pl_capture_options){ .preview = PL_DEFAULT_PREVIEW });
+	pl_trace_plan(setup, operations, all, &(struct pl_capture_options){ .preview = PL_DEFAULT_PREVIEW });
 	for (size_t i = 0; i < G_N_ELEMENTS(setup->abis); i++) {
 		pl_syscall_for_each(call, setup->abis[i]) {
 			const struct pl_trace_plan *plan = &setup->plans[i][pl_syscall_number_of(setup->abis[i], call)];

@@ -19,6 +19,8 @@ static void select_slots(const struct pl_trace_setup *setup, u8 slots[PL_SYSCALL
 			u8 flags = setup->plans[i][number].flags;
 
 			slots[number] |= flags & PL_PLAN_SELECTED ? abi_bits[i] : 0;
+			if (flags & PL_PLAN_SELECTED && flags & PL_PLAN_LOSES_NUMBER)
+				slots[PL_TRACE_NUMBERS] |= abi_bits[i];
 			has_exec |= flags & PL_PLAN_SELECTED && flags & PL_PLAN_EXECS;
 		}
 	}
@@ -51,7 +53,7 @@ bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *ses
 	};
 	u8 slots[PL_SYSCALL_SLOTS] = { 0 };
 
-	pl_trace_plan(&trace->setup, &trace->selection, &trace->capture);
+	pl_trace_plan(&trace->setup, &trace->operations, &trace->selection, &trace->capture);
 	select_slots(&trace->setup, slots);
 	trace->script = pl_script_set_add_builtin(pl_session_scripts(session), "trace.o", "probelet", slots, error);
 	if (!trace->script)
@@ -68,7 +70,11 @@ bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *ses
 
 bool pl_syscall_trace_start(struct pl_syscall_trace *trace, GError **error)
 {
-	if (bpf_map_update_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup, BPF_ANY))
+	struct pl_operation_plans *operations = &trace->operations;
+
+	if (bpf_map_update_elem(pl_script_map_fd(trace->script, "setup"), &(u32){ 0 }, &trace->setup, BPF_ANY) ||
+	    bpf_map_update_batch(pl_script_map_fd(trace->script, "operations"), operations->keys, operations->plans,
+				 &operations->count, NULL))
 		return pl_fail_errno(error, errno, "cannot tell the kernel which system calls to trace");
 	return true;
 }

@@ -13,6 +13,7 @@ struct pl_syscall_trace {
 	/* Private. */
 	struct pl_script *script;
 	struct pl_trace_setup setup;
+	struct pl_operation_plans operations;
 };
 
 bool pl_syscall_trace_add(struct pl_syscall_trace *trace, struct pl_session *session,

@@ -1,0 +1,70 @@
+"""Every argument and result of probelet trace, against strace's for the same run. With -s, pytest prints the scores."""
+import functools
+import http.server
+import shutil
+import threading
+
+import pytest
+
+from rig import ROOT
+from strace_peer import compare
+
+SCENES = ["files", "terminal", "waits", "tasks", "options", "messages", "netlink"]
+
+
+@pytest.mark.parametrize("machine", ["host", "6.1"], indirect=True)
+@pytest.mark.parametrize("program", ["structs", "structs_32"])
+def test_structs_equal_those_of_strace(machine, program):
+    if machine.run(program, check=False).status:
+        pytest.skip("this kernel runs no 32-bit programs")
+    score = compare(machine, program, *SCENES)
+    assert (score.differing, score.missed) == ([], [])
+    assert score.values > 900
+
+
+@pytest.fixture
+def url():
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory="/usr/include")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}/stdio.h"
+        server.shutdown()
+
+
+GIT = "git -c user.name=a -c user.email=a@example.org"
+PYTHON = """
+import asyncio, json, subprocess
+async def main():
+    server = await asyncio.start_server(lambda reader, writer: writer.write(b"hi"), "127.0.0.1")
+    reader, _ = await asyncio.open_connection(*server.sockets[0].getsockname())
+    await reader.read(2)
+asyncio.run(main())
+subprocess.run("true")
+"""
+# The tool that each needs, what to prepare, and the command.
+PROGRAMS = {
+    "curl": ("curl", "", ["curl", "-q", "--noproxy", "*", "-sSfo", "page", "URL"]),
+    "git": ("git", "git init -q tree; cp /usr/include/*.h tree; git -C tree add .",
+            [*GIT.split(), "-C", "tree", "commit", "-qm", "first"]),
+    "ls": ("ls", "", ["ls", "-l", "/usr/include"]),
+    "python": ("/usr/bin/python3", "", ["/usr/bin/python3", "-B", "-c", PYTHON]),
+    "sqlite3": ("sqlite3", "", ["sqlite3", "base", "create table t(a); insert into t values (1), (2); select * from t"]),
+    "ip": ("ip", "", ["ip", "address"]),
+    "ss": ("ss", "", ["ss", "-tuan"]),
+    "go": ("go", f"go build -o serves {ROOT}/tests/programs/serves.go", ["./serves"]),
+    "java": ("javac", f"javac -d . {ROOT}/tests/programs/Echo.java", ["java", "-Xmx64m", "-cp", ".", "Echo"]),
+}
+
+
+@pytest.mark.arch("x86_64")
+@pytest.mark.parametrize("name", [name if name == "ls" else pytest.param(name, marks=pytest.mark.slow) for name in PROGRAMS])
+def test_real_programs_are_decoded_as_by_strace(host, url, name):
+    tool, preparation, command = PROGRAMS[name]
+    if not shutil.which(tool):
+        pytest.skip(f"there is no {tool}; ./dev matrix slow installs it")
+    host.sh(preparation, timeout=300)
+    score = compare(host, *(url if word == "URL" else word for word in command))
+    print(f"\n{name}: {score.calls} calls, {len(score.missed)} missed; {score.values} values, {len(score.differing)} "
+          f"differ; members left out: {dict(score.left_out)}")
+    assert score.differing == []
+    assert score.calls > 100 and len(score.missed) < score.calls / 100, score.missed
