@@ -36,7 +36,8 @@ INLINE void notice_netlink(struct work *work, s32 fd)
 	struct pl_trace_part *part = part_at(work, FRESH(work->length));
 
 	*part = (struct pl_trace_part){ PL_TRACE_NETLINK_SLOT, 0, sizeof(struct pl_trace_netlink) };
-	*(struct pl_trace_netlink *)(part + 1) = (struct pl_trace_netlink){ BPF_CORE_READ(sock, sk_protocol), work->limit };
+	*(struct pl_trace_netlink *)(part + 1) =
+		(struct pl_trace_netlink){ BPF_CORE_READ(sock, sk_protocol), work->limit };
 	FRESH(work->length) += sizeof(*part) + sizeof(struct pl_trace_netlink);
 	FRESH(work->limit) = PL_TRACE_MAX_PATH;
 }

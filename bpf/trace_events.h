@@ -8,7 +8,7 @@
 #define PL_TRACE_RESULT_SLOT PL_TRACE_ARGS
 #define PL_TRACE_SLOTS (PL_TRACE_ARGS + 1)
 #define PL_TRACE_NETLINK_SLOT PL_TRACE_SLOTS /* of a part that holds struct pl_trace_netlink */
-#define PL_TRACE_NUMBERS 512 /* the plan after the last is for every other number */
+#define PL_TRACE_NUMBERS 512		     /* the plan after the last is for every other number */
 #define PL_TRACE_MAX_PATH 4096
 #define PL_TRACE_MAX_PREVIEW 1024
 #define PL_TRACE_MAX_ADDRESS 128

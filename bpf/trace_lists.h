@@ -107,7 +107,8 @@ static long put_message(u32 index, struct job *job)
 	}
 	put_bytes(work, address, FRESH(work->size), sizeof(work->words));
 	put_socket_address(work, work->words[MSG_NAME], work->words[MSG_NAME] ? work->words[MSG_NAMELEN] : 0,
-			   FRESH(how->flags) & PL_CAPTURE_FILLED ? *room_of(job->request, index) : PL_TRACE_MAX_ADDRESS);
+			   FRESH(how->flags) & PL_CAPTURE_FILLED ? *room_of(job->request, index)
+								 : PL_TRACE_MAX_ADDRESS);
 	if (work->words[MSG_CONTROL] && work->words[MSG_CONTROLLEN])
 		put_bytes(work, work->words[MSG_CONTROL], work->words[MSG_CONTROLLEN], MAX_CONTROL)->flags |=
 			PL_PART_CONTROL;

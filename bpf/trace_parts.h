@@ -27,10 +27,10 @@ struct open_part {
 };
 
 struct work {
-	u64 words[8];	/* as last read from the process */
-	u64 list;	/* the address of the strings or the messages at hand */
-	u64 count;	/* of those messages */
-	u64 vectors;	/* likewise */
+	u64 words[8]; /* as last read from the process */
+	u64 list;     /* the address of the strings or the messages at hand */
+	u64 count;    /* of those messages */
+	u64 vectors;  /* likewise */
 	u64 vector_count;
 	u64 bytes_left; /* of the vectors' contents */
 	u32 word_size;

@@ -20,8 +20,7 @@ INLINE u64 find_pending(struct sigpending *pending, s32 number)
 	struct list_head *head = (void *)pending + bpf_core_field_offset(struct sigpending, list), *link = head;
 
 #pragma nounroll
-	for (u32 i = 0; i < MAX_PENDING && (link = BPF_CORE_READ(link, next)) != head; i++)
-	{
+	for (u32 i = 0; i < MAX_PENDING && (link = BPF_CORE_READ(link, next)) != head; i++) {
 		void *queued = (void *)link - bpf_core_field_offset(struct sigqueue, list);
 		void *info = queued + bpf_core_field_offset(struct sigqueue, info);
 		s32 found;

@@ -8,7 +8,8 @@ struct pl_constant {
 	u64 value;
 	const char *name;
 	const struct pl_form *form; /* of what it stands for, such as the value of a socket option; or NULL */
-	/* Of an operation: what it makes of the later arguments and the result, and whether it ignores those not listed. */
+	/* Of an operation: what it makes of the later arguments and the result, and whether it ignores those not
+	 * listed. */
 	const struct pl_detail *details;
 	bool ignores_rest;
 };

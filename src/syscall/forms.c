@@ -3,16 +3,11 @@
 #include "syscall/table.h"
 
 const struct pl_form *const pl_arg_forms[PL_ARG_KIND_COUNT] = {
-	[PL_ARG_CLONE_ARGS] = &pl_form_clone_args,
-	[PL_ARG_EPOLL_EVENT] = &pl_form_epoll_event,
-	[PL_ARG_OPEN_HOW] = &pl_form_open_how,
-	[PL_ARG_RLIMIT64] = &pl_form_rlimit64,
-	[PL_ARG_TIMESPEC] = &pl_form_timespec,
-	[PL_ARG_TIMESPEC64] = &pl_form_timespec64,
-	[PL_ARG_TIMEVAL] = &pl_form_timeval,
-	[PL_ARG_FD_PAIR_OUT] = &pl_form_descriptor_pair,
-	[PL_ARG_RLIMIT64_OUT] = &pl_form_rlimit64,
-	[PL_ARG_TIMESPEC_OUT] = &pl_form_timespec,
+	[PL_ARG_CLONE_ARGS] = &pl_form_clone_args,     [PL_ARG_EPOLL_EVENT] = &pl_form_epoll_event,
+	[PL_ARG_OPEN_HOW] = &pl_form_open_how,	       [PL_ARG_RLIMIT64] = &pl_form_rlimit64,
+	[PL_ARG_TIMESPEC] = &pl_form_timespec,	       [PL_ARG_TIMESPEC64] = &pl_form_timespec64,
+	[PL_ARG_TIMEVAL] = &pl_form_timeval,	       [PL_ARG_FD_PAIR_OUT] = &pl_form_descriptor_pair,
+	[PL_ARG_RLIMIT64_OUT] = &pl_form_rlimit64,     [PL_ARG_TIMESPEC_OUT] = &pl_form_timespec,
 	[PL_ARG_TIMESPEC64_OUT] = &pl_form_timespec64,
 };
 

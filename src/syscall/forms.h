@@ -1,7 +1,7 @@
 /*
- * Forms say how a value is laid out in each ABI and how it is shown: a number, a set of flags, a struct, a list. A detail
- * gives a form to an argument, or to what it points to. Both are data, in forms/, and do not depend on the machine that
- * reads them.
+ * Forms say how a value is laid out in each ABI and how it is shown: a number, a set of flags, a struct, a list. A
+ * detail gives a form to an argument, or to what it points to. Both are data, in forms/, and do not depend on the
+ * machine that reads them.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ enum pl_form_kind {
 	PL_FORM_POINTER,
 	PL_FORM_NAMES,
 	PL_FORM_SIGNAL,
+	PL_FORM_PORT,  /* in network order */
 	PL_FORM_ERRNO, /* of either sign */
 	PL_FORM_MODE,
 	PL_FORM_FILE_MODE, /* with the file's type */

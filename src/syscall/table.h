@@ -32,8 +32,8 @@ enum pl_syscall_class {
 };
 
 struct pl_syscall_arg {
-	const char *name; /* NULL past the last argument */
-	enum pl_arg_kind kind; /* gives scripts its type and JSON its field, so it never changes */
+	const char *name;		/* NULL past the last argument */
+	enum pl_arg_kind kind;		/* gives scripts its type and JSON its field, so it never changes */
 	const struct pl_detail *detail; /* what else is known of it, or NULL */
 };
 

@@ -253,7 +253,7 @@ void pl_write_decoded(struct pl_decoder *decoder, const struct pl_form *form, co
 		pl_put_text(decoder->out, " => ");
 	}
 	/* What is read only at the entry has no answers, even when a call that was held back brings it at its exit. */
-	decoder->is_answered = call->end && !pl_trace_is_error(call->result) && detail && detail->moments != PL_AT_ENTRY &&
-			       decoder->from_exit & 1 << decoder->slot;
+	decoder->is_answered = call->end && !pl_trace_is_error(call->result) && detail &&
+			       detail->moments != PL_AT_ENTRY && decoder->from_exit & 1 << decoder->slot;
 	write_part(decoder, form, detail, decoder->parts[decoder->slot]);
 }

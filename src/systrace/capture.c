@@ -157,7 +157,8 @@ static struct pl_trace_plan plan_call(const struct planner *planner, const struc
 		else if (detail && detail->form == &pl_form_descriptor)
 			plan_kind(&plan, planner, slot, PL_ARG_FD);
 		else
-			plan_kind(&plan, planner, slot, slot == PL_TRACE_RESULT_SLOT ? call->result : call->args[slot].kind);
+			plan_kind(&plan, planner, slot,
+				  slot == PL_TRACE_RESULT_SLOT ? call->result : call->args[slot].kind);
 	}
 	return plan;
 }
@@ -167,8 +168,8 @@ static bool captures_alike(const struct pl_trace_plan *one, const struct pl_trac
 	return !memcmp(one->slots, other->slots, sizeof(one->slots));
 }
 
-static void plan_operations(struct pl_operation_plans *plans, struct pl_trace_plan *general, const struct planner *planner,
-			    struct pl_trace_operation key)
+static void plan_operations(struct pl_operation_plans *plans, struct pl_trace_plan *general,
+			    const struct planner *planner, struct pl_trace_operation key)
 {
 	unsigned int slot;
 	const struct pl_constants *operations = pl_operations_of(planner->call, &slot);
@@ -188,8 +189,8 @@ static void plan_operations(struct pl_operation_plans *plans, struct pl_trace_pl
 	}
 }
 
-void pl_trace_plan(struct pl_trace_setup *setup, struct pl_operation_plans *operations, const struct pl_call_selection *selection,
-		      const struct pl_capture_options *options)
+void pl_trace_plan(struct pl_trace_setup *setup, struct pl_operation_plans *operations,
+		   const struct pl_call_selection *selection, const struct pl_capture_options *options)
 {
 	G_STATIC_ASSERT(PL_TRACE_NUMBERS == PL_SYSCALL_LIMIT && PL_TRACE_ARGS == PL_SYSCALL_ARGS);
 
@@ -197,7 +198,8 @@ void pl_trace_plan(struct pl_trace_setup *setup, struct pl_operation_plans *oper
 	setup->abis[1] = PL_ABI_COMPAT;
 	for (size_t i = 0; i < G_N_ELEMENTS(setup->abis); i++) {
 		for (s32 number = 0; number <= PL_TRACE_NUMBERS; number++) {
-			const struct planner planner = { pl_syscall_by_number(setup->abis[i], number), setup->abis[i], options };
+			const struct planner planner = { pl_syscall_by_number(setup->abis[i], number), setup->abis[i],
+							 options };
 			struct pl_trace_plan *plan = &setup->plans[i][number];
 
 			if (planner.call)
@@ -206,7 +208,8 @@ void pl_trace_plan(struct pl_trace_setup *setup, struct pl_operation_plans *oper
 				continue;
 			plan->flags |= PL_PLAN_SELECTED;
 			if (planner.call)
-				plan_operations(operations, plan, &planner, (struct pl_trace_operation){ i, number, 0 });
+				plan_operations(operations, plan, &planner,
+						(struct pl_trace_operation){ i, number, 0 });
 		}
 	}
 }

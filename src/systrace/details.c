@@ -36,8 +36,8 @@ void pl_details_of_call(struct pl_details *details, const struct pl_syscall *cal
 	unsigned int slot;
 	const struct pl_constants *operations = args ? pl_operations_of(call, &slot) : NULL;
 
-	pl_details_of_operation(details, call,
-				operations ? pl_constant_find(operations->values, args[slot] & operations->mask) : NULL);
+	pl_details_of_operation(
+		details, call, operations ? pl_constant_find(operations->values, args[slot] & operations->mask) : NULL);
 	for (slot = 0; args && slot < PL_SYSCALL_ARGS; slot++) {
 		const struct pl_detail *detail = details->of[slot];
 

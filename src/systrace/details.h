@@ -1,4 +1,5 @@
-/* What a call's arguments mean, given their values: an operation decides what the later ones are, and which it ignores. */
+/* What a call's arguments mean, given their values: an operation decides what the later ones are, and which it ignores.
+ */
 #pragma once
 
 #include "syscall/constants.h"

@@ -73,6 +73,8 @@ void pl_write_number(struct pl_decoder *decoder, const struct pl_form *form, u64
 		return pl_write_constants(decoder, form->constants, value);
 	case PL_FORM_SIGNAL:
 		return pl_write_signal(decoder, (s32)value);
+	case PL_FORM_PORT:
+		return pl_put_unsigned(decoder->out, __builtin_bswap16(value));
 	case PL_FORM_ERRNO:
 		return write_errno(decoder, (s32)value);
 	case PL_FORM_MODE:

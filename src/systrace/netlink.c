@@ -1,7 +1,7 @@
 /* The headers of the netlink messages in a buffer. Their attributes are left out. */
 #include <sys/socket.h>
 #include <linux/netlink.h>
-#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 
 #include "systrace/decoder.h"
 
@@ -27,11 +27,23 @@ static const struct pl_form *flags_of(u16 protocol, u16 type)
 	return protocol == NETLINK_SOCK_DIAG ? &pl_form_netlink_get_flags : &pl_form_netlink_flags;
 }
 
-/* @size is how much data the header says that there is. */
+/* The struct that starts a message's @data, of @size bytes in all, or NULL. */
+static const struct pl_form *form_of(const struct pl_decoder *decoder, const struct nlmsghdr *header,
+				     struct pl_cursor data, u32 size)
+{
+	const struct pl_form *types = types_of(decoder->netlink.protocol, header->nlmsg_type);
+	const struct pl_form *form = pl_constant_form(types->constants->values, header->nlmsg_type);
+
+	if (types == &pl_form_route_types && form && size < pl_form_size(form, decoder->abi))
+		return &pl_form_rtgenmsg;
+	if (types != &pl_form_sock_diag_types || header->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+		return form;
+	form = header->nlmsg_flags & NLM_F_REQUEST ? &pl_form_diag_requests : &pl_form_diag_answers;
+	return pl_constant_form(form->constants->values, pl_take_u8(&data));
+}
+
 static void write_data(struct pl_decoder *decoder, const struct pl_form *form, struct pl_part data, u32 size)
 {
-	if (form && form != &pl_form_nlmsgerr && size < pl_form_size(form, decoder->abi))
-		form = &pl_form_rtgenmsg;
 	pl_write_key(decoder, "data");
 	if (!form) {
 		pl_shorten_part(&data, decoder->netlink.preview);
@@ -52,23 +64,23 @@ static bool starts_with_header(struct pl_cursor bytes)
 static void write_message(struct pl_decoder *decoder, struct pl_cursor *bytes)
 {
 	u16 protocol = decoder->netlink.protocol;
-	u32 length = pl_take_u32(bytes), size = length - sizeof(struct nlmsghdr);
-	u16 type = pl_take_u16(bytes);
-	const struct pl_form *types = types_of(protocol, type);
+	struct nlmsghdr header;
 
+	memcpy(&header, pl_take(bytes, sizeof(header)), sizeof(header));
 	pl_write_open(decoder, '{');
-	pl_put_unsigned(pl_write_key(decoder, "nlmsg_len"), length);
-	pl_write_member(decoder, "nlmsg_type", types, type);
-	pl_write_member(decoder, "nlmsg_flags", flags_of(protocol, type), pl_take_u16(bytes));
-	pl_put_unsigned(pl_write_key(decoder, "nlmsg_seq"), pl_take_u32(bytes));
-	pl_put_unsigned(pl_write_key(decoder, "nlmsg_pid"), pl_take_u32(bytes));
+	pl_put_unsigned(pl_write_key(decoder, "nlmsg_len"), header.nlmsg_len);
+	pl_write_member(decoder, "nlmsg_type", types_of(protocol, header.nlmsg_type), header.nlmsg_type);
+	pl_write_member(decoder, "nlmsg_flags", flags_of(protocol, header.nlmsg_type), header.nlmsg_flags);
+	pl_put_unsigned(pl_write_key(decoder, "nlmsg_seq"), header.nlmsg_seq);
+	pl_put_unsigned(pl_write_key(decoder, "nlmsg_pid"), header.nlmsg_pid);
 
+	u32 size = header.nlmsg_len - sizeof(header);
 	struct pl_part data = { .exists = true, .flags = size > pl_cursor_left(bytes) ? PL_PART_CUT : 0 };
 
 	data.bytes = pl_take_part(bytes, MIN(size, pl_cursor_left(bytes)));
 	pl_take(bytes, -size % NLMSG_ALIGNTO);
 	if (size)
-		write_data(decoder, pl_constant_form(types->constants->values, type), data, size);
+		write_data(decoder, form_of(decoder, &header, data.bytes, size), data, size);
 	pl_write_close(decoder, '}');
 }
 

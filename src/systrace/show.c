@@ -242,7 +242,8 @@ static bool is_in_section(const struct pl_decoder *decoder, enum section section
 	bool is_present = decoder->present & 1 << decoder->slot;
 
 	if (is_descriptor(slot_kind(decoder), form))
-		return is_present && (section == PATHS || (section == DECODED && pl_is_socket(&decoder->parts[decoder->slot])));
+		return is_present &&
+		       (section == PATHS || (section == DECODED && pl_is_socket(&decoder->parts[decoder->slot])));
 	if (section == GIVEN)
 		return form && pl_has_changed(decoder, detail);
 	return section == DECODED && (form || decoder->has_more & 1 << decoder->slot);

@@ -8,7 +8,8 @@
 void pl_show_arguments(struct pl_buffer *out, const struct pl_traced_call *call, bool only_from_exit);
 /* 3</etc/passwd>, 0 (Timeout), -1 ENOENT (No such file or directory), or ? when there is none. */
 void pl_show_result(struct pl_buffer *out, const struct pl_traced_call *call);
-/* Members of a JSON object: "fields", and those of the others in docs/trace.md that apply, from "decoded" to "error". */
+/* Members of a JSON object: "fields", and those of the others in docs/trace.md that apply, from "decoded" to "error".
+ */
 void pl_show_call_json(struct pl_buffer *out, const struct pl_traced_call *call);
 /*
  * The argv of an exec that has succeeded, as untrusted bytes: its words with spaces between them, and "..." for what

@@ -114,7 +114,7 @@ static void show_signal(struct pl_buffer *out, const struct pl_sample *sample, b
 	if (!as_json)
 		pl_put_text(out, " {");
 	write_signal_details(&decoder, signal, (s32)field_of(sample, "code"), field_of(sample, "origin"),
-(s32)field_of(sample, "status"));
+			     (s32)field_of(sample, "status"));
 	pl_write_close(&decoder, '}');
 }
 

@@ -13,7 +13,8 @@ NUMBER = re.compile(r"-?(0x[0-9a-f]+|\d+)")
 # strace prints something that is no argument in these.
 NO_ARGUMENTS = {"rt_sigreturn", "sigreturn", "restart_syscall"}
 # strace's keys that probelet calls something else.
-KEYS = {"sa_family": "family", "sin_port": "port", "sin6_port": "port", "sin_addr": "addr", "sun_path": "path",
+KEYS = {"sa_family": "family", "sin_port": "port", "sin6_port": "port", "sin_addr": "addr", "sin6_addr": "addr",
+        "sun_path": "path",
         "sin6_scope_id": "scope_id", "nl_pid": "pid", "nl_groups": "groups", "si_signo": "signal", "si_code": "code",
         "si_pid": "pid", "si_uid": "uid", "si_status": "status", "child_stack": "newsp", "flags": "clone_flags",
         "parent_tid": "parent_tidptr"}
@@ -80,13 +81,15 @@ def evaluate(text):
         return match[1] or match[2]
     if re.fullmatch(r"([0-9a-f]{2}:){5}[0-9a-f]{2}", text):
         return f'"{text.encode().hex()}"'
-    return re.sub(r"\[\w+\]=", "", text)
+    # The indexes of an array, the other names of an ioctl's number, and sets of TCP's states.
+    return re.sub(r"\[\w+\]=|^(\w+ or )+", "", text).replace("1<<TCP_", "TCPF_")
 
 
 def netlink_messages(text):
     """strace nests a message as [header, payload, attributes], and leaves out the brackets around a single one."""
     messages = []
-    for message in split(text[1:-1]) if text.startswith("[[") or text.count("nlmsg_pid=") > 1 + ("error=" in text) else [text]:
+    are_several = text.startswith("[[") or text.count("nlmsg_pid=") > 1 + text.count("error=")
+    for message in split(text[1:-1]) if are_several else [text]:
         header, *rest = split(message[1:-1]) if message.startswith("[") else [message]
         if header.startswith("{nlmsg_len=") and not header.startswith("{nlmsg_len=0,"):
             data = f"[{rest[0]}]" if rest and NUMBER.fullmatch(rest[0]) else rest[0] if rest else None
@@ -116,11 +119,10 @@ class Comparison:
 
     def scalar(self, theirs, ours):
         (their_names, their_bits), (our_names, our_bits) = names_and_bits(theirs), names_and_bits(ours)
-        if their_names - our_names and (our_bits or not our_names):
+        # Where one tool knows more names, the other shows those bits as a number.
+        if our_names < their_names and (our_bits != their_bits or not our_names):
             self.is_missed = True
-        elif our_names - their_names and (their_bits or not their_names):
-            self.judge(their_names <= our_names, theirs, ours)  # probelet knows a name that strace does not
-        else:
+        elif not (their_names < our_names and (our_bits != their_bits or not their_names)):
             # One may show as signed what the other shows as unsigned.
             same_bits = their_bits - our_bits in (0, 1 << 32, -1 << 32, 1 << 64, -1 << 64)
             self.judge(their_names == our_names and same_bits, theirs, ours)
@@ -131,7 +133,7 @@ class Comparison:
                    theirs.endswith("...") and our_bytes.startswith(their_bytes), theirs, ours)
 
     def struct(self, theirs, ours, is_cut):
-        theirs = re.sub(r"inet_pton\(AF_INET6, (\S+), &sin6_addr\)", r"addr=\1", theirs).replace("sun_path=@", "abstract=")
+        theirs = re.sub(r"inet_pton\(AF_INET6, (\S+), &(\w+)\)", r"\2=\1", theirs).replace("sun_path=@", "abstract=")
         for key, value in members(theirs).items():
             own = key if key in ours else KEYS.get(key)
             if own in ours:
@@ -166,9 +168,7 @@ class Comparison:
             self.struct(theirs, ours, is_cut)
         elif isinstance(ours, str) and theirs[0] == '"' and ours != "(unreadable)":
             self.string(theirs, ours, is_cut)
-        elif theirs[0] == "{" and isinstance(ours, str) and is_cut and "sdiag" in theirs + "idiag" * 0:
-            self.score.left_out["data"] += 1
-        else:
+        elif theirs[0] != '"' or not isinstance(ours, (dict, list)):  # unless only probelet decodes the bytes
             self.is_missed = True
 
     def argument(self, name, theirs):
@@ -196,6 +196,8 @@ class Comparison:
             names.remove("uaddr2")
         if any(own.endswith(("_low", "_high")) for own in names):  # strace joins the halves of a 32-bit program's offset
             return
+        if name == "mmap2":  # and turns this one's pages into bytes
+            theirs[5] = str(number(theirs[5]) // 4096)
         self.is_missed |= len(theirs) > len(names)
         for own, value in zip(names, theirs):
             self.argument(own, value)
@@ -203,10 +205,11 @@ class Comparison:
     def result(self, result, error, remark):
         if "result" not in self.event:
             return self.judge(result == "?", result, None)
+        if result == "?" and not error:  # the thread was killed in the call, and strace saw no result
+            return
         if error or "error" in self.event:
             return self.judge(error == self.event.get("error"), error, self.event.get("error"))
-        if result != "?":  # the thread ended in the call
-            self.scalar(result, self.event["result"])
+        self.scalar(result, self.event["result"])
         if remark and remark.startswith("flags "):
             self.value(remark.removeprefix("flags "), self.event.get("decoded", {}).get("result"), False)
 

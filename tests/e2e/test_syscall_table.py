@@ -1,4 +1,5 @@
 """The system call table, against the kernel's headers and its tracepoints."""
+import collections
 import re
 import subprocess
 from pathlib import Path
@@ -44,3 +45,24 @@ def test_arguments_are_those_of_the_tracepoints(guest):
     shared = kernels.keys() & ours.keys()
     assert len(shared) > 330
     assert {name: ours[name][1] for name in shared} == {name: kernels[name] for name in shared}
+
+
+CONSTANT_HEADERS = """stddef asm/fcntl asm/ioctls asm/prctl asm/signal asm/socket linux/bpf linux/fcntl linux/fs linux/futex
+    linux/in linux/io_uring linux/magic linux/membarrier linux/mman linux/mount linux/openat2 linux/pidfd linux/prctl
+    linux/falloc linux/memfd linux/rseq linux/sched linux/stat linux/tcp linux/wait""".split()
+
+
+@pytest.mark.arch("x86_64")
+def test_constants_that_are_spelt_out_are_those_of_the_headers():
+    """Newer headers check more of them: ./dev matrix sid has the newest."""
+    ours = collections.defaultdict(list)  # a name has several values when they differ between ABIs
+    for table in (ROOT / "src/syscall").rglob("*.def"):
+        for name, value in re.findall(r"\bV\((\w+), ([^,)]+)", table.read_text()):
+            ours[name].append(value)
+    source = "".join(f"#include <{header}.h>\n" for header in CONSTANT_HEADERS)
+    text = subprocess.check_output(["cc", "-E", "-dD", "-xc", "-"], input=source, text=True)
+    known = ours.keys() & set(re.findall(r"\w+", text))
+    source += "".join(f'_Static_assert({" || ".join(f"{name} == ({value})" for value in ours[name])}, "{name}");\n'
+                      for name in sorted(known))
+    assert len(known) > 120
+    subprocess.run(["cc", "-fsyntax-only", "-w", "-xc", "-"], input=source, text=True, check=True)

@@ -44,7 +44,7 @@ DECODED = [
     'readv(fd: 3, vec: [{iov_base: "4567", iov_len: 4}, {iov_base: "89", iov_len: 60}], vlen: 2) = 6',
     'writev(fd: 3, vec: [{iov_base: "ab", iov_len: 2}, {iov_base: "cde", iov_len: 3}], vlen: 2) = 5',
     "fcntl(fd: 3, cmd: F_SETFL, arg: O_RDONLY|O_NONBLOCK) = 0",
-    "fcntl(fd: 3, cmd: F_GETFD) = 1",
+    "fcntl(fd: 3, cmd: F_GETFD) = 1 (FD_CLOEXEC)",
     "close(fd: 3) = 0",
     f"read(fd: 3, buf: @, count: 1) = {EBADF}",
     f'openat(dfd: AT_FDCWD, filename: "", flags: O_RDONLY|O_DIRECTORY) = {ENOENT}',
@@ -65,12 +65,12 @@ DECODED = [
     "msg_controllen: 0, msg_flags: 0}, flags: MSG_NOSIGNAL) = 4",
     "ppoll(ufds: [{fd: 3, events: POLLIN|POLLPRI, revents: POLLIN}], nfds: 1, tsp: NULL, sigmask: NULL, "
     "sigsetsize: 8) = 1",
-    f'recvfrom(fd: 3, ubuf: "ping", size: 16, flags: 0, addr: {OWN_SOCKET}, addr_len: @) = 4',
+    f'recvfrom(fd: 3, ubuf: "ping", size: 16, flags: 0, addr: {OWN_SOCKET}, addr_len: [110] => [24]) = 4',
     "ppoll(ufds: [{fd: 3, events: POLLIN}], nfds: 1, tsp: {tv_sec: 0, tv_nsec: 1000}, sigmask: NULL, sigsetsize: 8) = "
     "0 (Timeout)",
     f"epoll_ctl(epfd: -1, op: EPOLL_CTL_ADD, fd: 3, event: {{events: EPOLLIN|EPOLLET, data: 0x1122334455}}) = {EBADF}",
-    "futex(uaddr: @, op: FUTEX_WAIT|FUTEX_PRIVATE_FLAG, val: 1, utime: {tv_sec: 2, tv_nsec: 5}, uaddr2: NULL, "
-    "val3: 0) = -1 EAGAIN (Resource temporarily unavailable)",
+    "futex(uaddr: @, op: FUTEX_WAIT|FUTEX_PRIVATE_FLAG, val: 1, utime: {tv_sec: 2, tv_nsec: 5}) = "
+    "-1 EAGAIN (Resource temporarily unavailable)",
     "prlimit64(pid: 0, resource: RLIMIT_CORE, new_rlim: {rlim_cur: 0, rlim_max: 0}, old_rlim: NULL) = 0",
     "rt_sigprocmask(how: SIG_SETMASK, nset: [SIGINT, SIGRT_2], oset: NULL, sigsetsize: 8) = 0",
     "rt_sigprocmask(how: SIG_BLOCK, nset: NULL, oset: [SIGINT, SIGRT_2], sigsetsize: 8) = 0",
@@ -117,7 +117,7 @@ def test_a_fatal_signal_names_its_sender(machine):
 
 def test_a_recording_prints_as_the_live_run_does(host):
     def comparable(text):
-        return [re.sub(r"0x[0-9a-f]+|(?<=socket:\[)\d+|(?<=test-)\d+", "", line) for line in after_mark(text)[:30]]
+        return [re.sub(r"0x[0-9a-f]+|(?<=UNIX:\[)\d+|(?<=test-)\d+", "", line) for line in after_mark(text)[:30]]
 
     live = host.probelet("trace", "-y", "--preview", 4, "system_calls", "decode", check=False)
     host.probelet("trace", "record", "-y", "--preview", 4, "-z", "system_calls", "decode", check=False)

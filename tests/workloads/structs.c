@@ -1,6 +1,7 @@
 /*
- * structs SCENE...: makes the system calls whose arguments are structs, lists and operations, for the tests of trace. A scene
- * begins after getpgid(MARK), and writes only in the current directory.
+ * structs SCENE...: makes the system calls whose arguments are structs, lists and operations, for the tests of trace. A
+ * scene begins after getpgid(MARK), and writes only in the current directory. Calls go through syscall(), so that the C
+ * library neither changes them nor, on i386, wraps them in socketcall().
  */
 /* build structs_32: -m32 */
 #include <arpa/inet.h>
@@ -77,7 +78,7 @@ static void files(void)
 	int fd = open("folder/file", O_RDWR | O_CREAT | O_TRUNC, 0600), other = open("folder/file", O_RDWR);
 	int folder = open("folder", O_RDONLY);
 
-	if (ftruncate(fd, 12345) || fchmod(fd, 04640))
+	if (ftruncate(fd, 12345) || fchmod(fd, 0640))
 		exit(1);
 	mark();
 	syscall(SYS_utimensat, fd, NULL, times, 0);
@@ -161,7 +162,7 @@ static void tasks(void)
 	syscall(SYS_prctl, PR_GET_PDEATHSIG, room(), JUNK, JUNK, JUNK);
 	syscall(SYS_prctl, PR_CAPBSET_READ, CAP_CHOWN, JUNK, JUNK, JUNK);
 	syscall(SYS_sched_setaffinity, MARK, sizeof(cpus), &cpus);
-	syscall(SYS_setrlimit, RLIMIT_CORE, &(struct rlimit){ 5, RLIM_INFINITY });
+	syscall(SYS_setrlimit, RLIMIT_CPU, &(struct rlimit){ 500, RLIM_INFINITY });
 	syscall(SYS_sigaltstack, &(stack_t){ stack, 0, sizeof(stack) }, room());
 	syscall(SYS_mremap, NULL, 0, 0, MREMAP_MAYMOVE, JUNK);
 	syscall(SYS_setgroups, 0, NULL);
@@ -184,7 +185,7 @@ static void tasks(void)
 
 static void options(void)
 {
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	int fd = syscall(SYS_socket, AF_INET, SOCK_STREAM, 0);
 
 	mark();
 	syscall(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 9 }, sizeof(struct linger));
@@ -217,7 +218,7 @@ static void messages(void)
 	for (int i = 0; i < 3; i++)
 		received[i].msg_hdr = (struct msghdr){ .msg_iov = in + i, .msg_iovlen = 1 };
 	memcpy(CMSG_DATA(&rights.header), (int[]){ 0, 2 }, 2 * sizeof(int));
-	socketpair(AF_UNIX, SOCK_DGRAM, 0, pair);
+	syscall(SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0, pair);
 	mark();
 	syscall(SYS_sendmmsg, pair[0], sent, 2, 0);
 	syscall(SYS_recvmmsg, pair[1], received, 3, MSG_DONTWAIT, NULL);
@@ -235,8 +236,10 @@ static void netlink(void)
 		struct nlmsghdr header;
 		struct ifinfomsg link;
 	} request = { { sizeof(request), RTM_GETLINK, NLM_F_REQUEST, 77 }, { .ifi_index = 1 } };
-	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+	int fd = syscall(SYS_socket, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
 
+	/* strace finds the protocol only of a socket that is bound. */
+	syscall(SYS_bind, fd, &(struct sockaddr_nl){ AF_NETLINK }, sizeof(struct sockaddr_nl));
 	mark();
 	syscall(SYS_setsockopt, fd, SOL_NETLINK, NETLINK_CAP_ACK, &(int){ 1 }, sizeof(int));
 	syscall(SYS_sendto, fd, &request, sizeof(request), 0, NULL, 0);
@@ -295,8 +298,12 @@ static void connections(void)
 {
 	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
-	struct sockaddr_un local = { AF_UNIX, "a\033socket" };
+	struct sockaddr_un local = { AF_UNIX };
 
+	sprintf(local.sun_path, "\033%d", getpid());
+	/* The folder that a guest shares holds no sockets. */
+	if (chdir("/tmp"))
+		exit(1);
 	connect_over(AF_INET, (struct sockaddr *)&v4, sizeof(v4));
 	connect_over(AF_INET6, (struct sockaddr *)&v6, sizeof(v6));
 	connect_over(AF_UNIX, (struct sockaddr *)&local, sizeof(local));
@@ -311,9 +318,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "files", files },	  { "terminal", terminal }, { "waits", waits },
-		{ "tasks", tasks },	  { "options", options },   { "messages", messages },
-		{ "netlink", netlink },	  { "short", short_addresses }, { "connections", connections },
+		{ "files", files },	{ "terminal", terminal },     { "waits", waits },
+		{ "tasks", tasks },	{ "options", options },	      { "messages", messages },
+		{ "netlink", netlink }, { "short", short_addresses }, { "connections", connections },
 	};
 
 	for (int arg = 1; arg < argc; arg++) {
