@@ -123,7 +123,9 @@ INLINE void note_rooms(struct request *request, bool at_entry)
 /* After exec the caller's memory is gone, but the new program's stack has the same strings. */
 static long capture_from_image(u32 index, struct job *job)
 {
-	struct mm_struct *image = bpf_get_current_task_btf()->mm;
+	struct task_struct *task = untyped_task();
+	struct mm_struct *image = BPF_CORE_READ(task, mm);
+	u64 start = BPF_CORE_READ(image, arg_start);
 	struct work *work = job->work;
 	struct pl_trace_part *part = part_at(work, FRESH(work->length));
 	u8 method = job->request->plan.slots[at_most(index, PL_TRACE_ARGS)].method;
@@ -132,9 +134,9 @@ static long capture_from_image(u32 index, struct job *job)
 		return GO_ON;
 	work->slot = index;
 	if (method == PL_CAPTURE_ARGV)
-		put_bytes(work, image->arg_start, image->arg_end - image->arg_start, PL_TRACE_MAX_PATH);
+		put_bytes(work, start, BPF_CORE_READ(image, arg_end) - start, PL_TRACE_MAX_PATH);
 	else if (method == PL_CAPTURE_STRING)
-		put_string(work, image->env_end, PL_TRACE_MAX_PATH);
+		put_string(work, BPF_CORE_READ(image, env_end), PL_TRACE_MAX_PATH);
 	else
 		return GO_ON;
 	part->flags |= PL_PART_FROM_IMAGE;

@@ -14,10 +14,11 @@
 
 INLINE struct file *file_of(s32 fd)
 {
-	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+	struct task_struct *task = untyped_task();
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 	struct file *file = NULL;
 
-	if ((u32)fd < table->max_fds)
+	if ((u32)fd < BPF_CORE_READ(table, max_fds))
 		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + (u32)fd);
 	return file;
 }
@@ -149,7 +150,7 @@ INLINE void put_pseudo_file(struct work *work, struct dentry *dentry)
 
 INLINE bool find_descriptor(struct work *work, s32 fd, bool is_directory)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = untyped_task();
 
 	work->root.dentry = (void *)BPF_CORE_READ(task, fs, root.dentry);
 	work->root.mount = (void *)BPF_CORE_READ(task, fs, root.mnt);

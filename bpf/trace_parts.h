@@ -75,6 +75,13 @@ INLINE u64 at_most(u64 value, u64 limit)
 	return value;
 }
 
+/* For BPF_CORE_READ(). For each pointer that is loaded from a typed one, the verifier searches all the kernel's types.
+ */
+INLINE struct task_struct *untyped_task(void)
+{
+	return (void *)bpf_get_current_task();
+}
+
 INLINE u32 *room_of(struct request *request, u32 message)
 {
 	return &request->rooms[at_most(message, PL_TRACE_MAX_MESSAGES - 1)];

@@ -34,11 +34,12 @@ INLINE u64 find_pending(struct sigpending *pending, s32 number)
 /* A signal that kills outright is never delivered: it stays queued, and every thread is told to end. */
 INLINE u64 find_fatal_signal(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct signal_struct *process = task->signal;
-	s32 number = process->group_exit_code;
+	struct task_struct *task = untyped_task();
+	struct signal_struct *process = BPF_CORE_READ(task, signal);
+	s32 number = BPF_CORE_READ(process, group_exit_code);
+	u64 info = find_pending(&task->pending, number);
 
-	return find_pending(&task->pending, number)
-		       ?: task->pid == task->tgid ? find_pending(&process->shared_pending, number)
-						  : 0;
+	if (info || BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid))
+		return info;
+	return find_pending(&process->shared_pending, number);
 }

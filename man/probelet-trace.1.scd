@@ -6,6 +6,10 @@ tracepoints given with *-e* print between the calls, in time order. *trace
 record* saves a run, with the file options of *probelet-record*(1), and *-i*
 prints it again.
 
+Text shows the main members of a large struct, and leaves out the arguments that
+an operation ignores. *--format json* has all the members, under "decoded". *-y*
+adds the path behind each descriptor, or a socket's protocol and both its ends.
+
 *--calls* adds the calls of a file's functions, or of the kernel's, as a tree for
 each thread, with their arguments, results and durations. *--depth* bounds the
 trees, *--duration* keeps those whose outermost call was slow, and *-s* counts

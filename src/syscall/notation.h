@@ -28,7 +28,8 @@
 #define LIKE(size, kind) PLAIN(NAMES, size), .constants = &pl_arg_constants[PL_ARG_##kind]
 #define ARRAY(count, name) PLAIN(LIST, count), .element = &pl_form_##name
 #define STRUCT(...) .kind = PL_FORM_STRUCT, .members = (const struct pl_form_member[]){ __VA_ARGS__, { 0 } }
-#define BY_ABI(x86_64, i386, arm64, arm) .kind = PL_FORM_BY_ABI, .by_abi = (const struct pl_form *const[PL_ABI_COUNT]){ \
+#define BY_ABI(x86_64, i386, arm64, arm) .kind = PL_FORM_BY_ABI, \
+	.by_abi = (const struct pl_form *const[PL_ABI_COUNT]){ \
 	[PL_ABI_X86_64] = &pl_form_##x86_64, [PL_ABI_I386] = &pl_form_##i386, \
 	[PL_ABI_ARM64] = &pl_form_##arm64, [PL_ABI_ARM] = &pl_form_##arm }
 

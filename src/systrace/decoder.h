@@ -82,7 +82,7 @@ void pl_write_memory(struct pl_decoder *decoder, enum pl_arg_kind kind);
 void pl_put_command_line(struct pl_decoder *decoder);
 /* Writes that the part could not be read at all, if so. */
 bool pl_write_if_unreadable(struct pl_decoder *decoder);
-/* forms.c. A number or an IP address must be whole, and the rest may be cut short. */
+/* forms.c. The first is for what is no number. An IP address must be whole, and the rest may be cut short. */
 void pl_write_form(struct pl_decoder *decoder, const struct pl_form *form, struct pl_part part);
 void pl_write_number(struct pl_decoder *decoder, const struct pl_form *form, u64 value);
 void pl_write_member(struct pl_decoder *decoder, const char *key, const struct pl_form *form, u64 value);

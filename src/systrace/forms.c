@@ -95,26 +95,37 @@ static u64 number_in(struct pl_cursor bytes, size_t size)
 	return size == sizeof(u16) ? pl_take_u16(&bytes) : pl_take_u8(&bytes);
 }
 
+/* @bytes are all of one value. Most are numbers, which need no part. */
+static inline void write_bytes(struct pl_decoder *decoder, const struct pl_form *form, struct pl_cursor bytes)
+{
+	if (form->kind < PL_FORM_FIRST_COMPOUND)
+		pl_write_number(decoder, form, number_in(bytes, pl_cursor_left(&bytes)));
+	else
+		pl_write_form(decoder, form, (struct pl_part){ .exists = true, .bytes = bytes });
+}
+
 static void write_struct(struct pl_decoder *decoder, const struct pl_form *form, struct pl_cursor bytes)
 {
 	u32 first = (u32)number_in(bytes, sizeof(u32));
+	size_t end = 0;
 	bool has_more = false;
 
 	pl_write_open(decoder, '{');
 	for (const struct pl_form_member *member = form->members; member->form; member++) {
-		struct pl_cursor own = pl_take_part(&bytes, size_of(decoder, member->form));
+		size_t size = size_of(decoder, member->form);
 
+		end += size;
 		if (!member->name || (member->needs && !(first & member->needs)) ||
 		    (member->is_answer && !decoder->is_answered))
 			continue;
-		if (own.overrun) {
+		if (end > pl_cursor_left(&bytes)) {
 			decoder->cut |= 1 << decoder->slot;
 			has_more = true;
 		} else if (member->is_minor && !decoder->as_json) {
 			has_more = true;
 		} else {
 			pl_write_key(decoder, member->name);
-			pl_write_form(decoder, member->form, (struct pl_part){ .exists = true, .bytes = own });
+			write_bytes(decoder, member->form, pl_cursor_over(bytes.at + end - size, size));
 		}
 	}
 	if (has_more)
@@ -129,8 +140,7 @@ static void write_list(struct pl_decoder *decoder, const struct pl_form *form, s
 	pl_write_open(decoder, '[');
 	while (pl_cursor_left(&part.bytes) >= size) {
 		pl_write_next(decoder);
-		pl_write_form(decoder, form->element,
-			      (struct pl_part){ .exists = true, .bytes = pl_take_part(&part.bytes, size) });
+		write_bytes(decoder, form->element, pl_take_part(&part.bytes, size));
 	}
 	pl_write_end_of_list(decoder, part.flags | (pl_cursor_left(&part.bytes) ? PL_PART_CUT : 0));
 }
@@ -196,8 +206,6 @@ static void write_option(struct pl_decoder *decoder, struct pl_part part)
 void pl_write_form(struct pl_decoder *decoder, const struct pl_form *form, struct pl_part part)
 {
 	form = pl_form_in(form, decoder->abi);
-	if (form->kind < PL_FORM_FIRST_COMPOUND)
-		return pl_write_number(decoder, form, number_in(part.bytes, size_of(decoder, form)));
 	switch (form->kind) {
 	case PL_FORM_STRUCT:
 		return write_struct(decoder, form, part.bytes);

@@ -38,13 +38,19 @@ void pl_write_word(struct pl_decoder *decoder, const char *word)
 	pl_write_quote(decoder);
 }
 
+/* A line has several of these, so it reserves its room once. */
 struct pl_buffer *pl_write_key(struct pl_decoder *decoder, const char *name)
 {
-	pl_write_next(decoder);
-	pl_write_word(decoder, name);
-	pl_put_char(decoder->out, ':');
-	if (!decoder->as_json)
-		pl_put_char(decoder->out, ' ');
+	size_t length = strlen(name);
+	char *at = pl_buffer_reserve(decoder->out, length + sizeof(", : "));
+
+	if (decoder->needs_comma)
+		*at++ = ',';
+	if (decoder->needs_comma || decoder->as_json)
+		*at++ = decoder->as_json ? '"' : ' ';
+	at = mempcpy(at, name, length);
+	pl_buffer_end_at(decoder->out, mempcpy(at, decoder->as_json ? "\":" : ": ", 2));
+	decoder->needs_comma = true;
 	return decoder->out;
 }
 

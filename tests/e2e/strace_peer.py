@@ -133,8 +133,8 @@ class Comparison:
                    theirs.endswith("...") and our_bytes.startswith(their_bytes), theirs, ours)
 
     def struct(self, theirs, ours, is_cut):
-        theirs = re.sub(r"inet_pton\(AF_INET6, (\S+), &(\w+)\)", r"\2=\1", theirs).replace("sun_path=@", "abstract=")
-        for key, value in members(theirs).items():
+        theirs = re.sub(r"inet_pton\(AF_INET6, (\S+), &(\w+)\)", r"\2=\1", theirs)
+        for key, value in members(theirs.replace("sun_path=@", "abstract=")).items():
             own = key if key in ours else KEYS.get(key)
             if own in ours:
                 self.value(value, ours[own], is_cut)
@@ -149,8 +149,8 @@ class Comparison:
         else:
             items = split(theirs[1:-1])
         if theirs.startswith("~"):
-            return self.judge(len(items) + len(ours) == 64 and not {SYNONYMS.get(item, item) for item in items} & set(ours),
-                              theirs, ours)
+            absent = {SYNONYMS.get(item, item) for item in items}
+            return self.judge(len(absent) + len(ours) == 64 and not absent & set(ours), theirs, ours)
         shown = [item for item in items if item != "..."]
         self.judge(len(shown) == len(ours) or is_cut and len(ours) < len(shown) or
                    shown != items and len(shown) < len(ours), theirs, ours)
@@ -194,7 +194,8 @@ class Comparison:
             return self.struct(f"{{{text}}}", self.event["fields"] | self.event.get("decoded", {}), False)
         if name.startswith("futex") and "_BITSET" in text:
             names.remove("uaddr2")
-        if any(own.endswith(("_low", "_high")) for own in names):  # strace joins the halves of a 32-bit program's offset
+        # strace joins the halves of a 32-bit program's offset,
+        if any(own.endswith(("_low", "_high")) for own in names):
             return
         if name == "mmap2":  # and turns this one's pages into bytes
             theirs[5] = str(number(theirs[5]) // 4096)

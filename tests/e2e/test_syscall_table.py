@@ -47,9 +47,9 @@ def test_arguments_are_those_of_the_tracepoints(guest):
     assert {name: ours[name][1] for name in shared} == {name: kernels[name] for name in shared}
 
 
-CONSTANT_HEADERS = """stddef asm/fcntl asm/ioctls asm/prctl asm/signal asm/socket linux/bpf linux/fcntl linux/fs linux/futex
-    linux/in linux/io_uring linux/magic linux/membarrier linux/mman linux/mount linux/openat2 linux/pidfd linux/prctl
-    linux/falloc linux/memfd linux/rseq linux/sched linux/stat linux/tcp linux/wait""".split()
+CONSTANT_HEADERS = """stddef asm/fcntl asm/ioctls asm/prctl asm/signal asm/socket linux/bpf linux/falloc linux/fcntl
+    linux/fs linux/futex linux/in linux/io_uring linux/magic linux/membarrier linux/memfd linux/mman linux/mount
+    linux/openat2 linux/pidfd linux/prctl linux/rseq linux/sched linux/stat linux/tcp linux/wait""".split()
 
 
 @pytest.mark.arch("x86_64")

@@ -32,8 +32,8 @@ def test_structs_equal_those_of_strace(host, program):
 ])
 def test_the_comparison_finds_what_is_wrong(decoded, missed, differing):
     score = Score()
-    compare_thread(score, ["fstat(3, {st_mode=S_IFREG|0644, st_size=7}) = 0"], [
-        {"event": "syscalls:fstat", "fields": {"fd": 3, "statbuf": "0x7000"}, "decoded": {"statbuf": decoded}, "result": 0}])
+    event = {"event": "syscalls:fstat", "fields": {"fd": 3, "statbuf": "0x7000"}, "decoded": {"statbuf": decoded}}
+    compare_thread(score, ["fstat(3, {st_mode=S_IFREG|0644, st_size=7}) = 0"], [event | {"result": 0}])
     assert (len(score.missed), len(score.differing)) == (missed, differing)
 
 
@@ -63,7 +63,7 @@ PROGRAMS = {
             [*GIT.split(), "-C", "tree", "commit", "-qm", "first"]),
     "ls": ("ls", "", ["ls", "-l", "/usr/include"]),
     "python": ("/usr/bin/python3", "", ["/usr/bin/python3", "-B", "-c", PYTHON]),
-    "sqlite3": ("sqlite3", "", ["sqlite3", "base", "create table t(a); insert into t values (1), (2); select * from t"]),
+    "sqlite3": ("sqlite3", "", ["sqlite3", "base", "create table t(a); insert into t values (1); select * from t"]),
     "ip": ("ip", "", ["ip", "address"]),
     "ss": ("ss", "", ["ss", "-tuxan"]),
     "go": ("go", f"go build -o serves {ROOT}/tests/programs/serves.go", ["./serves"]),
@@ -72,7 +72,8 @@ PROGRAMS = {
 
 
 @pytest.mark.arch("x86_64")
-@pytest.mark.parametrize("name", [name if name == "ls" else pytest.param(name, marks=pytest.mark.slow) for name in PROGRAMS])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[] if name == "ls" else pytest.mark.slow)
+                                  for name in PROGRAMS])
 def test_real_programs_are_decoded_as_by_strace(host, url, name):
     tool, preparation, command = PROGRAMS[name]
     if not shutil.which(tool):

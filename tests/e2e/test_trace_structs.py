@@ -138,7 +138,7 @@ def test_json_has_every_member_beside_the_address(host):
     [stat] = [call for call in calls(output, "fstat") if call["decoded"]["statbuf"]["st_ino"] == file.st_ino]
     assert stat["fields"]["statbuf"].startswith("0x") and stat["decoded"]["statbuf"] == {
         "st_mode": "S_IFREG|0640",
-        **{key: getattr(file, key) for key in "st_dev st_ino st_nlink st_uid st_gid st_rdev st_size st_blksize".split()},
+        **{f"st_{key}": getattr(file, f"st_{key}") for key in "dev ino nlink uid gid rdev size blksize".split()},
         "st_blocks": stat["decoded"]["statbuf"]["st_blocks"],  # the file system may settle that later
         **{f"st_{kind}time{part}": value for kind in "amc"
            for part, value in zip(["", "_nsec"], divmod(getattr(file, f"st_{kind}time_ns"), 10 ** 9))}}
@@ -171,7 +171,8 @@ def test_a_socket_shows_its_protocol_and_both_ends(machine):
     ran = machine.probelet("trace", "record", "-y", "-e", "fsync", "structs", "connections")
     v4, v6, unix = map(str.split, ran.lines[:3])
     name = r'"\x1b#"'
-    assert_lines([line.partition(") = ")[0] for line in bodies(machine.probelet("trace", "-i", "perf.data").stdout)][:-1], [
+    lines = bodies(machine.probelet("trace", "-i", "perf.data").stdout)
+    assert_lines([line.partition(") = ")[0] for line in lines[:-1]], [
         f"fsync(fd: {fd}<{socket}>" for fd, socket in enumerate([
             f"TCP:[127.0.0.1:{v4[0]}]",
             f"TCP:[127.0.0.1:{v4[1]}->127.0.0.1:{v4[0]}]",
@@ -187,8 +188,9 @@ def test_a_socket_shows_its_protocol_and_both_ends(machine):
     client = calls(machine.json("trace", "-i", "perf.data"), "fsync")[1]
     inode = client["decoded"]["fd"]["inode"]
     assert (client["fields"], client["paths"]) == ({"fd": 4}, {"fd": f"socket:[{inode}]"})
-    assert client["decoded"]["fd"] == {"protocol": "TCP", "inode": inode, "local": {"addr": "127.0.0.1", "port": int(v4[1])},
-                                       "peer": {"addr": "127.0.0.1", "port": int(v4[0])}}
+    assert client["decoded"]["fd"] == {
+        "protocol": "TCP", "inode": inode, "local": {"addr": "127.0.0.1", "port": int(v4[1])},
+        "peer": {"addr": "127.0.0.1", "port": int(v4[0])}}
 
 
 def test_an_address_is_not_read_when_its_room_was_not_seen(host, script):
@@ -202,8 +204,10 @@ def test_an_address_is_not_read_when_its_room_was_not_seen(host, script):
             int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
 
             if (argc > 1)
-                return bind(fd, (void *)&name, sizeof(short)) || sendto(fd, "x", 1, 0, (void *)&name, sizeof(name)) != 1;
-            return bind(fd, (void *)&name, sizeof(name)) || recvfrom(fd, &fd, 1, 0, (void *)&peer, &(socklen_t){ 3 }) != 1;
+                return bind(fd, (void *)&name, sizeof(short)) ||
+                       sendto(fd, "x", 1, 0, (void *)&name, sizeof(name)) != 1;
+            return bind(fd, (void *)&name, sizeof(name)) ||
+                   recvfrom(fd, &fd, 1, 0, (void *)&peer, &(socklen_t){ 3 }) != 1;
         }
     """)
     host.run("cc", source, "-o", "meet")
