@@ -109,13 +109,13 @@ class Score:
 class Comparison:
     """Of one call."""
 
-    def __init__(self, score, event):
-        self.score, self.event, self.is_missed = score, event, False
+    def __init__(self, score, line, event):
+        self.score, self.line, self.event, self.is_missed = score, line, event, False
 
     def judge(self, is_equal, theirs, ours):
         self.score.values += 1
         if not is_equal:
-            self.score.differing.append((self.event["event"], theirs, ours))
+            self.score.differing.append((self.line, theirs, ours))
 
     def scalar(self, theirs, ours):
         (their_names, their_bits), (our_names, our_bits) = names_and_bits(theirs), names_and_bits(ours)
@@ -206,8 +206,6 @@ class Comparison:
     def result(self, result, error, remark):
         if "result" not in self.event:
             return self.judge(result == "?", result, None)
-        if result == "?" and not error:  # the thread was killed in the call, and strace saw no result
-            return
         if error or "error" in self.event:
             return self.judge(error == self.event.get("error"), error, self.event.get("error"))
         self.scalar(result, self.event["result"])
@@ -219,9 +217,12 @@ def compare_thread(score, lines, events):
     for line, event in zip(lines, events):
         match = LINE.fullmatch(re.sub(r" ?/\*.*?\*/| <unfinished \.\.\.>", "", line))
         name, arguments, result, error, remark = match.groups()
-        assert event["event"] == f"syscalls:{name}", (line, event)
-        comparison = Comparison(score, event)
-        comparison.arguments(name, arguments.rstrip(", "))
+        comparison = Comparison(score, line, event)
+        if event["event"].startswith("syscalls:syscall_"):
+            comparison.is_missed = not name.startswith("syscall_")
+        else:
+            assert event["event"] == f"syscalls:{name}", (line, event)
+            comparison.arguments(name, arguments.rstrip(", "))
         if name not in NO_ARGUMENTS:
             comparison.result(result, error, remark)
         score.calls += 1
@@ -247,6 +248,9 @@ def compare(machine, *command, **options):
             events = events[[event["event"] for event in events].index("syscalls:execve"):]
         # A thread that is killed may stop for strace without entering its call, or the reverse.
         assert abs(len(lines) - len(events)) <= 1, file
+        # And for that last call strace may show another thread's registers, as in "mprotect(...) = 231".
+        if lines and not lines[-1].startswith("exit"):
+            lines.pop()
         compare_thread(score, lines, events)
         file.unlink()
     return score

@@ -12,7 +12,8 @@ from strace_peer import Score, compare, compare_thread
 SCENES = ["files", "terminal", "waits", "tasks", "options", "messages", "netlink"]
 
 
-@pytest.mark.parametrize("program", ["structs", "structs_32"])
+# Debian's strace for arm64 reads a 32-bit program's structs as if they had 64 bits.
+@pytest.mark.parametrize("program", ["structs", pytest.param("structs_32", marks=pytest.mark.arch("x86_64"))])
 def test_structs_equal_those_of_strace(host, program):
     if host.run(program, check=False).status:
         pytest.skip("this kernel runs no 32-bit programs")

@@ -115,21 +115,43 @@ SCENES = {
 }
 
 
-def assert_scenes(text, scenes):
-    lines = bodies(text)
+def assert_scenes(lines, scenes):
     starts = [index + 1 for index, line in enumerate(lines) if line.startswith(MARK)]
     assert len(starts) == len(scenes)
-    for start, scene in zip(starts, scenes):
-        assert_lines(lines[start:start + len(SCENES[scene])], SCENES[scene])
+    for start, expected in zip(starts, scenes):
+        assert_lines(lines[start:start + len(expected)], expected)
 
 
 @host_and_oldest
 def test_structs_and_operations_are_decoded(machine):
-    assert_scenes(machine.probelet("trace", "structs", *SCENES).stdout, SCENES)
+    assert_scenes(bodies(machine.probelet("trace", "structs", *SCENES).stdout), SCENES.values())
 
 
 def test_calls_that_are_held_back_are_decoded_alike(host):
-    assert_scenes(host.probelet("trace", "--duration", "0.000001", "structs", *SCENES).stdout, SCENES)
+    assert_scenes(bodies(host.probelet("trace", "--duration", "0.000001", "structs", *SCENES).stdout), SCENES.values())
+
+
+def in_32_bits(line):
+    for wide, narrow in [("len: 8, user", "len: 4, user"), ("optlen: 16", "optlen: 8"), ("llen: 24", "llen: 20")]:
+        line = line.replace(wide, narrow)
+    return line.replace("fcntl(", "fcntl64(") if "F_OFD" in line else line
+
+
+def test_a_32_bit_program_has_its_own_layouts(host):
+    if host.run("structs_32", check=False).status:
+        pytest.skip("this kernel runs no 32-bit programs")
+    host.probelet("trace", "record", "structs_32", *SCENES)
+    assert_scenes(bodies(host.probelet("trace", "-i", "perf.data").stdout),
+                  [list(map(in_32_bits, scene)) for scene in SCENES.values()])
+    output = host.json("trace", "-i", "perf.data")
+    stat = calls(output, "fstat64")[-1]["decoded"]["statbuf"]
+    assert host.run("stat", "-c", "%i %s %h %o %X", "folder/file").stdout.split() == [
+        str(stat[f"st_{key}"]) for key in ("ino", "size", "nlink", "blksize", "atime")]
+    entries = [call["decoded"]["dirent"] for call in calls(output, "getdents")]
+    assert sorted((entry["d_name"], entry["d_type"]) for entry in entries[0]) == [
+        (".", "DT_DIR"), ("..", "DT_DIR"), ("file", "DT_REG")]
+    assert calls(output, "statfs64")[0]["decoded"]["buf"]["f_namelen"] == 255
+    assert calls(output, "sysinfo")[0]["decoded"]["info"]["mem_unit"] in (1, 4096)
 
 
 def test_json_has_every_member_beside_the_address(host):
