@@ -1,7 +1,8 @@
 /*
  * structs SCENE...: makes the system calls whose arguments are structs, lists and operations, for the tests of trace. A
  * scene begins after getpgid(MARK), and writes only in the current directory. Calls go through syscall(), so that the C
- * library neither changes them nor, on i386, wraps them in socketcall().
+ * library neither changes them nor, on i386, wraps them in socketcall(). "connections" has a socket in /tmp for a
+ * moment.
  */
 /* build structs_32: -m32 */
 #include <arpa/inet.h>
