@@ -38,13 +38,19 @@ void pl_write_word(struct pl_decoder *decoder, const char *word)
 	pl_write_quote(decoder);
 }
 
+/* A line has several of these, so it reserves its room once. */
 struct pl_buffer *pl_write_key(struct pl_decoder *decoder, const char *name)
 {
-	pl_write_next(decoder);
-	pl_write_word(decoder, name);
-	pl_put_char(decoder->out, ':');
-	if (!decoder->as_json)
-		pl_put_char(decoder->out, ' ');
+	size_t length = strlen(name);
+	char *at = pl_buffer_reserve(decoder->out, length + sizeof(", : "));
+
+	if (decoder->needs_comma)
+		*at++ = ',';
+	if (decoder->needs_comma || decoder->as_json)
+		*at++ = decoder->as_json ? '"' : ' ';
+	at = mempcpy(at, name, length);
+	pl_buffer_end_at(decoder->out, mempcpy(at, decoder->as_json ? "\":" : ": ", 2));
+	decoder->needs_comma = true;
 	return decoder->out;
 }
 
@@ -59,6 +65,22 @@ void pl_write_hex(struct pl_decoder *decoder, u64 value)
 {
 	pl_write_quote(decoder);
 	put_hex(decoder->out, value);
+	pl_write_quote(decoder);
+}
+
+void pl_put_mode(struct pl_buffer *out, u64 mode)
+{
+	unsigned int digits = MAX(2, (g_bit_storage(mode) + 2) / 3);
+
+	pl_put_char(out, '0');
+	while (digits--)
+		pl_put_char(out, (char)('0' + (mode >> 3 * digits & 7)));
+}
+
+void pl_write_mode(struct pl_decoder *decoder, u64 mode)
+{
+	pl_write_quote(decoder);
+	pl_put_mode(decoder->out, mode);
 	pl_write_quote(decoder);
 }
 
@@ -156,6 +178,14 @@ void pl_write_captured(struct pl_decoder *decoder, const struct pl_part *part)
 	}
 }
 
+void pl_write_ellipsis(struct pl_decoder *decoder)
+{
+	if (decoder->as_json)
+		return;
+	pl_write_next(decoder);
+	pl_put_text(decoder->out, "...");
+}
+
 void pl_write_end_of_list(struct pl_decoder *decoder, u8 flags)
 {
 	if (flags & PL_PART_CUT)
@@ -163,9 +193,8 @@ void pl_write_end_of_list(struct pl_decoder *decoder, u8 flags)
 	if (flags & PL_PART_UNREADABLE) {
 		pl_write_next(decoder);
 		pl_write_unreadable(decoder);
-	} else if (flags & PL_PART_CUT && !decoder->as_json) {
-		pl_write_next(decoder);
-		pl_put_text(decoder->out, "...");
+	} else if (flags & PL_PART_CUT) {
+		pl_write_ellipsis(decoder);
 	}
 	pl_write_close(decoder, ']');
 }
