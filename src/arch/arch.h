@@ -124,6 +124,12 @@ const struct pl_arch *pl_arch_by_elf_machine(u16 elf_machine);
 
 /* The DWARF number of this machine's register that has the @length bytes at @name for a name, or -1. */
 int pl_register_by_name(const char *name, size_t length);
+/* In a set of registers, the bit of the one at @offset in struct pt_regs. */
+static inline u64 pl_register_bit(int offset)
+{
+	return 1ULL << (offset / sizeof(u64));
+}
+
 /* The sample_regs_user that asks for all of this machine's registers. */
 u64 pl_register_mask(void);
 /* The sample_regs_user that a walk of the frame pointers needs beside it: the link register's bit, or 0. */

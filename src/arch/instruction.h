@@ -38,6 +38,12 @@ void pl_decoder_free(struct pl_decoder *decoder);
 bool pl_decode(struct pl_decoder *decoder, const u8 *code, size_t size, u64 address,
 	       struct pl_instruction *instruction);
 
+/*
+ * Whether the instruction that was decoded last is known to use nothing but general registers and the flags, and never
+ * to fault. If so, adds the pl_register_bit() of what it writes to @changed.
+ */
+bool pl_decoded_only_computes(const struct pl_decoder *decoder, u64 *changed);
+
 typedef struct pl_decoder pl_decoder;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pl_decoder, pl_decoder_free)
 
@@ -47,6 +53,14 @@ struct cs_insn;
 struct pl_trial_code {
 	u8 emulated[8], stepped[8];
 };
+
+/* Bytes at @from that would jump to @to, call it or take its address, if they are an instruction. */
+struct pl_reference {
+	u64 from, to;
+	bool is_short; /* a jump of so few bytes that others often look like it */
+};
+
+typedef void (*pl_reference_fn)(void *data, const struct pl_reference *reference);
 
 /* What an architecture adds to Capstone. */
 struct pl_arch_code {
@@ -58,6 +72,9 @@ struct pl_arch_code {
 	bool (*is_broken_by_probe)(const u8 *code, size_t size);
 	/* Whether the kernel carries out the instruction itself when it is probed, and so saves a single step. */
 	bool (*is_emulated_by_probe)(const u8 *code, size_t size);
+	/* Both or neither, for symbols/head.h. The second tries every byte of @code, which is at @address. */
+	bool (*only_computes)(const struct cs_insn *decoded, u64 *changed);
+	void (*find_references)(const u8 *code, size_t size, u64 address, pl_reference_fn take, void *data);
 	struct pl_trial_code trial;
 };
 

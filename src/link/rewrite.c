@@ -315,7 +315,7 @@ static bool replace_helper(const struct rewriter *rewriter, struct pl_asm *code,
 		watch_update(rewriter, code);
 		return true;
 	case BPF_FUNC_get_func_ip:
-		if (!pl_site_is_user_return(rewriter->site))
+		if (rewriter->site->call.role == PL_CALL_ROLE_NONE || rewriter->site->call.is_late)
 			return false;
 		pl_asm_call(code, caller->linker->routines->function_address);
 		return true;

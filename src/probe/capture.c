@@ -190,3 +190,20 @@ void pl_site_add_plan(struct pl_site *site, const struct pl_captured_place *plac
 	pl_steps_of_variables(plan.steps, place->event->shape, source->variables, source->in_kernel);
 	g_array_append_val(site->plans, plan);
 }
+
+u64 pl_site_plan_registers(const struct pl_site *site, u32 number)
+{
+	u64 registers = 0;
+
+	for (guint i = 0; site->plans && i < site->plans->len; i++) {
+		const struct pl_plan *plan = &g_array_index(site->plans, struct pl_plan, i);
+
+		for (guint j = 0; plan->number == number && j < plan->steps->len; j++) {
+			const struct pl_step *step = &g_array_index(plan->steps, struct pl_step, j);
+
+			if (step->kind == PL_STEP_ADD_REGISTER)
+				registers |= pl_register_bit(step->from * (int)sizeof(u64));
+		}
+	}
+	return registers;
+}

@@ -74,3 +74,5 @@ struct pl_plan_source {
 
 /* Does nothing if @site has a plan for that place already. */
 void pl_site_add_plan(struct pl_site *site, const struct pl_captured_place *place, const struct pl_plan_source *source);
+/* The registers that the site's plan of that @number reads, as pl_register_bit() has them. 0 if it has no such plan. */
+u64 pl_site_plan_registers(const struct pl_site *site, u32 number);

@@ -190,6 +190,7 @@ static void follow_computed_jump(struct walk *walk, struct part *part, u64 addre
 	Dwarf_Frame *rule = is_switch ? NULL : pl_binary_frame(walk->binary, address);
 
 	part->has_hidden_code = true;
+	walk->flow->has_computed_jumps = true;
 	if (is_switch)
 		return;
 	if (!rule)
@@ -409,6 +410,17 @@ bool pl_flow_starts_instruction(struct pl_binary *binary, u64 address)
 	while (at && at < address && decode(&walk, at, &instruction))
 		at += instruction.size;
 	return at == address;
+}
+
+bool pl_flow_instruction_over(struct pl_binary *binary, u64 address, struct pl_instruction *instruction)
+{
+	g_autoptr(pl_decoder) decoder = pl_decoder_new();
+	const struct walk walk = { .binary = binary, .decoder = decoder };
+
+	for (u64 at = known_start(binary, address); at && decode(&walk, at, instruction); at += instruction->size)
+		if (at + instruction->size > address)
+			return true;
+	return false;
 }
 
 bool pl_flow_passes_once(struct pl_binary *binary, u64 entry, u64 address)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "kernel/rights.h"
 #include "kernel/timer.h"
+#include "live/bpf/cheap_entries.h"
 #include "live/bpf/hot_probes.h"
 #include "live/bpf/map_dump.h"
 #include "live/bpf/missed_hits.h"
@@ -307,6 +308,7 @@ bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
 		return false;
 	if (!scripts->set.instances->len)
 		return true;
+	pl_instances_move_entries(scripts->set.instances);
 	if (!pl_programs_list(programs, scripts->set.instances, error) ||
 	    !pl_runtime_set_up(&scripts->set, programs, error))
 		return false;
