@@ -6,6 +6,7 @@ same workloads as the other sides of a row, and their time includes no entry int
 """
 import os
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from functools import cache
@@ -53,9 +54,24 @@ def newest(program: str) -> Peer:
         output_of(USERLAND, "sid", "--", "env", "DEBIAN_FRONTEND=noninteractive", "sh", "-c",
                   'apt-get -qq update && apt-get -qq install --no-install-recommends "$@"', "-", *SID_PACKAGES.values())
     linker = next(SID_ROOT.glob("usr/lib/*-linux-gnu/ld-linux-*.so.?"))
-    return peer_of(program, linker, "--inhibit-cache", "--library-path", linker.parent, SID_ROOT / "usr/bin" / program)
+    # perf puts the folder of its argv[0] first on the PATH, where a command would then be sid's.
+    return peer_of(program, linker, "--inhibit-cache", "--library-path", linker.parent, "--argv0", program,
+                   SID_ROOT / "usr/bin" / program)
 
 
 def both(program: str) -> tuple[Peer, Peer]:
     """The newest first."""
     return newest(program), stock(program)
+
+
+@cache
+def py_spy() -> Peer:
+    """Debian has none. Unless it is on the PATH, the first use gets conda-forge's."""
+    folder = CACHE / "probelet-py-spy"
+    if shutil.which("py-spy"):
+        return stock("py-spy")
+    if not (folder / "bin/py-spy").exists():
+        if not shutil.which("micromamba"):
+            raise Invalid("this row needs py-spy on the PATH, or micromamba to get it")
+        output_of("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", "py-spy")
+    return peer_of("py-spy", folder / "bin/py-spy")
