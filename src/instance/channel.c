@@ -147,6 +147,16 @@ struct pl_channel *pl_channel_of_samples(struct pl_codegen *codegen, struct pl_e
 	return channel;
 }
 
+struct pl_channel *pl_channel_of_plain_tracepoint(struct pl_codegen *codegen, struct pl_event *event)
+{
+	pl_catalog_add_id(codegen->catalog, event, PL_ID_OWN | event->index);
+
+	struct pl_channel *channel = add(codegen, event, &(struct pl_channel_options){ 0 }, NULL);
+
+	channel->has_period = true;
+	return channel;
+}
+
 u64 pl_codegen_filtered(const struct pl_codegen *codegen, const struct pl_event *event)
 {
 	for (guint i = 0; i < codegen->channels->len; i++) {

@@ -26,7 +26,8 @@ struct pl_channel {
 	u32 max_frames;
 	const struct pl_record_layout *layout; /* where it is sent as a script's struct */
 	struct pl_asm *filter;
-	u32 filtered; /* a counter */
+	u32 filtered;	 /* a counter */
+	bool has_period; /* its samples are laid out as the kernel's own of a tracepoint */
 };
 
 /* What all the generated code of a session shares. */
@@ -73,6 +74,9 @@ struct pl_channel *pl_channel_of_tracepoint(struct pl_codegen *codegen, const ch
 /* Sends the struct @source under the catalog's @event, which is a sampled one. The reader gives it that layout. */
 struct pl_channel *pl_channel_of_samples(struct pl_codegen *codegen, struct pl_event *event,
 					 const struct pl_type *source);
+
+/* Sends the samples of the catalog's @event, a tracepoint without stacks whose record is whole words. */
+struct pl_channel *pl_channel_of_plain_tracepoint(struct pl_codegen *codegen, struct pl_event *event);
 
 /* An event that only user space writes. */
 struct pl_event *pl_codegen_add_event(struct pl_codegen *codegen, const char *name, enum pl_role role,

@@ -331,6 +331,46 @@ static void include_located(struct pl_asm *code, const struct pl_member *field)
 	pl_asm_place(code, inside);
 }
 
+/* For a program, the kernel puts a pointer where the common fields belong. */
+static void fill_common_fields(struct pl_asm *code, const struct pl_event *event)
+{
+	pl_asm_store_imm(code, 4, RAW, 0, (s32)event->attr.config);
+	pl_asm_helper(code, BPF_FUNC_get_current_pid_tgid);
+	pl_asm_store(code, 4, RAW, 4, BPF_REG_0);
+}
+
+/* The runtime's samples have no period. It comes just before the raw record's size, so both move into that record. */
+static void send_with_period(const struct pl_caller *caller, struct pl_asm *code, const struct pl_channel *channel)
+{
+	u32 size = PL_ROUND_UP(channel->event->fields->size, 8), padded = size + 4;
+	s16 source = pl_asm_alloc(code, 8), ticket = pl_asm_alloc(code, sizeof(struct pl_ticket));
+	pl_label lost = pl_asm_label(code);
+
+	pl_asm_store(code, 8, PL_FP, source, BPF_REG_1);
+	pl_send_prepare(caller, code, channel, 0);
+	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
+	pl_asm_set(code, BPF_REG_2, channel->id | PL_ID_UNTYPED);
+	pl_asm_set(code, BPF_REG_3, sizeof(u64) + padded);
+	pl_asm_inline(code, caller->linker->routines->begin, NULL, NULL);
+	pl_asm_jump_imm(code, BPF_JEQ, BPF_REG_0, 0, lost);
+	pl_asm_store_imm(code, 8, BPF_REG_0, -4, 1);
+	pl_asm_store_imm(code, 4, BPF_REG_0, 4, (s32)padded);
+	pl_asm_address(code, RAW, BPF_REG_0, sizeof(u64));
+	fill_common_fields(code, channel->event);
+	pl_asm_load(code, 8, SOURCE, PL_FP, source);
+	/* In halves, because the record starts 4 bytes past a word. */
+	for (u32 offset = 8; offset < size; offset += 4) {
+		pl_asm_load(code, 4, BPF_REG_1, SOURCE, (s16)offset);
+		pl_asm_store(code, 4, RAW, (s16)offset, BPF_REG_1);
+	}
+	pl_asm_store_imm(code, 4, RAW, (s16)size, 0);
+	pl_asm_address(code, BPF_REG_1, PL_FP, ticket);
+	pl_asm_inline(code, caller->linker->routines->commit, NULL, NULL);
+	pl_asm_return(code, 0);
+	pl_asm_place(code, lost);
+	pl_asm_return(code, -ENOSPC);
+}
+
 const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const struct pl_channel *channel)
 {
 	struct pl_asm *code = pl_linker_function(caller, channel, "record %s", channel->event->name);
@@ -338,6 +378,10 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 
 	if (code->ops->len)
 		return code;
+	if (channel->has_period) {
+		send_with_period(caller, code, channel);
+		return code;
+	}
 
 	s16 context = pl_linker_keep_context(caller, code);
 
@@ -349,10 +393,7 @@ const struct pl_asm *pl_send_tracepoint(const struct pl_caller *caller, const st
 			include_located(code, &fields->members[i]);
 	pl_code_clamp(code, SIZE, MAX_TRACEPOINT_SIZE);
 	copy_payload(code);
-	/* For a program, the kernel puts a pointer where the common fields belong. */
-	pl_asm_store_imm(code, 4, RAW, 0, (s32)channel->event->attr.config);
-	pl_asm_helper(code, BPF_FUNC_get_current_pid_tgid);
-	pl_asm_store(code, 4, RAW, 4, BPF_REG_0);
+	fill_common_fields(code, channel->event);
 	send_raw(caller, code, channel, context);
 	return code;
 }

@@ -7,6 +7,7 @@
 #include "kernel/procfs.h"
 #include "kernel/tracefs.h"
 #include "live/bpf/scripts.h"
+#include "live/bpf/syscall_events.h"
 #include "live/ending.h"
 #include "live/holds/holds.h"
 #include "live/perf/event_attr.h"
@@ -304,7 +305,8 @@ bool pl_session_prepare(struct pl_session *session, GError **error)
 	const struct pl_script_set *scripts = pl_scripts_set(session->scripts);
 	bool joins = config->from_execve && config->target.kind == PL_TARGET_COMMAND;
 
-	if (!pl_scripts_load(session->scripts, error))
+	if (!pl_syscall_events_load(session->scripts, &session->perf.samples) &&
+	    !pl_scripts_load(session->scripts, error))
 		return pl_features_blame(error);
 	if (!check_output(session, error))
 		return false;

@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "base/thread.h"
+#include "bpf/features.h"
 #include "bpf/warm_up.h"
 #include "compile/kernel_types.h"
 #include "kernel/rights.h"
@@ -65,6 +66,13 @@ bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error)
 	choose_hooks(env);
 	env->is_prepared = true;
 	return true;
+}
+
+bool pl_probe_env_try(struct pl_probe_env *env)
+{
+	if (env->is_prepared)
+		return true;
+	return pl_rights_check_bpf(NULL) && pl_features_are_usable() && pl_probe_env_prepare(env, NULL);
 }
 
 GHashTable *pl_probe_env_table(struct pl_probe_env *env, const char *name)

@@ -44,6 +44,8 @@ const struct btf *pl_probe_env_kernel_btf(struct pl_probe_env *env, GError **err
 bool pl_probe_env_begin(struct pl_probe_env *env, GError **error);
 /* Before the first probe is resolved: checks the rights, and finds out what the kernel preempts. May be repeated. */
 bool pl_probe_env_prepare(struct pl_probe_env *env, GError **error);
+/* The same for a run that can do without BPF. False where this process or this kernel cannot have it. */
+bool pl_probe_env_try(struct pl_probe_env *env);
 /* The table called @name in @shared, made at its first use. It owns its keys, which are strings. */
 GHashTable *pl_probe_env_table(struct pl_probe_env *env, const char *name);
 /* Once everything is attached, or set-up has failed. May be repeated. */

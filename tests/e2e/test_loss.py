@@ -9,6 +9,8 @@ from marking import SCRIPT, TRACEPOINT, UNTIL_TRUE, marks_by_perf, marks_of, per
 from rig import JsonOutput
 
 SENT = 5000
+# A term keeps it in perf's rings.
+BY_KERNEL = f"{TRACEPOINT}/period=1/"
 LIBBPF = """
     #include <probelet.h>
     struct { __uint(type, BPF_MAP_TYPE_%s); %s } channel SEC(".maps");
@@ -36,6 +38,7 @@ def test_an_overflow_at_the_very_end_is_counted(machine, host, compiled):
     transports = {
         "emit": compiled(SCRIPT),
         "tracepoint": TRACEPOINT,
+        "sampled": BY_KERNEL,
         "filtered": f"{TRACEPOINT} --filter 'cpu >= 0'",
         "array": compiled(PERF_ARRAY, "array"),
         "ring": compiled(RING_BUFFER, "ring"),
@@ -48,13 +51,13 @@ def test_an_overflow_at_the_very_end_is_counted(machine, host, compiled):
 
 
 def test_a_loss_is_counted_once_when_events_follow_it(host, compiled):
-    for event in compiled(SCRIPT), TRACEPOINT:
+    for event in compiled(SCRIPT), TRACEPOINT, BY_KERNEL:
         host.probelet("record", "-m", 1, "-e", event, "taskset", "-c", 0, "marks", "twice", SENT)
         assert_adds_up(read(host), SENT + 1)
 
 
 def test_a_tiny_buffer_under_load(host, compiled):
-    for event in compiled(SCRIPT), TRACEPOINT:
+    for event in compiled(SCRIPT), TRACEPOINT, BY_KERNEL:
         host.probelet("record", "-m", 1, "-e", event, "getpgid_loop", 100000, 2)
         assert_adds_up(read(host), 200000)
 

@@ -238,6 +238,18 @@ static void count(struct pl_producer *producer, GArray *statistics)
 	pl_count_returns(&scripts->set, &scripts->programs, statistics);
 }
 
+static void init_set(struct pl_scripts *scripts, struct pl_catalog *catalog)
+{
+	const struct pl_live_config *config = scripts->config;
+
+	pl_codegen_init(&scripts->codegen, catalog);
+	scripts->codegen.preemption = &scripts->env.preemption;
+	scripts->codegen.measure = config->stats;
+	scripts->codegen.allow_unsafe = config->allow_unsafe;
+	pl_script_set_init(&scripts->set, config, &scripts->codegen, &scripts->env);
+	pl_programs_init(&scripts->programs, config, &scripts->env);
+}
+
 struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl_catalog *catalog,
 				  struct pl_tracefs *tracefs, struct pl_notes *notes)
 {
@@ -261,12 +273,7 @@ struct pl_scripts *pl_scripts_new(const struct pl_live_config *config, struct pl
 		.map_timer = -1,
 		.miss_counts = g_array_new(false, false, sizeof(struct pl_statistic)),
 	};
-	pl_codegen_init(&scripts->codegen, catalog);
-	scripts->codegen.preemption = &scripts->env.preemption;
-	scripts->codegen.measure = config->stats;
-	scripts->codegen.allow_unsafe = config->allow_unsafe;
-	pl_script_set_init(&scripts->set, config, &scripts->codegen, &scripts->env);
-	pl_programs_init(&scripts->programs, config, &scripts->env);
+	init_set(scripts, catalog);
 	pl_synthetic_init(&scripts->synthetic, catalog);
 	return scripts;
 }
@@ -315,6 +322,16 @@ bool pl_scripts_load(struct pl_scripts *scripts, GError **error)
 	if (!pl_programs_link(programs, error) || !pl_counters_create(&scripts->codegen.counters, error))
 		return false;
 	return pl_programs_load(programs, error);
+}
+
+void pl_scripts_start_over(struct pl_scripts *scripts)
+{
+	struct pl_catalog *catalog = scripts->codegen.catalog;
+
+	pl_programs_clear(&scripts->programs);
+	pl_script_set_clear(&scripts->set);
+	pl_codegen_clear(&scripts->codegen);
+	init_set(scripts, catalog);
 }
 
 /* Puts counters and programs into the maps that are to hold them. */

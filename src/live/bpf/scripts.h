@@ -20,6 +20,8 @@ struct pl_script_set *pl_scripts_set(struct pl_scripts *scripts);
 struct pl_producer *pl_scripts_producer(struct pl_scripts *scripts);
 
 bool pl_scripts_load(struct pl_scripts *scripts, GError **error);
+/* After a failure of that: empties the set. What it has added to the catalog stays. */
+void pl_scripts_start_over(struct pl_scripts *scripts);
 /* @command is the held-back child, or 0. */
 bool pl_scripts_attach(struct pl_scripts *scripts, pid_t command, struct pl_counter_opener opener, GError **error);
 /* For the held-back child to call just before execve(), where that call itself is to be seen. */

@@ -3,20 +3,11 @@
 #include <linux/bpf_perf_event.h>
 
 #include "base/glob.h"
-#include "bpf/features.h"
 #include "instance/fields.h"
-#include "kernel/rights.h"
 #include "live/perf/event_attr.h"
 #include "probe/sample.h"
 
 #define PLAIN_SAMPLE (PL_SAMPLE_BASE | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
-
-static bool can_use_bpf(struct pl_script_set *set)
-{
-	if (set->env->is_prepared)
-		return true;
-	return pl_rights_check_bpf(NULL) && pl_features_are_usable() && pl_probe_env_prepare(set->env, NULL);
-}
 
 /* Perf gives these a period of their own, or also to the task that they are about, or runs no BPF for them. */
 static bool has_special_tracepoint(const struct pl_event_spec *spec)
@@ -53,7 +44,7 @@ bool pl_stack_events_take_tracepoints(struct pl_script_set *set, const struct pl
 		return false;
 	if (sampling->period > 1 || sampling->sample_type & ~(u64)(PL_SAMPLE_BASE | PERF_SAMPLE_RAW))
 		return false;
-	return has_only_stack_terms(spec) && !has_special_tracepoint(spec) && can_use_bpf(set);
+	return has_only_stack_terms(spec) && !has_special_tracepoint(spec) && pl_probe_env_try(set->env);
 }
 
 bool pl_stack_events_take_samples(struct pl_script_set *set, const struct pl_event *event)
@@ -62,7 +53,7 @@ bool pl_stack_events_take_samples(struct pl_script_set *set, const struct pl_eve
 
 	if (event->stack_copier != PL_COPIED_BY_KERNEL || attr->type == PERF_TYPE_TRACEPOINT)
 		return false;
-	return !(attr->sample_type & ~(u64)PLAIN_SAMPLE) && !attr->precise_ip && can_use_bpf(set);
+	return !(attr->sample_type & ~(u64)PLAIN_SAMPLE) && !attr->precise_ip && pl_probe_env_try(set->env);
 }
 
 static void fetch_period(const struct pl_site *site, struct pl_asm *code, const struct pl_fetch_context *context)

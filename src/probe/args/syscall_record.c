@@ -18,9 +18,6 @@
 #define STRING_PREFIX "__"
 #define STRING_SUFFIX "_val"
 
-/* Each brings functions of its own to the dispatcher, and the kernel allows a program 256. */
-#define MAX_DISPATCHED 48
-
 /* After the common fields comes the call's number, and then a word for each argument, or one for the result. */
 #define NUMBER_OFFSET 8
 #define WORDS_OFFSET 16
@@ -184,11 +181,31 @@ static void read_fields(struct layout *layout, const struct pl_type *fields, boo
 		(struct pl_own_record){ layout->fixed_size + layout->copied_count * PL_ARGUMENT_ROOM, make_record };
 }
 
+static const char *call_of(const char *tracepoint)
+{
+	return tracepoint + strlen(g_str_has_prefix(tracepoint, EXIT_PREFIX) ? EXIT_PREFIX : ENTER_PREFIX);
+}
+
+bool pl_syscall_record_is_exact(const char *name, const struct pl_type *fields)
+{
+	if (!g_str_has_prefix(name, ENTER_PREFIX) && !g_str_has_prefix(name, EXIT_PREFIX))
+		return false;
+	if (!fields->count || fields->count > 1 + PL_SYSCALL_MAX_ARGUMENTS)
+		return false;
+	if (strcmp(fields->members[0].name, "__syscall_nr") != 0 || fields->members[0].bit_offset != 8 * NUMBER_OFFSET)
+		return false;
+	for (u32 i = 1; i < fields->count; i++)
+		if (pl_syscall_record_is_string(fields->members[i].name) ||
+		    fields->members[i].bit_offset != 8 * WORDS_OFFSET + 64 * (i - 1))
+			return false;
+	return pl_syscall_number(PL_ABI_NATIVE, call_of(name)) >= 0;
+}
+
 bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, const char *name, const char *format,
 			     struct pl_syscall_record_use use, GError **error)
 {
 	bool at_exit = g_str_has_prefix(name, EXIT_PREFIX);
-	const char *call = name + strlen(at_exit ? EXIT_PREFIX : ENTER_PREFIX);
+	const char *call = call_of(name);
 	const struct pl_type *fields = pl_type_from_format(env->types, format, NULL, error);
 
 	if (!fields)
@@ -200,8 +217,8 @@ bool pl_syscall_record_adapt(struct pl_probe_env *env, struct pl_site *site, con
 				   .copies_buffers = takes_buffer(call) };
 	read_fields(layout, fields, use.needs_strings);
 	site->preemptible = env->preemption.in_tracepoints;
-	if (env->avoids_raw_tracepoints && !use.needs_real_context && layout->number >= 0 &&
-	    env->dispatched_tracepoints < MAX_DISPATCHED) {
+	if ((env->avoids_raw_tracepoints || use.wants_dispatcher) && !use.needs_real_context && layout->number >= 0 &&
+	    env->dispatched_tracepoints < PL_MAX_DISPATCHED_TRACEPOINTS) {
 		env->dispatched_tracepoints++;
 		pl_syscall_site_dispatch(env, site, call, at_exit);
 		/* The tracepoint leaves out the calls of 32-bit programs. */
