@@ -2,18 +2,16 @@
 import itertools
 from collections.abc import Iterator
 
+from .. import peers
 from ..figures import Figure, ratio
-from ..harness import PROBELET, SCRIPTS, USERLAND, Bench, row
-
-IN_SID = (USERLAND, "sid", "--")
-INSTALL_BPFTRACE = ("command -v bpftrace || { apt-get -qq update && "
-                    "DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends bpftrace; }")
+from ..harness import PROBELET, SCRIPTS, Bench, row
 
 
 @row
 def empty_run(bench: Bench) -> Iterator[Figure]:
     """One probe around /bin/true"""
     edits = itertools.count()
+    bpftrace = peers.newest("bpftrace")
 
     def ours(name: str, edited: bool) -> float:
         edit = f"const volatile int edit = {next(edits) if edited else -1};\n"
@@ -22,13 +20,13 @@ def empty_run(bench: Bench) -> Iterator[Figure]:
 
     def theirs() -> float:
         program = "tracepoint:syscalls:sys_enter_getpgid /pid == cpid/ { print(args->pid); }"
-        return 1000 * bench.bpftrace(program, "/bin/true").seconds
+        return 1000 * bench.bpftrace(bpftrace.command, program, "/bin/true").seconds
 
     ours("calls.c", False)
     first_typed = ours("kernel_types.c", False)
     peer, cached, edited, typed = bench.interleave(theirs, lambda: ours("calls.c", False),
                                                    lambda: ours("calls.c", True), lambda: ours("kernel_types.c", True))
-    yield ratio("cached, to bpftrace's", cached, peer, "ms", at_most=0.2)
+    yield ratio(f"cached, to {bpftrace.name}", cached, peer, "ms", at_most=0.2)
     yield ratio("after an edit", edited, peer, "ms", at_most=0.8)
     yield ratio("after an edit, with kernel types", typed, peer, "ms", at_most=1.2)
     yield Figure("the first use of kernel types on a kernel", [first_typed], "ms")
@@ -39,6 +37,7 @@ def first_event(bench: Bench) -> Iterator[Figure]:
     """A one-liner that was never compiled before, until its first event is printed; beside Debian sid's bpftrace"""
     # Each text has a number of its own, which its event prints.
     numbers = itertools.count(1_000_000_000)
+    bpftrace = peers.newest("bpftrace")
 
     # The command outlasts the measurement, so the time includes the wait for the output, and no clean-up.
     def ours(value: str) -> float:
@@ -49,16 +48,14 @@ def first_event(bench: Bench) -> Iterator[Figure]:
     def theirs(value: str) -> float:
         number = next(numbers)
         text = f'tracepoint:syscalls:sys_enter_clock_nanosleep /pid == cpid/ {{ printf("%d {number}\\n", {value}); }}'
-        return 1000 * bench.seconds_until(str(number), "bpftrace", "-B", "line", "-e", text, "-c", "/bin/sleep 1",
-                                          inside=IN_SID)
+        return 1000 * bench.seconds_until(str(number), *bpftrace.command, "-B", "line", "-e", text, "-c",
+                                          "/bin/sleep 1")
 
-    bench.run(*IN_SID, "sh", "-c", INSTALL_BPFTRACE)
-    peer = bench.run(*IN_SID, "bpftrace", "--version").output.read_text().strip()
     sides = [lambda: ours("args->flags"), lambda: theirs("args.flags"),
              lambda: ours("bpf_get_current_task_btf()->real_parent->tgid"),
              lambda: theirs("curtask->real_parent->tgid")]
     # A round that does not count reads both compilers from the disk.
     bench.interleave(*sides, rounds=1)
     plain, peer_plain, typed, peer_typed = bench.interleave(*sides)
-    yield ratio(f"a system call's argument, to {peer}", plain, peer_plain, "ms", at_most=0.5)
+    yield ratio(f"a system call's argument, to {bpftrace.name}", plain, peer_plain, "ms", at_most=0.5)
     yield ratio("a member of a kernel struct", typed, peer_typed, "ms", at_most=1)
