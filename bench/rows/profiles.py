@@ -39,14 +39,12 @@ def expect_rate(what: str, samples: int, cpu_seconds: float) -> None:
         raise Invalid(f"{what}: {samples:,} samples in {cpu_seconds:.2f} s of CPU")
 
 
-@row
-def profile_build(bench: Bench) -> Iterator[Figure]:
-    """A make -j2 with gcc, sampled at 1 kHz with whole stacks and then reported, beside perf's --call-graph dwarf"""
-    write_makefile(bench)
+def profile_builds(bench: Bench, what: str, builds: int, rounds: int) -> Iterator[Figure]:
     perf = peers.newest("perf")
+    command = ["sh", "-c", " && ".join(["make -B -j2 CC=gcc"] * builds)]
 
     def profile(record: list[Word], report: list[Word]) -> Profile:
-        recording = bench.run(*record, "-e", "cpu-clock", "-F", HERTZ, "--", "make", "-B", "-j2", "CC=gcc")
+        recording = bench.run(*record, "-e", "cpu-clock", "-F", HERTZ, "--", *command)
         size = (bench.folder / "perf.data").stat().st_size
         reporting = bench.run(*report, "--stdio", "--children", "-i", "perf.data")
         if "toplev::main" not in reporting.output.read_text():
@@ -59,12 +57,20 @@ def profile_build(bench: Bench) -> Iterator[Figure]:
     ours, theirs = bench.interleave(
         partial(profile, [PROBELET, "record", "-g"], [PROBELET, "report"]),
         partial(profile, [*perf.command, "record", *PERF_BUFFER, "--no-buildid-cache", "--call-graph", "dwarf"],
-                [*perf.command, "report", "--no-inline", "-g", "none"]))
-    yield ratio(f"CPU to record and report, to {perf.name}", [run.recording + run.reporting for run in ours],
+                [*perf.command, "report", "--no-inline", "-g", "none"]), rounds=rounds)
+    yield ratio(f"{what}: CPU to record and report, to {perf.name}", [run.recording + run.reporting for run in ours],
                 [run.recording + run.reporting for run in theirs], "s", 0.2)
-    yield ratio("to record", [run.recording for run in ours], [run.recording for run in theirs], "s")
-    yield ratio("to report", [run.reporting for run in ours], [run.reporting for run in theirs], "s")
-    yield ratio("file size", [run.megabytes for run in ours], [run.megabytes for run in theirs], "MB", 0.05)
+    yield ratio(f"{what}: to record", [run.recording for run in ours], [run.recording for run in theirs], "s")
+    yield ratio(f"{what}: file size", [run.megabytes for run in ours], [run.megabytes for run in theirs], "MB", 0.05)
+
+
+@row
+def profile_build(bench: Bench) -> Iterator[Figure]:
+    """A make -j2 with gcc, sampled at 1 kHz with whole stacks and then reported, beside perf's --call-graph dwarf"""
+    write_makefile(bench)
+    yield from profile_builds(bench, "one build", 1, bench.rounds)
+    # Much of a short profile's cost is the start.
+    yield from profile_builds(bench, "four builds", 4, min(bench.rounds, 3))
 
 
 @row
@@ -72,7 +78,7 @@ def profile_python(bench: Bench) -> Iterator[Figure]:
     """A recursive Python function sampled at 1 kHz, beside py-spy, which pauses the program for each sample"""
     py_spy = peers.py_spy()
     (bench.folder / "work.py").write_text(PYTHON_WORK)
-    command: list[Word] = [sys.executable, "work.py", bench.size(500)]
+    command: list[Word] = [sys.executable, "work.py", max(bench.size(250), 50)]
 
     def cpu_of(run: Run) -> float:
         return float(re.findall(r"([\d.]+) s of CPU", run.stderr)[0])

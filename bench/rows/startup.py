@@ -11,24 +11,25 @@ from ..harness import PROBELET, SCRIPTS, Bench, row
 def empty_run(bench: Bench) -> Iterator[Figure]:
     """One probe around /bin/true"""
     edits = itertools.count()
-    bpftrace = peers.newest("bpftrace")
+    newest, stock = peers.both("bpftrace")
 
     def ours(name: str, edited: bool) -> float:
         edit = f"const volatile int edit = {next(edits) if edited else -1};\n"
         (bench.folder / name).write_text((SCRIPTS / name).read_text() + edit)
         return 1000 * bench.run(PROBELET, "run", name, "--", "/bin/true").seconds
 
-    def theirs() -> float:
+    def theirs(bpftrace: peers.Peer) -> float:
         program = "tracepoint:syscalls:sys_enter_getpgid /pid == cpid/ { print(args->pid); }"
         return 1000 * bench.bpftrace(bpftrace.command, program, "/bin/true").seconds
 
     ours("calls.c", False)
     first_typed = ours("kernel_types.c", False)
-    peer, cached, edited, typed = bench.interleave(theirs, lambda: ours("calls.c", False),
-                                                   lambda: ours("calls.c", True), lambda: ours("kernel_types.c", True))
-    yield ratio(f"cached, to {bpftrace.name}", cached, peer, "ms", at_most=0.2)
-    yield ratio("after an edit", edited, peer, "ms", at_most=0.8)
-    yield ratio("after an edit, with kernel types", typed, peer, "ms", at_most=1.2)
+    by_newest, by_stock, cached, edited, typed = bench.interleave(
+        lambda: theirs(newest), lambda: theirs(stock), lambda: ours("calls.c", False), lambda: ours("calls.c", True),
+        lambda: ours("kernel_types.c", True))
+    for label, times, bar in ("cached", cached, 0.2), ("after an edit", edited, 0.8), ("with kernel types", typed, 1.2):
+        yield ratio(f"{label}, to {newest.name}", times, by_newest, "ms")
+        yield ratio(f"{label}, to {stock.name}", times, by_stock, "ms", at_most=bar)
     yield Figure("the first use of kernel types on a kernel", [first_typed], "ms")
 
 

@@ -1,4 +1,4 @@
-"""An entry probe moves to an instruction that the kernel emulates only where nothing can tell. See workloads/heads.c."""
+"""An entry probe moves to an instruction that the kernel emulates only where nothing can tell: workloads/heads.c."""
 import shutil
 from collections import defaultdict
 
@@ -33,7 +33,10 @@ def values(output):
 @pytest.mark.parametrize("build", ["heads", "heads_fixed"])
 def test_every_call_counts_once_with_its_arguments(machine, compiled, workload, build):
     shutil.copy(workload(build), machine.folder / "app")
-    script = compiled('#include <probelet.h>\nUPROBE("./app", "head_*", long a, long b) { show(current_probe(), a, b); }')
+    script = compiled("""
+        #include <probelet.h>
+        UPROBE("./app", "head_*", long a, long b) { show(current_probe(), a, b); }
+    """)
     output = machine.json("run", script, "--", "./app")
     assert values(output) == dict.fromkeys([*MOVED, *KEPT], [(10, 20), (11, 21), (12, 22)])
     assert breakpoints(output.stderr) == MOVED | dict.fromkeys(KEPT, 0)
@@ -42,7 +45,8 @@ def test_every_call_counts_once_with_its_arguments(machine, compiled, workload, 
 def test_only_the_registers_that_a_probe_reads_hold_it_back(host):
     output = host.json("run", "-e", """
         UPROBE("./app", head_overwrites, long a, long b) { show(current_probe(), b); }
-        UPROBE("./app", head_lowers, long a, long b, long c, long d, long e, long f, long g) { show(current_probe(), g); }
+        UPROBE("./app", head_lowers, long a, long b, long c, long d, long e, long f, long g)
+        { show(current_probe(), g); }
     """, "--", "./app")
     assert values(output) == {"head_overwrites": [(20,), (21,), (22,)], "head_lowers": [(70,), (71,), (72,)]}
     assert breakpoints(output.stderr) == {"head_overwrites": 6, "head_lowers": 0}
@@ -74,7 +78,8 @@ def test_returns_pair_with_their_entries(machine, compiled):
     ([], 'UPROBE("./app", head_plain+4) { count_by(1); }'),
 ], ids=["with stacks", "a stack in a key", "registers", "a probe on the way"])
 def test_it_stays_for_all_if_one_probe_could_tell(host, options, probes):
-    output = host.json("run", *options, "-e", 'UPROBE("./app", head_plain, long a) { show(a); }' + probes, "--", "./app")
+    text = 'UPROBE("./app", head_plain, long a) { show(a); }' + probes
+    output = host.json("run", *options, "-e", text, "--", "./app")
     assert [fields["a"] for fields in output.fields()] == [10, 11, 12]
     assert breakpoints(output.stderr) == {"head_plain": 0}
 
