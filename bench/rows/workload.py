@@ -32,8 +32,8 @@ def tar(bench: Bench) -> Iterator[Figure]:
 
     timed()
     alone, *traced = bench.interleave(timed, *(partial(under, name) for name in tracers))
-    # strace stops the program at each call, so it loses none. perf prints an interrupted call twice.
-    if opens["probelet"] != opens[strace.name] or min(opens[perf.name]) < min(opens[strace.name]):
+    # strace stops the program at each call, so it loses none. perf prints a few calls twice, and a few not at all.
+    if opens["probelet"] != opens[strace.name] or min(opens[perf.name]) < 0.999 * min(opens[strace.name]):
         raise Invalid(f"the tracers saw different numbers of openat calls: {opens}")
     for name, runs in zip(tracers, traced):
         yield ratio(f"time under {name}, to untraced", [run.seconds for run in runs], [run.seconds for run in alone],
