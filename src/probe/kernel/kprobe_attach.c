@@ -131,7 +131,8 @@ static bool attach_at_once(struct pl_probe_env *env, struct pl_attachment *attac
 	if (kprobe->is_return && kprobe->points->len == 1)
 		copies = pl_kprobe_copies_for_returns(env->kernel_btf);
 
-	int link = pl_kprobe_link_multi(kprobe->points, copies, kprobe->is_return, attachment->program_fd);
+	int link = pl_kprobe_link_multi(kprobe->points, copies, kprobe->is_return, attachment->program_fd,
+					attachment->site->attr.attach_type);
 
 	if (!pl_attachment_keep(attachment, link))
 		return pl_fail_kernel(error, errno, "cannot attach %s", attachment->site->name);
@@ -155,6 +156,12 @@ static bool attach_trampoline(struct pl_probe_env *env, struct pl_attachment *at
 			error, PL_ERROR_UNSUPPORTED,
 			"cannot attach %s: this kernel cannot attach fentry or fexit, which on arm64 need Linux 6.4\n"
 			"use KPROBE() or KRETPROBE()",
+			site->name);
+	if (errno == EBUSY)
+		return pl_fail(
+			error, PL_ERROR_UNSUPPORTED,
+			"cannot attach %s: the kernel has no room for a trampoline there, as in a function that was "
+			"declared inline\ntry a caller, or a tracepoint",
 			site->name);
 	return pl_fail_kernel(error, errno, "cannot attach %s", site->name);
 }
