@@ -363,7 +363,7 @@ SESSION = Case("""
 """, lambda n: {"ring": [[n, 0]] + [[n + 100, 3 * n]] * (n != 2)})
 KERNEL_SESSION = Case(SESSION.source, lambda n: {"ring": [[n, 0]] + [[n + 100, 2**64 - 3]] * (n != 2)})
 
-# The timer fires while the probe that set it has a reservation open.
+# The timer can fire while the probe that set it has a reservation open.
 TIMER = Case("""
     struct alarm { struct bpf_timer timer; u64 n; };
     struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 4); __type(key, int); __type(value, struct alarm); }
@@ -493,6 +493,14 @@ def test_a_kernel_without_sessions_says_what_to_use(guest, build, hook):
     assert "use an entry and a return probe" in guest.probelet("run", program, "--", "true", check=False).stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+def test_a_kernel_without_error_injection_refuses_a_sleeping_fentry_to_both(guest, build):
+    program = build(SLEEPING, "fentry.s")
+    assert "is not sleepable" in guest.run("./app", KEY, 0, program, check=False).stderr
+    assert "lets no program sleep in" in guest.probelet("run", program, "--", "true", check=False).stderr
+
+
 def test_a_session_is_refused_where_the_return_probe_would_break_the_program(host, compiled):
     program = compiled(HEAD + 'SEC("uprobe.session/libc:dlopen") int both_ends(void *ctx) { return 0; }')
     message = host.probelet("run", program, "--", "true", check=False).stderr
@@ -518,12 +526,12 @@ def test_what_a_full_stack_cannot_send_in_one_hit_is_counted(host, build):
     assert output.summary["lost"] == 4
 
 
-def test_a_full_stack_still_counts_a_full_map(host, build):
-    result = host.probelet("run", build(FULL_STACK, "uprobe.s"), "--", "./app", KEY, 5)
-    assert re.search(r"'_small'.* 3 ", result.stderr)
+def test_a_full_stack_still_has_its_hits_and_its_full_map_counted(host, build):
+    result = host.probelet("run", "--stats", build(FULL_STACK, "uprobe.s"), "--", "./app", KEY, 5)
+    assert re.search(r"'_small'.* 3 ", result.stderr) and re.search(r"uprobe:app:step\D+5 ", result.stderr)
 
 
-@pytest.mark.parametrize("name", ["reservations", "eight_frames"])
+@pytest.mark.parametrize("name", ["reservations", "eight_frames", "full_stack"])
 def test_events_have_their_stacks(host, build, name):
     """Every record has the same one, with none of the program's own frames."""
     program = build(CASES[name], "tp_btf")

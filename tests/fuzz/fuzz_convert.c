@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "api/batch.h"
 #include "api/columns.h"
 #include "base/fd.h"
 #include "output/ctf/events.h"
@@ -28,6 +29,8 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 	const struct pl_event *tabled = NULL;
 	struct pl_columns *table = NULL;
 	struct pl_ctf_types types = {};
+	struct pl_ctf_fields *fields = pl_ctf_fields_new(stream->catalog, &types);
+	struct pl_batch *batch = pl_batch_new(stream);
 	const struct pl_item *item;
 
 	for (int count = 0; count < MAX_ITEMS && pl_buffer_position(out) < MAX_OUTPUT; count++) {
@@ -36,13 +39,19 @@ static void convert(struct pl_stream *stream, struct pl_buffer *out)
 		for (size_t i = 0; i < G_N_ELEMENTS(sinks); i++)
 			sinks[i]->item(sinks[i], item, NULL);
 		if (pl_item_is_event(item) || pl_ctf_is_task_record(item))
-			pl_ctf_put_event(&types, out, item, item->sample.time);
+			pl_ctf_put_event(fields, out, item, item->sample.time);
+		if (pl_item_is_event(item) && !pl_batch_add(batch, item)) {
+			pl_batch_describe(batch, out);
+			pl_batch_start(batch);
+		}
 		if (pl_item_is_event(item) && !tabled)
 			table = pl_columns_new(stream, tabled = item->sample.event, NULL, NULL);
 		if (pl_item_is_event(item) && table && item->sample.event == tabled)
 			pl_columns_add(table, item);
 	}
 	pl_ctf_declare_events(&types, out, stream->catalog, true);
+	pl_ctf_fields_free(fields);
+	pl_batch_free(batch);
 	pl_ctf_types_clear(&types);
 	pl_columns_free(table);
 	for (size_t i = 0; i < G_N_ELEMENTS(sinks); i++) {
