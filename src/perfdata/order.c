@@ -1,7 +1,6 @@
 #include "perfdata/order.h"
 
 #include "model/record.h"
-#include "perfdata/runs.h"
 
 struct pl_order {
 	const struct pl_catalog *catalog;
@@ -250,8 +249,8 @@ enum pl_next pl_order_next(struct pl_order *order, const struct perf_event_heade
 	pl_read_buffer_take(&run->buffer, (*record)->size);
 	if (!order->is_alone)
 		order->is_alone = leads_to_its_end(order, run);
-	if (order->is_alone && (run->is_copy || !run->is_backward))
-		*streak = (struct pl_streak){ &run->buffer, .has_offsets = !run->is_copy };
+	if (order->is_alone)
+		*streak = (struct pl_streak){ &run->buffer, run };
 	return PL_NEXT_RECORD;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "perfdata/read_buffer.h"
+#include "perfdata/runs.h"
 #include "stream/source.h"
 
 /* With more waiting than this, the round is ended by force. */
@@ -22,7 +22,7 @@ struct pl_origin {
 /* The samples that @buffer holds come next, and need no looking at. */
 struct pl_streak {
 	struct pl_read_buffer *buffer;
-	bool has_offsets; /* the buffer's are the recording's */
+	const struct pl_run *run; /* which owns @buffer; NULL when that is the recording's own */
 };
 
 struct pl_order *pl_order_new(const struct pl_catalog *catalog);

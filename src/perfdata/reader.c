@@ -278,7 +278,7 @@ G_GNUC_NO_INLINE static enum pl_next find_next(struct reader *reader, const stru
 		} else if (record && (!reader->order || queue(reader, record))) {
 			source->position = reader->scanner.offset;
 			if (!reader->order && reader->scanner.is_verbatim && !reader->scanner.unpacker)
-				reader->streak = (struct pl_streak){ &reader->scanner.input, .has_offsets = true };
+				reader->streak = (struct pl_streak){ .buffer = &reader->scanner.input };
 			*result = record;
 			return PL_NEXT_RECORD;
 		}
@@ -293,8 +293,7 @@ static enum pl_next next_record(struct pl_source *source, const struct perf_even
 
 	if (G_UNLIKELY(!sample))
 		return find_next(reader, result, error);
-	if (reader->streak.has_offsets)
-		source->position = streak->offset;
+	source->position = reader->streak.run ? pl_run_position(reader->streak.run, sample) : streak->offset;
 	*result = pl_read_buffer_take(streak, sample->size);
 	return PL_NEXT_RECORD;
 }
