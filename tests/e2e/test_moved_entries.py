@@ -30,9 +30,7 @@ def values(output):
     return found
 
 
-@pytest.mark.parametrize("build", ["heads", "heads_fixed"])
-def test_every_call_counts_once_with_its_arguments(machine, compiled, workload, build):
-    shutil.copy(workload(build), machine.folder / "app")
+def test_every_call_counts_once_with_its_arguments(machine, compiled):
     script = compiled("""
         #include <probelet.h>
         UPROBE("./app", "head_*", long a, long b) { show(current_probe(), a, b); }
@@ -52,20 +50,22 @@ def test_only_the_registers_that_a_probe_reads_hold_it_back(host):
     assert breakpoints(output.stderr) == {"head_overwrites": 6, "head_lowers": 0}
 
 
-def test_an_event_without_a_script_moves_too(host):
+@pytest.mark.parametrize("build", ["heads", "heads_fixed"])
+def test_an_event_without_a_script_moves_too(host, workload, build):
+    shutil.copy(workload(build), host.folder / "app")
     output = host.json("run", "-e", "uprobe:./app:head_*", "--", "./app")
     for name in *MOVED, *KEPT:
         assert [fields["arg0"] for fields in output.fields(f"uprobe:{name}")] == [10, 11, 12]
     assert breakpoints(output.stderr) == MOVED | dict.fromkeys(KEPT, 0)
 
 
-def test_returns_pair_with_their_entries(machine, compiled):
+def test_returns_pair_with_their_entries(host, compiled):
     """A call is known by its stack pointer, and a tail jump has a probe of its own."""
     script = compiled("""
         #include <probelet.h>
         UPROBE_TIME("./app", "head_*", long a) { show(current_probe(), a, args->result); }
     """)
-    output = machine.json("run", script, "--", "./app")
+    output = host.json("run", script, "--", "./app")
     places = MOVED | dict.fromkeys([*KEPT, "head_lowers", "head_ends_in_tail_call"], 0)
     assert values(output) == dict.fromkeys(places.keys() - {"head_faults"}, [(10, 20), (11, 21), (12, 22)])
     assert breakpoints(output.stderr) == places

@@ -39,7 +39,7 @@ def by_thread(path):
     return found
 
 
-def test_the_samples_are_those_of_the_kernel(machine, host):
+def check_beside_perf(machine, host):
     """perf traces the same run, from outside. The shell has signal handlers, forks, and runs threads."""
     machine.sh(f"""
         perf record -q --no-bpf-event -B -N -k mono --sample-identifier -o theirs.data -e '{EVENTS}' -- \\
@@ -52,8 +52,17 @@ def test_the_samples_are_those_of_the_kernel(machine, host):
         is_command = task == next(iter(ours))
         assert calls == theirs[task][-len(calls) if is_command else 0:]
     assert read(host).summary["lost"] == 0
-    if machine.kernel in ("6.1", "6.12"):
-        assert through_bpf(machine.folder / "perf.data") == {True}
+
+
+def test_the_samples_are_those_of_the_kernel(host):
+    check_beside_perf(host, host)
+
+
+@pytest.mark.slow
+def test_the_samples_are_those_of_other_kernels(guest, host):
+    check_beside_perf(guest, host)
+    if guest.kernel in ("6.1", "6.12"):
+        assert through_bpf(guest.folder / "perf.data") == {True}
 
 
 @pytest.fixture
