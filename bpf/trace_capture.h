@@ -7,8 +7,10 @@
 PARAM(bool, with_paths, false, "Capture the path behind each descriptor");
 
 /* A count that is an int may have anything in its upper half. */
-INLINE u64 as_count(u64 value)
+INLINE u64 as_count(const struct pl_trace_capture *how, u64 value)
 {
+	if (how->flags & PL_CAPTURE_LONG_COUNT && value >> 32)
+		return ~0U;
 	return (u32)value ?: value ? ~0U : 0;
 }
 
@@ -34,7 +36,7 @@ INLINE void put_plain(struct job *job, const struct pl_trace_capture *how, u64 a
 		if (room < work->limit)
 			work->limit = room;
 	} else {
-		*size = as_count(count);
+		*size = as_count(how, count);
 		if (how->method == PL_CAPTURE_RETURNED && *size > values[PL_TRACE_RESULT_SLOT])
 			*size = values[PL_TRACE_RESULT_SLOT];
 		FRESH(*size) *= how->unit;

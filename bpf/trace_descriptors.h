@@ -72,7 +72,9 @@ INLINE void put_socket(struct work *work)
 	out->family = BPF_CORE_READ(common, skc_family);
 	out->protocol = BPF_CORE_READ(sock, sk_protocol);
 	if (out->family == AF_INET || out->family == AF_INET6) {
-		out->local.id = BPF_CORE_READ(common, skc_num);
+		/* The first is cleared when the connection ends. Only it has a raw socket's protocol. */
+		out->local.id = BPF_CORE_READ(common, skc_num)
+					?: __builtin_bswap16(BPF_CORE_READ((struct inet_sock *)sock, inet_sport));
 		out->peer.id = __builtin_bswap16(BPF_CORE_READ(common, skc_dport));
 	}
 	if (FRESH(out->family) == AF_INET) {

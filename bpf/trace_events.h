@@ -75,8 +75,9 @@ enum pl_trace_method {
 };
 
 enum pl_trace_capture_flag {
-	PL_CAPTURE_FILLED = 1 << 0,  /* the call writes it */
-	PL_CAPTURE_PAYLOAD = 1 << 1, /* it goes through the socket that is the first argument */
+	PL_CAPTURE_FILLED = 1 << 0,	/* the call writes it */
+	PL_CAPTURE_PAYLOAD = 1 << 1,	/* it goes through the socket that is the first argument */
+	PL_CAPTURE_LONG_COUNT = 1 << 2, /* its count has 64 bits */
 };
 
 struct pl_trace_capture {

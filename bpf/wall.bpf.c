@@ -259,10 +259,14 @@ INLINE void send_command_line(const struct task_struct *task)
 		__builtin_memcpy(event->line + LINE_SIZE, "...", 3);
 	}
 	bpf_probe_read_user(event->line, length, (void *)start);
-	/* The arguments lie end to end, with a NUL after each. */
-	for (u64 i = 0; i < length; i++)
-		if (!event->line[i])
-			event->line[i] = ' ';
+	/* The arguments lie end to end, with a NUL after each. A branch for each byte is too much for some verifiers.
+	 */
+	for (u64 i = 0; i < length; i++) {
+		u64 below = (u64)(u8)event->line[i] - 1;
+
+		barrier_var(below);
+		event->line[i] |= below >> 8 & ' ';
+	}
 	submit(exec, event);
 }
 

@@ -22,6 +22,15 @@ static __always_inline long read_memory(void *to, u64 size, u64 from, bool in_ke
 	return may_sleep ? bpf_copy_from_user(to, size, (void *)from) : -EFAULT;
 }
 
+/* The verifier may know @address for a pointer, and allow no arithmetic on it. A helper's copy is a number. */
+static __always_inline u64 start_of_next_page(u64 address)
+{
+	u64 number = 0;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &address);
+	return (number | PAGE_MASK_AT_LEAST) + 1;
+}
+
 /* Returns the size with the NUL. Older kernels answer 0 for an empty user string. */
 static __always_inline long read_string(char *to, u64 size, u64 from, bool in_kernel, bool may_sleep)
 {
@@ -35,7 +44,7 @@ static __always_inline long read_string(char *to, u64 size, u64 from, bool in_ke
 		return length ?: 1;
 	length = bpf_probe_read_user_str(to, size, (void *)from);
 	/* If it still fails, the string runs on into the next page. */
-	if (length < 0 && !bpf_copy_from_user(to, 1, (void *)((from | PAGE_MASK_AT_LEAST) + 1)))
+	if (length < 0 && !bpf_copy_from_user(to, 1, (void *)start_of_next_page(from)))
 		length = bpf_probe_read_user_str(to, size, (void *)from);
 	return length ?: 1;
 }

@@ -126,7 +126,7 @@ static struct pl_held load(const struct walk *walk, const struct pl_flow_state *
 
 static struct pl_held load_constant(const struct walk *walk, u32 index)
 {
-	const struct pl_reference *reference = &walk->function->references[index];
+	const struct pl_mention *reference = &walk->function->references[index];
 
 	if (!reference->symbol)
 		return unknown;

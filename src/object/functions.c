@@ -31,16 +31,16 @@ bool pl_symbol_is_map(const struct pl_object *object, const Elf64_Sym *symbol)
 }
 
 /* The code names what is static by its section and an offset. */
-static struct pl_reference reference_to(const struct pl_object *object, u16 section, u64 offset)
+static struct pl_mention reference_to(const struct pl_object *object, u16 section, u64 offset)
 {
 	pl_object_for_each_symbol(symbol, object) {
 		u8 type = ELF64_ST_TYPE(symbol->st_info);
 
 		if (symbol->st_shndx == section && (type == STT_OBJECT || type == STT_FUNC) &&
 		    offset - symbol->st_value < symbol->st_size)
-			return (struct pl_reference){ symbol, offset - symbol->st_value };
+			return (struct pl_mention){ symbol, offset - symbol->st_value };
 	}
-	return (struct pl_reference){ 0 };
+	return (struct pl_mention){ 0 };
 }
 
 static bool calls_function(const struct bpf_insn *insn)
@@ -75,7 +75,7 @@ static struct pl_function *read_function(const struct pl_object *object, const E
 	function->symbol = symbol;
 	function->count = symbol->st_size / INSN_SIZE;
 	function->insns = g_memdup2(pl_object_value(object, symbol), symbol->st_size);
-	function->references = g_new0(struct pl_reference, function->count);
+	function->references = g_new0(struct pl_mention, function->count);
 	/* A call within a section has no relocation. */
 	for (u32 i = 0; i < function->count; i++)
 		if (calls_function(&function->insns[i]))

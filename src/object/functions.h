@@ -5,7 +5,7 @@
 
 #include "object/object.h"
 
-struct pl_reference {
+struct pl_mention {
 	const Elf64_Sym *symbol; /* NULL for an instruction that names nothing */
 	u32 offset;		 /* into it */
 };
@@ -14,7 +14,7 @@ struct pl_function {
 	const Elf64_Sym *symbol;
 	u32 count;
 	struct bpf_insn *insns;
-	struct pl_reference *references; /* one for each instruction */
+	struct pl_mention *references; /* one for each instruction */
 };
 
 /* A list of struct pl_function. */

@@ -39,7 +39,18 @@
 #define ANSWER(key, type) { .name = #key, .form = &pl_form_##type, .is_answer = true }
 #define PAD(wide, narrow) { .form = &(const struct pl_form){ SIZED(PADDING, wide, narrow) } }
 
-/* Details. */
+/*
+ * Details. These give an argument's form, and when its memory is read:
+ *
+ *	AS		never: the value itself has the form
+ *	IN, OUT		at the entry; after a success. OUT_IF_ANY wants a result above zero
+ *	LEFT_OVER	after a signal has interrupted the call
+ *	FILLED_IN	at the entry, and again after a success, when the call has added its ANSWERs
+ *	CHANGED		the same, and shown as "before => after". POLLED wants a result above zero
+ *
+ * COUNTED, RETURNED, BITS and POINTED say how much is read: as many elements as the argument @slot says, no more of
+ * those than the result, that many bits, or as many bytes as that argument points to.
+ */
 #define AS(name) .form = &pl_form_##name
 #define IN(name) .form = &pl_form_##name, .moments = PL_AT_ENTRY
 #define OUT(name) .form = &pl_form_##name, .moments = PL_AT_SUCCESS

@@ -88,6 +88,9 @@ static void add_capture(struct pl_trace_plan *plan, const struct planner *planne
 		how.flags |= planner->call->classes & PL_CLASS_NET ? PL_CAPTURE_PAYLOAD : 0;
 	}
 	how.flags |= moments & PL_AT_ENTRY ? 0 : PL_CAPTURE_FILLED;
+	if (how.count_slot < PL_SYSCALL_ARGS && planner->call->args[how.count_slot].kind == PL_ARG_ULONG &&
+	    pl_abi_word_size(planner->abi) == sizeof(u64))
+		how.flags |= PL_CAPTURE_LONG_COUNT;
 	plan->slots[slot] = how;
 	plan->at_entry |= moments & PL_AT_ENTRY ? 1 << slot : 0;
 	plan->at_success |= moments & PL_AT_SUCCESS ? 1 << slot : 0;

@@ -59,6 +59,19 @@ static size_t spell_path(char text[MAX_TEXT], const struct pl_part *part)
 	return end;
 }
 
+/* A '>' would end the path for whoever parses the line. */
+static void put_between_brackets(struct pl_buffer *out, const char *text, size_t length)
+{
+	const char *end = text + length, *bracket;
+
+	while ((bracket = memchr(text, '>', end - text))) {
+		pl_put_escaped(out, text, bracket - text);
+		pl_put_text(out, "\\x3e");
+		text = bracket + 1;
+	}
+	pl_put_escaped(out, text, end - text);
+}
+
 void pl_put_descriptor_path(struct pl_buffer *out, const struct pl_part *part, bool as_json)
 {
 	char text[MAX_TEXT];
@@ -67,5 +80,5 @@ void pl_put_descriptor_path(struct pl_buffer *out, const struct pl_part *part, b
 	if (as_json)
 		pl_put_json_string(out, text, length);
 	else
-		pl_put_escaped(out, text, length);
+		put_between_brackets(out, text, length);
 }

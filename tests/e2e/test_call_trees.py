@@ -249,11 +249,12 @@ def test_attaching_and_leaving_in_mid_call(host, app):
 
 
 def test_losses_are_counted_and_marked(host, app):
-    output = host.json("trace", "-m", "32K", "--no-syscalls", *ALL, "./app", "flood", 2000)
+    count = 130000  # more than the spare rings hold too, which a run gets where its probes can be preempted
+    output = host.json("trace", "-m", "32K", "--no-syscalls", *ALL, "./app", "flood", count)
     events = calls(output)
     returned = [call for call in events if "result" in call]
     entered = [call for call in events if call["depth"] is not None]
-    assert 0 < output.summary["lost"] == 2 * 2001 - len(returned) - len(entered)
+    assert 0 < output.summary["lost"] == 2 * (count + 1) - len(returned) - len(entered)
     sure = [call for call in events if "duration" in call and "lost_meanwhile" not in call]
     assert sure and all(call["function"] == "t_last" and call["result"] == call["fields"]["n"] + 1 for call in sure)
     assert [call["lost_meanwhile"] for call in entered if call["function"] == "t_flood"] == [True]

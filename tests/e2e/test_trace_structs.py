@@ -325,3 +325,39 @@ def test_the_fields_of_release_0_1_keep_their_types(host):
     old = released_events()
     after_loading = old[[event["event"] for event in old].index("syscalls:getpgid"):]
     assert types(after_loading) - types(now.events) == set()
+
+
+def test_an_ended_connection_a_huge_count_and_a_bracket_in_a_path(host, script):
+    source = script(r"""
+        #include <arpa/inet.h>
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <unistd.h>
+
+        int main(void)
+        {
+            struct sockaddr_in own = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } }, server = own;
+            int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+            socklen_t size = sizeof(own);
+            gid_t groups[1];
+            static char text[64];
+
+            if (bind(listener, (void *)&server, size) || listen(listener, 1) ||
+                getsockname(listener, (void *)&server, &size) || connect(client, (void *)&server, size) ||
+                getsockname(client, (void *)&own, &size))
+                return 1;
+            close(listener);
+            read(client, text, 1);
+            fsync(client);
+            read(open("a>b", O_RDONLY), text, (1UL << 32) + 2);
+            getgroups(0, groups);
+            printf("127.0.0.1:%d->127.0.0.1:%d", ntohs(own.sin_port), ntohs(server.sin_port));
+        }
+    """, "app")
+    host.run("gcc", "-w", source, "-o", "app")
+    (host.folder / "a>b").write_text("whole")
+    ends = host.probelet("trace", "-y", "-o", "calls", "-e", "read,fsync,getgroups", "./app").stdout
+    text = (host.folder / "calls").read_text()
+    assert f"fsync(fd: 4<TCP:[{ends}]>)" in text
+    assert '/a\\x3eb>, buf: "whole", count: 4294967298)' in text
+    assert "getgroups(gidsetsize: 0) " in text

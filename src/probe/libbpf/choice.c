@@ -299,10 +299,11 @@ static bool fail_with_none_left(const struct choice *choice, GError **error)
 		return pl_fail(error, PL_ERROR_USAGE,
 			       "the terms turn off every program of %s; turn one on with prog:NAME.on",
 			       choice->script->path);
-	return pl_fail(error, lacking->why->code,
-		       "%s\nno program of %s can run; the term prog:%s.at=%s gives one another place",
-		       lacking->why->message, choice->script->path, lacking->probe->function,
-		       lacking->kind->place_form);
+	if (lacking->why->code != PL_ERROR_SCRIPT)
+		return pl_fail(error, lacking->why->code, "%s", lacking->why->message);
+	return pl_fail(
+		error, PL_ERROR_SCRIPT, "%s\nno program of %s can run; the term prog:%s.at=%s gives one another place",
+		lacking->why->message, choice->script->path, lacking->probe->function, lacking->kind->place_form);
 }
 
 static bool choose(struct choice *choice, GError **error)
