@@ -185,7 +185,7 @@ static void find_references(const u8 *code, size_t size, u64 address, pl_referen
 			take(data, &(struct pl_reference){ from, from + 2 + (s8)code[at + 1], .is_short = true });
 		if (at + sizeof(distance) < size && has_long_distance(at ? code[at - 1] : 0, code[at])) {
 			memcpy(&distance, code + at + 1, sizeof(distance));
-			take(data, &(struct pl_reference){ from, from + 1 + sizeof(distance) + distance });
+			take(data, &(struct pl_reference){ from, from + 1 + sizeof(distance) + distance, false });
 		}
 	}
 }
