@@ -68,10 +68,16 @@ static bool is_plain_array(const struct pl_type *type)
 	       type->size == (u64)type->count * type->element->size;
 }
 
-static void add_field(struct event *event, const struct pl_member *member, const struct pl_syntax *syntax)
+static bool folds_zeros(const struct pl_event *event, const struct pl_syntax *syntax)
+{
+	return syntax == &pl_text_syntax && pl_event_payload(event);
+}
+
+static void add_field(struct event *event, const struct pl_member *member, const struct pl_syntax *syntax,
+		      bool is_folded)
 {
 	bool is_first = event->fields->len == 0;
-	bool is_array = is_plain_array(member->type) && member->bit_offset % 8 == 0;
+	bool is_array = is_plain_array(member->type) && member->bit_offset % 8 == 0 && !is_folded;
 	const struct pl_type *number = is_array ? member->type->element : member->type;
 	u32 start = member->bit_offset / 8;
 	struct field field = { *member, .label_start = is_first ? 0 : event->labels.length, .end = NO_SHORT_CUT };
@@ -107,7 +113,7 @@ G_GNUC_NO_INLINE static void cache_event(struct pl_event_fields *cache, const st
 	event->opening_length = event->labels.length;
 	if (source->fields)
 		for (pl_members_start(&members, source->fields); pl_members_next(&members);)
-			add_field(event, &members.member, cache->syntax);
+			add_field(event, &members.member, cache->syntax, folds_zeros(source, cache->syntax));
 	/* Labels are copied in whole blocks, so the last one needs something to read behind it. */
 	pl_put_repeated(&event->labels, 0, PL_BLOCK);
 	cache->memory += event->labels.length + event->fields->len * sizeof(struct field);
@@ -148,7 +154,7 @@ G_GNUC_NO_INLINE static void print_any(struct pl_printer *printer, const struct 
 	struct pl_value fields = pl_sample_fields(sample);
 	struct pl_value value = pl_value_member(&fields, member);
 
-	printer->folds_zeros = syntax == &pl_text_syntax && pl_event_payload(sample->event);
+	printer->folds_zeros = folds_zeros(sample->event, syntax);
 	pl_print_value_as(printer, &value, syntax);
 }
 
