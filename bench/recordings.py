@@ -24,11 +24,10 @@ class Kind:
     work: int = 500_000
     is_pipe: bool = False
     is_profile: bool = False
-    has_kernel_symbols: bool = False
 
 
 DEFAULT = Kind("default buffers", CALL)
-WITH_STACKS = Kind("-g", f"{CALL} -g", has_kernel_symbols=True)
+WITH_STACKS = Kind("-g", f"{CALL} -g")
 MIXED_TRACEPOINTS = Kind("mixed tracepoints", MIXED, ARCHIVE, 15)
 KINDS = [
     DEFAULT,
@@ -38,9 +37,8 @@ KINDS = [
     Kind("a pipe", CALL, is_pipe=True),
     MIXED_TRACEPOINTS,
     Kind("--overwrite", f"{CALL} --overwrite -m 64M"),
-    Kind("DWARF stacks", "-e cpu-clock --call-graph dwarf", COMPILE, 250, is_profile=True,
-         has_kernel_symbols=True),
-    Kind("1,000 short processes", "-e cpu-clock", SPAWN, 1000, is_profile=True, has_kernel_symbols=True),
+    Kind("DWARF stacks", "-e cpu-clock --call-graph dwarf", COMPILE, 250, is_profile=True),
+    Kind("1,000 short processes", "-e cpu-clock", SPAWN, 1000, is_profile=True),
 ]
 
 

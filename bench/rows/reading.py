@@ -56,7 +56,7 @@ def script_kinds(bench: Bench) -> Iterator[Figure]:
         # probelet shows inlined functions only when asked to, and they take perf very long.
         sides = [partial(printed, bench, recording, *perf.command, "script", "--no-inline") for perf in perfs]
         sides.append(partial(printed, bench, recording, PROBELET, "script"))
-        if kind.has_kernel_symbols:
+        if kind.is_profile:
             printed_first(bench, recording)
             sides.append(partial(printed_first, bench, recording))
         times = bench.interleave(*sides)
@@ -65,7 +65,7 @@ def script_kinds(bench: Bench) -> Iterator[Figure]:
         figure.detail += f"; {slower.name}: {short(median(others))} s; {recording.samples:,} events"
         figure.detail += f" in {recording.rounds:,} rounds" if recording.rounds else ""
         yield figure
-        if kind.has_kernel_symbols:
+        if kind.is_profile:
             yield ratio("the same, first after a boot", theirs, times[3], "s")
 
 

@@ -16,6 +16,7 @@ struct process {
 	s32 parent; /* 0 when it is not known */
 	u32 birth;
 	unsigned int threads;
+	bool is_listed; /* no later process has taken its id */
 	struct pl_mappings *mappings;
 	u64 version;			/* of those */
 	bool is_new_program;		/* and has mapped no code yet */
@@ -43,6 +44,7 @@ struct pl_tasks {
 	u64 ends;
 	u64 versions;
 	struct thread *latest;
+	struct process *kernel; /* its thread never ends */
 	size_t largest_space;
 };
 
@@ -149,6 +151,12 @@ static void map(struct pl_tasks *tasks, struct process *process, const struct pl
 
 static struct process *find_process(const struct pl_tasks *tasks, s32 pid)
 {
+	struct process *latest = tasks->latest ? tasks->latest->process : NULL;
+
+	if (latest && latest->pid == pid && latest->is_listed)
+		return latest;
+	if (pid == PL_KERNEL_PID && tasks->kernel)
+		return tasks->kernel;
 	return g_hash_table_lookup(tasks->processes, GINT_TO_POINTER(pid));
 }
 
@@ -158,7 +166,7 @@ static void leave_process(struct pl_tasks *tasks, struct thread *thread)
 
 	if (!process || --process->threads)
 		return;
-	if (find_process(tasks, process->pid) == process)
+	if (process->is_listed)
 		g_hash_table_remove(tasks->processes, GINT_TO_POINTER(process->pid));
 	unmap_all(tasks, process);
 	g_free(process);
@@ -172,6 +180,7 @@ static void join_process(struct pl_tasks *tasks, struct thread *thread, s32 pid)
 	if (!thread->process) {
 		thread->process = g_new0(struct process, 1);
 		thread->process->pid = pid;
+		thread->process->is_listed = true;
 		g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), thread->process);
 	}
 	thread->process->threads++;
@@ -240,8 +249,10 @@ static struct thread *start_thread(struct pl_tasks *tasks, const struct pl_item 
 		return get_thread(tasks, pid, tid);
 	if (find_thread(tasks, tid))
 		forget(tasks, find_thread(tasks, tid));
-	if (pid == tid)
+	if (pid == tid && find_process(tasks, pid)) {
+		find_process(tasks, pid)->is_listed = false;
 		g_hash_table_remove(tasks->processes, GINT_TO_POINTER(pid));
+	}
 
 	const struct thread *parent = item->parent.tid > 0 ? find_thread(tasks, item->parent.tid) : NULL;
 	const struct process *origin = find_process(tasks, item->parent.pid);
@@ -338,7 +349,7 @@ struct pl_tasks *pl_tasks_new(const struct pl_catalog *catalog)
 	tasks->cgroups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	tasks->files = g_hash_table_new_full(hash_file, same_file, g_free, NULL);
 	tasks->store.count_use = count_use;
-	get_thread(tasks, PL_KERNEL_PID, -1);
+	tasks->kernel = get_thread(tasks, PL_KERNEL_PID, -1)->process;
 	set_name(get_thread(tasks, 0, 0), "swapper");
 	return tasks;
 }
