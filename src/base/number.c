@@ -42,8 +42,22 @@ static inline char *write_leading_digits(char *to, u32 value)
 	return to + 8 - zeros;
 }
 
+/* The same below 10,000, as most fields are, in two steps fewer. */
+static inline char *write_few_digits(char *to, u32 value)
+{
+	u32 twos = value / 100 | value % 100 << 16;
+	u32 tens = twos * 103 >> 10 & 0x000f000f;
+	u32 digits = tens | (twos - 10 * tens) << 8;
+	int zeros = __builtin_ctz(digits | 1U << 24) / 8;
+
+	store_digits(to, digits >> zeros * 8);
+	return to + 4 - zeros;
+}
+
 char *pl_write_digits(char *to, u64 value)
 {
+	if (value < 10000)
+		return write_few_digits(to, value);
 	if (value < EIGHT_DIGITS)
 		return write_leading_digits(to, value);
 
