@@ -267,7 +267,7 @@ def test_inlined_copies_and_source_lines_come_from_the_debug_package(guest, host
     ("KPROBE(no_such_*) {}", "no function that matches"),
     ("KPROBE(no_such_module:f) {}", "'modprobe no_such_module'"),
     ("KRETPROBE(vfs_read, long a, long b) {}", "takes one parameter"),
-    ('SEC("kprobe") int f(void *ctx) { return 0; }', "names no kernel function"),
+    ('SEC("kprobe") int f(void *ctx) { return 0; }', "prog:f.at='FUNCTION'"),
     ('SEC("kprobe/vfs_read+0x99999") int f(void *ctx) { return 0; }', "past the end of the function"),
     ('SEC("fentry/sys_write") int f(void *ctx) { return 0; }', 'SEC("ksyscall/write")'),
     ('SEC("f=sys_write+4") int f(void *ctx) { return 0; }', "no offsets or lines"),
