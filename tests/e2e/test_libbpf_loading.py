@@ -167,8 +167,8 @@ def test_one_of_the_alternatives_runs_and_the_notes_say_which(host, tool):
 
 def test_a_functions_entry_and_return_are_chosen_as_a_pair(guest, tool):
     built = tool("""
-        int trampolines, kprobes, all;
-        #define COUNT(count) { count++; all++; return 0; }
+        int trampolines, kprobes, all_hits;
+        #define COUNT(count) { count++; all_hits++; return 0; }
 
         SEC("kprobe/no_such_function") int a(void *ctx) COUNT(kprobes)
         SEC("kprobe/vfs_mkdir") int b(void *ctx) COUNT(kprobes)
@@ -178,7 +178,7 @@ def test_a_functions_entry_and_return_are_chosen_as_a_pair(guest, tool):
         SEC("fentry/vfs_rmdir") int f(void *ctx) COUNT(trampolines)
     """)
     output = guest.json("run", built, "--", "sh", "-c", "mkdir /tmp/paired && rmdir /tmp/paired")
-    assert output.maps[".bss"]["value"] == {"trampolines": 1, "kprobes": 2, "all": 3}
+    assert output.maps[".bss"]["value"] == {"trampolines": 1, "kprobes": 2, "all_hits": 3}
     assert "running c and f in place of d and e" in output.stderr and "going on without a:" in output.stderr
 
 
