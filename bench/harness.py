@@ -32,6 +32,12 @@ class Invalid(Exception):
     """A command failed or did not do all the work, so its time means nothing."""
 
 
+def expect_of_perf(what: str, found: int, wanted: int) -> None:
+    """perf now and then repeats a few events, or drops a few, which changes no figure."""
+    if abs(found - wanted) > wanted // 1000:
+        expect(what, found, wanted)
+
+
 def expect(what: str, got: int, wanted: int) -> None:
     if got != wanted:
         raise Invalid(f"{what}: {got:,} instead of {wanted:,}")

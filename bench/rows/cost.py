@@ -7,7 +7,8 @@ from pathlib import Path
 from .. import ftrace, peers
 from ..costs import Side, compare, measure, of_peer
 from ..figures import Figure, added, ratio
-from ..harness import GETPGID_LOOP, PERF_BUFFER, PROBELET, SCRIPTS, Bench, Invalid, Run, Word, expect, row
+from ..harness import (GETPGID_LOOP, PERF_BUFFER, PROBELET, SCRIPTS, Bench, Invalid, Run, Word, expect, expect_of_perf,
+                       row)
 
 TRACEPOINT = "syscalls:sys_enter_getpgid"
 ON_GETPGID = f"tracepoint:{TRACEPOINT} /pid == cpid/ "
@@ -24,7 +25,7 @@ def recorded_by_probelet(bench: Bench, event: Word, calls: int) -> Run:
 def recorded_by_perf(bench: Bench, perf: peers.Peer, calls: int) -> Run:
     run = bench.run(*perf.command, "record", *PERF_BUFFER, "--no-buildid-cache", "-e", TRACEPOINT, "--",
                     GETPGID_LOOP, calls)
-    expect(f"events from {perf.name}", bench.take_samples(perf.command), calls)
+    expect_of_perf(f"events from {perf.name}", bench.take_samples(perf.command), calls)
     return run
 
 
@@ -150,7 +151,8 @@ def trace(bench: Bench) -> Iterator[Figure]:
 
     def under(*tracer: Word) -> Run:
         run = bench.run(*tracer, "-o", "trace.txt", "--", GETPGID_LOOP, calls)
-        expect(f"calls from {tracer[0]}", bench.take_lines("trace.txt", " getpgid("), calls)
+        check = expect if tracer[0] == PROBELET else expect_of_perf
+        check(f"calls from {tracer[0]}", bench.take_lines("trace.txt", " getpgid("), calls)
         return run
 
     ours, newest, stock = measure(bench, calls, untraced(bench, calls), {

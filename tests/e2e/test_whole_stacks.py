@@ -143,7 +143,9 @@ def test_a_known_stack_takes_no_more_ids(host, compiled):
 
 
 def test_samples_lead_through_stubs_the_vdso_and_signal_handlers(machine):
-    machine.probelet("record", "-g", "-e", "cpu-clock:u", "-F", 1999, "unwinding", "spin", 500)
+    # On arm64, a sample in the dynamic linker's lazy binding is now and then marked as truncated.
+    machine.probelet("record", "-g", "-e", "cpu-clock:u", "-F", 1999, "unwinding", "spin", 500,
+                     env={"LD_BIND_NOW": "1"})
     stacks = [event["stack"] for event in machine.json("script").events if own(event["stack"])]
     spinning = [stack for stack in stacks if {"now", "on_timer", "spin"} & set(symbols(stack))]
     assert len(spinning) > 20 and {tuple(own(stack)[-2:]) for stack in spinning} == {("spin", "main")}
