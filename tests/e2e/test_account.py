@@ -218,8 +218,10 @@ def test_pictures_weigh_samples_as_the_table_does(host):
     graph = (host.folder / "graph.svg").read_text()
     for comm, period in periods.items():
         assert sum(int(line.split()[-1]) for line in folded if line.startswith(comm + ";")) == period
-    share = re.search(r"<title>touch_pages \(\d+ samples?, ([\d.]+)%", graph)[1]
-    assert float(share) == pytest.approx(100 * periods["touch_pages"] / sum(periods.values()), abs=0.01)
+    # The kernel adjusts the period, so which tasks get samples differs from run to run.
+    heaviest = max(periods, key=periods.get)
+    share = re.search(rf"<title>{heaviest} \(\d+ samples?, ([\d.]+)%", graph)[1]
+    assert float(share) == pytest.approx(100 * periods[heaviest] / sum(periods.values()), abs=0.01)
 
 
 @pytest.mark.parametrize("arguments, option", [

@@ -462,6 +462,8 @@ def test_the_ids_of_a_stack_trace_map_get_their_frames(machine, native, tool, sc
         int main(void) { outer(); }
     """, "app")
     native.run("gcc", "-O0", source, "-o", "app")
+    # A guest's clock can lag, and a file that is newer than the run gets no symbols.
+    native.run("touch", "-d", "1 hour ago", "app")
     built = tool(STACKS)
     output = machine.json("run", built, "--flamegraph", "graph.svg", "--map", "counts", "--", "./app")
     names = {}
