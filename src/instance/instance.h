@@ -8,6 +8,8 @@
 
 #define PL_MAX_KEY_SIZE 8192
 #define PL_MAX_KEYS (1 << 20)
+/* For pl_instance_calls(): any call of that kind, whatever its number. */
+#define PL_CALL_KIND_MASK 0xffff0000
 
 /* A map that can be printed, or that can become full. */
 struct pl_table {
