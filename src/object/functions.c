@@ -11,13 +11,6 @@ static void free_function(void *data)
 	g_free(function);
 }
 
-static const char *section_name(const struct pl_object *object, const Elf64_Sym *symbol)
-{
-	if (symbol->st_shndx >= object->section_count)
-		return "";
-	return pl_object_section_name(object, &object->sections[symbol->st_shndx]);
-}
-
 bool pl_is_log2_name(const char *name)
 {
 	static const char *const names[] = { "log2", "log2l", "ilog2", "log2_u32", "log2_u64", NULL };
@@ -27,7 +20,7 @@ bool pl_is_log2_name(const char *name)
 
 bool pl_symbol_is_map(const struct pl_object *object, const Elf64_Sym *symbol)
 {
-	return !strcmp(section_name(object, symbol), ".maps");
+	return !strcmp(pl_object_section_name_of(object, symbol), ".maps");
 }
 
 /* The code names what is static by its section and an offset. */

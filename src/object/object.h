@@ -33,6 +33,14 @@ static inline const char *pl_object_section_name(const struct pl_object *object,
 	return object->section_names + section->sh_name;
 }
 
+/* Also of a section that has no bytes in the file, such as .bss. "" for a symbol that is in none. */
+static inline const char *pl_object_section_name_of(const struct pl_object *object, const Elf64_Sym *symbol)
+{
+	if (symbol->st_shndx >= object->section_count)
+		return "";
+	return pl_object_section_name(object, &object->sections[symbol->st_shndx]);
+}
+
 static inline const char *pl_object_symbol_name(const struct pl_object *object, const Elf64_Sym *symbol)
 {
 	return object->symbol_names + symbol->st_name;

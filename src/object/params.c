@@ -21,24 +21,15 @@ static bool is_volatile(const struct btf *btf, u32 id)
 	return false;
 }
 
-static const char *section_name(const struct pl_script *script, const Elf64_Sym *symbol)
-{
-	const struct pl_object *object = script->object;
-
-	return symbol->st_shndx < object->section_count
-		       ? pl_object_section_name(object, &object->sections[symbol->st_shndx])
-		       : "";
-}
-
 static bool is_constant(const struct pl_script *script, const Elf64_Sym *symbol)
 {
-	return g_str_has_prefix(section_name(script, symbol), ".rodata");
+	return g_str_has_prefix(pl_object_section_name_of(script->object, symbol), ".rodata");
 }
 
 /* The bytes of a global variable before the script is loaded, or NULL for any other symbol. */
 static u8 *bytes_of(const struct pl_script *script, const Elf64_Sym *symbol)
 {
-	const char *section = section_name(script, symbol);
+	const char *section = pl_object_section_name_of(script->object, symbol);
 	u64 room = script->bss ? script->bss->len : 0;
 
 	if (!strcmp(section, ".bss") && symbol->st_value < room && symbol->st_size <= room - symbol->st_value)

@@ -2,28 +2,24 @@
 #include "values/shape_fields.h"
 
 #include "model/optional.h"
+#include "model/type_edit.h"
 
 static const struct pl_type byte_type = { .name = "u8", .size = 1 };
 static const struct pl_type length_type = { .name = "u64", .size = 8 };
 static const struct pl_type address_type = { .hint = PL_HINT_POINTER, .name = "void *", .size = 8 };
 static const struct pl_type string_type = { PL_TYPE_STRING, .name = "char[]", .size = 4, .element = &byte_type };
 
-static struct pl_type *copy_of(struct pl_types *types, struct pl_type type)
-{
-	return memcpy(pl_types_alloc(types, sizeof(type)), &type, sizeof(type));
-}
-
 static const struct pl_type *array_of(struct pl_types *types, const struct pl_type *element, u32 count)
 {
-	return copy_of(types, (struct pl_type){ PL_TYPE_ARRAY, .name = "", .size = element->size * count,
-						.count = count, .element = element });
+	return pl_type_copy(types, &(struct pl_type){ PL_TYPE_ARRAY, .name = "", .size = element->size * count,
+						      .count = count, .element = element });
 }
 
 static struct pl_type *compound_of(struct pl_types *types, enum pl_type_kind kind, const char *name, u32 room,
 				   struct pl_member **members)
 {
 	*members = pl_types_alloc(types, room * sizeof(**members));
-	return copy_of(types, (struct pl_type){ kind, .name = name, .members = *members });
+	return pl_type_copy(types, &(struct pl_type){ kind, .name = name, .members = *members });
 }
 
 static const struct pl_type *plain_type(struct pl_types *types, struct pl_source_type *source, u32 depth)
@@ -35,8 +31,8 @@ static const struct pl_type *plain_type(struct pl_types *types, struct pl_source
 	if (source->kind == PL_SOURCE_POINTER)
 		return &address_type;
 	if (source->kind == PL_SOURCE_ARRAY && source->target->is_char)
-		return copy_of(types, (struct pl_type){ PL_TYPE_CHARS, .name = "", .size = source->size,
-							.count = source->size, .element = &byte_type });
+		return pl_type_copy(types, &(struct pl_type){ PL_TYPE_CHARS, .name = "", .size = source->size,
+							      .count = source->size, .element = &byte_type });
 	if (source->kind == PL_SOURCE_OPAQUE || source->kind == PL_SOURCE_VARIANTS || depth + 2 >= PL_PLAIN_DEPTH)
 		return array_of(types, &byte_type, source->size);
 	if (source->kind == PL_SOURCE_ARRAY)
